@@ -1,0 +1,17 @@
+//! Implementation detail of `clotilla`: typed tasks, each with its OpenCL code and its host code.
+//!
+//! Design decisions:
+//!
+//! - A [`Task`] is plain, cheaply cloned data. It is checked when it is planned into a job, so a
+//!   job has no bad input left to meet.
+//! - Host code is as serious as device code: it is the fallback, and the fastest way for small work.
+//! - `unsafe` appears only to vouch for a kernel's bounds.
+
+pub mod linalg;
+mod real;
+mod task;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use real::{Precision, Real};
+pub use task::{Collect, Plan, StreamTask, TASK_NAMES, Task};

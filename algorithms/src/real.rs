@@ -1,0 +1,100 @@
+//! The two floating-point types.
+
+use std::fmt::{self, Debug, Display};
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use clotilla_device_actors::Capabilities;
+
+use crate::task::Sealed;
+
+/// `f32` or `f64`, as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Single precision.
+    F32,
+    /// Double precision.
+    F64,
+}
+
+impl Precision {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
+    }
+
+    /// Its speed on `device` against f32, or why it cannot be used there.
+    pub(crate) fn efficiency(self, device: &Capabilities) -> Result<f64, String> {
+        match self {
+            Self::F32 => Ok(1.0),
+            Self::F64 if device.supports_f64 => Ok(0.5),
+            Self::F64 => Err("it has no f64".into()),
+        }
+    }
+
+    /// OpenCL C that defines `real`. An f32 program never mentions a double.
+    pub(crate) fn preamble(self) -> &'static str {
+        match self {
+            Self::F32 => "typedef float real;\n",
+            Self::F64 => "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\ntypedef double real;\n",
+        }
+    }
+}
+
+impl Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.word())
+    }
+}
+
+/// `f32` or `f64`. It cannot be implemented for other types.
+pub trait Real:
+    Sealed
+    + Scalar
+    + Copy
+    + Debug
+    + Default
+    + Display
+    + PartialOrd
+    + Into<f64>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + Send
+    + Sync
+    + 'static
+{
+    /// Which of the two it is.
+    const PRECISION: Precision;
+}
+
+/// What the algorithms need of a [`Real`], out of users' sight.
+pub trait Scalar: bytemuck::Pod {
+    /// The nearest value.
+    #[doc(hidden)]
+    fn nearest(value: f64) -> Self;
+}
+
+macro_rules! real {
+    ($type:ty, $precision:ident) => {
+        impl Sealed for $type {}
+
+        impl Real for $type {
+            const PRECISION: Precision = Precision::$precision;
+        }
+
+        impl Scalar for $type {
+            #[inline(always)]
+            fn nearest(value: f64) -> Self {
+                value as $type
+            }
+        }
+    };
+}
+
+real!(f32, F32);
+real!(f64, F64);

@@ -1,0 +1,3 @@
+//! The `clotilla` command.
+
+fn main() {}

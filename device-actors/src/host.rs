@@ -1,0 +1,185 @@
+//! The host device: a pool of threads that runs jobs' futures.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+
+use crate::engine::{Engine, Link, Ready};
+use crate::memory::Block;
+use crate::order::contain;
+use crate::{Capabilities, DeviceKind, Environment, Job, JobError, Order, Recipient};
+
+pub(crate) fn capabilities() -> Capabilities {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Capabilities {
+        id: "host".into(),
+        name: "host".into(),
+        kind: DeviceKind::Host,
+        vendor: String::new(),
+        driver: concat!("clotilla ", env!("CARGO_PKG_VERSION")).into(),
+        supports_f64: true,
+        compute_units: cores as u32,
+        memory: None,
+        max_allocation: None,
+        max_group_size: None,
+        max_group_sizes: [1; 3],
+        clock_mhz: 0,
+        vector_bytes: vector_bytes(),
+        ptx: false,
+    }
+}
+
+fn vector_bytes() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        return if is_x86_feature_detected!("avx512f") { 64 } else { 32 };
+    }
+    16
+}
+
+pub(crate) fn start(
+    capabilities: &Capabilities,
+    environment: &Environment,
+    link: Arc<Link>,
+    ready: Ready,
+) -> Result<Box<dyn Engine>, String> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(capabilities.compute_units as usize)
+        .spawn_handler(|thread| {
+            environment.threads.spawn(format!("{}{}", link.thread_prefix, thread.index()), || thread.run())
+        })
+        .build()
+        .map_err(|error| format!("its threads did not start: {error}"))?;
+    let _ = ready.send(Ok(()));
+    Ok(Box::new(HostEngine { executor: Arc::new(Executor { threads: pool, ready: Mutex::default() }), link }))
+}
+
+/// Rayon serves a thread's own queue before the pool's, so a future that yields would keep newer
+/// orders out for ever. Rayon therefore only supplies turns, and one queue says whose turn it is.
+struct Executor {
+    threads: rayon::ThreadPool,
+    ready: Mutex<VecDeque<async_task::Runnable>>,
+}
+
+struct HostEngine {
+    executor: Arc<Executor>,
+    link: Arc<Link>,
+}
+
+impl Engine for HostEngine {
+    fn run(&self, order: Order) {
+        let host = Host {
+            executor: self.executor.clone(),
+            link: self.link.clone(),
+            recipients: order.recipients.as_slice().into(),
+            launch_work: order.launch_work,
+        };
+        let (link, job, range) = (self.link.clone(), order.job.clone(), order.range.clone());
+        let run = async move {
+            let Some(injected) = link.guard(|| link.injected(&order)) else { return };
+            let running = contain(|| {
+                let (host, span) = (host.clone(), order.span.clone());
+                async move {
+                    injected?;
+                    tracing::Instrument::instrument(job.on_host(range, host), span).await
+                }
+            });
+            let result = host.unless_cancelled(running).await;
+            link.end(order, result);
+        };
+        spawn(self.executor.clone(), run).detach();
+    }
+
+    fn build(&self, job: Arc<dyn Job>, _: tracing::Span) {
+        self.link.built(job.profile().key, Ok(()));
+    }
+}
+
+fn spawn<T: Send + 'static>(
+    executor: Arc<Executor>,
+    future: impl Future<Output = T> + Send + 'static,
+) -> async_task::Task<T> {
+    let schedule = move |runnable| {
+        executor.ready.lock().push_back(runnable);
+        let shared = executor.clone();
+        executor.threads.spawn(move || {
+            let next = shared.ready.lock().pop_front();
+            next.map(async_task::Runnable::run);
+        });
+    };
+    let (runnable, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| future, schedule);
+    runnable.schedule();
+    task
+}
+
+/// The host device, as one run of a job sees it.
+///
+/// The job's code runs inside a rayon pool, so libraries that use rayon keep to these threads.
+#[derive(Clone)]
+pub struct Host {
+    executor: Arc<Executor>,
+    link: Arc<Link>,
+    recipients: Arc<[Arc<dyn Recipient>]>,
+    launch_work: f64,
+}
+
+impl Host {
+    /// How many threads it has.
+    pub fn threads(&self) -> usize {
+        self.executor.threads.current_num_threads()
+    }
+
+    /// The most operations that one thread should do between two calls of [`yield_now`].
+    pub fn slice_work(&self) -> f64 {
+        self.launch_work / self.threads() as f64
+    }
+
+    /// Memory for a result, with arbitrary contents.
+    pub fn block(&self, bytes: usize) -> Result<Block, JobError> {
+        self.link.pool.take(bytes, |_| None)
+    }
+
+    /// Runs `future` beside the caller, until it ends, the order is cancelled, or the returned
+    /// future is dropped.
+    pub fn spawn<T, F>(&self, future: F) -> impl Future<Output = Result<T, JobError>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, JobError>> + Send + 'static,
+    {
+        let host = self.clone();
+        // Its end wakes the job, which is then found to be cancelled too, so nobody sees this error.
+        let cancelled = || Err(JobError::Refused("cancelled".into()));
+        spawn(
+            self.executor.clone(),
+            async move { host.unless_cancelled(future).await.unwrap_or_else(cancelled) },
+        )
+    }
+
+    async fn unless_cancelled<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+        let mut future = std::pin::pin!(future);
+        std::future::poll_fn(|context| {
+            self.link.tick();
+            if self.link.is_retired() || self.recipients.iter().all(|recipient| recipient.is_cancelled()) {
+                return Poll::Ready(None);
+            }
+            future.poll_unpin(context).map(Some)
+        })
+        .await
+    }
+}
+
+/// Lets other work use this thread of the host device, and lets the caller be cancelled.
+pub async fn yield_now() {
+    let mut yielded = false;
+    std::future::poll_fn(|context| {
+        if std::mem::replace(&mut yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}

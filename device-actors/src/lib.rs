@@ -1,0 +1,36 @@
+//! Implementation detail of `clotilla`: one actor for each compute device, and every OpenCL call.
+//!
+//! Design decisions:
+//!
+//! - A [`Job`] is `async` code. Each `await` is a point where it yields its device to other work,
+//!   and cancelling it is dropping its future.
+//! - A [`DeviceActor`] never blocks. Driver calls run on the device's worker thread and builds on
+//!   its compiler thread, so the actor can watch both, and abandon them if they stop answering.
+//! - Results go from the worker straight to their [`Recipient`]. The router only hears that an
+//!   order has ended.
+//! - Memory that the device may still touch is owned by the [`Session`](opencl::Session) that
+//!   enqueued the command, and is leaked if that command never ends.
+//! - Errors are sorted by what the scheduler can do about them: see [`JobError`].
+
+mod actor;
+mod engine;
+mod error;
+mod host;
+mod info;
+mod job;
+pub mod launch;
+pub mod memory;
+pub mod opencl;
+mod order;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod threads;
+
+pub use actor::{Command, DeviceActor, Event, Gauge, Notice, Stop};
+pub use engine::{Backend, Environment, Opened};
+pub use error::JobError;
+pub use host::{Host, yield_now};
+pub use info::{Capabilities, DeviceInfo, DeviceKind, Problem};
+pub use job::{Done, Job, Part, Product, Profile, Shape};
+pub use order::{Claim, Ending, Order, Recipient};
+pub use threads::Threads;

@@ -1,0 +1,203 @@
+//! Pooled host memory for results.
+//!
+//! A GPU writes pinned memory several times faster than ordinary memory, and memory that has been
+//! touched before is far faster than fresh pages. Both are slow to get, so they are got in large
+//! slabs, and results borrow ranges of those.
+
+mod ranges;
+
+use std::alloc::Layout;
+use std::any::Any;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use parking_lot::Mutex;
+use ranges::FreeRanges;
+
+use crate::JobError;
+
+/// Blocks start on a cache line, which suits every element type.
+const ALIGN: usize = 64;
+const SMALLEST_SLAB: usize = 1 << 20;
+/// Slabs double up to this size.
+const LARGEST_SLAB: usize = 128 << 20;
+
+/// Initialised memory at a fixed address, and whatever keeps it there.
+pub(crate) struct Region {
+    start: NonNull<u8>,
+    len: usize,
+    _owner: Box<dyn Any + Send + Sync>,
+}
+
+// SAFETY: the memory is plain bytes, reached only through blocks that do not overlap.
+unsafe impl Send for Region {}
+// SAFETY: as above.
+unsafe impl Sync for Region {}
+
+struct Heap(*mut u8, Layout);
+
+// SAFETY: it only frees the allocation, which any thread may do.
+unsafe impl Send for Heap {}
+// SAFETY: it has no methods.
+unsafe impl Sync for Heap {}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        // SAFETY: allocated with this layout in `Region::heap`.
+        unsafe { std::alloc::dealloc(self.0, self.1) }
+    }
+}
+
+impl Region {
+    /// # Safety
+    /// `len` bytes from `start` must be readable and writable, by nobody else, while `owner` lives.
+    pub(crate) unsafe fn new(start: NonNull<u8>, len: usize, owner: impl Any + Send + Sync) -> Self {
+        let skipped = start.align_offset(ALIGN).min(len);
+        // SAFETY: `skipped` is within the region.
+        Self { start: unsafe { start.add(skipped) }, len: len - skipped, _owner: Box::new(owner) }
+    }
+
+    fn heap(len: usize) -> Option<Self> {
+        // Aligned by hand: with no alignment asked of it, the allocator leaves the pages untouched.
+        let layout = Layout::from_size_align(len.checked_add(ALIGN)?, 1).ok()?;
+        // SAFETY: the layout is not empty.
+        let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })?;
+        // SAFETY: just allocated and zeroed, and freed only with its owner.
+        Some(unsafe { Self::new(start, layout.size(), Heap(start.as_ptr(), layout)) })
+    }
+}
+
+struct Slab {
+    region: Region,
+    free: Mutex<FreeRanges>,
+}
+
+impl Slab {
+    fn new(region: Region) -> Arc<Self> {
+        Arc::new(Self { free: Mutex::new(FreeRanges::new(region.len)), region })
+    }
+
+    fn take(self: &Arc<Self>, len: usize) -> Option<Block> {
+        let range = self.free.lock().take(len.max(1).checked_next_multiple_of(ALIGN)?)?;
+        Some(Block { slab: self.clone(), range, len })
+    }
+}
+
+/// Bytes in host memory, which return to their pool when dropped. They may outlive their device.
+pub struct Block {
+    slab: Arc<Slab>,
+    range: Range<usize>,
+    len: usize,
+}
+
+impl Block {
+    /// A block of zeros that belongs to no pool.
+    pub fn unpooled(len: usize) -> Result<Self, JobError> {
+        let region = len.checked_add(ALIGN).and_then(Region::heap);
+        region.and_then(|region| Slab::new(region).take(len)).ok_or(JobError::OutOfMemory)
+    }
+
+    /// The contents, as whole elements.
+    pub fn as_slice<T: Pod>(&self) -> &[T] {
+        // SAFETY: the range is initialised and this block's alone, and the slab is alive.
+        bytemuck::cast_slice(unsafe { std::slice::from_raw_parts(self.as_ptr(), self.whole::<T>()) })
+    }
+
+    /// The contents, as whole elements.
+    pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
+        // SAFETY: as in `as_slice`, and the borrow is unique.
+        bytemuck::cast_slice_mut(unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.whole::<T>()) })
+    }
+
+    pub(crate) fn as_ptr(&self) -> *mut u8 {
+        self.slab.region.start.as_ptr().wrapping_add(self.range.start)
+    }
+
+    fn whole<T>(&self) -> usize {
+        self.len - self.len % size_of::<T>()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.slab.free.lock().give_back(self.range.clone());
+    }
+}
+
+impl std::fmt::Debug for Block {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Block of {} bytes", self.len)
+    }
+}
+
+/// One device's slabs, which outlive its restarts only in the results that still use them.
+pub(crate) struct Pool {
+    slabs: Mutex<Vec<Arc<Slab>>>,
+    cap: usize,
+}
+
+impl Pool {
+    pub(crate) fn new(cap: u64) -> Self {
+        Self { slabs: Mutex::default(), cap: usize::try_from(cap).unwrap_or(usize::MAX) }
+    }
+
+    /// A block with arbitrary contents. `pin` makes a slab, or declines and ordinary memory serves.
+    pub(crate) fn take(
+        &self,
+        len: usize,
+        pin: impl FnOnce(usize) -> Option<Region>,
+    ) -> Result<Block, JobError> {
+        let mut slabs = self.slabs.lock();
+        if let Some(block) = slabs.iter().find_map(|slab| slab.take(len)) {
+            return Ok(block);
+        }
+        let needed = len.saturating_add(2 * ALIGN);
+        let total = |slabs: &[Arc<Slab>]| slabs.iter().map(|slab| slab.region.len).sum::<usize>();
+        if total(&slabs).saturating_add(needed) > self.cap {
+            // Idle slabs that are too small for this block only use up the cap.
+            slabs.retain(|slab| Arc::strong_count(slab) > 1);
+        }
+        let (held, room) = (total(&slabs), self.cap.saturating_sub(total(&slabs)));
+        let size = held.clamp(SMALLEST_SLAB, LARGEST_SLAB).min(room).max(needed);
+        if size <= room
+            && let Some(slab) = pin(size).or_else(|| Region::heap(size)).map(Slab::new)
+            && let Some(block) = slab.take(len)
+        {
+            slabs.push(slab);
+            return Ok(block);
+        }
+        Block::unpooled(len)
+    }
+
+    /// Bytes that results and transfers hold.
+    pub(crate) fn in_use(&self) -> u64 {
+        self.slabs.lock().iter().map(|slab| (slab.region.len - slab.free.lock().total()) as u64).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_memory_is_used_again_and_the_cap_is_kept() {
+        let pool = Pool::new(4 << 20);
+        let first = pool.take(3 << 20, |_| None).unwrap();
+        let address = first.as_ptr();
+        let mut beyond = pool.take(3 << 20, |_| None).unwrap();
+        beyond.as_mut_slice::<u32>().fill(7);
+        assert_eq!(pool.in_use(), 3 << 20);
+        drop(first);
+        assert_eq!(pool.in_use(), 0);
+        assert_eq!(pool.take(1 << 20, |_| None).unwrap().as_ptr(), address);
+        drop(pool);
+        assert_eq!(beyond.as_slice::<u32>(), vec![7; 3 << 18]);
+    }
+
+    #[test]
+    fn an_absurd_size_is_an_error() {
+        assert_eq!(Pool::new(1 << 20).take(usize::MAX - 9, |_| None).unwrap_err(), JobError::OutOfMemory);
+    }
+}

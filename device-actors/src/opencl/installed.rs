@@ -1,0 +1,29 @@
+//! Why an installed driver does not show up. The ICD loader skips such drivers without a word.
+
+use std::path::{Path, PathBuf};
+
+use crate::Problem;
+
+/// The drivers that the loader was told of but that cannot be loaded.
+pub(super) fn unloadable() -> Vec<Problem> {
+    let folder = std::env::var_os("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "icd"));
+    files.sort();
+    let problem =
+        |file: &PathBuf| Some(Problem::new(format!("driver {}", file.display()), load(file).err()?));
+    files.iter().filter_map(problem).collect()
+}
+
+fn load(file: &Path) -> Result<(), String> {
+    let text = std::fs::read_to_string(file).map_err(|error| error.to_string())?;
+    let name = text.lines().next().unwrap_or_default().trim();
+    // SAFETY: the ICD loader has just loaded the same library, so no new initialiser runs.
+    let library = unsafe { libloading::Library::new(name) }.map_err(|error| error.to_string())?;
+    // SAFETY: the symbol is only looked for, never used.
+    let is_driver = unsafe { library.get::<*const ()>(b"clGetExtensionFunctionAddress\0") }.is_ok();
+    // Unloading a driver is seldom safe.
+    std::mem::forget(library);
+    if is_driver { Ok(()) } else { Err(format!("`{name}` is not an OpenCL driver")) }
+}

@@ -1,0 +1,300 @@
+//! An OpenCL device, as one run of a job sees it.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr::null;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
+
+use opencl3::types::CL_NON_BLOCKING;
+use opencl3::{command_queue as queue, kernel};
+
+use super::buffers::Buffers;
+use super::compiler::Programs;
+use super::context::{Context, Event, QUEUES};
+use super::{Buffer, Program, Source, status};
+use crate::engine::Link;
+use crate::launch::{self, Request};
+use crate::memory::Block;
+use crate::{Capabilities, JobError};
+
+/// Uploads go through pinned memory in pieces of this size, so that copying overlaps sending.
+const UPLOAD_PIECE: usize = 4 << 20;
+
+/// What the runs on one device share. It never leaves the worker thread.
+pub(super) struct Device {
+    pub(super) capabilities: Capabilities,
+    pub(super) programs: Programs,
+    pub(super) buffers: Rc<Buffers>,
+    pub(super) context: Arc<Context>,
+    pub(super) link: Arc<Link>,
+    /// How many runs use each queue.
+    pub(super) users: [Cell<usize>; QUEUES],
+}
+
+/// One run's commands. It outlives the run until they have ended.
+pub(super) struct Commands {
+    device: Rc<Device>,
+    queue: usize,
+    last: RefCell<Option<Event>>,
+    /// Whatever the commands may still read or write.
+    held: RefCell<Vec<Box<dyn Any>>>,
+    flushed: Cell<bool>,
+    watched: Cell<bool>,
+}
+
+impl Commands {
+    pub(super) fn new(device: Rc<Device>) -> Rc<Self> {
+        let queue = (0..QUEUES).min_by_key(|&queue| device.users[queue].get()).unwrap_or(0);
+        device.users[queue].update(|users| users + 1);
+        let (last, held) = Default::default();
+        Rc::new(Self { device, queue, last, held, flushed: Cell::new(true), watched: Cell::new(false) })
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.last.borrow().is_none()
+    }
+
+    /// Sends the commands on their way, and returns whether they have all ended.
+    pub(super) fn poll(&self) -> Result<bool, JobError> {
+        if !self.flushed.replace(true) {
+            queue::flush(self.queue()).map_err(status::of("clFlush"))?;
+        }
+        let complete = self.last.borrow().as_ref().map(Event::is_complete).transpose()?;
+        if complete == Some(true) {
+            self.last.take();
+            self.held.take();
+            self.device.link.tick();
+        }
+        Ok(complete != Some(false))
+    }
+
+    pub(super) fn unpark_when_complete(&self) {
+        if let Some(event) = self.last.borrow().as_ref().filter(|_| !self.watched.replace(true)) {
+            event.unpark_when_complete();
+        }
+    }
+
+    fn queue(&self) -> *mut c_void {
+        self.device.context.queues[self.queue].raw()
+    }
+
+    /// Takes over the event of a command that was just enqueued, and holds what it uses.
+    fn record(
+        &self,
+        call: &'static str,
+        event: Result<*mut c_void, i32>,
+        uses: impl Any,
+    ) -> Result<(), JobError> {
+        let event = event.map_err(status::of(call))?;
+        // SAFETY: every caller passes the event that an enqueue call has just returned.
+        self.last.replace(Some(unsafe { Event::new(event) }));
+        self.held.borrow_mut().push(Box::new(uses));
+        self.flushed.set(false);
+        self.watched.set(false);
+        Ok(())
+    }
+}
+
+impl Drop for Commands {
+    fn drop(&mut self) {
+        self.device.users[self.queue].update(|users| users - 1);
+        if !self.is_idle() {
+            // The device may yet write this memory, so it must never be reused.
+            std::mem::forget(self.held.take());
+        }
+    }
+}
+
+/// An argument of a kernel.
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    /// A `__global` or `__constant` pointer.
+    Buffer(&'a Buffer),
+    /// A scalar, as its bytes.
+    Value(&'a [u8]),
+}
+
+impl<'a> Argument<'a> {
+    /// A scalar.
+    pub fn value<T: bytemuck::Pod>(value: &'a T) -> Self {
+        Self::Value(bytemuck::bytes_of(value))
+    }
+}
+
+/// An OpenCL device, as one run of a job sees it. Its commands run in order.
+pub struct Session {
+    pub(super) commands: Rc<Commands>,
+    pub(super) launch_work: f64,
+}
+
+impl Session {
+    /// What the device is.
+    pub fn device(&self) -> &Capabilities {
+        &self.commands.device.capabilities
+    }
+
+    /// The most operations that one launch should do.
+    pub fn launch_work(&self) -> f64 {
+        self.launch_work
+    }
+
+    /// The program that `key` names, from memory, from disk, or built from what `generate` gives.
+    pub async fn program(
+        &self,
+        key: u128,
+        generate: impl FnOnce(&Capabilities) -> Source + Send + 'static,
+    ) -> Result<Program, JobError> {
+        self.commands.device.programs.get(key, generate).await
+    }
+
+    /// Device memory with arbitrary contents.
+    pub fn buffer(&self, bytes: usize) -> Result<Buffer, JobError> {
+        self.commands.device.buffers.take(bytes)
+    }
+
+    /// A new buffer holding `data`.
+    pub async fn upload<T: bytemuck::Pod>(&self, data: &[T]) -> Result<Buffer, JobError> {
+        let data: &[u8] = bytemuck::cast_slice(data);
+        let buffer = self.buffer(data.len())?;
+        for (index, piece) in data.chunks(UPLOAD_PIECE).enumerate() {
+            if index % 8 == 7 {
+                // Frees the pieces so far, and lets other work in.
+                self.finish().await;
+            }
+            let mut block = self.block(piece.len())?;
+            block.as_mut_slice().copy_from_slice(piece);
+            let (queue, offset, from) = (self.commands.queue(), index * UPLOAD_PIECE, block.as_ptr().cast());
+            // SAFETY: the piece lies within the buffer, and the block is held until the command ends.
+            let event = unsafe {
+                queue::enqueue_write_buffer(
+                    queue,
+                    buffer.raw(),
+                    CL_NON_BLOCKING,
+                    offset,
+                    piece.len(),
+                    from,
+                    0,
+                    null(),
+                )
+            };
+            self.commands.record("clEnqueueWriteBuffer", event, (block, buffer.clone()))?;
+        }
+        Ok(buffer)
+    }
+
+    /// Sets these bytes of `buffer` to zero. Both ends must be multiples of 4.
+    pub fn zero(&self, buffer: &Buffer, bytes: Range<usize>) -> Result<(), JobError> {
+        if !within(buffer, &bytes)? {
+            return Ok(());
+        }
+        let (queue, pattern) = (self.commands.queue(), std::ptr::from_ref(&0u32).cast());
+        // SAFETY: the range was checked, and the pattern is copied before the call returns.
+        let event = unsafe {
+            queue::enqueue_fill_buffer(queue, buffer.raw(), pattern, 4, bytes.start, bytes.len(), 0, null())
+        };
+        self.commands.record("clEnqueueFillBuffer", event, buffer.clone())
+    }
+
+    /// Launches the kernel `name` once, as [`launch::plan`] decides.
+    ///
+    /// # Safety
+    /// The arguments must have the kernel's types, and with them it must keep within its buffers
+    /// for every work-item of the request, and of any padding that the request allows.
+    pub unsafe fn launch(
+        &self,
+        program: &Program,
+        name: &str,
+        request: &Request,
+        arguments: &[Argument<'_>],
+    ) -> Result<(), JobError> {
+        let kernel = program.kernel(name, &self.commands.device.context, self.device())?;
+        let planned =
+            launch::plan(request, &kernel.limits).map_err(|error| JobError::Refused(error.to_string()))?;
+        let Some(launch::Launch { global, local }) = planned else { return Ok(()) };
+        let mut buffers = Vec::new();
+        for (index, argument) in (0..).zip(arguments) {
+            let memory;
+            let (size, value) = match argument {
+                Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+                Argument::Buffer(buffer) => {
+                    buffers.push(Buffer::clone(buffer));
+                    memory = buffer.raw();
+                    (size_of_val(&memory), (&raw const memory).cast())
+                }
+            };
+            // SAFETY: `value` points to `size` bytes, and only this thread uses the kernel.
+            unsafe { kernel::set_kernel_arg(kernel.handle.raw(), index, size, value) }
+                .map_err(status::of("clSetKernelArg"))?;
+        }
+        let (queue, raw, dimensions) =
+            (self.commands.queue(), kernel.handle.raw(), request.dimensions.min(3) as u32);
+        // SAFETY: the launch is within the limits, and the caller vouches for the kernel's bounds.
+        let event = unsafe {
+            queue::enqueue_nd_range_kernel(
+                queue,
+                raw,
+                dimensions,
+                null(),
+                global.as_ptr(),
+                local.as_ptr(),
+                0,
+                null(),
+            )
+        };
+        self.commands.record("clEnqueueNDRangeKernel", event, (buffers, kernel, program.clone()))
+    }
+
+    /// These bytes of `buffer`, once the commands before have ended, in pooled host memory.
+    pub async fn download(&self, buffer: &Buffer, bytes: Range<usize>) -> Result<Block, JobError> {
+        if !within(buffer, &bytes)? {
+            return Block::unpooled(0);
+        }
+        // A large first download has to pin its memory, and the device can work meanwhile.
+        self.commands.poll()?;
+        let block = Rc::new(self.block(bytes.len())?);
+        let (queue, to) = (self.commands.queue(), block.as_ptr().cast());
+        // SAFETY: the range was checked, and the block is held, and not read, until the command ends.
+        let event = unsafe {
+            queue::enqueue_read_buffer(
+                queue,
+                buffer.raw(),
+                CL_NON_BLOCKING,
+                bytes.start,
+                bytes.len(),
+                to,
+                0,
+                null(),
+            )
+        };
+        self.commands.record("clEnqueueReadBuffer", event, (block.clone(), buffer.clone()))?;
+        self.finish().await;
+        Rc::into_inner(block).ok_or_else(|| JobError::Refused("a download is still in flight".into()))
+    }
+
+    /// Waits for the commands so far, while other runs use the device. If one of them fails, the
+    /// worker ends the run here.
+    pub async fn finish(&self) {
+        // The worker polls the commands of every run, and then the runs whose commands have ended.
+        std::future::poll_fn(|_| if self.commands.is_idle() { Poll::Ready(()) } else { Poll::Pending }).await;
+    }
+
+    fn block(&self, bytes: usize) -> Result<Block, JobError> {
+        let device = &self.commands.device;
+        device
+            .link
+            .pool
+            .take(bytes, |slab| if self.device().kind.is_cpu() { None } else { device.context.pin(slab) })
+    }
+}
+
+/// Whether `bytes` is worth a command, or an error if it is not inside `buffer`.
+fn within(buffer: &Buffer, bytes: &Range<usize>) -> Result<bool, JobError> {
+    if bytes.end > buffer.bytes() {
+        return Err(JobError::Refused(format!("bytes {bytes:?} are outside a buffer of {}", buffer.bytes())));
+    }
+    Ok(!bytes.is_empty())
+}

@@ -1,0 +1,31 @@
+//! The one place where the driver's codes become errors.
+
+use opencl3::error_codes::*;
+
+use crate::JobError;
+
+/// Names a failed call and its code.
+pub(super) fn describe(call: &str, code: i32) -> String {
+    format!("{call} failed with {} ({code})", error_text(code))
+}
+
+/// For `map_err` on the result of `call`.
+pub(super) fn of(call: &'static str) -> impl Fn(i32) -> JobError {
+    move |code| match code {
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
+            JobError::OutOfMemory
+        }
+        CL_INVALID_VALUE
+        | CL_INVALID_KERNEL_NAME
+        | CL_INVALID_ARG_INDEX
+        | CL_INVALID_ARG_VALUE
+        | CL_INVALID_ARG_SIZE
+        | CL_INVALID_KERNEL_ARGS
+        | CL_INVALID_WORK_DIMENSION
+        | CL_INVALID_WORK_GROUP_SIZE
+        | CL_INVALID_WORK_ITEM_SIZE
+        | CL_INVALID_GLOBAL_WORK_SIZE => JobError::Refused(describe(call, code)),
+        // CL_OUT_OF_RESOURCES is among the rest: drivers give it after a kernel has faulted.
+        _ => JobError::Device(describe(call, code)),
+    }
+}

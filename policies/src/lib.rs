@@ -1,0 +1,23 @@
+//! Implementation detail of `clotilla`: which device gets which work, and how much of it.
+//!
+//! Design decisions:
+//!
+//! - Everything here is pure. Time is an argument, in seconds, and there are no threads, so the
+//!   router and the [`simulator`] drive the very same [`Planner`].
+//! - Work is counted in arithmetic operations that the job reports, not in members. What is learnt
+//!   about a device therefore survives a sweep whose members cost a hundred times more at one end.
+//! - Measuring (`cost`, `planner::load`) is apart from choosing (`choose`).
+#![forbid(unsafe_code)]
+
+mod choose;
+pub mod config;
+mod cost;
+mod device;
+pub mod input;
+mod planner;
+pub mod simulator;
+mod task;
+
+pub use device::{Device, DeviceSet, Kind, MAX_DEVICES};
+pub use planner::{Decision, Failure, Order, OrderId, Outcome, Planner};
+pub use task::{Offer, Priority, Task, TaskId};

@@ -1,0 +1,218 @@
+use super::*;
+use crate::config::{Policy, Rule};
+use crate::{Offer, Priority};
+
+/// A planner over devices of these kinds and rates.
+fn planner(devices: &[(Kind, f64)]) -> Planner {
+    let device = |(index, &(kind, rate)): (usize, &(Kind, f64))| {
+        let (id, name) = (format!("{}:{index}", kind.word()), String::new());
+        Device {
+            id,
+            name,
+            kind,
+            rate,
+            launch: if kind == Kind::Host { 5e-6 } else { 40e-6 },
+            bandwidth: 1e10,
+        }
+    };
+    let devices: Vec<_> = devices.iter().enumerate().map(device).collect();
+    Planner::new(devices.clone(), Routing::new(&Policy::default(), &devices, &[]).unwrap())
+}
+
+fn task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
+    let offers = vec![Some(Offer::default()); planner.devices.len()];
+    let priority = Priority::Normal;
+    Task {
+        name: "sweep",
+        size: units,
+        key: 1,
+        merge_key: None,
+        units,
+        work_per_unit,
+        priority,
+        window: None,
+        offers,
+    }
+}
+
+/// As [`task`], but every device other than the host must build first.
+fn cold_task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
+    let offer = |device: &Device| Some(Offer { needs_build: device.kind != Kind::Host, ..Offer::default() });
+    Task { offers: planner.devices.iter().map(offer).collect(), ..task(planner, units, work_per_unit) }
+}
+
+fn decisions(planner: &mut Planner, now: f64) -> Vec<Decision> {
+    std::iter::from_fn(|| planner.next(now)).collect()
+}
+
+fn orders(planner: &mut Planner, now: f64) -> Vec<Order> {
+    let order = |decision| if let Decision::Run(order) = decision { Some(order) } else { None };
+    decisions(planner, now).into_iter().filter_map(order).collect()
+}
+
+#[test]
+fn small_work_goes_to_the_host_and_builds_nothing() {
+    let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
+    planner.add(0, cold_task(&planner, 1, 1e6));
+    assert!(matches!(decisions(&mut planner, 0.0)[..], [Decision::Run(Order { device: 1, .. })]));
+}
+
+#[test]
+fn the_host_works_on_a_large_sweep_while_the_gpu_builds() {
+    let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
+    planner.add(0, cold_task(&planner, 10_000_000, 1e4));
+    let decisions = decisions(&mut planner, 0.0);
+    assert!(decisions.contains(&Decision::Build { device: 0, task: 0 }));
+    assert!(decisions.iter().any(|decision| matches!(decision, Decision::Run(Order { device: 1, .. }))));
+}
+
+#[test]
+fn a_long_indivisible_task_waits_for_the_build() {
+    let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
+    planner.add(0, cold_task(&planner, 1, 1e12));
+    assert_eq!(decisions(&mut planner, 0.0), [Decision::Build { device: 0, task: 0 }]);
+    planner.built(0, 1, Ok(()), 0.5);
+    assert_eq!(orders(&mut planner, 0.5)[0].device, 0);
+}
+
+#[test]
+fn a_failed_build_sends_the_task_elsewhere_or_fails_it_with_the_log() {
+    let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
+    planner.add(0, cold_task(&planner, 1, 1e12));
+    let mut pinned = cold_task(&planner, 1, 1e12);
+    pinned.offers[1] = None;
+    planner.add(1, pinned);
+    decisions(&mut planner, 0.0);
+    planner.built(0, 1, Err("log".into()), 0.5);
+    let decisions = decisions(&mut planner, 0.5);
+    assert_eq!(decisions[0], Decision::Fail(1, Failure::Build(0, "log".into())));
+    assert!(matches!(decisions[1..], [Decision::Run(Order { device: 1, .. })]));
+}
+
+#[test]
+fn transfers_count_against_a_fast_device() {
+    for (traffic, device) in [(0.0, 0), (1e9, 1)] {
+        let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
+        let mut task = task(&planner, 1, 1e8);
+        task.offers[0] = Some(Offer { traffic, ..Offer::default() });
+        planner.add(0, task);
+        assert_eq!(orders(&mut planner, 0.0)[0].device, device);
+    }
+}
+
+#[test]
+fn the_host_and_opencl_on_the_cpu_do_not_share_one_task() {
+    let mut planner = planner(&[(Kind::Cpu, 2e10), (Kind::Host, 1e10)]);
+    planner.add(0, task(&planner, 10_000_000, 1e4));
+    let orders = orders(&mut planner, 0.0);
+    assert!(!orders.is_empty() && orders.iter().all(|order| order.device == 0));
+}
+
+#[test]
+fn a_device_is_still_used_after_a_sample_a_hundred_times_too_long() {
+    let mut planner = planner(&[(Kind::Gpu, 4e9), (Kind::Gpu, 1e9)]);
+    let mut now = 0.0;
+    for (id, seconds) in (0..).zip([0.1, 1e-3, 1e-3, 0.1, 1e-3]) {
+        planner.add(id, task(&planner, 1, 4e6));
+        let order = orders(&mut planner, now).remove(0);
+        assert_eq!(order.device, 0);
+        now += seconds;
+        planner.ended(order.id, Outcome::Done(4e6), now);
+    }
+}
+
+#[test]
+fn urgent_work_goes_first_but_does_not_starve_the_rest() {
+    let mut planner = planner(&[(Kind::Host, 1e9)]);
+    for id in 0..400 {
+        let priority = if id < 200 { Priority::Normal } else { Priority::High };
+        planner.add(id, Task { priority, ..task(&planner, 1, 1e6) });
+    }
+    let (mut running, mut started) = (VecDeque::new(), Vec::new());
+    for tick in 0..170 {
+        let now = f64::from(tick) * 1e-3;
+        running.extend(orders(&mut planner, now));
+        let order = running.pop_front().unwrap();
+        planner.ended(order.id, Outcome::Done(1e6), now + 1e-3);
+        started.push(order.tasks[0]);
+    }
+    assert_eq!(started[0], 200);
+    let normal = started.iter().filter(|&&id| id < 200).count();
+    assert!((7..=13).contains(&normal), "{normal} of 170");
+}
+
+#[test]
+fn a_stream_stops_at_its_window_and_holds_nothing_else_up() {
+    let mut planner = planner(&[(Kind::Host, 1e9)]);
+    planner.add(0, Task { window: Some(100), ..task(&planner, 1000, 1e3) });
+    let mut end = 0;
+    while let orders @ [_, ..] = &orders(&mut planner, 0.0)[..] {
+        for order in orders {
+            end = order.range.end;
+            planner.ended(order.id, Outcome::Done(1e3), 0.0);
+        }
+    }
+    assert!((75..=100).contains(&end) && planner.waits_only_for_readers());
+    planner.add(1, task(&planner, 1, 1e3));
+    assert_eq!(orders(&mut planner, 0.0)[0].tasks, [1]);
+    planner.read(0, end);
+    assert_eq!(orders(&mut planner, 0.0)[0].range.start, end);
+}
+
+#[test]
+fn a_task_that_kills_devices_is_stopped_at_the_second() {
+    let mut planner = planner(&[(Kind::Gpu, 1e9); 4]);
+    planner.add(0, task(&planner, 1, 1e6));
+    let first = orders(&mut planner, 0.0)[0].device;
+    planner.lost(first, |_| true, 0.0);
+    planner.restored(first);
+    let second = orders(&mut planner, 0.0)[0].device;
+    assert_ne!(first, second);
+    planner.lost(second, |_| true, 0.0);
+    assert!(matches!(decisions(&mut planner, 0.0)[..], [Decision::Fail(0, Failure::Suspect(_))]));
+}
+
+#[test]
+fn out_of_memory_halves_the_chunk_and_at_last_fails() {
+    let mut planner = planner(&[(Kind::Gpu, 1e9)]);
+    planner
+        .add(0, Task { offers: vec![Some(Offer { wave: 8, ..Offer::default() })], ..task(&planner, 8, 1e9) });
+    for size in [8, 4, 2, 1] {
+        let orders = orders(&mut planner, 0.0);
+        assert_eq!(orders[0].range, 0..size);
+        orders.iter().for_each(|order| planner.ended(order.id, Outcome::OutOfMemory, 0.0));
+    }
+    assert_eq!(decisions(&mut planner, 0.0), [Decision::Fail(0, Failure::OutOfMemory(0))]);
+}
+
+#[test]
+fn waiting_tasks_of_one_merge_key_run_as_one() {
+    let mut planner = planner(&[(Kind::Gpu, 1e9)]);
+    for (id, key) in (0..).zip([7, 8, 7, 7]) {
+        planner.add(id, Task { merge_key: Some(key), ..task(&planner, 1, 1e3) });
+    }
+    let tasks: Vec<_> = orders(&mut planner, 0.0).into_iter().map(|order| order.tasks).collect();
+    assert_eq!(tasks, [vec![0, 2, 3], vec![1]]);
+}
+
+#[test]
+fn new_rules_move_waiting_work_but_never_strand_it() {
+    let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Host, 1e9)]);
+    planner.add(0, task(&planner, 1, 1e9));
+    planner.add(1, Task { offers: vec![Some(Offer::default()), None], ..task(&planner, 1, 1e9) });
+    let policy = Policy::default().rule(Rule::new(["host"]));
+    planner.set_routing(Routing::new(&policy, &planner.devices, &[]).unwrap());
+    let placed: Vec<_> =
+        orders(&mut planner, 0.0).iter().map(|order| (order.tasks[0], order.device)).collect();
+    assert_eq!(placed, [(0, 1), (1, 0)]);
+}
+
+#[test]
+fn locality_follows_the_operands_even_to_a_slower_device() {
+    let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Gpu, 1e9)]);
+    planner.set_routing(Routing::new(&Policy::locality(), &planner.devices, &[]).unwrap());
+    let mut task = task(&planner, 1, 1e9);
+    task.offers[1] = Some(Offer { resident: 1, ..Offer::default() });
+    planner.add(0, task);
+    assert_eq!(orders(&mut planner, 0.0)[0].device, 1);
+}

@@ -1,0 +1,210 @@
+//! Runs the [`Planner`] against imaginary devices, in imaginary time, the same way every time.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::config::{Policy, Routing};
+use crate::input::InputError;
+use crate::{Decision, Device, Kind, Offer, Order, Outcome, Planner, Priority, Task};
+
+/// Operations a second of a device of speed 1. The planner is told that every device has this rate.
+const RATE: f64 = 1e9;
+/// Seconds that every order costs a device.
+const LAUNCH: f64 = 20e-6;
+/// Operations in the first member.
+const MEMBER: f64 = 1e3;
+
+/// One sweep over some devices, named `gpu:0`, `gpu:1` and so on.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// What it shows.
+    pub name: &'static str,
+    /// For each device, `(from this second, this speed)`, starting at second 0.
+    pub speeds: Vec<Vec<(f64, f64)>>,
+    /// How many members.
+    pub members: u64,
+    /// The cost of the last member over that of the first; it changes geometrically in between.
+    pub unevenness: f64,
+}
+
+/// What happened in a [`Scenario`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    /// When the last chunk ended.
+    pub seconds: f64,
+    /// For each device, the chunks that it ran.
+    pub chunks: Vec<Vec<Range<u64>>>,
+}
+
+impl Scenario {
+    /// Steady devices and even members, taking about `seconds` in all.
+    pub fn steady(name: &'static str, speeds: &[f64], seconds: f64) -> Self {
+        let members = (seconds * speeds.iter().sum::<f64>() * RATE / MEMBER) as u64;
+        Self {
+            name,
+            speeds: speeds.iter().map(|&speed| vec![(0.0, speed)]).collect(),
+            members,
+            unevenness: 1.0,
+        }
+    }
+
+    /// The cases that the default policy must finish within 10% of the lower bound.
+    pub fn standard() -> Vec<Self> {
+        let mut slowing = Self::steady("one slows 10x halfway", &[10.0; 4], 1.0);
+        slowing.speeds[0].push((0.5, 1.0));
+        // Each stall makes a chunk a hundred times too long.
+        let mut spikes = Self::steady("timing spikes", &[10.0; 4], 2.0);
+        for (device, speeds) in spikes.speeds.iter_mut().enumerate() {
+            for start in [0.001, 0.9].map(|start| start + 0.23 * device as f64) {
+                speeds.extend([(start, 0.0), (start + 0.2, 10.0)]);
+            }
+        }
+        let uneven =
+            |name, unevenness, seconds| Self { unevenness, ..Self::steady(name, &[1.0, 4.0, 10.0], seconds) };
+        vec![
+            Self::steady("speeds 1:4:100", &[1.0, 4.0, 100.0], 1.0),
+            Self::steady("8 equal devices", &[10.0; 8], 1.0),
+            Self::steady("64 devices", &[10.0; 64], 0.25),
+            slowing,
+            spikes,
+            uneven("members grow 100x", 100.0, 0.05),
+            uneven("members shrink 100x", 0.01, 5.0),
+        ]
+    }
+
+    /// The time in which the devices could do the work with no launches, and none ever idle.
+    pub fn lower_bound(&self) -> f64 {
+        let work = self.work(&(0..self.members));
+        time_for(work, 0.0, |until| self.speeds.iter().map(|speeds| capacity(speeds, 0.0, until)).sum())
+    }
+
+    /// # Errors
+    /// If `policy` does not fit the devices.
+    pub fn run(&self, policy: &Policy) -> Result<Run, InputError> {
+        let device = |index| {
+            let (id, name) = (format!("gpu:{index}"), "simulated".into());
+            Device { id, name, kind: Kind::Gpu, rate: RATE, launch: LAUNCH, bandwidth: f64::INFINITY }
+        };
+        let devices: Vec<_> = (0..self.speeds.len()).map(device).collect();
+        let mut planner = Planner::new(devices.clone(), Routing::new(policy, &devices, &["sweep"])?);
+        planner.add(0, self.task());
+
+        // Each device runs its orders one after another; this holds them with their ends.
+        let mut queues = vec![VecDeque::<(f64, Order)>::new(); devices.len()];
+        let mut run = Run { seconds: 0.0, chunks: vec![Vec::new(); devices.len()] };
+        loop {
+            while let Some(decision) = planner.next(run.seconds) {
+                let Decision::Run(order) = decision else { continue };
+                let start = queues[order.device].back().map_or(run.seconds, |&(end, _)| end) + LAUNCH;
+                let speeds = &self.speeds[order.device];
+                let end = time_for(self.work(&order.range), start, |until| capacity(speeds, start, until));
+                queues[order.device].push_back((end, order));
+            }
+            let busy = queues.iter_mut().filter(|queue| !queue.is_empty());
+            let first = busy.min_by(|a, b| a[0].0.total_cmp(&b[0].0));
+            let Some((end, order)) = first.and_then(VecDeque::pop_front) else { return Ok(run) };
+            run.seconds = end;
+            planner.ended(order.id, Outcome::Done(self.work(&order.range)), end);
+            run.chunks[order.device].push(order.range);
+        }
+    }
+
+    fn task(&self) -> Task {
+        Task {
+            name: "sweep",
+            size: self.members,
+            key: 0,
+            merge_key: None,
+            units: self.members,
+            work_per_unit: MEMBER,
+            priority: Priority::Normal,
+            window: None,
+            offers: vec![Some(Offer::default()); self.speeds.len()],
+        }
+    }
+
+    fn work(&self, range: &Range<u64>) -> f64 {
+        let growth = self.unevenness.ln() / self.members as f64;
+        let members = (range.end - range.start) as f64;
+        if growth == 0.0 {
+            return MEMBER * members;
+        }
+        MEMBER * (growth * range.start as f64).exp() * (growth * members).exp_m1() / growth
+    }
+}
+
+/// Operations that a device can do between two times.
+fn capacity(speeds: &[(f64, f64)], from: f64, until: f64) -> f64 {
+    let ends = speeds.iter().skip(1).map(|&(start, _)| start).chain([f64::INFINITY]);
+    let spans = speeds.iter().zip(ends);
+    spans.map(|(&(start, speed), end)| (end.min(until) - start.max(from)).max(0.0) * speed * RATE).sum()
+}
+
+/// The earliest time after `from` at which `done` reaches `work`.
+fn time_for(work: f64, from: f64, done: impl Fn(f64) -> f64) -> f64 {
+    let (mut early, mut late) = (from, from + 1e5);
+    for _ in 0..56 {
+        let middle = early.midpoint(late);
+        *(if done(middle) < work { &mut early } else { &mut late }) = middle;
+    }
+    late
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn earliest_finish_is_within_a_tenth_of_the_lower_bound() {
+        for scenario in Scenario::standard() {
+            let ratio = scenario.run(&Policy::default()).unwrap().seconds / scenario.lower_bound();
+            assert!((1.0..=1.10).contains(&ratio), "{}: {ratio}", scenario.name);
+        }
+    }
+
+    #[test]
+    fn a_device_a_hundred_times_slower_costs_at_most_five_percent() {
+        for seconds in [0.002, 0.02, 1.0] {
+            let alone = Scenario::steady("", &[100.0], seconds);
+            let both = Scenario { members: alone.members, ..Scenario::steady("", &[100.0, 1.0], 0.0) };
+            let [alone, both] =
+                [alone, both].map(|scenario| scenario.run(&Policy::default()).unwrap().seconds);
+            assert!(both <= 1.05 * alone, "{both} against {alone}");
+        }
+    }
+
+    #[test]
+    fn weights_set_the_shares_whatever_the_speeds() {
+        let run = Scenario::steady("", &[1.0, 3.0], 0.5).run(&Policy::weighted([("gpu:0", 4.0)])).unwrap();
+        let members = |device: usize| run.chunks[device].iter().map(|c| c.end - c.start).sum::<u64>() as f64;
+        assert!((members(0) / members(1) - 4.0).abs() < 0.2, "{} to {}", members(0), members(1));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_policy_hands_out_each_member_once(
+            speeds in prop::collection::vec(0.1..100.0, 1..6),
+            members in prop_oneof![1..12u64, 1..200_000u64],
+            policy in 0..5usize,
+        ) {
+            let policies = [
+                Policy::earliest_finish(),
+                Policy::round_robin(),
+                Policy::least_loaded(),
+                Policy::locality(),
+                Policy::weighted([("gpu:1", 2.5)]),
+            ];
+            let scenario = Scenario { members, ..Scenario::steady("", &speeds, 0.0) };
+            let run = scenario.run(&policies[policy]).unwrap();
+            prop_assert_eq!(&run, &scenario.run(&policies[policy]).unwrap());
+            let mut chunks = run.chunks.concat();
+            chunks.sort_by_key(|chunk| chunk.start);
+            let end = chunks.iter().try_fold(0, |at, chunk| (chunk.start == at && chunk.end > at).then_some(chunk.end));
+            prop_assert_eq!(end, Some(members));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a policy knows about a task.
+
+/// Identifies a task while the planner holds it.
+pub type TaskId = u64;
+
+/// How soon a task should run.
+///
+/// While several priorities have work waiting, each gets 16 times the device time of the one below
+/// it, so none starves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Background work.
+    Low,
+    /// The default.
+    #[default]
+    Normal,
+    /// Goes ahead of waiting work.
+    High,
+}
+
+/// A task: a range of units, of which a device takes a chunk at a time.
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// The name that rules use.
+    pub name: &'static str,
+    /// The size that rules use, in elements or members.
+    pub size: u64,
+    /// Equal for tasks that run the same code, and so share builds and measurements.
+    pub key: u128,
+    /// Equal for indivisible tasks that can run as one.
+    pub merge_key: Option<u64>,
+    /// How many parts it can be split into: at least 1.
+    pub units: u64,
+    /// A guess at the operations in a unit.
+    pub work_per_unit: f64,
+    /// How soon it should run.
+    pub priority: Priority,
+    /// For a stream, how many units may be handed out beyond those that its reader has taken.
+    pub window: Option<u64>,
+    /// For each device, how it would run the task, if it can and may.
+    pub offers: Vec<Option<Offer>>,
+}
+
+/// How one device would run one task.
+#[derive(Clone, Copy, Debug)]
+pub struct Offer {
+    /// Chunks are best a multiple of this many units.
+    pub grain: u64,
+    /// Fewer units than this leave part of the device idle, and take no less time.
+    pub fill: u64,
+    /// The smallest chunk that runs at full speed.
+    pub wave: u64,
+    /// The largest chunk.
+    pub most: u64,
+    /// The device's speed on this code, as a factor of [`Device::rate`](crate::Device::rate).
+    pub efficiency: f64,
+    /// Bytes that the whole task would move to and from this device.
+    pub traffic: f64,
+    /// Bytes of the task's operands that are on this device already.
+    pub resident: u64,
+    /// Whether code must be built before the first chunk.
+    pub needs_build: bool,
+}
+
+impl Default for Offer {
+    fn default() -> Self {
+        Self {
+            grain: 1,
+            fill: 1,
+            wave: 1,
+            most: u64::MAX,
+            efficiency: 1.0,
+            traffic: 0.0,
+            resident: 0,
+            needs_build: false,
+        }
+    }
+}

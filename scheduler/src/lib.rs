@@ -1,0 +1,50 @@
+//! Every compute device in a machine, as one pool that async code can await.
+//!
+//! Start a [`Scheduler`], and [`submit`](Scheduler::submit) tasks to it from any thread. It uses
+//! each OpenCL device that it finds, and the host's own cores, so it works with no driver at all.
+//!
+//! ```
+//! use clotilla::{Gemv, Matrix, Scheduler};
+//!
+//! # futures::executor::block_on(async {
+//! let scheduler = Scheduler::builder().start().await?;
+//! let matrix = Matrix::from_row_major(3, 2, vec![1.0; 6])?;
+//! assert_eq!(scheduler.submit(Gemv::new(&matrix, [1.0, 2.0])).await?, [3.0; 3]);
+//! # Ok::<(), clotilla::Error>(()) }).unwrap();
+//! ```
+//!
+//! The scheduler has its own threads. Its futures are `Send + 'static`, need no particular
+//! executor, and cancel their work when they are dropped.
+#![forbid(unsafe_code)]
+
+mod admission;
+mod error;
+mod offers;
+mod report;
+mod router;
+mod runtime;
+mod scheduler;
+mod snapshot;
+mod submit;
+mod ticket;
+
+pub use clotilla_algorithms::linalg::{Gemv, Layout, Matrix, Vector};
+pub use clotilla_algorithms::{Precision, Real, StreamTask, Task};
+pub use clotilla_device_actors::{DeviceInfo, DeviceKind, Problem};
+pub use clotilla_policies::Priority;
+pub use clotilla_policies::config::{Config, MemoryLimit, Policy, Rule};
+pub use clotilla_policies::input::{InputError, InputErrorKind, Location};
+pub use error::{Error, TrySubmitError};
+pub use report::{Report, Share};
+pub use scheduler::{Scheduler, SchedulerBuilder, Shutdown};
+pub use snapshot::{DeviceSnapshot, Health, Snapshot};
+pub use submit::{Chunks, Submit, WithReport};
+
+/// Test tasks, slow devices and injected faults. Outside the compatibility promise.
+#[cfg(feature = "testing")]
+#[doc(hidden)]
+pub mod testing {
+    pub use clotilla_algorithms::testing::Probe;
+    pub use clotilla_device_actors::Backend;
+    pub use clotilla_device_actors::testing::{Fault, Faults};
+}

@@ -1,0 +1,41 @@
+//! Tasks' timeouts, on one timer.
+//!
+//! They are kept here because the caller's executor may have no timer. An actor polls all of its
+//! timers whenever it wakes, so one for each task would make every message slow.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clotilla_policies::TaskId;
+
+use crate::ticket::Ticket;
+
+#[derive(Default)]
+pub(super) struct Deadlines {
+    by_time: BTreeMap<(Instant, TaskId), (Arc<Ticket>, Duration)>,
+    by_task: HashMap<TaskId, Instant>,
+}
+
+impl Deadlines {
+    pub(super) fn insert(&mut self, ticket: Arc<Ticket>, deadline: Instant, timeout: Duration) {
+        self.by_task.insert(ticket.id, deadline);
+        self.by_time.insert((deadline, ticket.id), (ticket, timeout));
+    }
+
+    pub(super) fn remove(&mut self, task: TaskId) {
+        if let Some(deadline) = self.by_task.remove(&task) {
+            self.by_time.remove(&(deadline, task));
+        }
+    }
+
+    pub(super) fn next(&self) -> Option<Instant> {
+        self.by_time.first_key_value().map(|(&(deadline, _), _)| deadline)
+    }
+
+    pub(super) fn pop_due(&mut self, now: Instant) -> Option<(Arc<Ticket>, Duration)> {
+        let due = self.by_time.first_entry().filter(|first| first.key().0 <= now)?.remove();
+        self.by_task.remove(&due.0.id);
+        Some(due)
+    }
+}

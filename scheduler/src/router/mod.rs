@@ -1,0 +1,227 @@
+//! The router: it holds the waiting work, tells the planner what happens, and does as it says.
+//!
+//! It never blocks, and never touches an operand or a result.
+
+mod deadlines;
+mod devices;
+mod dispatch;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use actix::prelude::*;
+use clotilla_device_actors::{Claim, Command, DeviceActor, Environment, Job, Opened, Stop};
+use clotilla_policies::config::Routing;
+use clotilla_policies::{OrderId, Planner, Task, TaskId};
+use deadlines::Deadlines;
+use devices::Seat;
+use futures::channel::oneshot;
+use tracing::Span;
+
+use crate::offers::{Fleet, Placement};
+use crate::ticket::{Origin, Promise, Ticket};
+use crate::{Error, Shutdown, Snapshot};
+
+/// How long a drain waits for streams whose readers take nothing.
+const READER_PATIENCE: Duration = Duration::from_secs(5);
+
+/// An admitted task, or a follow-up of one.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub(crate) job: Arc<dyn Job>,
+    pub(crate) promise: Arc<Promise>,
+    pub(crate) span: Span,
+    pub(crate) placement: Placement,
+    /// For a follow-up, the units that it answers for.
+    pub(crate) origin: Option<Origin>,
+}
+
+pub(crate) enum Request {
+    Submit(Box<(Entry, Task)>),
+    Deadline { ticket: Arc<Ticket>, deadline: Instant, timeout: Duration },
+    Cancel(TaskId),
+    Read(TaskId, u64),
+    Prepare { job: Arc<dyn Job>, task: Task, span: Span, reply: oneshot::Sender<()> },
+    SetRouting(Routing),
+    Snapshot(oneshot::Sender<Snapshot>),
+    Shutdown(Shutdown),
+}
+
+impl Message for Request {
+    type Result = ();
+}
+
+/// An order on a device.
+struct Sent {
+    device: usize,
+    claim: Claim,
+    /// The planner's task and the units that it answers for, for each recipient.
+    tasks: Vec<(TaskId, Origin)>,
+}
+
+/// A caller of `prepare`, and the builds that it still waits for.
+struct Preparing {
+    key: u128,
+    devices: Vec<usize>,
+    reply: oneshot::Sender<()>,
+}
+
+pub(crate) struct Router {
+    fleet: Arc<Fleet>,
+    seats: Vec<Seat>,
+    planner: Planner,
+    epoch: Instant,
+    entries: HashMap<TaskId, Entry>,
+    /// The planner's ids of each task's follow-ups, which count down from the largest id.
+    follow_ups: HashMap<TaskId, Vec<TaskId>>,
+    last_follow_up: TaskId,
+    sent: HashMap<OrderId, Sent>,
+    preparing: Vec<Preparing>,
+    deadlines: Deadlines,
+    timer: Option<(Instant, SpawnHandle)>,
+    /// While draining, when work last moved.
+    draining: Option<Instant>,
+    /// Dropped with the router, which ends the runtime.
+    _stopping: oneshot::Sender<()>,
+}
+
+impl Actor for Router {
+    type Context = Context<Self>;
+}
+
+impl Router {
+    pub(crate) fn start(
+        fleet: Arc<Fleet>,
+        opened: Vec<Opened>,
+        environment: Environment,
+        routing: Routing,
+        stopping: oneshot::Sender<()>,
+    ) -> Addr<Self> {
+        Self::create(|context| {
+            let seat = |(index, opened): (usize, Opened)| {
+                let (backend, router) = (fleet.backends[index].clone(), context.address().recipient());
+                Seat::new(DeviceActor::start(index, backend, opened, environment.clone(), router))
+            };
+            Self {
+                seats: opened.into_iter().enumerate().map(seat).collect(),
+                planner: Planner::new(fleet.devices.clone(), routing),
+                fleet,
+                epoch: Instant::now(),
+                entries: HashMap::new(),
+                follow_ups: HashMap::new(),
+                last_follow_up: TaskId::MAX,
+                sent: HashMap::new(),
+                preparing: Vec::new(),
+                deadlines: Deadlines::default(),
+                timer: None,
+                draining: None,
+                _stopping: stopping,
+            }
+        })
+    }
+
+    fn now(&self) -> f64 {
+        self.epoch.elapsed().as_secs_f64()
+    }
+
+    /// Forgets a task whose ticket has ended, with its follow-ups, and stops its orders.
+    fn cancel(&mut self, task: TaskId) {
+        self.deadlines.remove(task);
+        for id in self.follow_ups.remove(&task).into_iter().flatten().chain([task]) {
+            self.planner.remove(id);
+            if self.entries.remove(&id).is_some() {
+                let holding =
+                    self.sent.values().filter(|sent| sent.tasks.iter().any(|&(other, _)| other == id));
+                holding.for_each(|sent| self.seats[sent.device].actor.do_send(Command::Nudge));
+            }
+        }
+    }
+
+    /// Fails the task that `id` is, or follows up.
+    fn fail(&mut self, id: TaskId, error: Error) {
+        if let Some(ticket) = self.entries.get(&id).map(|entry| entry.promise.0.clone()) {
+            self.cancel_with(&ticket, error);
+        }
+    }
+
+    fn cancel_with(&mut self, ticket: &Ticket, error: Error) {
+        ticket.end(Err(error));
+        self.cancel(ticket.id);
+    }
+
+    fn expire(&mut self, context: &mut Context<Self>) {
+        self.timer = None;
+        let now = Instant::now();
+        while let Some((ticket, timeout)) = self.deadlines.pop_due(now) {
+            self.cancel_with(&ticket, Error::Timeout { timeout });
+        }
+        self.advance(context);
+    }
+
+    /// Acts on whatever has changed.
+    fn advance(&mut self, context: &mut Context<Self>) {
+        self.dispatch();
+        if let Some(next) = self.deadlines.next().filter(|&next| self.timer.is_none_or(|(set, _)| next < set))
+        {
+            self.timer.map(|(_, timer)| context.cancel_future(timer));
+            self.timer = Some((next, context.run_later(next - Instant::now(), Self::expire)));
+        }
+        if let Some(moved) = &mut self.draining {
+            if !self.planner.waits_only_for_readers() {
+                *moved = Instant::now();
+            }
+            if self.entries.is_empty() || moved.elapsed() >= READER_PATIENCE {
+                self.stop(context);
+            }
+        }
+    }
+
+    fn stop(&mut self, context: &mut Context<Self>) {
+        self.entries.drain().for_each(|(_, entry)| entry.promise.0.end(Err(Error::ShutDown)));
+        self.seats.iter().for_each(|seat| seat.actor.do_send(Stop));
+        context.stop();
+    }
+}
+
+impl Handler<Request> for Router {
+    type Result = ();
+
+    fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+        match request {
+            Request::Submit(submitted) => {
+                let (entry, task) = *submitted;
+                if !entry.promise.0.has_ended() {
+                    self.planner.add(entry.promise.0.id, task);
+                    self.entries.insert(entry.promise.0.id, entry);
+                }
+            }
+            Request::Deadline { ticket, deadline, timeout } if deadline <= Instant::now() => {
+                ticket.end(Err(Error::Timeout { timeout }));
+            }
+            Request::Deadline { ticket, deadline, timeout } => {
+                self.deadlines.insert(ticket, deadline, timeout)
+            }
+            Request::Cancel(task) => self.cancel(task),
+            Request::Read(task, units) => {
+                self.draining = self.draining.map(|_| Instant::now());
+                self.planner.read(task, units);
+            }
+            Request::Prepare { job, task, span, reply } => {
+                let (key, (started, awaited)) = (task.key, self.planner.prepare(task, self.now()));
+                started.into_iter().for_each(|device| self.seats[device].build(job.clone(), span.clone()));
+                self.preparing.push(Preparing { key, devices: awaited.iter().collect(), reply });
+                self.answer_preparing(|_, _| false);
+            }
+            Request::SetRouting(routing) => self.planner.set_routing(routing),
+            Request::Snapshot(reply) => drop(reply.send(self.snapshot())),
+            Request::Shutdown(Shutdown::Abort) => return self.stop(context),
+            Request::Shutdown(Shutdown::Drain) => {
+                if self.draining.replace(Instant::now()).is_none() {
+                    context.run_interval(READER_PATIENCE / 10, Self::advance);
+                }
+            }
+        }
+        self.advance(context);
+    }
+}

@@ -1,0 +1,89 @@
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use clotilla_algorithms::{Collect, Plan};
+use clotilla_policies::input::{InputErrorKind, Key};
+use futures::FutureExt;
+
+use super::flight::Flight;
+use crate::{Error, Report, Scheduler, Task};
+
+/// The largest result that is collected whole.
+const MAX_RESULT_BYTES: u64 = 16 << 30;
+
+/// The future of a task's output, from [`Scheduler::submit`]. Dropping it cancels the work.
+#[must_use = "a task does nothing until its future is polled"]
+pub struct Submit<T: Task> {
+    pub(crate) flight: Flight,
+    collect: Option<Box<dyn Collect<T::Output>>>,
+}
+
+impl<T: Task> Submit<T> {
+    pub(crate) fn new(scheduler: &Scheduler, task: &T) -> Self {
+        let (job, collect) = match task.plan().and_then(collectable) {
+            Ok(Plan { job, collect }) => (Ok(job), Some(collect)),
+            Err(error) => (Err(error.into()), None),
+        };
+        Self { flight: Flight::new(scheduler, job, false), collect }
+    }
+
+    super::settings!();
+
+    /// Also gives a [`Report`] of where the task ran and how long it waited.
+    pub fn with_report(self) -> WithReport<T> {
+        WithReport(self)
+    }
+}
+
+fn collectable<Output>(plan: Plan<Output>) -> Result<Plan<Output>, crate::InputError> {
+    let profile = plan.job.profile();
+    let bytes = profile.units.saturating_mul(profile.output_bytes_per_unit);
+    if bytes <= MAX_RESULT_BYTES {
+        return Ok(plan);
+    }
+    let (size, limit) = (bytes.div_ceil(1 << 30), MAX_RESULT_BYTES >> 30);
+    let message = format!("a result of {size} GiB is above the limit of {limit} GiB; take it with `stream`");
+    Err(Key::default().error(InputErrorKind::Limit, message))
+}
+
+impl<T: Task> Future for Submit<T> {
+    type Output = Result<T::Output, Error>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { flight, collect } = self.get_mut();
+        let ending = ready!(flight.poll(context, |delivery| {
+            if let Some(collect) = collect {
+                collect.push(delivery.range, delivery.part);
+            }
+        }));
+        let collect = collect.take();
+        let mismatch =
+            || Error::Task { device: "host".into(), cause: "its results did not fit together".into() };
+        Poll::Ready(ending.and_then(|()| collect.and_then(Collect::finish).ok_or_else(mismatch)))
+    }
+}
+
+impl<T: Task> fmt::Debug for Submit<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Submit").field(&self.flight).finish()
+    }
+}
+
+/// The future of a task's output and its [`Report`], from [`Submit::with_report`].
+#[must_use = "a task does nothing until its future is polled"]
+pub struct WithReport<T: Task>(Submit<T>);
+
+impl<T: Task> Future for WithReport<T> {
+    type Output = Result<(T::Output, Report), Error>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.poll_unpin(context).map_ok(|output| (output, self.0.flight.report()))
+    }
+}
+
+impl<T: Task> fmt::Debug for WithReport<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WithReport").field(&self.0).finish()
+    }
+}

@@ -1,0 +1,124 @@
+//! Where a task's results wait for its future.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+use std::time::Instant;
+
+use clotilla_device_actors::{Part, Recipient};
+use clotilla_policies::TaskId;
+use parking_lot::Mutex;
+
+use crate::Error;
+use crate::admission::Permit;
+
+/// The result of some units.
+pub(crate) struct Delivery {
+    pub(crate) range: Range<u64>,
+    pub(crate) device: usize,
+    /// When they were handed to the device.
+    pub(crate) started: Instant,
+    pub(crate) part: Part,
+}
+
+/// Shared by a task's future, the router and the devices. It ends once: the first to end it wins.
+pub(crate) struct Ticket {
+    pub(crate) id: TaskId,
+    /// Set with `State::ending`, and read without the lock by running work.
+    ended: AtomicBool,
+    state: Mutex<State>,
+}
+
+struct State {
+    undelivered: u64,
+    deliveries: Vec<Delivery>,
+    ending: Option<Ending>,
+    permit: Option<Permit>,
+    waker: Option<Waker>,
+}
+
+pub(crate) type Ending = (Result<(), Error>, Instant);
+
+impl Ticket {
+    pub(crate) fn new(id: TaskId, units: u64) -> Arc<Self> {
+        let state =
+            State { undelivered: units, deliveries: Vec::new(), ending: None, permit: None, waker: None };
+        Arc::new(Self { id, ended: AtomicBool::new(false), state: Mutex::new(state) })
+    }
+
+    /// Keeps the task's room until it ends, whether or not its future is polled again.
+    pub(crate) fn hold(&self, permit: Permit) {
+        let mut state = self.state.lock();
+        state.permit = state.ending.is_none().then_some(permit);
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn end(&self, result: Result<(), Error>) {
+        self.update(|_| Some(result));
+    }
+
+    /// Takes what has been delivered, and tells whether that is all.
+    pub(crate) fn take(&self, waker: &Waker) -> (Vec<Delivery>, Option<Ending>) {
+        let mut state = self.state.lock();
+        state.waker = state.ending.is_none().then(|| waker.clone());
+        (std::mem::take(&mut state.deliveries), state.ending.clone())
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State) -> Option<Result<(), Error>>) {
+        let mut state = self.state.lock();
+        if state.ending.is_some() {
+            return;
+        }
+        if let Some(result) = change(&mut state) {
+            // Under the lock, so that a caller who sees the end finds the room free again.
+            (state.ending, state.permit) = (Some((result, Instant::now())), None);
+            self.ended.store(true, Ordering::Release);
+        }
+        let waker = state.waker.take();
+        drop(state);
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
+
+/// The router's duty to end a ticket. If the router stops, or never gets the message, dropping
+/// this keeps the promise.
+pub(crate) struct Promise(pub(crate) Arc<Ticket>);
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        self.0.end(Err(Error::ShutDown));
+    }
+}
+
+/// The way from one order to a ticket.
+pub(crate) struct Route {
+    pub(crate) ticket: Arc<Ticket>,
+    pub(crate) origin: Origin,
+}
+
+/// The units that a result stands for, and where and when they were first run.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub(crate) range: Range<u64>,
+    pub(crate) device: usize,
+    pub(crate) started: Instant,
+}
+
+impl Recipient for Route {
+    fn deliver(&self, part: Part) {
+        let Origin { range, device, started } = self.origin.clone();
+        self.ticket.update(|state| {
+            state.undelivered -= range.end - range.start;
+            state.deliveries.push(Delivery { range, device, started, part });
+            (state.undelivered == 0).then_some(Ok(()))
+        });
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.ticket.has_ended()
+    }
+}

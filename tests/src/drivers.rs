@@ -1,0 +1,99 @@
+//! Running a test on chosen OpenCL drivers, under a watchdog.
+//!
+//! Drivers are chosen by the environment, once for each process, so such a test runs again in a
+//! child process. That also turns a crash or a hang in a driver into one failed test.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+const CHILD: &str = "CLOTILLA_TEST_CHILD";
+const WATCHDOG: Duration = Duration::from_secs(300);
+const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
+const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+
+/// The OpenCL drivers that a process sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drivers {
+    /// None at all.
+    None,
+    /// PoCL on every core. With `CLOTILLA_TEST_DRIVERS=system`, every installed driver, so that
+    /// the same tests run on a GPU.
+    Real,
+    /// Two independent PoCL devices of one core each.
+    TwoPocl,
+    /// Oclgrind, which calls itself a GPU, with groups limited to this size. Whatever it finds
+    /// fails the test.
+    Oclgrind(usize),
+}
+
+impl Drivers {
+    /// Makes `command` see these drivers, and a kernel cache of its own, while the folder lives.
+    pub fn apply(self, command: &mut Command) -> TempDir {
+        let folder = TempDir::new().expect("a temporary folder");
+        command.env("CLOTILLA_CACHE_DIR", folder.path().join("cache"));
+        let library = match self {
+            Self::Real if env::var("CLOTILLA_TEST_DRIVERS").is_ok_and(|drivers| drivers == "system") => {
+                return folder;
+            }
+            Self::None => None,
+            Self::Real | Self::TwoPocl => Some(fs::read_to_string(POCL).expect("PoCL is installed")),
+            Self::Oclgrind(group) => {
+                assert!(Path::new(OCLGRIND).exists(), "Oclgrind is not installed");
+                command.env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_WGSIZE", group.to_string());
+                command.env("OCLGRIND_LOG", folder.path().join("findings"));
+                Some(OCLGRIND.into())
+            }
+        };
+        if let Some(library) = library {
+            fs::write(folder.path().join("driver.icd"), library).expect("the folder is writable");
+        }
+        if self == Self::TwoPocl {
+            command.env("POCL_DEVICES", "basic basic");
+        }
+        command.env("OCL_ICD_VENDORS", folder.path());
+        folder
+    }
+
+    /// Runs `test`, the body of the current `#[test]`, in a child process with these drivers.
+    pub fn run(self, test: impl FnOnce()) {
+        let findings = self.findings(test);
+        assert!(findings.is_empty(), "Oclgrind found:\n{findings}");
+    }
+
+    /// As [`run`](Self::run), but returns what Oclgrind found. In the child that is nothing.
+    pub fn findings(self, test: impl FnOnce()) -> String {
+        // One test may run on several sets of drivers, and each child runs only its own.
+        if let Ok(chosen) = env::var(CHILD) {
+            if chosen == format!("{self:?}") {
+                test();
+                println!("{CHILD} ran");
+            }
+            return String::new();
+        }
+        let mut command = Command::new(env::current_exe().expect("the test's own path"));
+        let name = std::thread::current().name().expect("tests run on named threads").to_owned();
+        command.args([&name, "--exact", "--nocapture"]).env(CHILD, format!("{self:?}"));
+        let folder = self.apply(&mut command);
+        let log = fs::File::create(folder.path().join("output")).expect("the folder is writable");
+        command.stdout(log.try_clone().expect("a second handle")).stderr(log);
+
+        let (mut child, start) = (command.spawn().expect("the test starts again"), Instant::now());
+        while child.try_wait().expect("the child's status").is_none() && start.elapsed() < WATCHDOG {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let hung = child.try_wait().expect("the child's status").is_none() && child.kill().is_ok();
+        let status = child.wait().expect("the child's status");
+        let read = |file| {
+            String::from_utf8_lossy(&fs::read(folder.path().join(file)).unwrap_or_default()).into_owned()
+        };
+        let output = read("output");
+        print!("{output}");
+        assert!(!hung, "on {self:?}: no end after {WATCHDOG:?}");
+        assert!(status.success() && output.contains(&format!("{CHILD} ran")), "on {self:?}: {status}");
+        read("findings")
+    }
+}

@@ -1,0 +1,34 @@
+//! What the tests and benchmarks share.
+
+mod drivers;
+
+use clotilla::{Config, Scheduler};
+pub use drivers::Drivers;
+use futures::executor::block_on;
+use proptest::test_runner::{RngSeed, TestRunner};
+
+/// A scheduler over the devices that these words name, or over all of them if there are no words.
+pub fn start(words: &[&str]) -> Scheduler {
+    let config =
+        if words.is_empty() { Config::default() } else { Config::default().devices(words.iter().copied()) };
+    block_on(Scheduler::builder().config(config).start()).expect("the scheduler starts")
+}
+
+/// The ids of a scheduler's devices, which must include an OpenCL one.
+pub fn device_ids(scheduler: &Scheduler) -> Vec<String> {
+    let ids: Vec<String> = scheduler.devices().iter().map(|device| device.id().into()).collect();
+    assert!(ids.iter().any(|id| id != "host"), "no OpenCL device: {:?}", scheduler.problems());
+    ids
+}
+
+/// A seeded runner of property tests, which writes no files.
+pub fn runner(cases: u32) -> TestRunner {
+    let (rng_seed, failure_persistence, max_shrink_iters) = (RngSeed::Fixed(1), None, 64);
+    TestRunner::new(proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence,
+        max_shrink_iters,
+        ..Default::default()
+    })
+}

@@ -1,0 +1,3 @@
+//! Linear algebra, against plain loops.
+
+mod gemv;
