@@ -27,9 +27,11 @@ pub enum Fault {
 struct Plan {
     next: VecDeque<Fault>,
     broken: bool,
+    held: bool,
     seconds_per_operation: f64,
     most_units: Option<u64>,
     starts: u64,
+    orders: u64,
 }
 
 /// Controls the faults of one device while it runs.
@@ -52,6 +54,11 @@ impl Faults {
         self.0.lock().broken = broken;
     }
 
+    /// While held, orders block the device's thread, as in a stuck driver.
+    pub fn set_held(&self, held: bool) {
+        self.0.lock().held = held;
+    }
+
     /// Delays each order as if the device did only this many of its guessed operations a second.
     pub fn set_rate(&self, rate: f64) {
         self.0.lock().seconds_per_operation = 1.0 / rate;
@@ -67,6 +74,11 @@ impl Faults {
         self.0.lock().starts
     }
 
+    /// How many orders have reached the device.
+    pub fn orders(&self) -> u64 {
+        self.0.lock().orders
+    }
+
     pub(crate) fn on_start(&self) -> Result<(), String> {
         let mut plan = self.0.lock();
         plan.starts += 1;
@@ -76,6 +88,7 @@ impl Faults {
     pub(crate) fn on_order(&self, order: &Order) -> Result<(), JobError> {
         let units = order.range.end - order.range.start;
         let mut plan = self.0.lock();
+        plan.orders += 1;
         let fault = match plan.most_units {
             _ if plan.broken => Fault::Error,
             Some(most) if units > most => Fault::OutOfMemory,
@@ -83,6 +96,9 @@ impl Faults {
         };
         let delay = plan.seconds_per_operation * units as f64 * order.job.profile().work_per_unit;
         drop(plan);
+        while self.0.lock().held {
+            std::thread::sleep(Duration::from_micros(200));
+        }
         std::thread::sleep(Duration::from_secs_f64(delay));
         match fault {
             Fault::None => Ok(()),

@@ -25,6 +25,8 @@ pub enum Drivers {
     Real,
     /// Two independent PoCL devices of one core each.
     TwoPocl,
+    /// PoCL, beside one driver whose library is missing and one whose library is no driver.
+    Broken,
     /// Oclgrind, which calls itself a GPU, with groups limited to this size. Whatever it finds
     /// fails the test.
     Oclgrind(usize),
@@ -40,7 +42,9 @@ impl Drivers {
                 return folder;
             }
             Self::None => None,
-            Self::Real | Self::TwoPocl => Some(fs::read_to_string(POCL).expect("PoCL is installed")),
+            Self::Real | Self::TwoPocl | Self::Broken => {
+                Some(fs::read_to_string(POCL).expect("PoCL is installed"))
+            }
             Self::Oclgrind(group) => {
                 assert!(Path::new(OCLGRIND).exists(), "Oclgrind is not installed");
                 command.env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_WGSIZE", group.to_string());
@@ -50,6 +54,11 @@ impl Drivers {
         };
         if let Some(library) = library {
             fs::write(folder.path().join("driver.icd"), library).expect("the folder is writable");
+        }
+        if self == Self::Broken {
+            for (file, library) in [("missing.icd", "libno-such-driver.so"), ("wrong.icd", "libm.so.6")] {
+                fs::write(folder.path().join(file), library).expect("the folder is writable");
+            }
         }
         if self == Self::TwoPocl {
             command.env("POCL_DEVICES", "basic basic");

@@ -1,11 +1,13 @@
 //! What the tests and benchmarks share.
 
 mod drivers;
+mod rig;
 
 use clotilla::{Config, Scheduler};
 pub use drivers::Drivers;
 use futures::executor::block_on;
 use proptest::test_runner::{RngSeed, TestRunner};
+pub use rig::{Rig, begin, until};
 
 /// A scheduler over the devices that these words name, or over all of them if there are no words.
 pub fn start(words: &[&str]) -> Scheduler {

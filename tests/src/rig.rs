@@ -1,0 +1,83 @@
+//! A scheduler whose devices can be held, slowed and broken.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use clotilla::testing::{Backend, Faults};
+use clotilla::{Config, DeviceSnapshot, Scheduler, Snapshot};
+use futures::FutureExt;
+use futures::executor::block_on;
+use futures::future::{MaybeDone, maybe_done};
+
+/// A scheduler, and the control of each of its devices.
+pub struct Rig {
+    /// The scheduler.
+    pub scheduler: Scheduler,
+    faults: HashMap<String, Faults>,
+}
+
+impl Rig {
+    /// Over the devices that `config` allows.
+    pub fn new(config: Config) -> Self {
+        Self::with_backends(config, |_| {})
+    }
+
+    /// As [`new`](Self::new), after `change` has had the discovered devices.
+    pub fn with_backends(config: Config, change: impl FnOnce(&mut Vec<Backend>) + Send + 'static) -> Self {
+        let attached = Arc::new(Mutex::new(HashMap::<String, Faults>::new()));
+        let controls = attached.clone();
+        let builder = Scheduler::builder().config(config).with_backends(move |backends| {
+            change(backends);
+            for backend in backends {
+                controls.lock().unwrap().entry(backend.capabilities.id.clone()).or_default().attach(backend);
+            }
+        });
+        let scheduler = block_on(builder.start()).expect("the scheduler starts");
+        Self { scheduler, faults: std::mem::take(&mut attached.lock().unwrap()) }
+    }
+
+    /// The control of the device with this id.
+    pub fn faults(&self, id: &str) -> &Faults {
+        &self.faults[id]
+    }
+
+    /// The scheduler's state, after every request so far has reached it.
+    pub fn snapshot(&self) -> Snapshot {
+        block_on(self.scheduler.snapshot()).expect("the scheduler runs")
+    }
+
+    /// The state of the device with this id.
+    pub fn device(&self, id: &str) -> DeviceSnapshot {
+        self.snapshot().devices.into_iter().find(|device| device.id == id).expect("the device is in use")
+    }
+
+    /// Waits until no task, chunk or memory is held.
+    pub fn until_empty(&self) {
+        until("nothing is held", || {
+            let Snapshot { queued_tasks, queued_bytes, waiting_tasks, devices, .. } = self.snapshot();
+            let held =
+                |device: &DeviceSnapshot| device.running_chunks + device.device_bytes + device.pooled_bytes;
+            queued_tasks + queued_bytes + waiting_tasks + devices.iter().map(held).sum::<u64>() == 0
+        });
+    }
+}
+
+/// Polls `future` once, which submits a task, and gives a future of the same output.
+pub fn begin<F: Future + Unpin>(future: F) -> impl Future<Output = F::Output> + Unpin {
+    let mut begun: MaybeDone<F> = maybe_done(future);
+    (&mut begun).now_or_never();
+    std::future::poll_fn(move |context| {
+        begun.poll_unpin(context).map(|()| std::pin::Pin::new(&mut begun).take_output().expect("polled once"))
+    })
+}
+
+/// Waits for something that other threads bring about, and fails after a minute.
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
