@@ -56,7 +56,7 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.send(Request::Shutdown(Shutdown::Abort));
+        self.send(Request::Abort);
     }
 }
 
@@ -64,7 +64,8 @@ impl Drop for Shared {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Shutdown {
-    /// It is finished. Only a stream that nobody has read for five seconds is cut short.
+    /// It is finished. Only a stream that nobody reads, or a future that nobody has begun to poll,
+    /// is given up, after five seconds.
     Drain,
     /// It is stopped, and its futures give [`Error::ShutDown`].
     Abort,
@@ -234,7 +235,10 @@ impl Scheduler {
     /// The future ends when every thread has been joined, except any that is stuck in a driver.
     pub fn shutdown(&self, how: Shutdown) -> impl Future<Output = ()> + Send + use<> {
         self.0.admission.close();
-        self.0.send(Request::Shutdown(how));
+        self.0.send(match how {
+            Shutdown::Drain => Request::Drain(self.0.admission.clone()),
+            Shutdown::Abort => Request::Abort,
+        });
         let shared = self.0.clone();
         async move {
             let _ = shared.joined.clone().await;

@@ -194,9 +194,10 @@ impl Planner {
         let slot = &mut self.slots[device];
         slot.load.start(id, expected, breadth, whole_place);
         slot.exclusive = class.suspect.then_some(id);
-        self.queue.charge(class.priority, expected * breadth);
+        let (priority, charged) = (class.priority, expected * breadth);
+        self.queue.charge(priority, charged);
         let range = pieces[0].1.range.clone();
-        self.running.insert(id, Running { device, pieces });
+        self.running.insert(id, Running { device, pieces, priority, charged });
         let launch_work = candidate.kind.launch_limit() / per_operation;
         // Ahead of any failure that requeueing decided, which makes the router forget the task.
         self.decided.push_front(Decision::Run(Order { id, device, tasks, range, launch_work }));

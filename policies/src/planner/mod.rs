@@ -8,7 +8,7 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,7 +19,10 @@ use queue::{Class, Queue};
 
 use crate::choose::Turns;
 use crate::config::Routing;
-use crate::{Device, DeviceSet, Kind, Task, TaskId};
+use crate::{Device, DeviceSet, Kind, Priority, Task, TaskId};
+
+/// Losses of a device in a row after which a task keeps off it, if it has any other.
+const LOSSES: u8 = 3;
 
 /// Identifies an order while a device holds it.
 pub type OrderId = u64;
@@ -106,6 +109,9 @@ struct Slot {
 struct Running {
     device: usize,
     pieces: Vec<(TaskId, Piece)>,
+    priority: Priority,
+    /// The seconds that its priority was charged.
+    charged: f64,
 }
 
 /// Decides which device runs which units of which task, and when.
@@ -189,10 +195,11 @@ impl Planner {
 
     /// Notes the end of an order. One that [`lost`](Self::lost) has taken back is ignored.
     pub fn ended(&mut self, order: OrderId, outcome: Outcome, now: f64) {
-        let Some(Running { device, pieces }) = self.running.remove(&order) else { return };
+        let Some(Running { device, pieces, priority, charged }) = self.running.remove(&order) else { return };
         let slot = &mut self.slots[device];
         slot.load.advance(now);
         let seconds = slot.load.end(order);
+        self.queue.refund(priority, (charged - seconds).max(0.0));
         slot.exclusive.take_if(|exclusive| *exclusive == order);
         let merged = pieces.len() > 1;
         for (id, piece) in pieces {
@@ -253,11 +260,15 @@ impl Planner {
         for known in self.knowledge.kinds.values_mut() {
             known.builds[device] = Build::Absent;
         }
+        let mut struck = HashSet::new();
         for order in self.slots[device].load.orders().filter(|&order| reclaim(order)).collect::<Vec<_>>() {
             let Some(running) = self.running.get_mut(&order) else { continue };
             for (id, mut piece) in running.pieces.drain(..) {
                 let Some(progress) = self.tasks.get_mut(&id) else { continue };
                 progress.land(&piece);
+                if struck.insert(id) {
+                    progress.records[device].losses = progress.records[device].losses.saturating_add(1);
+                }
                 piece.strikes += 1;
                 piece.lost_on.insert(device);
                 progress.put_back(piece);
@@ -364,6 +375,9 @@ impl Planner {
         if alive.is_empty() {
             return Err(Failure::DeviceGone(first(buildable)));
         }
+        // Strikes stop one piece. This stops a long task from breaking a device with each of its pieces.
+        let unharmed = alive.filter(|device| progress.records[device].losses < LOSSES);
+        let alive = if unharmed.is_empty() { alive } else { unharmed };
         let untried = alive.without(piece.lost_on);
         let devices = match piece.strikes {
             0 => alive,

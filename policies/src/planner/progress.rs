@@ -23,6 +23,8 @@ pub(super) struct Piece {
 pub(super) struct Record {
     pub(super) proven: u64,
     pub(super) last_slowness: f64,
+    /// How often the device was lost under this task since a chunk of it last finished there.
+    pub(super) losses: u8,
 }
 
 #[derive(Debug)]
@@ -62,7 +64,7 @@ impl Progress {
             records: task
                 .offers
                 .iter()
-                .map(|offer| Record { proven: first(offer), last_slowness: 0.0 })
+                .map(|offer| Record { proven: first(offer), ..Record::default() })
                 .collect(),
             used: DeviceSet::default(),
             side: None,
@@ -117,6 +119,7 @@ impl Progress {
             self.density = (work / units as f64, range.end);
         }
         let record = &mut self.records[device];
-        *record = Record { proven: record.proven.max(units.saturating_mul(GROWTH)), last_slowness: slowness };
+        let proven = record.proven.max(units.saturating_mul(GROWTH));
+        *record = Record { proven, last_slowness: slowness, losses: 0 };
     }
 }

@@ -87,4 +87,11 @@ impl Queue {
         // A priority earns no credit while it is idle, or waits for a device that others do not use.
         self.starts.iter_mut().for_each(|start| *start = (*start - now).max(0.0));
     }
+
+    /// Gives back what an order was charged and did not use, so that one estimate that was far too
+    /// long does not shut its priority out.
+    pub(super) fn refund(&mut self, priority: Priority, seconds: f64) {
+        let start = &mut self.starts[priority as usize];
+        *start = (*start - seconds / PRIORITY_RATIO.powi(priority as i32)).max(0.0);
+    }
 }

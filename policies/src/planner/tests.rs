@@ -1,6 +1,6 @@
 use super::*;
+use crate::Offer;
 use crate::config::{Policy, Rule};
-use crate::{Offer, Priority};
 
 /// A planner over devices of these kinds and rates.
 fn planner(devices: &[(Kind, f64)]) -> Planner {

@@ -19,11 +19,12 @@ use devices::Seat;
 use futures::channel::oneshot;
 use tracing::Span;
 
+use crate::admission::Admission;
 use crate::offers::{Fleet, Placement};
 use crate::ticket::{Origin, Promise, Ticket};
-use crate::{Error, Shutdown, Snapshot};
+use crate::{Error, Snapshot};
 
-/// How long a drain waits for streams whose readers take nothing.
+/// How long a drain waits for streams whose readers take nothing, and for futures that nobody polls.
 const READER_PATIENCE: Duration = Duration::from_secs(5);
 
 /// An admitted task, or a follow-up of one.
@@ -45,7 +46,8 @@ pub(crate) enum Request {
     Prepare { job: Arc<dyn Job>, task: Task, span: Span, reply: oneshot::Sender<()> },
     SetRouting(Routing),
     Snapshot(oneshot::Sender<Snapshot>),
-    Shutdown(Shutdown),
+    Drain(Admission),
+    Abort,
 }
 
 impl Message for Request {
@@ -80,8 +82,8 @@ pub(crate) struct Router {
     preparing: Vec<Preparing>,
     deadlines: Deadlines,
     timer: Option<(Instant, SpawnHandle)>,
-    /// While draining, when work last moved.
-    draining: Option<Instant>,
+    /// While draining, when work last moved, and what tells of admitted tasks that have yet to arrive.
+    draining: Option<(Instant, Admission)>,
     /// Dropped with the router, which ends the runtime.
     _stopping: oneshot::Sender<()>,
 }
@@ -167,11 +169,11 @@ impl Router {
             self.timer.map(|(_, timer)| context.cancel_future(timer));
             self.timer = Some((next, context.run_later(next - Instant::now(), Self::expire)));
         }
-        if let Some(moved) = &mut self.draining {
+        if let Some((moved, admission)) = &mut self.draining {
             if !self.planner.waits_only_for_readers() {
                 *moved = Instant::now();
             }
-            if self.entries.is_empty() || moved.elapsed() >= READER_PATIENCE {
+            if (self.entries.is_empty() && admission.in_use().0 == 0) || moved.elapsed() >= READER_PATIENCE {
                 self.stop(context);
             }
         }
@@ -204,7 +206,7 @@ impl Handler<Request> for Router {
             }
             Request::Cancel(task) => self.cancel(task),
             Request::Read(task, units) => {
-                self.draining = self.draining.map(|_| Instant::now());
+                self.draining.iter_mut().for_each(|(moved, _)| *moved = Instant::now());
                 self.planner.read(task, units);
             }
             Request::Prepare { job, task, span, reply } => {
@@ -215,10 +217,10 @@ impl Handler<Request> for Router {
             }
             Request::SetRouting(routing) => self.planner.set_routing(routing),
             Request::Snapshot(reply) => drop(reply.send(self.snapshot())),
-            Request::Shutdown(Shutdown::Abort) => return self.stop(context),
-            Request::Shutdown(Shutdown::Drain) => {
-                if self.draining.replace(Instant::now()).is_none() {
-                    context.run_interval(READER_PATIENCE / 10, Self::advance);
+            Request::Abort => return self.stop(context),
+            Request::Drain(admission) => {
+                if self.draining.replace((Instant::now(), admission)).is_none() {
+                    context.run_interval(READER_PATIENCE / 100, Self::advance);
                 }
             }
         }

@@ -1,0 +1,42 @@
+//! What a service relies on: bounds, priorities, deadlines, faults and a clean end.
+
+mod admission;
+mod configuration;
+mod drivers;
+mod executors;
+mod faults;
+mod interleavings;
+mod ordering;
+mod shutdown;
+mod spans;
+mod stopping;
+
+use clotilla::{Config, Gemv, Matrix};
+use clotilla_tests::{Drivers, Rig};
+
+/// The devices of [`on_rig`].
+const DEVICES: [&str; 3] = ["cpu:0", "cpu:1", "host"];
+
+/// Runs `test` on two PoCL devices and the host, as far as `config` allows them.
+fn on_rig(config: Config, test: impl FnOnce(&Rig)) {
+    Drivers::TwoPocl.run(|| test(&Rig::new(config)));
+}
+
+/// A product that can be split into `rows` chunks, of one operation each.
+fn product(rows: usize) -> Gemv<f64> {
+    Gemv::new(
+        Matrix::from_row_major(rows, 1, (0..rows).map(|row| row as f64).collect::<Vec<_>>()).unwrap(),
+        [3.0],
+    )
+}
+
+fn answer(rows: usize) -> Vec<f64> {
+    (0..rows).map(|row| 3.0 * row as f64).collect()
+}
+
+/// The folders in `/proc` of the threads that schedulers have started.
+fn threads() -> Vec<std::path::PathBuf> {
+    let all = std::fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path());
+    let name = |thread: &std::path::Path| std::fs::read_to_string(thread.join("comm")).unwrap_or_default();
+    all.filter(|thread| name(thread).starts_with("clotilla-")).collect()
+}
