@@ -7,6 +7,8 @@
 //! - Host code is as serious as device code: it is the fallback, and the fastest way for small work.
 //! - `unsafe` appears only to vouch for a kernel's bounds.
 
+pub mod data;
+pub mod kernel;
 pub mod linalg;
 mod real;
 mod task;

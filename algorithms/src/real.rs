@@ -1,10 +1,11 @@
 //! The two floating-point types.
 
-use std::fmt::{self, Debug, Display};
+use std::fmt::{self, Display};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use clotilla_device_actors::Capabilities;
 
+use crate::data::Element;
 use crate::task::Sealed;
 
 /// `f32` or `f64`, as a value.
@@ -51,11 +52,8 @@ impl Display for Precision {
 
 /// `f32` or `f64`. It cannot be implemented for other types.
 pub trait Real:
-    Sealed
+    Element
     + Scalar
-    + Copy
-    + Debug
-    + Default
     + Display
     + PartialOrd
     + Into<f64>
@@ -64,9 +62,6 @@ pub trait Real:
     + Mul<Output = Self>
     + Div<Output = Self>
     + Neg<Output = Self>
-    + Send
-    + Sync
-    + 'static
 {
     /// Which of the two it is.
     const PRECISION: Precision;

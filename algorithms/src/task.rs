@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use clotilla_device_actors::{Job, Part};
-use clotilla_policies::input::InputError;
+use clotilla_policies::input::{InputError, InputErrorKind, Key};
 
 /// The names that rules may use.
-pub const TASK_NAMES: &[&str] = &["sweep", "gemv"];
+pub const TASK_NAMES: &[&str] = &["sweep", "gemv", "kernel", "upload", "download", "export"];
 
 /// Keeps [`Task`] and [`Real`](crate::Real) from being implemented elsewhere.
 pub trait Sealed {}
@@ -85,6 +85,11 @@ impl<Output, P: Send + 'static, F: FnOnce(Vec<P>) -> Option<Output> + Send> Coll
         parts.sort_unstable_by_key(|&(start, _)| start);
         (self.join)(parts.into_iter().map(|(_, part)| part).collect())
     }
+}
+
+/// The error of operands that do not fit each other.
+pub(crate) fn misshapen(message: String) -> InputError {
+    Key::default().error(InputErrorKind::Shape, message)
 }
 
 /// A job's key, from everything that determines its code.

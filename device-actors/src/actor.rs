@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use actix::prelude::*;
 use parking_lot::Mutex;
 
-use crate::engine::Link;
-use crate::{Backend, Ending, Environment, Job, JobError, Opened, Order};
+use crate::engine::{Fetched, Link};
+use crate::{Backend, Data, Ending, Environment, Job, JobError, Opened, Order};
 
 /// The wait before the first restart. It doubles with each fault that follows soon after another.
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// Failed restarts after which work no longer waits for the device.
 const RESTARTS_AWAITED: u32 = 3;
-/// How much longer than the timeout a build may take.
+/// How much longer than the timeout a build, or a wait for somebody else, may take.
 const BUILD_ALLOWANCE: u32 = 10;
 
 /// What the router asks of a device.
@@ -24,6 +24,8 @@ pub enum Command {
     Run(Order),
     /// Build a job's kernels, inside this span.
     Build(Arc<dyn Job>, tracing::Span),
+    /// Give data that it made a host copy. Other devices ask this.
+    Fetch(Data, Fetched),
     /// Some order has been cancelled.
     Nudge,
     /// The router has taken back the device's orders after [`Event::Lost`], so it may restart.
@@ -62,14 +64,35 @@ impl Message for Notice {
     type Result = ();
 }
 
+/// What a device has moved since the scheduler started.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    /// Bytes from the host.
+    pub uploaded_bytes: u64,
+    /// Bytes to the host.
+    pub downloaded_bytes: u64,
+    /// Copies of resident data that made way for others.
+    pub evictions: u64,
+}
+
 /// Reads how much memory a device holds, across its restarts.
 #[derive(Clone)]
 pub struct Gauge(Arc<Mutex<Arc<Link>>>);
 
 impl Gauge {
-    /// Bytes of device memory that running work holds.
+    /// Bytes of device memory that running work and resident data hold.
     pub fn device_bytes(&self) -> u64 {
         self.0.lock().device_bytes.load(Relaxed)
+    }
+
+    /// What it has moved.
+    pub fn traffic(&self) -> Traffic {
+        let totals = &self.0.lock().totals;
+        Traffic {
+            uploaded_bytes: totals.uploaded_bytes.load(Relaxed),
+            downloaded_bytes: totals.downloaded_bytes.load(Relaxed),
+            evictions: totals.evictions.load(Relaxed),
+        }
     }
 
     /// Bytes of its pool of host memory that results and transfers hold.
@@ -119,11 +142,18 @@ impl DeviceActor {
             up_since: Instant::now(),
             failed_restarts: 0,
         };
-        actor.adopt(opened);
-        (Actor::start(actor), gauge)
+        let start = |context: &mut Context<Self>| {
+            actor.adopt(opened, Traffic::default(), context);
+            actor
+        };
+        (Self::create(start), gauge)
     }
 
-    fn adopt(&mut self, opened: Opened) {
+    fn adopt(&mut self, opened: Opened, so_far: Traffic, context: &Context<Self>) {
+        opened.link.totals.uploaded_bytes.store(so_far.uploaded_bytes, Relaxed);
+        opened.link.totals.downloaded_bytes.store(so_far.downloaded_bytes, Relaxed);
+        opened.link.totals.evictions.store(so_far.evictions, Relaxed);
+        opened.link.actor.get_or_init(|| context.address().downgrade().recipient());
         let (index, router) = (self.index, self.router.clone());
         opened.link.sink.get_or_init(|| Box::new(move |event| router.do_send(Notice(index, event))));
         *self.gauge.0.lock() = opened.link.clone();
@@ -155,7 +185,7 @@ impl DeviceActor {
             return;
         }
         let progress = link.progress.load(Relaxed);
-        let factor = if link.builds.load(Relaxed) > 0 { BUILD_ALLOWANCE } else { 1 };
+        let factor = if link.slow_waits.load(Relaxed) > 0 { BUILD_ALLOWANCE } else { 1 };
         let allowed = self.environment.timeout.saturating_mul(factor);
         if progress == seen && since.elapsed() >= allowed {
             self.environment.threads.abandon(&link.thread_prefix);
@@ -171,7 +201,7 @@ impl DeviceActor {
             let opening = async move { backend.open(&environment).await };
             context.spawn(opening.into_actor(actor).map(|opened, actor, context| match opened {
                 Ok(opened) => {
-                    actor.adopt(opened);
+                    actor.adopt(opened, actor.gauge.traffic(), context);
                     actor.router.do_send(Notice(actor.index, Event::Restored));
                 }
                 Err(problem) => {
@@ -199,8 +229,13 @@ impl Handler<Command> for DeviceActor {
             }
             Command::Build(job, span) => {
                 if let Some(opened) = self.engage(context) {
-                    opened.link.builds.fetch_add(1, Relaxed);
+                    opened.link.slow_waits.fetch_add(1, Relaxed);
                     opened.engine.build(job, span);
+                }
+            }
+            Command::Fetch(data, reply) => {
+                if let Some(opened) = self.engage(context) {
+                    opened.engine.fetch(data, reply);
                 }
             }
             Command::Nudge => self.current.iter().for_each(|opened| opened.engine.nudge()),

@@ -15,6 +15,9 @@ pub enum JobError {
     /// The job's own code panicked. Fail it; the device is sound.
     #[error("panicked: {0}")]
     Panic(String),
+    /// The only copy of an operand went with the device of this id. Fail the job.
+    #[error("its data was lost with {0}")]
+    Lost(String),
     /// Set the device aside, and give its work to others.
     #[error("{0}")]
     Device(String),

@@ -8,9 +8,9 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 
 use crate::engine::{Engine, Link, Ready};
-use crate::memory::Block;
+use crate::memory::{Block, Bytes};
 use crate::order::contain;
-use crate::{Capabilities, DeviceKind, Environment, Job, JobError, Order, Recipient};
+use crate::{Capabilities, Data, DeviceKind, Environment, Job, JobError, Operand, Order, Recipient};
 
 pub(crate) fn capabilities() -> Capabilities {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -140,6 +140,20 @@ impl Host {
     /// Memory for a result, with arbitrary contents.
     pub fn block(&self, bytes: usize) -> Result<Block, JobError> {
         self.link.pool.take(bytes, |_| None)
+    }
+
+    /// An operand in host memory, from wherever it is.
+    pub async fn read(&self, operand: &Operand) -> Result<Bytes, JobError> {
+        match operand {
+            Operand::Host(bytes) => Ok(bytes.clone()),
+            Operand::Resident(data) => data.fetch(&self.link).await.cloned(),
+            Operand::Shared(_) => Err(JobError::Refused("the host cannot read a shared buffer".into())),
+        }
+    }
+
+    /// Makes resident data of a result.
+    pub fn keep(&self, bytes: Bytes) -> Data {
+        Data::from_host(&self.link, bytes)
     }
 
     /// Runs `future` beside the caller, until it ends, the order is cancelled, or the returned

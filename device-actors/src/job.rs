@@ -8,7 +8,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 use crate::opencl::Session;
-use crate::{Capabilities, Host, JobError};
+use crate::{Capabilities, Host, JobError, Operand};
 
 /// The result of some units. Only the task that made the job knows its type.
 pub type Part = Box<dyn Any + Send>;
@@ -49,10 +49,14 @@ pub struct Shape {
     pub efficiency: f64,
     /// Bytes of device memory that a unit needs.
     pub memory_per_unit: u64,
-    /// Bytes that the whole job would move between host and device.
+    /// Bytes that the whole job would move between host and device, beside its [`Job::operands`].
     pub traffic: f64,
     /// Whether [`Job::build`] must run before the first chunk.
     pub needs_build: bool,
+    /// Whether the device must be on the application's own queue.
+    pub needs_adopted: bool,
+    /// Of the devices that are allowed and working, only those where this is lowest are used.
+    pub reluctance: u8,
 }
 
 impl Default for Shape {
@@ -66,6 +70,8 @@ impl Default for Shape {
             memory_per_unit: 0,
             traffic: 0.0,
             needs_build: false,
+            needs_adopted: false,
+            reluctance: 0,
         }
     }
 }
@@ -102,6 +108,11 @@ pub trait Job: Any + Send + Sync {
 
     /// How it would run on `device`, or why it cannot, as in "it has no f64".
     fn shape(&self, device: &Capabilities) -> Result<Shape, String>;
+
+    /// What it reads, so that it can be placed near that.
+    fn operands(&self) -> Vec<&Operand> {
+        Vec::new()
+    }
 
     /// The code that it would run on `device`, for people to read.
     fn listing(&self, _device: &Capabilities) -> Option<String> {

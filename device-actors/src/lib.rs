@@ -10,6 +10,8 @@
 //!   order has ended.
 //! - Memory that the device may still touch is owned by the [`Session`](opencl::Session) that
 //!   enqueued the command, and is leaked if that command never ends.
+//! - [`Data`] is immutable and stays on devices between jobs. A run reserves its whole working set
+//!   at once, and whatever no run is using may be evicted.
 //! - Errors are sorted by what the scheduler can do about them: see [`JobError`].
 
 mod actor;
@@ -21,16 +23,20 @@ mod job;
 pub mod launch;
 pub mod memory;
 pub mod opencl;
+mod operand;
 mod order;
+mod resident;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod threads;
 
-pub use actor::{Command, DeviceActor, Event, Gauge, Notice, Stop};
+pub use actor::{Command, DeviceActor, Event, Gauge, Notice, Stop, Traffic};
 pub use engine::{Backend, Environment, Opened};
 pub use error::JobError;
 pub use host::{Host, yield_now};
 pub use info::{Capabilities, DeviceInfo, DeviceKind, Problem};
 pub use job::{Done, Job, Part, Product, Profile, Shape};
+pub use operand::{Distance, Operand};
 pub use order::{Claim, Ending, Order, Recipient};
+pub use resident::{Data, Owner};
 pub use threads::Threads;

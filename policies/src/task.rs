@@ -61,6 +61,8 @@ pub struct Offer {
     pub resident: u64,
     /// Whether code must be built before the first chunk.
     pub needs_build: bool,
+    /// Of the devices that are allowed and working, only those where this is lowest are used.
+    pub reluctance: u8,
 }
 
 impl Default for Offer {
@@ -74,6 +76,7 @@ impl Default for Offer {
             traffic: 0.0,
             resident: 0,
             needs_build: false,
+            reluctance: 0,
         }
     }
 }

@@ -57,6 +57,14 @@ pub enum Error {
         cause: String,
     },
 
+    /// The only copy of a [`Resident`](crate::Resident) operand was on a device that failed.
+    #[error("resident data was lost when {device} failed")]
+    #[non_exhaustive]
+    DataLost {
+        /// Where it was.
+        device: String,
+    },
+
     /// The task's timeout passed. Its work has been stopped.
     #[error("the task did not finish within {timeout:?}")]
     #[non_exhaustive]
@@ -68,6 +76,10 @@ pub enum Error {
     /// The scheduler was shut down first.
     #[error("the scheduler has shut down")]
     ShutDown,
+
+    /// Another scheduler is the process's default already.
+    #[error("another scheduler is the process's default already")]
+    GlobalAlreadySet,
 
     /// The scheduler's threads, or all of its devices, failed to start.
     #[error("the scheduler could not start: {cause}")]

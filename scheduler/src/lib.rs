@@ -18,7 +18,9 @@
 #![forbid(unsafe_code)]
 
 mod admission;
+mod data;
 mod error;
+mod global;
 mod offers;
 mod report;
 mod router;
@@ -28,7 +30,12 @@ mod snapshot;
 mod submit;
 mod ticket;
 
-pub use clotilla_algorithms::linalg::{Gemv, Layout, Matrix, Vector};
+pub use clotilla_algorithms::data::{
+    AdoptedQueue, Download, Element, Export, IntoStorable, Keep, Layout, Matrix, MatrixOperand, Resident,
+    SharedBuffer, Storable, Upload, Vector, VectorOperand,
+};
+pub use clotilla_algorithms::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};
+pub use clotilla_algorithms::linalg::Gemv;
 pub use clotilla_algorithms::{Precision, Real, StreamTask, Task};
 pub use clotilla_device_actors::{DeviceInfo, DeviceKind, Problem};
 pub use clotilla_policies::Priority;

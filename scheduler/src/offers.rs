@@ -1,6 +1,9 @@
 //! Describing devices and jobs to the planner, which knows neither.
 
-use clotilla_device_actors::{Backend, Capabilities, DeviceKind, Job, Profile, Shape};
+use clotilla_device_actors::{
+    Backend, Capabilities, DeviceKind, Distance, Job, Operand, Owner, Profile, Shape,
+};
+use clotilla_policies::input::{InputErrorKind, Key};
 use clotilla_policies::{Device, Kind, Offer, Priority, Task};
 
 use crate::Error;
@@ -15,10 +18,12 @@ const FILLING_FACTOR: u64 = 8;
 const CHUNKS_AHEAD: u64 = 5;
 /// The most chunks that hold a device's memory at once.
 const CHUNKS_IN_MEMORY: u64 = 4;
+/// Asking another device for data takes as long as moving this many bytes.
+const FETCH_BYTES: f64 = 500e3;
 
 pub(crate) fn device(capabilities: &Capabilities) -> Device {
     let (kind, launch, bandwidth) = match capabilities.kind {
-        DeviceKind::Host => (Kind::Host, 20e-6, f64::INFINITY),
+        DeviceKind::Host => (Kind::Host, 20e-6, 8e9),
         DeviceKind::Cpu => (Kind::Cpu, 100e-6, 4e9),
         DeviceKind::Gpu => (Kind::Gpu, 50e-6, 8e9),
         _ => (Kind::Accelerator, 50e-6, 8e9),
@@ -42,22 +47,35 @@ pub(crate) struct Placement {
 pub(crate) struct Fleet {
     pub(crate) backends: Vec<Backend>,
     pub(crate) devices: Vec<Device>,
+    owner: Owner,
 }
 
 impl Fleet {
-    pub(crate) fn new(backends: Vec<Backend>) -> Self {
-        Self { devices: backends.iter().map(|backend| device(&backend.capabilities)).collect(), backends }
+    pub(crate) fn new(backends: Vec<Backend>, owner: Owner) -> Self {
+        Self {
+            devices: backends.iter().map(|backend| device(&backend.capabilities)).collect(),
+            backends,
+            owner,
+        }
     }
 
     /// # Errors
-    /// If no device can run the job and is pinned.
+    /// If no device can run the job and is pinned, or an operand is not this scheduler's.
     pub(crate) fn task(&self, job: &dyn Job, placement: &Placement, streamed: bool) -> Result<Task, Error> {
-        let profile = job.profile();
+        let (profile, operands) = (job.profile(), job.operands());
+        let uses = operands.iter().map(|operand| self.count_use(operand)).collect::<Result<Vec<_>, _>>()?;
         let offer = |(backend, device): (&Backend, &Device)| {
             if !placement.pins.is_empty() && !placement.pins.iter().any(|word| device.answers_to(word)) {
                 return Err(format!("the task is pinned to {:?}", placement.pins));
             }
-            let mut offer = offer(&profile, &job.shape(&backend.capabilities)?, backend);
+            let shape = job.shape(&backend.capabilities)?;
+            if shape.needs_adopted && !backend.is_adopted() {
+                return Err("it is not on an adopted queue".into());
+            }
+            let mut offer = offer(&profile, &shape, backend);
+            for (operand, &uses) in operands.iter().zip(&uses) {
+                add_operand(&mut offer, operand, uses, backend)?;
+            }
             offer.most = offer.most.min(placement.chunking.map_or(u64::MAX, |(most, _)| most.max(1)));
             Ok(offer)
         };
@@ -80,6 +98,20 @@ impl Fleet {
             window: streamed.then(|| self.window(&offers)),
             offers,
         })
+    }
+
+    /// How many tasks have asked for `operand` lately, this one included.
+    fn count_use(&self, operand: &Operand) -> Result<u64, Error> {
+        let is_reachable = || self.backends.iter().any(|backend| operand.distance(backend) == Distance::Here);
+        let foreign = match operand {
+            Operand::Resident(data) if data.owner() == self.owner => return Ok(data.count_use()),
+            Operand::Resident(_) => "a resident operand belongs to another scheduler",
+            Operand::Shared(_) if !is_reachable() => {
+                "a shared buffer belongs to an OpenCL context that this scheduler has not adopted"
+            }
+            _ => return Ok(1),
+        };
+        Err(Key::default().error(InputErrorKind::Foreign, foreign).into())
     }
 
     /// The bytes that a job is admitted with: its operands, and the results that can pile up.
@@ -120,8 +152,28 @@ fn offer(profile: &Profile, shape: &Shape, backend: &Backend) -> Offer {
         wave: shape.wave,
         most: if most > shape.grain { most - most % shape.grain } else { most },
         efficiency: shape.efficiency,
-        traffic: shape.traffic,
+        traffic: if device.kind == DeviceKind::Host { 0.0 } else { shape.traffic },
         resident: 0,
         needs_build: shape.needs_build,
+        reluctance: shape.reluctance,
     }
+}
+
+/// Adds what it takes to bring `operand` to a device. Resident data moves only once, so that cost is
+/// shared among its `uses`: data that is wanted again and again ends up where it is quickest.
+fn add_operand(offer: &mut Offer, operand: &Operand, uses: u64, backend: &Backend) -> Result<(), String> {
+    let size = operand.size() as f64;
+    match operand.distance(backend) {
+        Distance::Here if operand.as_host().is_some() => {}
+        Distance::Here => offer.resident += operand.size() as u64,
+        Distance::OnHost => offer.traffic += size / uses as f64,
+        Distance::OnAnotherDevice => {
+            offer.traffic += FETCH_BYTES + 2.0 * size / uses as f64;
+            // A chain that has begun on a device stays off the host, even if that takes a build.
+            offer.reluctance +=
+                u8::from(backend.capabilities.kind == DeviceKind::Host && offer.reluctance == 0);
+        }
+        Distance::Unreachable => return Err("a shared buffer is in another context".into()),
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use actix::{Addr, System};
 use clotilla_algorithms::TASK_NAMES;
-use clotilla_device_actors::{Backend, Environment, Opened, Problem, Threads, opencl};
+use clotilla_device_actors::{Backend, Environment, Opened, Owner, Problem, Threads, opencl};
 use clotilla_policies::MAX_DEVICES;
 use clotilla_policies::config::{MemoryLimit, Routing, Settings};
 use futures::channel::oneshot;
@@ -25,6 +25,14 @@ const LONGEST_JOIN: Duration = Duration::from_secs(30);
 /// Changes the discovered devices. Only tests give one.
 pub(crate) type Hook = Box<dyn FnOnce(&mut Vec<Backend>) + Send>;
 
+/// Where a scheduler's devices come from.
+#[derive(Default)]
+pub(crate) struct Sources {
+    pub(crate) adopted: Vec<opencl::Queue>,
+    pub(crate) skip_discovery: bool,
+    pub(crate) hook: Option<Hook>,
+}
+
 pub(crate) struct Started {
     pub(crate) router: Addr<Router>,
     pub(crate) fleet: Arc<Fleet>,
@@ -33,17 +41,14 @@ pub(crate) struct Started {
     pub(crate) joined: oneshot::Receiver<()>,
 }
 
-pub(crate) async fn start(
-    settings: Settings,
-    hook: Option<Hook>,
-) -> Result<(Started, JoinHandle<()>), Error> {
+pub(crate) async fn start(settings: Settings, sources: Sources) -> Result<(Started, JoinHandle<()>), Error> {
     let (started, has_started) = oneshot::channel();
     let thread = std::thread::Builder::new().name("clotilla-router".into()).spawn(move || {
         let (threads, (_joining, joined)) = (Threads::default(), oneshot::channel());
         let patience = settings.device_timeout.min(LONGEST_JOIN);
         System::new().block_on(async {
             let (stopping, stopped) = oneshot::channel();
-            let result = assemble(&settings, hook, &threads, stopping).await;
+            let result = assemble(&settings, sources, &threads, stopping).await;
             let result = result.map(|(router, fleet, problems)| Started { router, fleet, problems, joined });
             // If nobody waits for the scheduler any more, nobody will stop it either.
             if started.send(result).is_ok() {
@@ -61,22 +66,25 @@ pub(crate) async fn start(
 
 async fn assemble(
     settings: &Settings,
-    hook: Option<Hook>,
+    sources: Sources,
     threads: &Threads,
     stopping: oneshot::Sender<()>,
 ) -> Result<(Addr<Router>, Arc<Fleet>, Vec<Problem>), Error> {
-    let opencl::Discovery { mut backends, mut problems } = if settings.may_use_opencl() {
-        opencl::discover(threads).await
-    } else {
-        opencl::Discovery::default()
-    };
+    let opencl::Discovery { mut backends, mut problems } =
+        if settings.may_use_opencl() && !sources.skip_discovery {
+            opencl::discover(threads).await
+        } else {
+            opencl::Discovery::default()
+        };
+    sources.adopted.into_iter().for_each(|queue| queue.join(&mut backends));
     backends.truncate(MAX_DEVICES - 1);
     backends.push(Backend::host());
-    hook.into_iter().for_each(|hook| hook(&mut backends));
+    sources.hook.into_iter().for_each(|hook| hook(&mut backends));
     let backends = select(settings, backends)?;
 
     let environment = Environment {
         threads: threads.clone(),
+        owner: Owner::unique(),
         pooled_bytes: settings.pooled_bytes,
         timeout: settings.device_timeout,
         cache: cache_directory(settings).filter(|_| settings.disk_cache),
@@ -97,7 +105,7 @@ async fn assemble(
             cause: problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; "),
         });
     }
-    let fleet = Arc::new(Fleet::new(working));
+    let fleet = Arc::new(Fleet::new(working, environment.owner));
     let routing = Routing::new(&settings.policy, &fleet.devices, TASK_NAMES)?;
     Ok((Router::start(fleet.clone(), opened, environment, routing, stopping), fleet, problems))
 }

@@ -15,9 +15,10 @@ use tokio::sync::TryAcquireError;
 use crate::admission::Admission;
 use crate::offers::{Fleet, Placement};
 use crate::router::{Request, Router};
-use crate::runtime::{self, Hook};
+use crate::runtime::{self, Sources};
 use crate::{
-    Chunks, Config, DeviceInfo, Error, Policy, Problem, Snapshot, StreamTask, Submit, Task, TrySubmitError,
+    AdoptedQueue, Chunks, Config, DeviceInfo, Error, Policy, Problem, Snapshot, StreamTask, Submit, Task,
+    TrySubmitError,
 };
 
 /// A pool of devices that runs tasks. Clones are cheap, and are the same pool.
@@ -76,13 +77,29 @@ pub enum Shutdown {
 #[must_use]
 pub struct SchedulerBuilder {
     config: Config,
-    hook: Option<Hook>,
+    sources: Sources,
 }
 
 impl SchedulerBuilder {
     /// Replaces the default configuration.
     pub fn config(mut self, config: Config) -> Self {
         self.config = config;
+        self
+    }
+
+    /// Uses the device of the application's own queue, in the application's context, so that tasks
+    /// can use its [`SharedBuffer`](crate::SharedBuffer)s.
+    ///
+    /// It takes the place and the id of the same device as discovery finds it. Each call adds a
+    /// queue, and the configuration's filter applies to them too.
+    pub fn adopt(mut self, queue: AdoptedQueue) -> Self {
+        self.sources.adopted.push(queue.into_inner());
+        self
+    }
+
+    /// Looks for no OpenCL devices, which leaves the adopted ones and the host.
+    pub fn without_discovery(mut self) -> Self {
+        self.sources.skip_discovery = true;
         self
     }
 
@@ -93,7 +110,7 @@ impl SchedulerBuilder {
         mut self,
         hook: impl FnOnce(&mut Vec<crate::testing::Backend>) + Send + 'static,
     ) -> Self {
-        self.hook = Some(Box::new(hook));
+        self.sources.hook = Some(Box::new(hook));
         self
     }
 
@@ -108,7 +125,7 @@ impl SchedulerBuilder {
         guard_exit();
         let settings = Settings::new(self.config)?;
         let admission = Admission::new(settings.queued_tasks, settings.queued_bytes);
-        let (started, thread) = runtime::start(settings, self.hook).await?;
+        let (started, thread) = runtime::start(settings, self.sources).await?;
         Ok(Scheduler(Arc::new(Shared {
             router: started.router,
             admission,

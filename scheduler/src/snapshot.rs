@@ -39,10 +39,16 @@ pub struct DeviceSnapshot {
     /// For how long it has had work.
     #[serde(rename = "busy_seconds", serialize_with = "crate::report::seconds")]
     pub busy: Duration,
-    /// Bytes of its own memory in use.
+    /// Bytes of its own memory that running work and resident data hold.
     pub device_bytes: u64,
     /// Bytes of its pooled host memory that results and transfers hold.
     pub pooled_bytes: u64,
+    /// Bytes that it has taken from host memory. The host device moves nothing.
+    pub uploaded_bytes: u64,
+    /// Bytes that it has sent to host memory.
+    pub downloaded_bytes: u64,
+    /// How often resident data has made way in its memory.
+    pub evictions: u64,
 }
 
 /// Whether a device is in use.

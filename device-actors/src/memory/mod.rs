@@ -4,6 +4,7 @@
 //! touched before is far faster than fresh pages. Both are slow to get, so they are got in large
 //! slabs, and results borrow ranges of those.
 
+mod bytes;
 mod ranges;
 
 use std::alloc::Layout;
@@ -13,6 +14,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+pub use bytes::Bytes;
 use parking_lot::Mutex;
 use ranges::FreeRanges;
 

@@ -1,24 +1,21 @@
 //! Building programs on a thread of their own, so that kernels keep running meanwhile.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::ffi::CString;
 use std::path::PathBuf;
 use std::ptr::null_mut;
-use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 
 use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::future::{LocalBoxFuture, Shared};
-use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS};
-use opencl3::{kernel, program};
+use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BINARY, CL_INVALID_BUILD_OPTIONS};
+use opencl3::program;
 
 use super::context::Context;
 use super::handle::Handle;
-use super::{disk_cache, exit, status};
+use super::kernel::{self, Built, c_string};
+use super::{Program, SIGNATURES_OPTION, disk_cache, exit, status};
 use crate::engine::Link;
-use crate::launch::Limits;
 use crate::{Capabilities, Environment, JobError};
 
 /// Programs kept in memory for each device. The least recently used goes first.
@@ -34,50 +31,8 @@ pub struct Source {
 }
 
 type Generate = Box<dyn FnOnce(&Capabilities) -> Source + Send>;
-type Request = (Generate, tracing::Span, oneshot::Sender<Result<Arc<Handle>, JobError>>);
+type Request = (Generate, tracing::Span, oneshot::Sender<Result<Built, JobError>>);
 type Building = Shared<LocalBoxFuture<'static, Result<Program, JobError>>>;
-
-/// A built program.
-#[derive(Clone)]
-pub struct Program {
-    // Before the program, so that they are released first.
-    kernels: Rc<RefCell<HashMap<String, Rc<Kernel>>>>,
-    handle: Arc<Handle>,
-}
-
-pub(super) struct Kernel {
-    pub(super) handle: Handle,
-    pub(super) limits: Limits,
-}
-
-impl Program {
-    pub(super) fn kernel(
-        &self,
-        name: &str,
-        context: &Context,
-        device: &Capabilities,
-    ) -> Result<Rc<Kernel>, JobError> {
-        if let Some(kernel) = self.kernels.borrow().get(name) {
-            return Ok(kernel.clone());
-        }
-        let raw = kernel::create_kernel(self.handle.raw(), &c_string(name)?)
-            .map_err(status::of("clCreateKernel"))?;
-        // SAFETY: just created.
-        let handle = unsafe { Handle::new(raw, kernel::release_kernel) };
-        let group =
-            kernel::get_kernel_work_group_info(raw, context.device.0, kernel::CL_KERNEL_WORK_GROUP_SIZE)
-                .map_err(status::of("clGetKernelWorkGroupInfo"))?;
-        let group = usize::from(group).min(device.max_group_size.unwrap_or(usize::MAX));
-        let kernel =
-            Rc::new(Kernel { handle, limits: Limits { group, group_sizes: device.max_group_sizes } });
-        self.kernels.borrow_mut().insert(name.into(), kernel.clone());
-        Ok(kernel)
-    }
-}
-
-fn c_string(text: &str) -> Result<CString, JobError> {
-    CString::new(text).map_err(|_| JobError::Refused(format!("{text:?} has a NUL character")))
-}
 
 /// The worker's end of the compiler thread, with the programs that it has built.
 pub(super) struct Programs {
@@ -115,9 +70,9 @@ impl Programs {
                 let (reply, built) = oneshot::channel();
                 let _ = self.requests.send((Box::new(generate), tracing::Span::current(), reply));
                 let program = built.map(|built| {
-                    let handle =
-                        built.unwrap_or_else(|_| Err(JobError::Device("its compiler stopped".into())))?;
-                    Ok(Program { kernels: Rc::default(), handle })
+                    built
+                        .unwrap_or_else(|_| Err(JobError::Device("its compiler stopped".into())))
+                        .map(Program::new)
                 });
                 program.boxed_local().shared()
             }
@@ -146,38 +101,40 @@ impl Compiler {
             Err(error) => return drop(reply.send(Err(error))),
         };
         let Some(_inside) = exit::try_enter() else { return };
-        let entry = self.cache.clone().map(|folder| disk_cache::Entry::new(folder, &self.device, &source));
+        // The cache cannot tell when an included file has changed.
+        let folder = self.cache.clone().filter(|_| !includes_a_file(&source));
+        let entry = folder.map(|folder| disk_cache::Entry::new(folder, &self.device, &source));
         let cached = entry.as_ref().and_then(disk_cache::Entry::load);
-        let cached = cached.and_then(|binary| self.load(&binary, &source.options).ok());
+        let cached = cached.and_then(|contents| self.load(&contents, &source.options));
         span.record("cached", cached.is_some());
         let entry = entry.filter(|_| cached.is_none());
-        let program = cached.map_or_else(|| self.compile(&source), Ok).map(Arc::new);
+        let program = cached.map_or_else(|| self.compile(&source), Ok);
         // Before the reply: CPU drivers hold one lock for this and for a kernel's first launch.
-        if let (Some(entry), Ok(program)) = (entry, &program) {
-            let binaries = program::get_program_info(program.raw(), program::CL_PROGRAM_BINARIES);
-            let binary = binaries.ok().and_then(|binaries| Vec::<Vec<u8>>::from(binaries).pop());
-            if let Some(Err(error)) =
-                binary.filter(|binary| !binary.is_empty()).map(|binary| entry.store(&binary))
-            {
-                tracing::warn!(%error, "a built kernel could not be cached");
-            }
+        if let (Some(entry), Ok(program)) = (entry, &program)
+            && let Some(Err(error)) = cache_contents(program).map(|contents| entry.store(&contents))
+        {
+            tracing::warn!(%error, "a built kernel could not be cached");
         }
         drop((span, parent));
         let _ = reply.send(program);
     }
 
-    fn load(&self, binary: &[u8], options: &str) -> Result<Handle, JobError> {
+    fn load(&self, contents: &[u8], options: &str) -> Option<Built> {
+        let (signatures, binary) = contents.split_at(contents.iter().position(|&byte| byte == b'\n')? + 1);
+        let signatures = serde_json::from_slice(signatures).ok()?;
         let (context, device) = (self.context.handle.raw(), self.context.device.0);
         // SAFETY: the device is the context's, and the binary is whole and from this driver.
         let raw = unsafe { program::create_program_with_binary(context, &[device], &[binary]) };
-        self.build(raw.map_err(status::of("clCreateProgramWithBinary"))?, options)
+        Some(Built { handle: self.build(raw.ok()?, options).ok()?, signatures })
     }
 
-    fn compile(&self, source: &Source) -> Result<Handle, JobError> {
+    fn compile(&self, source: &Source) -> Result<Built, JobError> {
         // A length of zero would make the driver look for a terminator.
         let text = if source.text.is_empty() { "\n" } else { &source.text };
         let raw = program::create_program_with_source(self.context.handle.raw(), &[text]);
-        self.build(raw.map_err(status::of("clCreateProgramWithSource"))?, &source.options)
+        let handle = self.build(raw.map_err(status::of("clCreateProgramWithSource"))?, &source.options)?;
+        let described = source.options.contains(SIGNATURES_OPTION);
+        Ok(Built { signatures: if described { kernel::signatures(&handle)? } else { Vec::new() }, handle })
     }
 
     /// Takes over `raw`, a program that was just created.
@@ -195,10 +152,25 @@ impl Compiler {
                 Ok(handle)
             }
             Err(CL_BUILD_PROGRAM_FAILURE) if !log.is_empty() => Err(JobError::Build(log)),
-            Err(code @ (CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BUILD_OPTIONS)) => {
+            // NVIDIA's driver calls it an invalid binary when a function is never defined.
+            Err(code @ (CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BUILD_OPTIONS | CL_INVALID_BINARY)) => {
                 Err(JobError::Build(format!("{}\n{log}", status::describe("clBuildProgram", code))))
             }
             Err(code) => Err(status::of("clBuildProgram")(code)),
         }
     }
+}
+
+fn includes_a_file(source: &Source) -> bool {
+    let mut directives = source.text.split('#').skip(1);
+    directives.any(|directive| directive.trim_start().starts_with("include"))
+        || source.options.contains("-include")
+}
+
+/// A line of signatures, which a binary need not have, and then the binary.
+fn cache_contents(built: &Built) -> Option<Vec<u8>> {
+    let binaries = program::get_program_info(built.handle.raw(), program::CL_PROGRAM_BINARIES).ok()?;
+    // The context may have other devices, for which it was not built.
+    let binary = Vec::<Vec<u8>>::from(binaries).into_iter().find(|binary| !binary.is_empty())?;
+    Some([serde_json::to_vec(&built.signatures).ok()?, vec![b'\n'], binary].concat())
 }

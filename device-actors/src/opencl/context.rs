@@ -9,7 +9,7 @@ use opencl3::types::CL_BLOCKING;
 use opencl3::{command_queue as queue, event, memory};
 
 use super::handle::Handle;
-use super::{DeviceId, exit, status};
+use super::{Buffer, DeviceId, Queue, exit, status};
 use crate::JobError;
 use crate::memory::Region;
 
@@ -21,18 +21,26 @@ pub(super) const QUEUES: usize = 4;
 pub(super) struct Context {
     // Before the context, so that they are released first.
     pub(super) queues: Vec<Handle>,
-    /// Never holds a kernel, so that mapping pinned memory does not wait for one.
+    /// Never holds a kernel, so that mapping pinned memory and spilling do not wait for one.
     mapping: Handle,
     pub(super) handle: Handle,
     pub(super) device: DeviceId,
+    /// The device's limits on a group's local memory and on a `__constant` buffer.
+    pub(super) local_bytes: u64,
+    pub(super) constant_bytes: u64,
 }
 
 impl Context {
-    pub(super) fn new(device: DeviceId) -> Result<Self, JobError> {
-        let raw =
-            create_context(&[device.0], null(), None, null_mut()).map_err(status::of("clCreateContext"))?;
-        // SAFETY: just created.
-        let handle = unsafe { Handle::new(raw, release_context) };
+    pub(super) fn new(device: DeviceId, adopted: Option<&Queue>) -> Result<Self, JobError> {
+        let handle = match adopted {
+            Some(queue) => queue.context()?,
+            None => {
+                let raw = create_context(&[device.0], null(), None, null_mut());
+                // SAFETY: just created.
+                unsafe { Handle::new(raw.map_err(status::of("clCreateContext"))?, release_context) }
+            }
+        };
+        let raw = handle.raw();
         let new_queue = || {
             // SAFETY: the device is the context's, and the queue that is wrapped was just created.
             unsafe {
@@ -42,7 +50,25 @@ impl Context {
             .map_err(status::of("clCreateCommandQueue"))
         };
         let queues = (0..QUEUES).map(|_| new_queue()).collect::<Result<_, _>>()?;
-        Ok(Self { queues, mapping: new_queue()?, handle, device })
+        let limit = |name| {
+            opencl3::device::get_device_info(device.0, name)
+                .map(u64::from)
+                .map_err(status::of("clGetDeviceInfo"))
+        };
+        let local_bytes = limit(opencl3::device::CL_DEVICE_LOCAL_MEM_SIZE)?;
+        let constant_bytes = limit(opencl3::device::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)?;
+        Ok(Self { queues, mapping: new_queue()?, handle, device, local_bytes, constant_bytes })
+    }
+
+    /// Reads a buffer that no command is writing, and blocks until that is done.
+    pub(super) fn read_now(&self, buffer: &Buffer, offset: usize, to: &mut [u8]) -> Result<(), JobError> {
+        let (queue, size, to) = (self.mapping.raw(), to.len(), to.as_mut_ptr().cast());
+        // SAFETY: the read blocks, so `to` outlives it; the driver checks the range; the event is owned.
+        unsafe {
+            queue::enqueue_read_buffer(queue, buffer.raw(), CL_BLOCKING, offset, size, to, 0, null())
+                .map(|raw| drop(Event::new(raw)))
+        }
+        .map_err(status::of("clEnqueueReadBuffer"))
     }
 
     pub(super) fn buffer(&self, flags: u64, bytes: usize) -> Result<Handle, JobError> {
@@ -109,6 +135,10 @@ impl Event {
     pub(super) unsafe fn new(raw: *mut c_void) -> Self {
         // SAFETY: passed on.
         Self(unsafe { Handle::new(raw, event::release_event) })
+    }
+
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.0.raw()
     }
 
     /// Whether the command has ended and its effects can be seen. Never blocks.

@@ -16,8 +16,8 @@ use crate::{Backend, Capabilities, DeviceKind, Problem, Threads};
 const THREAD: &str = "clotilla-discovery";
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// A root device, which needs no reference counting.
-#[derive(Clone, Copy, Debug)]
+/// A root device, which needs no reference counting, or one that an adopted queue keeps alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct DeviceId(pub(super) cl_device_id);
 
 // SAFETY: it is an opaque name that is valid on every thread for the life of the process.
@@ -108,6 +108,18 @@ fn add_platform(platform: &Platform, counts: &mut HashMap<DeviceKind, usize>, di
                 }
             }
         }
+    }
+}
+
+/// A device that the application has chosen, or why it cannot be used.
+pub(super) fn describe_usable(id: DeviceId) -> Result<Capabilities, String> {
+    let device = Device::new(id.0);
+    let platform = device.platform().and_then(|platform| Platform::new(platform).name());
+    let capabilities = platform.and_then(|platform| describe(&device, &platform));
+    let capabilities = capabilities.map_err(|ClError(code)| status::describe("clGetDeviceInfo", code))?;
+    match obstacle(&device) {
+        Some(cause) => Err(format!("{} cannot be used: {cause}", capabilities.name)),
+        None => Ok(capabilities),
     }
 }
 

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::ptr::null;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use opencl3::types::CL_NON_BLOCKING;
@@ -15,7 +16,8 @@ use opencl3::{command_queue as queue, kernel};
 use super::buffers::Buffers;
 use super::compiler::Programs;
 use super::context::{Context, Event, QUEUES};
-use super::{Buffer, Program, Source, status};
+use super::working_set::Waiters;
+use super::{Buffer, Program, Queue, Source, status};
 use crate::engine::Link;
 use crate::launch::{self, Request};
 use crate::memory::Block;
@@ -23,23 +25,33 @@ use crate::{Capabilities, JobError};
 
 /// Uploads go through pinned memory in pieces of this size, so that copying overlaps sending.
 const UPLOAD_PIECE: usize = 4 << 20;
+const SMALL_DOWNLOAD: usize = 1 << 20;
 
 /// What the runs on one device share. It never leaves the worker thread.
 pub(super) struct Device {
     pub(super) capabilities: Capabilities,
     pub(super) programs: Programs,
-    pub(super) buffers: Rc<Buffers>,
+    pub(super) buffers: Arc<Buffers>,
     pub(super) context: Arc<Context>,
     pub(super) link: Arc<Link>,
     /// How many runs use each queue.
     pub(super) users: [Cell<usize>; QUEUES],
+    pub(super) waiters: Waiters,
+    pub(super) adopted: Option<Queue>,
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // Handles may outlive the device, and must not keep its context alive.
+        self.link.shelf.oldest_first().flatten().for_each(|data| drop(data.remove_copy(&self.link)));
+    }
 }
 
 /// One run's commands. It outlives the run until they have ended.
 pub(super) struct Commands {
-    device: Rc<Device>,
+    pub(super) device: Rc<Device>,
     queue: usize,
-    last: RefCell<Option<Event>>,
+    pub(super) last: RefCell<Option<Event>>,
     /// Whatever the commands may still read or write.
     held: RefCell<Vec<Box<dyn Any>>>,
     flushed: Cell<bool>,
@@ -58,11 +70,17 @@ impl Commands {
         self.last.borrow().is_none()
     }
 
+    pub(super) fn flush(&self) -> Result<(), JobError> {
+        if self.flushed.replace(true) {
+            Ok(())
+        } else {
+            queue::flush(self.queue()).map_err(status::of("clFlush"))
+        }
+    }
+
     /// Sends the commands on their way, and returns whether they have all ended.
     pub(super) fn poll(&self) -> Result<bool, JobError> {
-        if !self.flushed.replace(true) {
-            queue::flush(self.queue()).map_err(status::of("clFlush"))?;
-        }
+        self.flush()?;
         let complete = self.last.borrow().as_ref().map(Event::is_complete).transpose()?;
         if complete == Some(true) {
             self.last.take();
@@ -83,7 +101,7 @@ impl Commands {
     }
 
     /// Takes over the event of a command that was just enqueued, and holds what it uses.
-    fn record(
+    pub(super) fn record(
         &self,
         call: &'static str,
         event: Result<*mut c_void, i32>,
@@ -116,6 +134,8 @@ pub enum Argument<'a> {
     Buffer(&'a Buffer),
     /// A scalar, as its bytes.
     Value(&'a [u8]),
+    /// A `__local` pointer to this many bytes.
+    Local(usize),
 }
 
 impl<'a> Argument<'a> {
@@ -151,23 +171,49 @@ impl Session {
         self.commands.device.programs.get(key, generate).await
     }
 
-    /// Device memory with arbitrary contents.
+    /// The most work-items in a group of the kernel `name`.
+    pub fn group_limit(&self, program: &Program, name: &str) -> Result<usize, JobError> {
+        let limits = program.kernel(name, &self.commands.device)?.limits;
+        Ok(limits.group.min(limits.group_sizes[0]))
+    }
+
+    /// Device memory with arbitrary contents. Unlike [`reserve`](Self::reserve), it never waits.
     pub fn buffer(&self, bytes: usize) -> Result<Buffer, JobError> {
-        self.commands.device.buffers.take(bytes)
+        let device = &self.commands.device;
+        device.make_room(device.buffers.total([bytes])?)?;
+        device.buffers.take(bytes, device.buffers.room().saturating_sub(bytes) / 8)
     }
 
     /// A new buffer holding `data`.
     pub async fn upload<T: bytemuck::Pod>(&self, data: &[T]) -> Result<Buffer, JobError> {
-        let data: &[u8] = bytemuck::cast_slice(data);
-        let buffer = self.buffer(data.len())?;
-        for (index, piece) in data.chunks(UPLOAD_PIECE).enumerate() {
+        let buffer = self.buffer(size_of_val(data))?;
+        self.write(&buffer, &[bytemuck::cast_slice(data)]).await?;
+        Ok(buffer)
+    }
+
+    /// Writes `parts` one after another from the start of `buffer`. Small ones travel together.
+    pub async fn write(&self, buffer: &Buffer, parts: &[&[u8]]) -> Result<(), JobError> {
+        let total = parts.iter().map(|part| part.len()).sum();
+        within(buffer, &(0..total))?;
+        let (mut parts, mut part) = (parts.iter(), &[][..]);
+        for (index, offset) in (0..total).step_by(UPLOAD_PIECE).enumerate() {
             if index % 8 == 7 {
                 // Frees the pieces so far, and lets other work in.
                 self.finish().await;
             }
-            let mut block = self.block(piece.len())?;
-            block.as_mut_slice().copy_from_slice(piece);
-            let (queue, offset, from) = (self.commands.queue(), index * UPLOAD_PIECE, block.as_ptr().cast());
+            let size = UPLOAD_PIECE.min(total - offset);
+            let mut block = self.block(size)?;
+            let mut unfilled = block.as_mut_slice::<u8>();
+            while !unfilled.is_empty() {
+                if part.is_empty() {
+                    part = parts.next().copied().unwrap_or_default();
+                }
+                let (from, to);
+                let count = part.len().min(unfilled.len());
+                ((from, part), (to, unfilled)) = (part.split_at(count), unfilled.split_at_mut(count));
+                to.copy_from_slice(from);
+            }
+            let (queue, from) = (self.commands.queue(), block.as_ptr().cast());
             // SAFETY: the piece lies within the buffer, and the block is held until the command ends.
             let event = unsafe {
                 queue::enqueue_write_buffer(
@@ -175,26 +221,49 @@ impl Session {
                     buffer.raw(),
                     CL_NON_BLOCKING,
                     offset,
-                    piece.len(),
+                    size,
                     from,
                     0,
                     null(),
                 )
             };
             self.commands.record("clEnqueueWriteBuffer", event, (block, buffer.clone()))?;
+            self.commands.device.link.totals.uploaded_bytes.fetch_add(size as u64, Relaxed);
         }
-        Ok(buffer)
+        Ok(())
     }
 
-    /// Sets these bytes of `buffer` to zero. Both ends must be multiples of 4.
+    /// Copies all of `from` to the start of `to`.
+    pub fn copy(&self, from: &Buffer, to: &Buffer) -> Result<(), JobError> {
+        if !within(to, &(0..from.bytes()))? {
+            return Ok(());
+        }
+        let queue = self.commands.queue();
+        // SAFETY: the range lies within both buffers.
+        let event =
+            unsafe { queue::enqueue_copy_buffer(queue, from.raw(), to.raw(), 0, 0, from.bytes(), 0, null()) };
+        self.commands.record("clEnqueueCopyBuffer", event, (from.clone(), to.clone()))
+    }
+
+    /// Sets these bytes of `buffer` to zero.
     pub fn zero(&self, buffer: &Buffer, bytes: Range<usize>) -> Result<(), JobError> {
         if !within(buffer, &bytes)? {
             return Ok(());
         }
         let (queue, pattern) = (self.commands.queue(), std::ptr::from_ref(&0u32).cast());
+        let width = if (bytes.start | bytes.end).is_multiple_of(4) { 4 } else { 1 };
         // SAFETY: the range was checked, and the pattern is copied before the call returns.
         let event = unsafe {
-            queue::enqueue_fill_buffer(queue, buffer.raw(), pattern, 4, bytes.start, bytes.len(), 0, null())
+            queue::enqueue_fill_buffer(
+                queue,
+                buffer.raw(),
+                pattern,
+                width,
+                bytes.start,
+                bytes.len(),
+                0,
+                null(),
+            )
         };
         self.commands.record("clEnqueueFillBuffer", event, buffer.clone())
     }
@@ -211,22 +280,22 @@ impl Session {
         request: &Request,
         arguments: &[Argument<'_>],
     ) -> Result<(), JobError> {
-        let kernel = program.kernel(name, &self.commands.device.context, self.device())?;
-        let planned =
-            launch::plan(request, &kernel.limits).map_err(|error| JobError::Refused(error.to_string()))?;
+        let kernel = program.kernel(name, &self.commands.device)?;
+        let planned = kernel.plan(request, arguments, &self.commands.device)?;
         let Some(launch::Launch { global, local }) = planned else { return Ok(()) };
         let mut buffers = Vec::new();
         for (index, argument) in (0..).zip(arguments) {
             let memory;
             let (size, value) = match argument {
                 Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+                Argument::Local(bytes) => (*bytes, null()),
                 Argument::Buffer(buffer) => {
                     buffers.push(Buffer::clone(buffer));
                     memory = buffer.raw();
                     (size_of_val(&memory), (&raw const memory).cast())
                 }
             };
-            // SAFETY: `value` points to `size` bytes, and only this thread uses the kernel.
+            // SAFETY: `value` is null or points to `size` bytes, and only this thread uses the kernel.
             unsafe { kernel::set_kernel_arg(kernel.handle.raw(), index, size, value) }
                 .map_err(status::of("clSetKernelArg"))?;
         }
@@ -253,8 +322,11 @@ impl Session {
         if !within(buffer, &bytes)? {
             return Block::unpooled(0);
         }
-        // A large first download has to pin its memory, and the device can work meanwhile.
-        self.commands.poll()?;
+        if bytes.len() > SMALL_DOWNLOAD {
+            // A large first download has to pin its memory, and the device can work meanwhile.
+            self.commands.flush()?;
+        }
+        self.commands.device.link.totals.downloaded_bytes.fetch_add(bytes.len() as u64, Relaxed);
         let block = Rc::new(self.block(bytes.len())?);
         let (queue, to) = (self.commands.queue(), block.as_ptr().cast());
         // SAFETY: the range was checked, and the block is held, and not read, until the command ends.

@@ -20,6 +20,9 @@ pub(super) fn of(call: &'static str) -> impl Fn(i32) -> JobError {
         | CL_INVALID_ARG_INDEX
         | CL_INVALID_ARG_VALUE
         | CL_INVALID_ARG_SIZE
+        | CL_INVALID_MEM_OBJECT
+        | CL_INVALID_SAMPLER
+        | CL_MISALIGNED_SUB_BUFFER_OFFSET
         | CL_INVALID_KERNEL_ARGS
         | CL_INVALID_WORK_DIMENSION
         | CL_INVALID_WORK_GROUP_SIZE

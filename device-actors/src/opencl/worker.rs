@@ -15,19 +15,23 @@ use super::compiler::Programs;
 use super::context::Context;
 use super::session::{Commands, Device};
 use super::{DeviceId, Session, exit};
-use crate::engine::{Engine, Link, Ready};
+use crate::engine::{Engine, Fetched, Link, Ready};
 use crate::order::contain;
-use crate::{Backend, Done, Environment, Job, JobError, Order};
+use crate::{Backend, Data, Done, Environment, Job, JobError, Order};
 
 /// How long after its last progress a GPU's worker keeps polling. A callback takes 25 µs longer
 /// than a poll, and this is longer than a launch should last.
 const SPIN: Duration = Duration::from_millis(20);
+/// How long a GPU's worker stays awake with nothing to do. Waking it costs more than a small task,
+/// and callers who wait for each result send the next one at once.
+const LINGER: Duration = Duration::from_micros(300);
 /// Callbacks do not report failure, so a sleeping worker still looks this often.
 const RECHECK: Duration = Duration::from_millis(5);
 
 enum Work {
     Run(Order),
     Build(Arc<dyn Job>, tracing::Span),
+    Fetch(Data, Fetched),
 }
 
 #[derive(Default)]
@@ -41,7 +45,6 @@ impl Wake for Unparker {
 
 struct OpenClEngine {
     inbox: mpsc::Sender<Work>,
-    waker: Waker,
     link: Arc<Link>,
 }
 
@@ -56,8 +59,13 @@ impl Engine for OpenClEngine {
         self.nudge();
     }
 
+    fn fetch(&self, data: Data, reply: Fetched) {
+        let _ = self.inbox.send(Work::Fetch(data, reply));
+        self.nudge();
+    }
+
     fn nudge(&self) {
-        self.waker.wake_by_ref();
+        self.link.wake();
     }
 }
 
@@ -77,7 +85,8 @@ pub(crate) fn start(
 ) -> Result<Box<dyn Engine>, String> {
     let (sender, inbox) = mpsc::channel();
     let unparker = Arc::new(Unparker::default());
-    let engine = OpenClEngine { inbox: sender, waker: unparker.clone().into(), link: link.clone() };
+    link.waker.get_or_init(|| unparker.clone().into());
+    let engine = OpenClEngine { inbox: sender, link: link.clone() };
     let (backend, threads, environment) = (backend.clone(), &environment.threads, environment.clone());
     let name = format!("{}worker", link.thread_prefix);
     let run = move || {
@@ -102,7 +111,7 @@ fn open(
     link: &Arc<Link>,
 ) -> Result<Rc<Device>, JobError> {
     let _inside = exit::try_enter().ok_or_else(|| JobError::Device("the process is exiting".into()))?;
-    let context = Arc::new(Context::new(id)?);
+    let context = Arc::new(Context::new(id, backend.adopted.as_ref())?);
     let programs = Programs::start(context.clone(), backend.capabilities.clone(), environment, link.clone());
     let device = Rc::new(Device {
         capabilities: backend.capabilities.clone(),
@@ -111,6 +120,8 @@ fn open(
         context,
         link: link.clone(),
         users: Default::default(),
+        waiters: Default::default(),
+        adopted: backend.adopted.clone(),
     });
 
     // A context can come up on a device that does nothing, so send a word there and back.
@@ -128,7 +139,7 @@ fn open(
 }
 
 struct Run {
-    /// A build's future gives no products.
+    /// Only an order's future gives products.
     future: LocalBoxFuture<'static, Result<Done, JobError>>,
     commands: Rc<Commands>,
     work: Work,
@@ -157,13 +168,14 @@ impl Worker {
             let busy =
                 self.runs.iter().map(|run| &run.commands).chain(&self.draining).filter(|c| !c.is_idle());
             let (mut busy, spins) = (busy.peekable(), !self.device.capabilities.kind.is_cpu());
-            if busy.peek().is_none() {
+            let patience = if busy.peek().is_none() { LINGER } else { SPIN };
+            if spins && last_progress.elapsed() < patience {
+                thread::yield_now();
+            } else if busy.peek().is_none() {
                 drop(inside);
                 thread::park();
                 let Some(again) = exit::try_enter() else { return };
                 inside = again;
-            } else if spins && last_progress.elapsed() < SPIN {
-                thread::yield_now();
             } else {
                 busy.for_each(|commands| commands.unpark_when_complete());
                 thread::park_timeout(RECHECK);
@@ -208,6 +220,7 @@ impl Worker {
                 }
             }
         }
+        let draining = self.draining.len();
         self.draining.retain(|commands| match commands.poll() {
             Ok(ended) => !ended,
             Err(JobError::Device(cause)) => {
@@ -216,12 +229,14 @@ impl Worker {
             }
             Err(_) => false,
         });
-        progressed
+        self.device.buffers.trim();
+        progressed || self.draining.len() < draining
     }
 
     fn accept(&mut self, work: Work) {
         let commands = Commands::new(self.device.clone());
         let session = |launch_work| Session { commands: commands.clone(), launch_work };
+        let no_products = |result: Result<(), _>| result.map(|()| Done { products: Vec::new(), work: 0.0 });
         let future = match &work {
             Work::Run(order) => {
                 let (job, range, session) =
@@ -235,8 +250,11 @@ impl Worker {
             }
             Work::Build(job, span) => {
                 let (job, session) = (job.clone(), session(0.0));
-                let built = contain(|| job.build(session)).instrument(span.clone());
-                built.map(|result| result.map(|()| Done { products: Vec::new(), work: 0.0 })).boxed_local()
+                contain(|| job.build(session)).instrument(span.clone()).map(no_products).boxed_local()
+            }
+            Work::Fetch(data, _) => {
+                let (data, session) = (data.clone(), session(0.0));
+                async move { session.bring_home(&data).await }.map(no_products).boxed_local()
             }
         };
         self.runs.push(Run { future, commands, work });
@@ -245,12 +263,13 @@ impl Worker {
     fn end(&mut self, Run { future, commands, work }: Run, result: Option<Result<Done, JobError>>) {
         drop(future);
         if matches!(result, Some(Err(JobError::OutOfMemory))) {
-            self.device.buffers.release_idle();
+            self.device.buffers.trim_to(0);
         }
         self.draining.extend(Some(commands).filter(|commands| !commands.is_idle()));
         match work {
             Work::Run(order) => self.device.link.end(order, result),
             Work::Build(job, _) => self.device.link.built(job.profile().key, result.transpose().map(drop)),
+            Work::Fetch(_, reply) => self.device.link.fetched(reply, result.transpose().map(drop)),
         }
     }
 }

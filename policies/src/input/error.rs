@@ -23,6 +23,8 @@ pub enum InputErrorKind {
     Shape,
     /// A stated limit of size or nesting is exceeded.
     Limit,
+    /// An operand that belongs to another scheduler, or to another OpenCL context.
+    Foreign,
 }
 
 /// A place in a file.

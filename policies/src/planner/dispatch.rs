@@ -81,10 +81,14 @@ impl Planner {
         let up = class.devices.filter(|device| self.slots[device].health == Health::Up);
         up.iter().for_each(|device| self.slots[device].load.advance(now));
         let progress = &self.tasks[&id];
-        let (key, demand) = (progress.task.key, Demand { remaining: progress.remaining(), waiting });
+        let together = if class.merge_key.is_some() { waiting.min(MERGED) } else { 1 };
+        let demand = Demand { remaining: progress.remaining(), waiting: waiting.div_ceil(together) };
+        let key = progress.task.key;
         let has_room =
             |device| open.contains(device) && !(class.suspect && self.slots[device].load.orders().len() > 0);
         let mut candidates = self.candidates(progress, up, has_room, now);
+        // Merged tasks share one launch, and each still brings its own work.
+        candidates.iter_mut().for_each(|candidate| candidate.per_unit *= together as f64);
 
         // Again after each chunk, whose cost may show that the task is larger than was guessed.
         if progress.builds_considered != Some(up) && candidates.iter().any(|candidate| !candidate.ready) {
@@ -148,6 +152,8 @@ impl Planner {
             })
         };
         let mut candidates: Vec<_> = devices.iter().filter_map(candidate).collect();
+        let least = candidates.iter().map(|candidate| candidate.offer.reluctance).min();
+        candidates.retain(|candidate| Some(candidate.offer.reluctance) == least);
         if self.routing.strategy == Strategy::Locality {
             let most = candidates.iter().map(|candidate| candidate.offer.resident).max();
             candidates.retain(|candidate| Some(candidate.offer.resident) == most);

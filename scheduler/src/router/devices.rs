@@ -92,6 +92,7 @@ impl Router {
                 let device = self.id(sent.device);
                 let error = match error {
                     JobError::Build(log) => Error::Build { device, log },
+                    JobError::Lost(device) => Error::DataLost { device },
                     other => Error::Task { device, cause: other.to_string() },
                 };
                 sent.tasks.iter().for_each(|&(task, _)| self.fail(task, error.clone()));
@@ -157,6 +158,9 @@ impl Router {
             busy: Duration::from_secs_f64(self.planner.busy(index, now)),
             device_bytes: seat.gauge.device_bytes(),
             pooled_bytes: seat.gauge.result_bytes(),
+            uploaded_bytes: seat.gauge.traffic().uploaded_bytes,
+            downloaded_bytes: seat.gauge.traffic().downloaded_bytes,
+            evictions: seat.gauge.traffic().evictions,
         };
         let devices = self.seats.iter().enumerate().map(device).collect();
         Snapshot { queued_tasks: 0, queued_bytes: 0, waiting_tasks: self.planner.waiting() as u64, devices }

@@ -1,0 +1,209 @@
+//! Dense values in host memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use clotilla_device_actors::memory::Bytes;
+use clotilla_policies::input::InputError;
+
+use super::Element;
+use crate::Real;
+use crate::task::misshapen;
+
+/// Values in host memory. Making one of a `Vec` or an `Arc<[T]>` copies nothing, nor does cloning.
+#[derive(Clone)]
+pub struct Vector<T>(pub(crate) Bytes, PhantomData<T>);
+
+impl<T> Vector<T> {
+    pub(crate) fn from_bytes(bytes: impl Into<Bytes>) -> Self {
+        Self(bytes.into(), PhantomData)
+    }
+}
+
+impl<T: Element> Deref for Vector<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        self.0.as_slice()
+    }
+}
+
+impl<T: Element> AsRef<[T]> for Vector<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+impl<T: Element, Other: AsRef<[T]>> PartialEq<Other> for Vector<T> {
+    fn eq(&self, other: &Other) -> bool {
+        **self == *other.as_ref()
+    }
+}
+
+impl<T: Element> fmt::Debug for Vector<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl<T: Element> From<Vec<T>> for Vector<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self::from_bytes(values)
+    }
+}
+
+impl<T: Element> From<Arc<[T]>> for Vector<T> {
+    fn from(values: Arc<[T]>) -> Self {
+        Self::from_bytes(values)
+    }
+}
+
+impl<T: Element> From<&[T]> for Vector<T> {
+    fn from(values: &[T]) -> Self {
+        values.to_vec().into()
+    }
+}
+
+impl<T: Element, const N: usize> From<[T; N]> for Vector<T> {
+    fn from(values: [T; N]) -> Self {
+        values.to_vec().into()
+    }
+}
+
+impl<T: Element> From<&Self> for Vector<T> {
+    fn from(vector: &Self) -> Self {
+        vector.clone()
+    }
+}
+
+/// The order of a matrix's values in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// Each row is contiguous.
+    RowMajor,
+    /// Each column is contiguous.
+    ColumnMajor,
+}
+
+/// All of a dense matrix but its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dimensions {
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) layout: Layout,
+}
+
+impl Dimensions {
+    pub(crate) fn new(
+        rows: usize,
+        columns: usize,
+        layout: Layout,
+        values: usize,
+    ) -> Result<Self, InputError> {
+        let dimensions = Self { rows, columns, layout };
+        if rows.checked_mul(columns) != Some(values) {
+            return Err(misshapen(format!("a {dimensions} matrix cannot be made of {values} values")));
+        }
+        Ok(dimensions)
+    }
+
+    pub(crate) fn transposed(self) -> Self {
+        let layout = match self.layout {
+            Layout::RowMajor => Layout::ColumnMajor,
+            Layout::ColumnMajor => Layout::RowMajor,
+        };
+        Self { rows: self.columns, columns: self.rows, layout }
+    }
+
+    /// The distances in memory from one row to the next, and from one column to the next.
+    pub(crate) fn strides(self) -> [usize; 2] {
+        match self.layout {
+            Layout::RowMajor => [self.columns, 1],
+            Layout::ColumnMajor => [1, self.rows],
+        }
+    }
+}
+
+impl fmt::Display for Dimensions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} × {}", self.rows, self.columns)
+    }
+}
+
+/// A dense matrix in host memory. Cloning it copies nothing.
+#[derive(Clone, Debug)]
+pub struct Matrix<T: Real> {
+    pub(crate) dimensions: Dimensions,
+    pub(crate) values: Vector<T>,
+}
+
+impl<T: Real> Matrix<T> {
+    /// A matrix whose rows are contiguous in `values`.
+    ///
+    /// # Errors
+    /// If there are not `rows × columns` values.
+    pub fn from_row_major(
+        rows: usize,
+        columns: usize,
+        values: impl Into<Vector<T>>,
+    ) -> Result<Self, InputError> {
+        Self::new(rows, columns, Layout::RowMajor, values.into())
+    }
+
+    /// A matrix whose columns are contiguous in `values`.
+    ///
+    /// # Errors
+    /// If there are not `rows × columns` values.
+    pub fn from_column_major(
+        rows: usize,
+        columns: usize,
+        values: impl Into<Vector<T>>,
+    ) -> Result<Self, InputError> {
+        Self::new(rows, columns, Layout::ColumnMajor, values.into())
+    }
+
+    fn new(rows: usize, columns: usize, layout: Layout, values: Vector<T>) -> Result<Self, InputError> {
+        Ok(Self { dimensions: Dimensions::new(rows, columns, layout, values.len())?, values })
+    }
+
+    /// How many rows it has.
+    pub fn rows(&self) -> usize {
+        self.dimensions.rows
+    }
+
+    /// How many columns it has.
+    pub fn columns(&self) -> usize {
+        self.dimensions.columns
+    }
+
+    /// The order of its [`values`](Self::values).
+    pub fn layout(&self) -> Layout {
+        self.dimensions.layout
+    }
+
+    /// All of its values.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// The value in this row and column, if it has them.
+    pub fn get(&self, row: usize, column: usize) -> Option<T> {
+        let [down, across] = self.dimensions.strides();
+        (row < self.rows() && column < self.columns()).then(|| self.values[row * down + column * across])
+    }
+
+    /// Its transpose: the same values, read in the other layout.
+    #[must_use]
+    pub fn transposed(&self) -> Self {
+        Self { dimensions: self.dimensions.transposed(), values: self.values.clone() }
+    }
+}
+
+impl<T: Real> From<&Self> for Matrix<T> {
+    fn from(matrix: &Self) -> Self {
+        matrix.clone()
+    }
+}

@@ -1,0 +1,28 @@
+//! Moving resident data.
+
+use clotilla_algorithms::data::{Download, Export, Upload};
+
+use crate::{Element, IntoStorable, Resident, Scheduler, Storable, Submit, Vector};
+
+impl Scheduler {
+    /// Makes a vector or matrix [`Resident`], on a GPU if there is one with room for it.
+    ///
+    /// The handle keeps the host's values too, without copying them, so it outlives a failed device.
+    pub fn upload<V: IntoStorable>(&self, value: V) -> Submit<Upload<V::Stored>> {
+        self.submit(Upload(value.into_storable()))
+    }
+
+    /// The values of a [`Resident`], in host memory. They cross from the device only the first time.
+    pub fn download<V: Storable>(&self, resident: &Resident<V>) -> Submit<Download<V>> {
+        self.submit(Download(resident.clone()))
+    }
+
+    /// Turns a resident vector into a [`SharedBuffer`](crate::SharedBuffer) on an
+    /// [adopted](crate::SchedulerBuilder::adopt) queue, which the application may use at once.
+    ///
+    /// Given the last handle, it hands over the device's own memory. Otherwise the buffer is a copy
+    /// made on the device, since the other handles must not change.
+    pub fn export<T: Element>(&self, vector: Resident<Vector<T>>) -> Submit<Export<T>> {
+        self.submit(Export(vector))
+    }
+}

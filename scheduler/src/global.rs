@@ -1,0 +1,45 @@
+//! The process-wide default scheduler.
+
+use std::sync::{Arc, OnceLock};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+
+use crate::{Error, Scheduler};
+
+type Start = Shared<BoxFuture<'static, Result<&'static Scheduler, Error>>>;
+
+static GLOBAL: OnceLock<Scheduler> = OnceLock::new();
+/// A shared future, not a lock: any caller drives it, so one that stops polling holds up nobody.
+static STARTING: Mutex<Option<Start>> = Mutex::new(None);
+
+impl Scheduler {
+    /// The process's default scheduler: the one given to [`set_global`](Self::set_global), or else
+    /// one with the default configuration, which the first call starts. Calls may race.
+    ///
+    /// # Errors
+    /// If it could not be started. A later call tries again.
+    pub async fn global() -> Result<&'static Self, Error> {
+        if let Some(scheduler) = GLOBAL.get() {
+            return Ok(scheduler);
+        }
+        let start = STARTING.lock().get_or_insert_with(|| start().boxed().shared()).clone();
+        start.await
+    }
+
+    /// Makes this the scheduler that [`global`](Self::global) gives, for the rest of the process.
+    ///
+    /// # Errors
+    /// [`Error::GlobalAlreadySet`] if another one was set, or started on first use.
+    pub fn set_global(&self) -> Result<(), Error> {
+        let global = GLOBAL.get_or_init(|| self.clone());
+        if Arc::ptr_eq(&global.0, &self.0) { Ok(()) } else { Err(Error::GlobalAlreadySet) }
+    }
+}
+
+async fn start() -> Result<&'static Scheduler, Error> {
+    let started = Scheduler::builder().start().await.inspect_err(|_| *STARTING.lock() = None)?;
+    // One that was set meanwhile wins, and this one stops before anybody has seen it.
+    Ok(GLOBAL.get_or_init(|| started))
+}
