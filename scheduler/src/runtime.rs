@@ -121,7 +121,8 @@ fn select(settings: &Settings, backends: Vec<Backend>) -> Result<Vec<Backend>, E
     for Backend { capabilities, memory_limit, .. } in &mut selected {
         match (capabilities.memory, settings.device_memory) {
             (None, _) => {
-                capabilities.compute_units = capabilities.compute_units.saturating_sub(reserved).max(1)
+                let cores = u64::from(capabilities.compute_units).min(settings.host_threads) as u32;
+                capabilities.compute_units = cores.saturating_sub(reserved).max(1);
             }
             (Some(memory), MemoryLimit::Percent(percent)) => {
                 *memory_limit = (memory as f64 * percent / 100.0) as u64

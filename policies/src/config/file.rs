@@ -61,13 +61,20 @@ fn rule(value: &Value<'_>) -> Result<Rule, InputError> {
 }
 
 fn limits(value: &Value<'_>, settings: &mut Settings) -> Result<(), InputError> {
-    let table =
-        value.table(&["queued_tasks", "queued_bytes", "device_memory", "pooled_bytes", "device_timeout"])?;
+    let table = value.table(&[
+        "queued_tasks",
+        "queued_bytes",
+        "device_memory",
+        "pooled_bytes",
+        "device_timeout",
+        "host_threads",
+    ])?;
     settings.queued_tasks = table.read("queued_tasks", Value::count)?.unwrap_or(settings.queued_tasks);
     settings.queued_bytes = table.read("queued_bytes", bytes)?.unwrap_or(settings.queued_bytes);
     settings.device_memory = table.read("device_memory", memory)?.unwrap_or(settings.device_memory);
     settings.pooled_bytes = table.read("pooled_bytes", bytes)?.unwrap_or(settings.pooled_bytes);
     settings.device_timeout = table.read("device_timeout", duration)?.unwrap_or(settings.device_timeout);
+    settings.host_threads = table.read("host_threads", Value::count)?.unwrap_or(settings.host_threads);
     Ok(())
 }
 

@@ -44,6 +44,7 @@ pub struct Settings {
     pub device_memory: MemoryLimit,
     pub pooled_bytes: u64,
     pub device_timeout: Duration,
+    pub host_threads: u64,
     pub disk_cache: bool,
     pub cache_directory: Option<PathBuf>,
     source: Option<Arc<Document>>,
@@ -61,6 +62,7 @@ impl Default for Settings {
             device_memory: MemoryLimit::Percent(80.0),
             pooled_bytes: 2 << 30,
             device_timeout: Duration::from_secs(60),
+            host_threads: u64::MAX,
             disk_cache: true,
             cache_directory: None,
             source: None,
@@ -139,6 +141,13 @@ impl Config {
         self
     }
 
+    /// The most cores that the host device uses, counting those that it leaves to the workers of
+    /// GPUs. Default: all that the process may use.
+    pub fn host_threads(mut self, threads: u64) -> Self {
+        self.0.host_threads = threads;
+        self
+    }
+
     /// Whether built kernels are kept on disk for later processes. Default: yes.
     pub fn disk_cache(mut self, enabled: bool) -> Self {
         self.0.disk_cache = enabled;
@@ -188,6 +197,7 @@ impl Settings {
             ("queued_bytes", self.queued_bytes > 0),
             ("device_memory", memory),
             ("pooled_bytes", self.pooled_bytes > 0),
+            ("host_threads", self.host_threads > 0),
             ("device_timeout", !self.device_timeout.is_zero()),
         ];
         match positive.iter().find(|(_, positive)| !positive) {

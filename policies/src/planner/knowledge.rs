@@ -1,7 +1,8 @@
 //! What is known about each kind of task: its builds and its measured costs.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::Device;
 use crate::cost::Cost;

@@ -8,10 +8,11 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt, HashSet};
 use knowledge::{Build, Knowledge};
 use load::Load;
 use progress::{Piece, Progress};
@@ -260,7 +261,7 @@ impl Planner {
         for known in self.knowledge.kinds.values_mut() {
             known.builds[device] = Build::Absent;
         }
-        let mut struck = HashSet::new();
+        let mut struck = HashSet::default();
         for order in self.slots[device].load.orders().filter(|&order| reclaim(order)).collect::<Vec<_>>() {
             let Some(running) = self.running.get_mut(&order) else { continue };
             for (id, mut piece) in running.pieces.drain(..) {

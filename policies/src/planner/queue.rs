@@ -4,7 +4,9 @@
 //! priority, tasks that every policy would treat alike form a class. If the first of a class must
 //! wait, so must the rest, and a decision costs the same with ten tasks waiting or ten thousand.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use crate::{DeviceSet, Priority, TaskId};
 

@@ -3,11 +3,12 @@
 //! They are kept here because the caller's executor may have no timer. An actor polls all of its
 //! timers whenever it wakes, so one for each task would make every message slow.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clotilla_policies::TaskId;
+use foldhash::HashMap;
 
 use crate::ticket::Ticket;
 

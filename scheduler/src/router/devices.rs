@@ -73,7 +73,7 @@ impl Handler<Notice> for Router {
                 self.planner.restored(device);
             }
         }
-        self.advance(context);
+        self.advance_soon(context);
     }
 }
 

@@ -6,7 +6,6 @@ mod deadlines;
 mod devices;
 mod dispatch;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,6 +15,7 @@ use clotilla_policies::config::Routing;
 use clotilla_policies::{OrderId, Planner, Task, TaskId};
 use deadlines::Deadlines;
 use devices::Seat;
+use foldhash::{HashMap, HashMapExt};
 use futures::channel::oneshot;
 use tracing::Span;
 
@@ -82,6 +82,8 @@ pub(crate) struct Router {
     preparing: Vec<Preparing>,
     deadlines: Deadlines,
     timer: Option<(Instant, SpawnHandle)>,
+    /// Whether a call of `advance` is on its way.
+    advancing: bool,
     /// While draining, when work last moved, and what tells of admitted tasks that have yet to arrive.
     draining: Option<(Instant, Admission)>,
     /// Dropped with the router, which ends the runtime.
@@ -117,6 +119,7 @@ impl Router {
                 preparing: Vec::new(),
                 deadlines: Deadlines::default(),
                 timer: None,
+                advancing: false,
                 draining: None,
                 _stopping: stopping,
             }
@@ -159,6 +162,17 @@ impl Router {
             self.cancel_with(&ticket, Error::Timeout { timeout });
         }
         self.advance(context);
+    }
+
+    /// Advances once the mailbox is empty. Under load that takes one round of decisions for many
+    /// messages, and otherwise it is at once.
+    fn advance_soon(&mut self, context: &mut Context<Self>) {
+        if !std::mem::replace(&mut self.advancing, true) {
+            context.spawn(fut::ready(()).map(|(), router: &mut Self, context| {
+                router.advancing = false;
+                router.advance(context);
+            }));
+        }
     }
 
     /// Acts on whatever has changed.
@@ -216,7 +230,10 @@ impl Handler<Request> for Router {
                 self.answer_preparing(|_, _| false);
             }
             Request::SetRouting(routing) => self.planner.set_routing(routing),
-            Request::Snapshot(reply) => drop(reply.send(self.snapshot())),
+            Request::Snapshot(reply) => {
+                self.dispatch();
+                let _ = reply.send(self.snapshot());
+            }
             Request::Abort => return self.stop(context),
             Request::Drain(admission) => {
                 if self.draining.replace((Instant::now(), admission)).is_none() {
@@ -224,6 +241,6 @@ impl Handler<Request> for Router {
                 }
             }
         }
-        self.advance(context);
+        self.advance_soon(context);
     }
 }

@@ -26,6 +26,7 @@ fn a_bad_file_is_refused_with_its_line_and_the_valid_choices() {
             ("[policy]\nweights = { host = 2 }", "unless kind = \"weighted\""),
             ("[limits]\nqueued_tasks = 0", "above zero"),
             ("[limits]\nqueued_bytes = '0 GiB'", "above zero"),
+            ("[limits]\nhost_threads = 0", "above zero"),
             ("[limits]\nqueued_bytes = 'lots'", "such as \"2 GiB\""),
             ("[limits]\ndevice_memory = '120%'", "at most 100%"),
             ("[limits]\ndevice_memory = 0.8", "such as \"80%\""),
@@ -65,5 +66,15 @@ fn a_bad_new_policy_leaves_the_old_one_running() {
             assert_eq!(block_on(rig.scheduler.submit(Probe::Empty)), Ok(1));
         }
         assert_eq!(rig.faults("cpu:1").orders(), 3);
+    });
+}
+
+#[test]
+fn the_host_keeps_to_its_limit_of_threads() {
+    on_rig("devices.include = 'host'\nlimits.host_threads = 1".parse().unwrap(), |rig| {
+        assert_eq!(rig.scheduler.devices()[0].compute_units(), 1);
+        assert_eq!(block_on(rig.scheduler.submit(Probe::Empty)), Ok(1));
+        // The other is the router's.
+        assert_eq!(threads().len(), 2);
     });
 }

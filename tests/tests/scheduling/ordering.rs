@@ -45,17 +45,19 @@ fn no_priority_starves() {
 }
 
 #[test]
-fn waiting_tasks_merge_and_cancelling_one_spares_the_rest() {
+fn waiting_tasks_of_one_key_merge_without_those_that_were_cancelled() {
     on_rig(Config::default(), |rig| {
         for device in DEVICES {
             rig.faults(device).set_held(true);
             let submit = |key: u64| begin(rig.scheduler.submit(Probe::Mergeable(key % 2)).device(device));
-            let mut tasks: Vec<_> = (0..60).map(submit).collect();
+            let mut tasks: Vec<_> = (0..2).map(submit).collect();
             assert_eq!(rig.device(device).running_chunks, 2);
-            rig.faults(device).set_held(false);
+            tasks.extend((2..60).map(submit));
             tasks.drain(10..20);
+            assert_eq!(rig.snapshot().waiting_tasks, 48);
+            rig.faults(device).set_held(false);
             let together = block_on(try_join_all(tasks)).unwrap();
-            assert!(together[2..].iter().all(|tasks| (24..=29).contains(tasks)), "{together:?}");
+            assert!(together[2..].iter().all(|tasks| *tasks == 24), "{together:?}");
             assert_eq!(rig.faults(device).orders(), 4);
         }
         rig.until_empty();

@@ -1,0 +1,51 @@
+//! The scheduler's own speed: `cargo run --release -p clotilla-benches --bin scheduling [PART…]`.
+
+mod simulated;
+mod trips;
+
+use std::process::Command;
+use std::time::Instant;
+
+use clotilla_tests::Drivers;
+
+const RUNS: usize = 5;
+const CHILD: &str = "CLOTILLA_BENCH_CHILD";
+
+/// A name, what it runs, and its drivers if it cannot use the machine's own.
+type Part = (&'static str, fn(), Option<Drivers>);
+
+const PARTS: &[Part] = &[
+    ("simulated", simulated::policies, None),
+    ("round-trip", trips::round_trip, None),
+    ("throughput", trips::throughput, None),
+    ("idle", trips::idle, None),
+];
+
+fn seconds(run: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    run();
+    start.elapsed().as_secs_f64()
+}
+
+fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples = Vec::from_iter(samples);
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    let names: Vec<_> = PARTS.iter().map(|(name, ..)| *name).collect();
+    assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
+    for (name, run, drivers) in
+        PARTS.iter().filter(|(name, ..)| chosen.is_empty() || chosen.contains(&name.to_string()))
+    {
+        if std::env::var_os(CHILD).is_some() {
+            return run();
+        }
+        // A process each, since drivers are chosen once, and peak memory never falls.
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        let _drivers = drivers.map(|drivers| drivers.apply(&mut command));
+        assert!(command.arg(name).env(CHILD, "1").status().unwrap().success(), "{name} failed");
+    }
+}

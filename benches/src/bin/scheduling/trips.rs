@@ -1,0 +1,115 @@
+//! What the scheduler itself costs: tasks that do no work.
+
+use std::time::{Duration, Instant};
+
+use actix::prelude::*;
+use clotilla::Scheduler;
+use clotilla::testing::Probe;
+use clotilla_tests::start;
+use futures::channel::oneshot;
+use futures::executor::block_on;
+use futures::{StreamExt, stream};
+
+use crate::{RUNS, median};
+
+const TRIPS: usize = 5000;
+const PIPELINED: usize = 200_000;
+
+struct Ping(oneshot::Sender<()>);
+
+impl Message for Ping {
+    type Result = ();
+}
+
+/// Passes a ping on, or answers it if it is the last.
+struct Relay(Option<Addr<Relay>>);
+
+impl Actor for Relay {
+    type Context = Context<Self>;
+}
+
+impl Handler<Ping> for Relay {
+    type Result = ();
+
+    fn handle(&mut self, ping: Ping, _: &mut Context<Self>) {
+        match &self.0 {
+            Some(next) => next.do_send(ping),
+            None => drop(ping.0.send(())),
+        }
+    }
+}
+
+/// The first of two actors, each on a thread of its own.
+fn bare_actors() -> Addr<Relay> {
+    let (sender, receiver) = oneshot::channel();
+    std::thread::spawn(|| {
+        let system = System::new();
+        let last = Relay::start_in_arbiter(&Arbiter::new().handle(), |_| Relay(None));
+        sender.send(Relay::start_in_arbiter(&Arbiter::new().handle(), |_| Relay(Some(last)))).unwrap();
+        system.run()
+    });
+    block_on(receiver).unwrap()
+}
+
+fn trip_time(mut trip: impl FnMut()) -> f64 {
+    median((0..TRIPS).map(|_| crate::seconds(&mut trip)))
+}
+
+pub fn round_trip() {
+    let (bare, scheduler) = (bare_actors(), start(&[]));
+    for device in scheduler.devices() {
+        // In turns, so that a change in the machine's load falls on both.
+        let pair = |_| {
+            let bare = trip_time(|| {
+                let (reply, answer) = oneshot::channel();
+                bare.do_send(Ping(reply));
+                block_on(answer).unwrap();
+            });
+            (bare, trip_time(|| _ = block_on(scheduler.submit(Probe::Empty).device(device.id())).unwrap()))
+        };
+        let (bare, ours): (Vec<_>, Vec<_>) = (0..RUNS).map(pair).unzip();
+        let (bare, ours) = (median(bare) * 1e6, median(ours) * 1e6);
+        let (id, ratio) = (device.id(), ours / bare);
+        println!("round trip on {id}: {ours:.1} µs, bare actix {bare:.1} µs: {ratio:.2}× (target ≤ 1.5×)");
+    }
+}
+
+fn tasks_a_second(scheduler: &Scheduler, callers: usize) -> f64 {
+    let caller = || {
+        let tasks = stream::repeat_with(|| scheduler.submit(Probe::Empty)).take(PIPELINED / callers);
+        block_on(tasks.buffer_unordered(1024 / callers).for_each(async |result| _ = result.unwrap()));
+    };
+    let run = || std::thread::scope(|scope| (0..callers).for_each(|_| _ = scope.spawn(caller)));
+    PIPELINED as f64 / median((0..RUNS).map(|_| crate::seconds(run)))
+}
+
+pub fn throughput() {
+    let scheduler = start(&[]);
+    for callers in [1, 4] {
+        let rate = tasks_a_second(&scheduler, callers);
+        println!("pipelined from {callers} threads: {rate:.0} tasks a second (target ≥ 300,000 on 16 cores)");
+    }
+}
+
+pub fn idle() {
+    let scheduler = start(&[]);
+    for device in scheduler.devices() {
+        block_on(scheduler.submit(Probe::Empty).device(device.id())).unwrap();
+    }
+    // The 14th and 15th fields are the process's user and system time, in hundredths of a second.
+    let used = || -> u64 {
+        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+        stat.rsplit(") ")
+            .next()
+            .unwrap()
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(|ticks| ticks.parse::<u64>().unwrap())
+            .sum()
+    };
+    std::thread::sleep(Duration::from_millis(200));
+    let (before, start) = (used(), Instant::now());
+    std::thread::sleep(Duration::from_secs(3));
+    println!("idle for {:.0?}: {} ms of CPU (target: none)", start.elapsed(), (used() - before) * 10);
+}
