@@ -1,0 +1,98 @@
+//! The flags that every command takes, and the scheduler that they describe.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use clotilla::{Config, Scheduler, Task};
+use futures::channel::oneshot;
+
+use crate::failure::{Failure, Result, print, tell};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// Read devices, policy and limits from this TOML file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Use only these devices: host, cpu, gpu, an id such as gpu:1, or part of a name (repeatable)
+    #[arg(long = "device", global = true, value_name = "WORD")]
+    pub devices: Vec<String>,
+
+    /// Leave these devices out (repeatable)
+    #[arg(long = "exclude", global = true, value_name = "WORD")]
+    pub excluded: Vec<String>,
+
+    /// The most threads for the host device, and for encoding [default: every core]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZeroU32>,
+
+    /// Print the result as one JSON value
+    #[arg(long, global = true)]
+    pub json: bool,
+
+    /// Write a timeline that opens in Perfetto
+    #[arg(long, global = true, value_name = "FILE.json")]
+    pub trace: Option<PathBuf>,
+
+    /// Print the code that each device would run (to standard error with --json)
+    #[arg(long, global = true)]
+    pub show_kernels: bool,
+}
+
+impl Common {
+    pub fn config(&self) -> Result<Config> {
+        let mut config = self.config.as_ref().map(Config::from_path).transpose()?.unwrap_or_default();
+        if !self.devices.is_empty() {
+            config = config.devices(&self.devices);
+        }
+        config = self
+            .threads
+            .into_iter()
+            .fold(config, |config, threads| config.host_threads(threads.get().into()));
+        Ok(config.exclude(&self.excluded))
+    }
+
+    pub async fn start(&self) -> Result<Scheduler> {
+        Ok(Scheduler::builder().config(self.config()?).start().await?)
+    }
+
+    /// Starts a scheduler that is ready to run `task` at full speed.
+    pub async fn start_for(&self, task: &impl Task) -> Result<Scheduler> {
+        let scheduler = self.start().await?;
+        // Having no driver at all is ordinary. Losing a device that is there is not.
+        for problem in scheduler.problems().iter().filter(|problem| problem.device().is_some()) {
+            tell(format_args!("warning: {problem}"));
+        }
+        if self.show_kernels {
+            for (device, code) in scheduler.kernels(task)? {
+                let listing = format!("// {} ({})\n{code}", device.id(), device.name());
+                if self.json { tell(listing) } else { print(listing)? }
+            }
+        }
+        scheduler.prepare(task).await?;
+        Ok(scheduler)
+    }
+
+    /// Sizes the pool of [`in_parallel`].
+    pub fn start_threads(&self) -> Result<()> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = self.threads.map_or(cores, |threads| cores.min(threads.get() as usize));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        pool.build_global().map_err(|error| Failure::Running(format!("cannot start threads: {error}")))
+    }
+}
+
+/// Starts `work` on another thread now, and gives the future of its result.
+pub fn in_parallel<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let (sender, receiver) = oneshot::channel();
+    rayon::spawn_fifo(move || drop(sender.send(work())));
+    async { receiver.await.unwrap_or_else(|_| Err(Failure::Running("a thread stopped".into()))) }
+}
+
+/// How many calls of [`in_parallel`] to keep under way, so that no thread waits for its next.
+pub fn parallel_depth() -> usize {
+    rayon::current_num_threads() + 2
+}
