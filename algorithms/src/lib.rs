@@ -8,6 +8,10 @@
 //! - `unsafe` appears only to vouch for a kernel's bounds.
 
 pub mod data;
+#[allow(dead_code, unused_imports, reason = "no task uses it yet")]
+mod expr;
+#[allow(dead_code, unused_imports, reason = "no task uses it yet")]
+mod ir;
 pub mod kernel;
 pub mod linalg;
 mod real;

@@ -26,6 +26,13 @@ impl Precision {
         }
     }
 
+    pub(crate) fn round(self, value: f64) -> f64 {
+        match self {
+            Self::F32 => (value as f32).into(),
+            Self::F64 => value,
+        }
+    }
+
     /// Its speed on `device` against f32, or why it cannot be used there.
     pub(crate) fn efficiency(self, device: &Capabilities) -> Result<f64, String> {
         match self {

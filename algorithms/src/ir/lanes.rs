@@ -1,0 +1,72 @@
+//! Turning a program for one member into one for a member in each lane.
+//!
+//! A branch runs if any lane takes it, and what it assigns or stores is masked to those lanes. The
+//! other lanes compute on whatever they hold, and nothing of that is kept.
+
+use super::{Op, Operand, Program, Statement, Type};
+
+const ALL: Operand = Operand::Mask(true);
+
+pub(super) fn predicate(program: &Program) -> Program {
+    let mut program = program.clone();
+    let mut lanes = Lanes { declared_under: vec![None; program.types.len()], types: &mut program.types };
+    for block in std::iter::once(&mut program.body).chain(&mut program.routines) {
+        *block = lanes.block(std::mem::take(block), ALL);
+    }
+    program
+}
+
+struct Lanes<'a> {
+    types: &'a mut Vec<Type>,
+    /// The mask under which each register was declared. Lanes outside it never read the register.
+    declared_under: Vec<Option<Operand>>,
+}
+
+impl Lanes<'_> {
+    fn block(&mut self, body: Vec<Statement>, mut mask: Operand) -> Vec<Statement> {
+        let mut out = Vec::with_capacity(body.len());
+        for statement in body {
+            let statement = match statement {
+                Statement::Let { to, operands, .. }
+                    if *self.declared_under[to].get_or_insert(mask) != mask =>
+                {
+                    Statement::Let {
+                        to,
+                        op: Op::Select,
+                        operands: vec![mask, operands[0], Operand::Register(to)],
+                    }
+                }
+                Statement::Write { at, value, guarded: true, .. } => {
+                    Statement::Write { at, value, guarded: true, mask }
+                }
+                Statement::Store { space, column, value, .. } => {
+                    Statement::Store { space, column, value, mask }
+                }
+                Statement::If { condition, body } => {
+                    let condition = self.narrow(mask, condition, &mut out);
+                    Statement::If { condition, body: self.block(body, condition) }
+                }
+                Statement::For { index, from, to, body } => {
+                    Statement::For { index, from, to, body: self.block(body, mask) }
+                }
+                Statement::BreakUnless(condition) => {
+                    mask = self.narrow(mask, condition, &mut out);
+                    Statement::BreakUnless(mask)
+                }
+                other => other,
+            };
+            out.push(statement);
+        }
+        out
+    }
+
+    fn narrow(&mut self, mask: Operand, condition: Operand, out: &mut Vec<Statement>) -> Operand {
+        if mask == ALL {
+            return condition;
+        }
+        self.types.push(Type::Mask);
+        let to = self.types.len() - 1;
+        out.push(Statement::Let { to, op: Op::And, operands: vec![mask, condition] });
+        Operand::Register(to)
+    }
+}

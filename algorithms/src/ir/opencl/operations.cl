@@ -1,0 +1,88 @@
+// The operations that OpenCL C lacks. `host/machine.rs` computes the same bits.
+
+#define INLINE static inline __attribute__((always_inline))
+#define NO_UNROLL _Pragma("unroll 1")
+#define NONE (vint)(0)
+#define FMA fma
+
+#if LANES == 1
+#define ALL 1
+#define RSQRT rsqrt
+#define any_lane(mask) (mask)
+#define magnitude fabs
+#define TO_LANES(vector, array) ((array)[0] = (vector))
+#define FROM_LANES(array) ((array)[0])
+#else
+#define ALL (vint)(-1)
+#define RSQRT(x) ((vreal)(1) / sqrt(x))
+#define TO_LANES(vector, array) WIDE(vstore)(vector, 0, array)
+#define FROM_LANES(array) WIDE(vload)(0, array)
+#define any_lane(mask) any(mask)
+#define magnitude fabs
+#endif
+
+#define FOR_LANES for (uint lane = 0; lane < LANES; lane++)
+
+// In some drivers' vector functions one lane's infinity changes its neighbours' results, so each
+// lane gets a call of its own.
+#define EACH_LANE(name, call) \
+    static vreal name(vreal first, vreal second) { \
+        real xs[LANES], ys[LANES]; \
+        TO_LANES(first, xs); \
+        TO_LANES(second, ys); \
+        NO_UNROLL FOR_LANES { \
+            const real x = xs[lane], y = ys[lane]; \
+            xs[lane] = call; \
+        } \
+        return FROM_LANES(xs); \
+    }
+
+INLINE vreal max_magnitude(vreal a, vreal b) {
+    return magnitude(a) > magnitude(b) ? magnitude(a) : magnitude(b);
+}
+
+// Negating the exponent is right to 5%, and one Newton step squares that.
+INLINE vreal rough_reciprocal(vreal x) {
+    const vreal guess = as_vreal(RECIPROCAL_SEED - as_vbits(magnitude(x)));
+    return guess * FMA(-x, guess, (vreal)(2.00125f));
+}
+
+// A number's bits, read as an integer, are its logarithm with straight lines between powers of two.
+INLINE vint fixed_log2(vreal x) {
+    return to_vint(as_vbits(magnitude(x)) >> (FRACTION_BITS - LOG_BITS)) - (EXPONENT_BIAS << LOG_BITS);
+}
+
+// The reverse, with a parabola that bends those lines.
+INLINE vreal fixed_exp2(vint x) {
+    const vint fraction = (x >> (EXP_BITS - 10)) & 1023;
+    const vint bent = x - ((fraction * (1024 - fraction) * 351) >> (30 - EXP_BITS));
+    return as_vreal(to_vbits(bent + (EXPONENT_BIAS << EXP_BITS)) << (FRACTION_BITS - EXP_BITS));
+}
+
+INLINE vreal gather(__global const real *data, vint at) {
+    lane_int places[LANES];
+    real values[LANES];
+    TO_LANES(at, places);
+    FOR_LANES values[lane] = data[places[lane]];
+    return FROM_LANES(values);
+}
+
+// `shape` holds the table's offset and length. Its x, its y and its slopes follow one another.
+static vreal table(__global const real *data, __global const uint *shape, int slope, vreal at) {
+    __global const real *x = data + shape[0];
+    const uint length = shape[1];
+    real values[LANES];
+    TO_LANES(at, values);
+    NO_UNROLL FOR_LANES {
+        const real value = values[lane];
+        uint low = 0;
+        for (uint high = length; high - low > 1;) {
+            const uint middle = (low + high) / 2;
+            if (x[middle] <= value) low = middle; else high = middle;
+        }
+        const bool outside = value < x[0] || value >= x[length - 1];
+        const real rate = outside ? 0 : x[2 * length + low], y = x[length + low];
+        values[lane] = slope ? rate : outside ? y : fma(value - x[low], rate, y);
+    }
+    return FROM_LANES(values);
+}
