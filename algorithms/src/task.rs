@@ -41,6 +41,9 @@ pub struct Plan<Output> {
 }
 
 /// Reduces a job's parts, which come in any order and cover each unit once.
+///
+/// A run that finds an operand's values wrong gives an [`InputError`] as its part. The task ends with
+/// that, and this never sees it.
 pub trait Collect<Output>: Send {
     /// Takes the result of `range`.
     fn push(&mut self, range: Range<u64>, part: Part);

@@ -7,7 +7,7 @@ use crate::InputError;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The task or the configuration is wrong. Nothing was run.
+    /// The task or the configuration is wrong, so trying again cannot help.
     #[error(transparent)]
     Input(#[from] InputError),
 

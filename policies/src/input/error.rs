@@ -25,6 +25,12 @@ pub enum InputErrorKind {
     Limit,
     /// An operand that belongs to another scheduler, or to another OpenCL context.
     Foreign,
+    /// A matrix that must be finite has an infinity or a NaN.
+    NotFinite,
+    /// A matrix has no inverse, exactly or to working precision.
+    Singular,
+    /// A matrix that must be positive definite is not.
+    NotPositiveDefinite,
 }
 
 /// A place in a file.

@@ -17,6 +17,8 @@ const MAX_RESULT_BYTES: u64 = 16 << 30;
 pub struct Submit<T: Task> {
     pub(crate) flight: Flight,
     collect: Option<Box<dyn Collect<T::Output>>>,
+    /// What a run found wrong with an operand.
+    refusal: Option<crate::InputError>,
 }
 
 impl<T: Task> Submit<T> {
@@ -25,7 +27,7 @@ impl<T: Task> Submit<T> {
             Ok(Plan { job, collect }) => (Ok(job), Some(collect)),
             Err(error) => (Err(error.into()), None),
         };
-        Self { flight: Flight::new(scheduler, job, false), collect }
+        Self { flight: Flight::new(scheduler, job, false), collect, refusal: None }
     }
 
     super::settings!();
@@ -51,13 +53,15 @@ impl<T: Task> Future for Submit<T> {
     type Output = Result<T::Output, Error>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { flight, collect } = self.get_mut();
+        let Self { flight, collect, refusal } = self.get_mut();
         let ending = ready!(flight.poll(context, |delivery| {
-            if let Some(collect) = collect {
-                collect.push(delivery.range, delivery.part);
+            match (delivery.part.downcast(), &mut *collect) {
+                (Ok(error), _) => *refusal = Some(*error),
+                (Err(part), Some(collect)) => collect.push(delivery.range, part),
+                (Err(_), None) => {}
             }
         }));
-        let collect = collect.take();
+        let (collect, ending) = (collect.take(), refusal.take().map_or(ending, |error| Err(error.into())));
         let mismatch =
             || Error::Task { device: "host".into(), cause: "its results did not fit together".into() };
         Poll::Ready(ending.and_then(|()| collect.and_then(Collect::finish).ok_or_else(mismatch)))
