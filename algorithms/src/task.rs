@@ -7,7 +7,27 @@ use clotilla_device_actors::{Job, Part};
 use clotilla_policies::input::{InputError, InputErrorKind, Key};
 
 /// The names that rules may use.
-pub const TASK_NAMES: &[&str] = &["sweep", "gemv", "kernel", "upload", "download", "export"];
+pub const TASK_NAMES: &[&str] = &[
+    "sweep",
+    "axpy",
+    "scale",
+    "dot",
+    "norm",
+    "sum",
+    "min",
+    "max",
+    "gemv",
+    "gemm",
+    "gemm_batch",
+    "lu",
+    "cholesky",
+    "triangular",
+    "direct_solve",
+    "kernel",
+    "upload",
+    "download",
+    "export",
+];
 
 /// Keeps [`Task`] and [`Real`](crate::Real) from being implemented elsewhere.
 pub trait Sealed {}

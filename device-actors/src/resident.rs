@@ -123,7 +123,8 @@ impl Data {
         self.0.uses.fetch_add(1, Relaxed) + 1
     }
 
-    pub(crate) fn is_unique(&self) -> bool {
+    /// Whether this is the only handle to it.
+    pub fn is_unique(&self) -> bool {
         Arc::strong_count(&self.0) == 1
     }
 

@@ -35,7 +35,10 @@ pub use clotilla_algorithms::data::{
     SharedBuffer, Storable, Upload, Vector, VectorOperand,
 };
 pub use clotilla_algorithms::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};
-pub use clotilla_algorithms::linalg::Gemv;
+pub use clotilla_algorithms::linalg::{
+    Axpy, Batch, Cholesky, DirectSolve, DirectSolveMany, Dot, Factors, Gemm, GemmBatch, Gemv, Lu, Max, Min,
+    Norm, Scale, Sum, Triangular,
+};
 pub use clotilla_algorithms::{Precision, Real, StreamTask, Task};
 pub use clotilla_device_actors::{DeviceInfo, DeviceKind, Problem};
 pub use clotilla_policies::Priority;

@@ -11,6 +11,7 @@ mod transfer;
 pub(crate) use dense::Dimensions;
 pub use dense::{Layout, Matrix, Vector};
 pub use element::Element;
+pub(crate) use element::Plain;
 pub use made::Keep;
 pub(crate) use made::Made;
 pub(crate) use operand::host_bytes;

@@ -1,25 +1,57 @@
 //! Linear algebra.
 
+mod assemble;
 pub(crate) mod dense_host;
+mod direct;
+mod gemm;
 mod gemv;
+mod vector;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use clotilla_device_actors::opencl::{Program, Session, Source};
 use clotilla_device_actors::{Capabilities, JobError, Operand};
+pub use direct::{Cholesky, DirectSolve, DirectSolveMany, Factors, Lu, Triangular};
+pub use gemm::{Batch, Gemm, GemmBatch};
 pub use gemv::Gemv;
+pub use vector::{Axpy, Dot, Max, Min, Norm, Scale, Sum};
 
-use crate::Real;
-use crate::data::{Dimensions, Layout};
+use crate::data::{Dimensions, Layout, Plain};
+use crate::{Precision, Real};
 
 /// The kernels' local arrays have room for groups of this size.
 const MOST_IN_GROUP: usize = 256;
+/// As `prelude.cl` has it.
+const PACK_BYTES: usize = 16;
 
 /// Kernels, after the definitions that they expect: `real`, and `GPU` unless the device is a CPU.
 fn source<T: Real>(device: &Capabilities, kernels: &str) -> Source {
     let gpu = if device.kind.is_cpu() { "" } else { "#define GPU\n" };
     Source { text: [T::PRECISION.preamble(), gpu, kernels].concat(), ..Source::default() }
+}
+
+/// As [`source`], and after `prelude.cl`.
+fn source_in(precision: Precision, device: &Capabilities, kernels: &str) -> Source {
+    dense_host::with_real!(precision, T => {
+        let macros = format!("#define REAL {}\n#define PACK {}\n", T::C_TYPE, PACK_BYTES / size_of::<T>());
+        source::<T>(device, &[&macros, include_str!("prelude.cl"), kernels].concat())
+    })
+}
+
+/// Each as the bytes of a kernel's `real`.
+fn reals(precision: Precision, values: [f64; 2]) -> [Vec<u8>; 2] {
+    dense_host::with_real!(precision, T => values.map(|value| (value as T).to_ne_bytes().to_vec()))
+}
+
+/// These values of an operand, in host memory.
+async fn part_of<T>(operand: &Operand, values: Range<usize>, session: &Session) -> Result<Operand, JobError> {
+    let bytes = match operand {
+        Operand::Host(bytes) => bytes.clone(),
+        Operand::Resident(data) => session.on_host(data).await?,
+        Operand::Shared(_) => return Err(JobError::Refused("a shared buffer cannot be divided".into())),
+    };
+    Ok(Operand::Host(bytes.slice(values.start * size_of::<T>()..values.end * size_of::<T>())))
 }
 
 /// The largest power of two that a group of `kernel` may be.

@@ -162,6 +162,11 @@ impl Session {
         self.launch_work
     }
 
+    /// Whether `copies` buffers of this size would fit in the device, were it empty.
+    pub fn could_hold(&self, copies: usize, bytes: usize) -> bool {
+        self.commands.device.buffers.total(std::iter::repeat_n(bytes, copies)).is_ok()
+    }
+
     /// The program that `key` names, from memory, from disk, or built from what `generate` gives.
     pub async fn program(
         &self,

@@ -1,25 +1,77 @@
-use clotilla::{Config, Error, Gemv, InputErrorKind, Matrix, MemoryLimit, Real, Scheduler};
-use clotilla_tests::{Drivers, device_ids, runner, start};
-use futures::executor::block_on;
+use clotilla::{Gemv, InputErrorKind, Layout, Matrix, Scheduler};
+use clotilla_tests::{Drivers, start};
+use futures::future::join_all;
 use proptest::prelude::*;
 
-/// Small integers, so that every order of summing gives the exact answer.
-fn check<T: Real + From<i8>>(scheduler: &Scheduler, rows: usize, columns: usize, by_rows: bool) {
-    let entry = |row: usize, column: usize| ((row * 7 + column * 3) % 11) as i8 - 5;
-    let x = |column: usize| (column % 5) as i8 - 2;
-    let matrix = if by_rows {
-        let values: Vec<T> = (0..rows * columns).map(|i| entry(i / columns, i % columns).into()).collect();
-        Matrix::from_row_major(rows, columns, values)
-    } else {
-        let values: Vec<T> = (0..rows * columns).map(|i| entry(i % rows, i / rows).into()).collect();
-        Matrix::from_column_major(rows, columns, values)
-    };
-    let task = Gemv::new(matrix.unwrap(), (0..columns).map(|column| x(column).into()).collect::<Vec<T>>());
-    let row = |row| (0..columns).map(|column| f64::from(entry(row, column) * x(column))).sum();
-    for device in device_ids(scheduler) {
-        let y = block_on(scheduler.submit(task.clone()).device(&device)).unwrap();
-        let y: Vec<f64> = y.into_iter().map(Into::into).collect();
-        assert_eq!(y, (0..rows).map(row).collect::<Vec<f64>>(), "{rows} × {columns} on {device}");
+use crate::dense::*;
+
+#[derive(Clone, Copy, Debug)]
+struct Case {
+    rows: usize,
+    columns: usize,
+    layout: Layout,
+    resident: bool,
+    /// With 0, the addend is full of NaN.
+    beta: Option<i8>,
+    keep: bool,
+}
+
+impl Case {
+    fn in_both_layouts(shapes: &[(usize, usize)]) -> Vec<Self> {
+        let case = |(rows, columns), layout| Self {
+            rows,
+            columns,
+            layout,
+            resident: false,
+            beta: Some(3),
+            keep: false,
+        };
+        shapes.iter().flat_map(|&shape| LAYOUTS.map(|layout| case(shape, layout))).collect()
+    }
+
+    fn matrix<T: Number>(&self) -> Matrix<T> {
+        matrix(self.rows, self.columns, self.layout, |row, column| integer(0, row, column))
+    }
+
+    fn row_times(&self, row: usize, seed: usize) -> f64 {
+        (0..self.columns).map(|column| integer(0, row, column) * integer(seed, 0, column)).sum()
+    }
+
+    async fn check<T: Number>(&self, scheduler: &Scheduler, device: &str) {
+        let (a, beta) = (
+            matrix_operand(scheduler, &self.matrix::<T>(), self.resident).await,
+            f64::from(self.beta.unwrap_or(0)),
+        );
+        let mut task = Gemv::new(a, vector(self.columns, |column| integer(1, 0, column))).alpha(T::from(-2));
+        if self.beta.is_some() {
+            let y = vector(self.rows, |row| if beta == 0.0 { f64::NAN } else { integer(2, row, 0) });
+            task = task.plus(T::of(beta), vector_operand(scheduler, &y, self.resident).await);
+        }
+        let y = if self.keep {
+            scheduler
+                .download(&scheduler.submit(task.keep()).device(device).await.unwrap())
+                .await
+                .unwrap()
+                .to_vec()
+        } else {
+            scheduler.submit(task).device(device).await.unwrap()
+        };
+        let expected = vector(self.rows, |row| -2.0 * self.row_times(row, 1) + beta * integer(2, row, 0));
+        assert_same(&widened(&y), &expected, (self, device, T::PRECISION));
+    }
+
+    /// Plain products of one resident matrix, which are merged while they wait.
+    async fn check_merged<T: Number>(&self, clients: usize, scheduler: &Scheduler, device: &str) {
+        let a = scheduler.upload(self.matrix::<T>()).await.unwrap();
+        let client = |seed| {
+            scheduler
+                .submit(Gemv::new(&a, vector(self.columns, |column| integer(seed, 0, column))))
+                .device(device)
+        };
+        for (seed, y) in join_all((0..clients).map(client)).await.into_iter().enumerate() {
+            let expected = vector(self.rows, |row| self.row_times(row, seed));
+            assert_same(&widened(&y.unwrap()), &expected, (self, seed, device));
+        }
     }
 }
 
@@ -27,13 +79,26 @@ fn check<T: Real + From<i8>>(scheduler: &Scheduler, rows: usize, columns: usize,
 fn any_shape_and_layout_is_right_on_every_device() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
-        let size = || prop::sample::select(vec![0, 1, 2, 5, 63, 64, 65, 255, 256, 257, 1009]);
-        let result = runner(48).run(&(size(), size(), any::<bool>()), |(rows, columns, by_rows)| {
-            check::<f32>(&scheduler, rows, columns, by_rows);
-            check::<f64>(&scheduler, rows, columns, by_rows);
-            Ok(())
+        let size = || prop::sample::select(vec![0, 1, 2, 5, 63, 64, 65, 255, 256, 257, 509]);
+        let beta = prop::sample::select(vec![None, Some(0), Some(-3)]);
+        let cases = (size(), size(), layout(), any::<bool>(), beta, any::<bool>()).prop_map(
+            |(rows, columns, layout, resident, beta, keep)| Case {
+                rows,
+                columns,
+                layout,
+                resident,
+                beta,
+                keep,
+            },
+        );
+        let check = async |case: &Case, device: &str| {
+            futures::join!(case.check::<f32>(&scheduler, device), case.check::<f64>(&scheduler, device));
+        };
+        for_any(&scheduler, 8, cases, check);
+        on_every_device(&scheduler, &Case::in_both_layouts(&[(4, 20_000), (3, 20_011)]), check);
+        on_every_device(&scheduler, &Case::in_both_layouts(&[(67, 131)]), async |case, device| {
+            case.check_merged::<f32>(37, &scheduler, device).await;
         });
-        result.unwrap();
     });
 }
 
@@ -42,9 +107,15 @@ fn the_kernels_are_clean_under_any_group_limit() {
     for group in [1024, 7, 1] {
         Drivers::Oclgrind(group).run(|| {
             let scheduler = start(&[]);
-            for (rows, columns, by_rows) in [(3, 2, true), (3, 0, true), (5, 67, true), (67, 5, false)] {
-                check::<f32>(&scheduler, rows, columns, by_rows);
-            }
+            let cases =
+                Case::in_both_layouts(&[(3, 2), (3, 0), (5, 67), (67, 5), (12, 148), (4, 4100), (1, 4101)]);
+            on_every_device(&scheduler, &cases, async |case, device| {
+                case.check::<f32>(&scheduler, device).await;
+                case.check::<f64>(&scheduler, device).await;
+            });
+            on_every_device(&scheduler, &cases[4..6], async |case, device| {
+                case.check_merged::<f32>(11, &scheduler, device).await
+            });
         });
     }
 }
@@ -52,10 +123,19 @@ fn the_kernels_are_clean_under_any_group_limit() {
 #[test]
 fn a_matrix_larger_than_the_device_goes_through_in_panels() {
     Drivers::Real.run(|| {
-        let config = Config::default().device_memory(MemoryLimit::Bytes(64 << 10));
-        let scheduler = block_on(Scheduler::builder().config(config).start()).unwrap();
-        check::<f64>(&scheduler, 503, 101, true);
-        check::<f64>(&scheduler, 503, 101, false);
+        let (scheduler, cases) = (with_memory(64 << 10), Case::in_both_layouts(&[(503, 101)]));
+        on_every_device(&scheduler, &cases, async |case, device| case.check::<f64>(&scheduler, device).await);
+    });
+}
+
+#[test]
+fn ones_give_the_sum_of_the_vector() {
+    Drivers::Real.run(|| {
+        let scheduler = start(&[]);
+        on_every_device(&scheduler, &LAYOUTS, async |&layout, device| {
+            let task = Gemv::new(matrix::<f64>(3, 2, layout, |_, _| 1.0), [1.0, 2.0]);
+            assert_eq!(scheduler.submit(task).device(device).await.unwrap(), [3.0; 3]);
+        });
     });
 }
 
@@ -63,7 +143,10 @@ fn a_matrix_larger_than_the_device_goes_through_in_panels() {
 fn shapes_that_do_not_fit_are_named() {
     let error = Matrix::from_row_major(usize::MAX, 2, vec![1.0; 6]).unwrap_err();
     assert_eq!(error.kind(), InputErrorKind::Shape);
+    let scheduler = start(&["host"]);
     let task = Gemv::new(Matrix::from_row_major(3, 2, vec![1.0; 6]).unwrap(), [1.0; 3]);
-    let Err(Error::Input(error)) = block_on(start(&["host"]).submit(task)) else { panic!("it was accepted") };
+    let error = refusal(scheduler.submit(task), InputErrorKind::Shape);
     assert_eq!(error.to_string(), "a 3 × 2 matrix cannot multiply a vector of 3");
+    let task = Gemv::<f64>::new(Matrix::from_row_major(1 << 60, 0, []).unwrap(), []);
+    refusal(scheduler.submit(task.keep()), InputErrorKind::Limit);
 }

@@ -1,3 +1,7 @@
 //! Linear algebra, against plain loops.
 
+mod dense;
+mod direct;
+mod gemm;
 mod gemv;
+mod vectors;

@@ -1,26 +1,31 @@
 //! A matrix times a vector.
 
+mod launch;
+
 use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use clotilla_device_actors::launch::{Group, Request};
 use clotilla_device_actors::memory::Bytes;
-use clotilla_device_actors::opencl::{Argument, Need, Program, Session, Source};
+use clotilla_device_actors::opencl::{Need, Session, Source};
 use clotilla_device_actors::{
     Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Product, Profile, Shape,
 };
 use clotilla_policies::input::InputError;
+use faer::Accum;
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
+use launch::Launch;
 
-use super::{dense_host, group_size, panel, source};
+use super::assemble::result_len;
+use super::dense_host::{self, with_real};
+use super::{panel, source_in};
 use crate::data::{
     Dimensions, Keep, Layout, Made, MatrixOperand, Resident, Vector, VectorOperand, host_bytes,
 };
 use crate::task::{Sealed, key_of, misshapen};
-use crate::{Plan, Real, Task};
+use crate::{Plan, Precision, Real, Task};
 
 /// Fewer values than this take less time than waking another thread.
 const VALUES_PER_THREAD: usize = 1 << 17;
@@ -67,6 +72,7 @@ impl<T: Real> Gemv<T> {
             let (rows, len) = (dimensions.rows, y.len());
             return Err(misshapen(format!("a vector of {len} cannot be added to a product of {rows}")));
         }
+        result_len::<T>(&[dimensions.rows])?;
         let addend = self.addend.clone().filter(|(beta, _)| *beta != T::default());
         let task = Self { addend, matrix: self.matrix.clone(), x: self.x.clone(), alpha: self.alpha };
         let mut job =
@@ -107,7 +113,7 @@ struct GemvJob<T> {
 
 impl<T: Real> GemvJob<T> {
     fn source(device: &Capabilities) -> Source {
-        source::<T>(device, include_str!("gemv.cl"))
+        source_in(T::PRECISION, device, include_str!("gemv.cl"))
     }
 
     fn dimensions(&self) -> Dimensions {
@@ -146,16 +152,13 @@ impl<T: Real> GemvJob<T> {
             }
             None => dense_host::zeros(rows.len() * self.count())?,
         };
-        let columns = self.dimensions().columns;
-        let threads = (self.work(rows.len()) as usize / VALUES_PER_THREAD).min(host.threads());
-        let product = dense_host::Product {
-            a: self.dimensions(),
-            b: Dimensions { rows: columns, columns: self.count(), layout: Layout::ColumnMajor },
+        let product = OnHost {
+            dimensions: self.dimensions(),
             rows: rows.clone(),
-            layout: Layout::ColumnMajor,
-            threads,
+            count: self.count(),
+            alpha: (*alpha).into(),
         };
-        product.add_to(&mut y, *alpha, a.as_slice(), x.as_slice());
+        product.add_to(T::PRECISION, bytemuck::cast_slice_mut(&mut y), &a, &x, host);
         if !self.merged.is_empty() {
             return Ok(self.scatter(&y.into(), rows.len()));
         }
@@ -185,55 +188,37 @@ impl<T: Real> GemvJob<T> {
             .await?;
         session.write(&x_buffer, &self.merged.iter().map(Bytes::as_slice).collect::<Vec<_>>()).await?;
 
-        let (kernel, request, lanes) = self.plan_launch(dimensions, &program, session)?;
-        let ([row_stride, column_stride], count) = (dimensions.strides(), self.count() as u32);
-        let sizes = [dimensions.rows, dimensions.columns, row_stride, column_stride].map(|size| size as u64);
-        let beta = addend.as_ref().map_or(T::default(), |(beta, _)| *beta);
-        let arguments = [
-            &[&a, &x_buffer, &y].map(Argument::Buffer)[..],
-            &sizes.each_ref().map(Argument::value),
-            &[&count, &lanes].map(Argument::value),
-            &[alpha, &beta].map(Argument::value),
-        ];
-        // SAFETY: the kernels touch `rows × columns` values of `a`, and `count` times `columns` of
-        // `x` and `rows` of `y`, which are the buffers' sizes. No group is larger than their local
-        // array, and `lanes` is a power of two that divides it.
-        unsafe { session.launch(&program, kernel, &request, &arguments.concat())? };
+        let beta = addend.as_ref().map_or(0.0, |(beta, _)| (*beta).into());
+        let launch =
+            Launch { precision: T::PRECISION, dimensions, count: self.count(), alpha: (*alpha).into(), beta };
+        // SAFETY: `a` has these dimensions, and the others `count` vectors that fit it.
+        unsafe { launch.enqueue([&a, &x_buffer, &y], &program, session).await? };
         if !self.merged.is_empty() {
             return Ok(self.scatter(&session.download(&y, 0..y.bytes()).await?.into(), rows.len()));
         }
         Ok(Done::part(Made::<T>::on_device(y, self.keep, session).await?, self.work(rows.len())))
     }
+}
 
-    /// The kernel, its launch, and how many work-items share a row.
-    fn plan_launch(
-        &self,
-        Dimensions { rows, columns, layout }: Dimensions,
-        program: &Program,
-        session: &Session,
-    ) -> Result<(&'static str, Request, u32), JobError> {
-        if session.device().kind.is_cpu() {
-            return Ok(("gemv", Request::guarded(rows * self.count(), 64), 1));
-        }
-        // As `gemv.cl` has them.
-        let (kernel, rows_per_team, vectors) = match (layout, self.count()) {
-            (Layout::RowMajor, 1) => ("gemv_rows", 2, 1),
-            (Layout::ColumnMajor, 1) => ("gemv_columns", 1, 1),
-            (Layout::RowMajor, _) => ("gemv_rows_merged", 4, 8),
-            (Layout::ColumnMajor, _) => ("gemv_columns_merged", 2, 8),
-        };
-        let (group, passes) = (group_size(session, program, kernel)?, self.count().div_ceil(vectors));
-        // Enough lanes to fill the device, but no more than have a few columns each.
-        let filling = session.device().compute_units as usize * 1024 * rows_per_team / (rows * passes).max(1);
-        let wanted = match layout {
-            Layout::RowMajor => filling.max(if vectors == 1 { 128 } else { 32 }).min(columns / 8),
-            // At least eight teams, so that they load whole sectors of memory.
-            Layout::ColumnMajor => filling.min(columns / 8).min(group / rows.clamp(1, 8)),
-        };
-        let lanes = 1 << wanted.clamp(1, group).ilog2();
-        let groups = rows.div_ceil(group / lanes * rows_per_team).min(1 << 20);
-        let (items, group) = ([groups * group, passes, 1], Group::Exactly([group, 1, 1]));
-        Ok((kernel, Request { items, dimensions: 2, group, guards_tail: false }, lanes as u32))
+/// Some rows of `count` products.
+struct OnHost {
+    dimensions: Dimensions,
+    rows: Range<usize>,
+    count: usize,
+    alpha: f64,
+}
+
+impl OnHost {
+    fn add_to(&self, precision: Precision, y: &mut [u8], a: &Bytes, x: &Bytes, host: &Host) {
+        let vectors = |rows| Dimensions { rows, columns: self.count, layout: Layout::ColumnMajor };
+        let values = self.rows.len() as f64 * self.dimensions.columns as f64;
+        let parallelism = dense_host::parallelism_for(values * (self.count as f64).max(8.0), host);
+        with_real!(precision, T => {
+            let y = dense_host::view_mut(bytemuck::cast_slice_mut::<u8, T>(y), vectors(self.rows.len()));
+            let a = dense_host::view(a.as_slice(), self.dimensions).subrows(self.rows.start, self.rows.len());
+            let x = dense_host::view(x.as_slice(), vectors(self.dimensions.columns));
+            dense_host::multiply(y, Accum::Add, a, x, self.alpha as T, parallelism);
+        });
     }
 }
 
@@ -275,9 +260,11 @@ impl<T: Real> Job for GemvJob<T> {
             return Ok(whole);
         }
         let rows_per_thread = (VALUES_PER_THREAD / self.task.x.len().max(1)).max(1) as u64;
+        // The host has no memory to run out of, and reads a whole matrix faster than its panels.
+        let fill = if on_host { self.dimensions().rows.max(1) as u64 } else { 1 };
         Ok(Shape {
-            fill: if on_host { u64::from(device.compute_units) } else { 1 },
-            wave: rows_per_thread * u64::from(device.compute_units),
+            fill,
+            wave: fill.max(rows_per_thread * u64::from(device.compute_units)),
             memory_per_unit: if on_host { 0 } else { (self.task.x.len() as u64 + 1) * size_of::<T>() as u64 },
             ..whole
         })
