@@ -14,7 +14,7 @@ use opencl3::program;
 use super::context::Context;
 use super::handle::Handle;
 use super::kernel::{self, Built, c_string};
-use super::{Program, SIGNATURES_OPTION, disk_cache, exit, status};
+use super::{Program, SIGNATURES_OPTION, disk_cache, exit, pocl, status};
 use crate::engine::Link;
 use crate::{Capabilities, Environment, JobError};
 
@@ -39,6 +39,7 @@ pub(super) struct Programs {
     requests: mpsc::Sender<Request>,
     /// The most recently used last.
     kept: RefCell<Vec<(u128, Building)>>,
+    _seat: Option<pocl::Seat>,
 }
 
 impl Programs {
@@ -49,13 +50,15 @@ impl Programs {
         link: Arc<Link>,
     ) -> std::io::Result<Self> {
         let (requests, inbox) = mpsc::channel();
-        let compiler = Compiler { context, device, cache: environment.cache.clone() };
+        let seat = pocl::drives(&device).then(pocl::Seat::take);
+        let options = seat.as_ref().map(pocl::Seat::option).unwrap_or_default();
+        let compiler = Compiler { context, device, options, cache: environment.cache.clone() };
         environment.threads.spawn(format!("{}compiler", link.thread_prefix), move || {
             link.guard(|| {
                 inbox.iter().take_while(|_| !link.is_retired()).for_each(|request| compiler.serve(request))
             });
         })?;
-        Ok(Self { requests, kept: RefCell::default() })
+        Ok(Self { requests, kept: RefCell::default(), _seat: seat })
     }
 
     pub(super) fn get(
@@ -88,6 +91,8 @@ impl Programs {
 struct Compiler {
     context: Arc<Context>,
     device: Capabilities,
+    /// Goes before those of every program.
+    options: String,
     cache: Option<PathBuf>,
 }
 
@@ -97,7 +102,7 @@ impl Compiler {
             tracing::info_span!(parent: &parent, "build", device = self.device.id, cached = false).entered();
         let generating = crate::order::contain(|| async { Ok(generate(&self.device)) });
         let source = match futures::executor::block_on(generating) {
-            Ok(source) => source,
+            Ok(source) => Source { options: self.options.clone() + &source.options, ..source },
             Err(error) => return drop(reply.send(Err(error))),
         };
         let Some(_inside) = exit::try_enter() else { return };

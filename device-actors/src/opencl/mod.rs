@@ -10,6 +10,7 @@ mod exit;
 mod handle;
 mod installed;
 mod kernel;
+mod pocl;
 mod session;
 mod status;
 mod worker;

@@ -17,7 +17,7 @@ use super::buffers::Buffers;
 use super::compiler::Programs;
 use super::context::{Context, Event, QUEUES};
 use super::working_set::Waiters;
-use super::{Buffer, Program, Queue, Source, status};
+use super::{Buffer, Program, Queue, Source, pocl, status};
 use crate::engine::Link;
 use crate::launch::{self, Request};
 use crate::memory::Block;
@@ -60,7 +60,8 @@ pub(super) struct Commands {
 
 impl Commands {
     pub(super) fn new(device: Rc<Device>) -> Rc<Self> {
-        let queue = (0..QUEUES).min_by_key(|&queue| device.users[queue].get()).unwrap_or(0);
+        let queues = if pocl::drives(&device.capabilities) { 1 } else { QUEUES };
+        let queue = (0..queues).min_by_key(|&queue| device.users[queue].get()).unwrap_or(0);
         device.users[queue].update(|users| users + 1);
         let (last, held) = Default::default();
         Rc::new(Self { device, queue, last, held, flushed: Cell::new(true), watched: Cell::new(false) })

@@ -269,6 +269,26 @@ fn a_large_product_is_shared_and_a_small_one_is_not() {
     });
 }
 
+/// PoCL 3.1 aborts if a kernel is launched wider than before while it is running.
+#[test]
+fn ever_wider_launches_can_run_side_by_side() {
+    for drivers in [Drivers::TwoPocl, Drivers::Real] {
+        drivers.run(|| {
+            let schedulers = [start(&["cpu", "gpu"]), start(&["cpu", "gpu"])];
+            let b = matrix::<f32>(512, 512, ROWS, |_, _| 1.0);
+            let products = (1..=48).map(|step| {
+                let (scheduler, a) =
+                    (&schedulers[step % 2], Matrix::from_row_major(8 * step, 512, vec![1.0; 4096 * step]));
+                let device = scheduler.devices()[step / 2 % scheduler.devices().len()].id();
+                scheduler.submit(Gemm::new(a.unwrap(), &b).keep()).device(device)
+            });
+            let rows: usize =
+                block_on(futures::future::try_join_all(products)).unwrap().iter().map(|c| c.rows()).sum();
+            assert_eq!(8 * (1..=48).sum::<usize>(), rows);
+        });
+    }
+}
+
 #[test]
 fn shapes_that_do_not_fit_are_named() {
     let (scheduler, zeros) =

@@ -120,6 +120,7 @@ fn a_cached_program_is_used_only_if_it_is_whole_and_of_this_source() {
                 let task = scheduler.submit(product(5)).device(scheduler.devices()[0].id());
                 assert_eq!(block_on(task), Ok(answer(5)));
             }
+            block_on(scheduler.shutdown(clotilla::Shutdown::Drain));
             let builds = recorder.take("build");
             assert_eq!(builds.len(), 1, "{builds:?}");
             builds[0].contains("cached=true")
@@ -131,6 +132,7 @@ fn a_cached_program_is_used_only_if_it_is_whole_and_of_this_source() {
 
         let Rig { scheduler, .. } = Rig::new(config.clone());
         block_on(scheduler.submit(in_f32()).device(scheduler.devices()[0].id())).unwrap();
+        block_on(scheduler.shutdown(clotilla::Shutdown::Drain));
         assert!(!recorder.take("build")[0].contains("cached=true"));
         let of_other_source =
             fs::read(files(folder.path()).into_iter().find(|other| *other != file).unwrap());
