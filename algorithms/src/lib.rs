@@ -8,12 +8,11 @@
 //! - `unsafe` appears only to vouch for a kernel's bounds.
 
 pub mod data;
-#[allow(dead_code, unused_imports, reason = "no task uses it yet")]
 mod expr;
-#[allow(dead_code, unused_imports, reason = "no task uses it yet")]
 mod ir;
 pub mod kernel;
 pub mod linalg;
+pub mod ode;
 mod real;
 mod task;
 #[cfg(feature = "testing")]

@@ -26,6 +26,19 @@ impl Precision {
         }
     }
 
+    pub(crate) fn bytes(self) -> usize {
+        if self == Self::F32 { 4 } else { 8 }
+    }
+
+    /// The gap between 1 and the next number.
+    pub(crate) fn epsilon(self) -> f64 {
+        if self == Self::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
+    pub(crate) fn least_normal(self) -> f64 {
+        if self == Self::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+    }
+
     pub(crate) fn round(self, value: f64) -> f64 {
         match self {
             Self::F32 => (value as f32).into(),

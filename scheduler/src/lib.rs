@@ -39,6 +39,11 @@ pub use clotilla_algorithms::linalg::{
     Axpy, Batch, Cholesky, DirectSolve, DirectSolveMany, Dot, Factors, Gemm, GemmBatch, Gemv, Lu, Max, Min,
     Norm, Scale, Sum, Triangular,
 };
+pub use clotilla_algorithms::ode::{
+    AnySweep, Axis, Chunk, Column, ColumnKind, Direction, Distribution, Ensemble, Event, Extreme, Formula,
+    Histogram, Member, Method, Model, ModelBuilder, Occurrences, Quantity, Reduction, Rescue, Sample,
+    Sampling, Schema, Statistics, Status, Sweep, Values,
+};
 pub use clotilla_algorithms::{Precision, Real, StreamTask, Task};
 pub use clotilla_device_actors::{DeviceInfo, DeviceKind, Problem};
 pub use clotilla_policies::Priority;

@@ -2,6 +2,7 @@
 
 mod drivers;
 mod rig;
+pub mod workloads;
 
 use clotilla::{Config, Scheduler};
 pub use drivers::Drivers;

@@ -9,9 +9,10 @@ use super::{Graph, Id, Input, Node};
 type Rate = Option<Id>;
 
 impl Graph {
-    /// Whether it has grown past what may be compiled.
-    pub(crate) fn is_too_large(&self) -> bool {
-        self.len() > MAX_OPERATIONS
+    /// Fails if derivatives have made it grow past what may be compiled.
+    pub(crate) fn check_size(&self) -> Result<(), String> {
+        let fits = self.len() <= MAX_OPERATIONS;
+        fits.then_some(()).ok_or_else(|| format!("it has more than the limit of {MAX_OPERATIONS} operations"))
     }
 
     /// The derivatives of `outputs`, when each input changes at the rate that `seed` gives it.

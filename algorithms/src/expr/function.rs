@@ -78,7 +78,7 @@ impl Function {
         }
     }
 
-    pub(super) fn is_comparison(self) -> bool {
+    pub(crate) fn is_comparison(self) -> bool {
         matches!(self, Less | LessOrEqual | Equal | NotEqual)
     }
 

@@ -47,9 +47,21 @@ impl Routine {
         Self { outputs, order, fused, invariant }
     }
 
-    /// How many nodes it has.
-    pub(crate) fn size(&self) -> usize {
-        self.order.len()
+    pub(crate) fn outputs(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// About how many multiplications it costs.
+    pub(crate) fn operations(&self) -> usize {
+        let cost = |(id, node): &(Id, Node)| match node {
+            _ if self.fused.contains_key(id) => 0,
+            Node::Constant(_) | Node::Input(_) => 0,
+            Node::Apply(Div | Sqrt | Rsqrt, _) => 8,
+            Node::Apply(Neg | Add | Sub | Mul | If | Abs | Min | Max | Sign | Floor | FiniteOrZero, _) => 1,
+            Node::Apply(function, _) if function.is_comparison() => 1,
+            Node::Apply(..) | Node::Table { .. } => 25,
+        };
+        self.order.iter().map(cost).sum()
     }
 
     /// Emits what is computed from parameters alone, so that later emissions can share it.

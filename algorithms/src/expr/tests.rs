@@ -93,7 +93,7 @@ fn nesting_is_limited_but_length_is_not() {
         assert_eq!(build(&text).unwrap_err().kind(), InputErrorKind::Limit);
     }
     let (mut graph, id) = build(&vec!["x"; 50_000].join("+")).unwrap();
-    assert_eq!(Routine::new(&mut graph, &[id]).size(), 50_000);
+    assert_eq!(Routine::new(&mut graph, &[id]).operations(), 49_999);
 }
 
 #[test]

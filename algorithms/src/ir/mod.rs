@@ -13,7 +13,7 @@ mod prune;
 mod value;
 
 pub(crate) use array::Array;
-pub(crate) use builder::Builder;
+pub(crate) use builder::{Builder, IndexTable};
 pub(crate) use value::Value;
 
 use crate::Precision;

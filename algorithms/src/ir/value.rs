@@ -106,6 +106,9 @@ impl<'b> Value<'b> {
 
     /// `first` where this mask holds, or else `second`.
     pub(crate) fn select(self, first: Self, second: impl IntoValue<'b>) -> Self {
+        if self.operand == Operand::Mask(true) {
+            return first.fixed();
+        }
         self.builder.emit(Op::Select, first.kind, &[self, first, first.like(second)])
     }
 
@@ -128,10 +131,6 @@ impl<'b> Value<'b> {
 
     pub(crate) fn gt(self, other: impl IntoValue<'b>) -> Self {
         self.like(other).lt(self)
-    }
-
-    pub(crate) fn ge(self, other: impl IntoValue<'b>) -> Self {
-        self.like(other).le(self)
     }
 
     pub(crate) fn eq(self, other: impl IntoValue<'b>) -> Self {

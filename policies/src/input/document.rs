@@ -39,6 +39,11 @@ impl Document {
         Ok(Self { file: None, text: text.into() })
     }
 
+    /// The whole text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// Parses the text and hands its root table to `reader`, whose error gets its place.
     pub fn read<T>(&self, reader: impl FnOnce(Value<'_>) -> Result<T, InputError>) -> Result<T, InputError> {
         let root = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;

@@ -88,6 +88,12 @@ impl<T> Machine<T> {
     /// The most bytes of lanes in a register. Enough to hide the decoding, few enough for the cache.
     pub(crate) const WIDEST: usize = 512;
 
+    /// Whether so many members are worth the widest registers.
+    pub(crate) fn is_wide(assembly: &Assembly, members: usize) -> bool {
+        // A large memory would leave the cache however few the instructions.
+        members * size_of::<T>() > 3 * Self::WIDEST / 8 && assembly.memory < 1 << 14
+    }
+
     pub(crate) fn lanes(&self) -> usize {
         self.lanes
     }
@@ -120,9 +126,11 @@ macro_rules! machine {
                         run: Box::new(move |assembly, members| run::<V>(&mut registers, assembly, members)),
                     }
                 }
-                // A large memory would leave the cache however few the instructions.
-                let wide = members > 3 * $lanes && assembly.memory < 1 << 14;
-                if wide { sized::<8>(assembly, data) } else { sized::<1>(assembly, data) }
+                if Self::is_wide(assembly, members) {
+                    sized::<8>(assembly, data)
+                } else {
+                    sized::<1>(assembly, data)
+                }
             }
         }
     };

@@ -1,0 +1,18 @@
+//! What a sweep gives back.
+
+mod chunk;
+mod ensemble;
+mod member;
+mod moments;
+mod solved;
+mod statistics;
+mod status;
+
+pub use chunk::{Chunk, Values};
+pub use ensemble::Ensemble;
+pub use member::{Member, Occurrences};
+pub(super) use moments::Moments;
+pub(super) use solved::{Geometry, Solved, failures};
+pub use statistics::{Extreme, Histogram, Quantity, Statistics};
+pub use status::Status;
+pub(super) use status::{Outcome, RUNNING};

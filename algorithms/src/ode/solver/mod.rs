@@ -1,0 +1,134 @@
+//! The integrator, written once as a program for one member.
+
+mod carried;
+mod control;
+mod events;
+mod explicit;
+mod integrate;
+mod layout;
+mod lu;
+mod observed;
+mod rosenbrock;
+mod saves;
+mod scan;
+mod step;
+mod summaries;
+mod system;
+mod tableau;
+
+use std::sync::OnceLock;
+
+use clotilla_policies::input::InputError;
+pub(super) use layout::{Layout, STEP_UNIT, data, word};
+
+use self::observed::Observed;
+use self::rosenbrock::Linearisation;
+use self::tableau::Tableau;
+use super::define::Equations;
+use super::{Event, Method};
+use crate::Precision;
+use crate::expr::{Input, Node, Routine};
+use crate::ir::host::Assembly;
+use crate::ir::{Builder, Program};
+use crate::task::key_of;
+
+/// Past either of these a program has loops and routines, since unrolled it would take long to
+/// compile, and its values would not fit in registers anyway.
+const UNROLLED_STATES: usize = 40;
+const UNROLLED_OPERATIONS: usize = 12_000;
+
+/// All that a solver's code depends on, beside the model.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Form {
+    pub(super) method: Method,
+    pub(super) precision: Precision,
+    pub(super) fixed_step: bool,
+    /// The inputs that differ between members.
+    pub(super) varied: Vec<usize>,
+    /// For each state, whether it starts from its input and not from the model's expression.
+    pub(super) starts_from_input: Vec<bool>,
+    pub(super) events: Vec<Event>,
+    pub(super) summaries: Vec<(String, String)>,
+    pub(super) saves: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Solver {
+    pub(super) form: Form,
+    pub(super) layout: Layout,
+    /// Equal for solvers with the same program.
+    pub(super) key: u128,
+    pub(super) program: Program,
+    pub(super) is_unrolled: bool,
+    /// Columns of reals and of ints that hold a member between launches.
+    pub(super) scratch: [usize; 2],
+    /// About how many operations one attempt at a step takes.
+    pub(super) turn_work: f64,
+    /// The tables that the equations call with `t`, whose corners steps should not cross.
+    pub(super) timed_tables: Vec<usize>,
+    assembly: OnceLock<Assembly>,
+}
+
+enum Scheme {
+    Explicit(&'static Tableau),
+    Rosenbrock(Linearisation),
+}
+
+/// The expressions of a solver, ready to be emitted.
+struct Routines {
+    initial: Routine,
+    rates: Routine,
+    scheme: Scheme,
+    observed: Observed,
+    stops_at_corners: bool,
+}
+
+impl Solver {
+    pub(super) fn new(model: &Equations, form: Form) -> Result<Self, InputError> {
+        let (mut graph, layout) = (model.graph.clone(), Layout::new(model, &form));
+        let mut initial = model.initial.clone();
+        for state in (0..layout.states).filter(|&state| form.starts_from_input[state]) {
+            initial[state] = graph.input(Input::Parameter(model.parameters.len() + state));
+        }
+        let timed = |id| match graph.node(id) {
+            Node::Table { table, at, .. } if graph.node(at) == Node::Input(Input::Time) => Some(table),
+            _ => None,
+        };
+        let timed_tables: Vec<_> = graph.needed(&model.rates).into_iter().filter_map(timed).collect();
+        let routines = Routines {
+            observed: Observed::new(&mut graph, model, &form)?,
+            initial: Routine::new(&mut graph, &initial),
+            rates: Routine::new(&mut graph, &model.rates),
+            scheme: match tableau::of(form.method) {
+                Some(tableau) => Scheme::Explicit(tableau),
+                None => Scheme::Rosenbrock(Linearisation::new(&mut graph, &model.rates)?),
+            },
+            stops_at_corners: !timed_tables.is_empty() && !form.fixed_step,
+        };
+
+        let (stages, algebra) = match &routines.scheme {
+            Scheme::Explicit(tableau) => (tableau.result, 0),
+            Scheme::Rosenbrock(linearisation) => (rosenbrock::STAGES, linearisation.operations()),
+        };
+        let stage = routines.rates.operations() + layout.states * (stages / 2 + 3);
+        let operations = stages * stage + algebra + routines.observed.operations() + 30;
+        let is_unrolled = layout.states <= UNROLLED_STATES && operations <= UNROLLED_OPERATIONS;
+        let builder = Builder::new(form.precision, is_unrolled, layout.fixed_words());
+        let scratch = integrate::write(&builder, layout, &form, &routines);
+        Ok(Self {
+            key: key_of(("sweep", model.key, &form)),
+            program: builder.finish(),
+            turn_work: operations as f64 * if is_unrolled { 1.0 } else { 4.0 },
+            assembly: OnceLock::new(),
+            form,
+            layout,
+            is_unrolled,
+            scratch,
+            timed_tables,
+        })
+    }
+
+    pub(super) fn assembly(&self) -> &Assembly {
+        self.assembly.get_or_init(|| Assembly::new(&self.program))
+    }
+}

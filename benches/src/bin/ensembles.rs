@@ -1,0 +1,116 @@
+//! Times the ensemble workloads, from `submit` until the whole result is in host memory.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use clap::Parser;
+use clotilla::{Real, Scheduler, Status, Sweep};
+use clotilla_benches::{RUNS, median, memory, seconds};
+use clotilla_tests::start;
+use clotilla_tests::workloads::Workload;
+use futures::executor::block_on;
+
+#[derive(Parser)]
+struct Arguments {
+    /// By default, all of them
+    workloads: Vec<String>,
+    /// Use only these devices
+    #[arg(long)]
+    device: Vec<String>,
+    /// 1 more than a multiple of 16
+    #[arg(long)]
+    members: Option<u64>,
+    /// Solve in f32, and download only statistics
+    #[arg(long)]
+    reduce: bool,
+    /// Solve to this relative tolerance, with an absolute one a thousand times smaller (repeatable)
+    #[arg(long)]
+    rtol: Vec<f64>,
+    /// Use this method
+    #[arg(long)]
+    method: Option<clotilla::Method>,
+    /// Time this build of peers/odeint_lorenz.cpp too
+    #[arg(long)]
+    odeint: Option<PathBuf>,
+}
+
+fn main() {
+    let (began, arguments) = (Instant::now(), Arguments::parse());
+    let scheduler = start(&arguments.device.iter().map(String::as_str).collect::<Vec<_>>());
+    let names: Vec<_> =
+        scheduler.devices().iter().map(|device| format!("{} ({})", device.id(), device.name())).collect();
+    println!("{}; started in {:.2} s", names.join(", "), began.elapsed().as_secs_f64());
+    let chosen = arguments.workloads.iter().map(|name| Workload::named(name).expect("a workload's name"));
+    for workload in if arguments.workloads.is_empty() { Workload::ALL.into() } else { Vec::from_iter(chosen) }
+    {
+        if arguments.reduce {
+            reduce(&scheduler, workload, workload.sweep::<f32>(arguments.members));
+            continue;
+        }
+        let sweep =
+            arguments.method.into_iter().fold(workload.sweep::<f64>(arguments.members), Sweep::method);
+        for &rtol in &arguments.rtol {
+            print!("rtol {rtol:.0e}: ");
+            collect(&scheduler, workload, sweep.clone().rtol(rtol).atol(rtol / 1e3));
+        }
+        if arguments.rtol.is_empty() {
+            let ours = collect(&scheduler, workload, sweep.clone());
+            if let Some(peer) = arguments.odeint.as_ref().filter(|_| workload.name == "lorenz") {
+                let members = sweep.schema().expect("a valid sweep").members();
+                let theirs = median((0..RUNS).map(|_| odeint(Command::new(peer).arg(members.to_string()))));
+                println!(
+                    "  Boost.odeint: {:.1} ms, which is {:.1} times as long",
+                    theirs * 1e3,
+                    theirs / ours
+                );
+            }
+        }
+    }
+}
+
+fn collect<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) -> f64 {
+    let solve = || block_on(scheduler.submit(sweep.clone()).with_report()).expect("the sweep runs");
+    let first = seconds(|| drop(solve()));
+    block_on(scheduler.prepare(&sweep)).expect("the kernels build");
+    let (ensemble, report) = solve();
+    let (error, members) = (workload.error(&ensemble), ensemble.len());
+    let steps = ensemble.iter().map(|member| member.steps()).sum::<u64>() as f64 / members as f64;
+    drop(ensemble);
+    let times: Vec<_> = (0..2 * RUNS + 1).map(|_| seconds(|| drop(solve()))).collect();
+    let (time, least) = (median(times.clone()), times.into_iter().fold(f64::INFINITY, f64::min));
+    let shares: Vec<_> =
+        report.shares().iter().map(|share| format!("{} {}", share.device().id(), share.units())).collect();
+    println!(
+        "{}: {members} members in {:.2} ms (least {:.2}, first {:.0}), error {error:.1e}, {steps:.1} steps; {}",
+        workload.name,
+        time * 1e3,
+        least * 1e3,
+        first * 1e3,
+        shares.join(", "),
+    );
+    time
+}
+
+fn reduce<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) {
+    let (reduction, before) = (sweep.reduce(), memory("self").expect("Linux").now);
+    block_on(scheduler.prepare(&reduction)).expect("the kernels build");
+    let solve = || block_on(scheduler.submit(reduction.clone())).expect("the sweep runs");
+    let (statistics, time) = (solve(), median((0..RUNS).map(|_| seconds(|| drop(solve())))));
+    let first = &statistics.at_end()[0];
+    println!(
+        "{}: {} members ({} ok) reduced in {:.1} ms, in {:.0} MiB more than at the start; the mean of {} is {:.6}",
+        workload.name,
+        statistics.members(),
+        statistics.count(Status::Ok),
+        time * 1e3,
+        memory("self").expect("Linux").peak - before,
+        first.name(),
+        first.mean().unwrap_or(f64::NAN),
+    );
+}
+
+fn odeint(peer: &mut Command) -> f64 {
+    let output = String::from_utf8(peer.output().expect("the peer starts").stdout).expect("text");
+    output.split(' ').next().and_then(|time| time.parse::<f64>().ok()).expect("its milliseconds") / 1e3
+}
