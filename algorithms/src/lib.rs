@@ -8,6 +8,7 @@
 //! - `unsafe` appears only to vouch for a kernel's bounds.
 
 pub mod data;
+mod elementwise;
 mod expr;
 mod ir;
 pub mod kernel;
@@ -18,5 +19,6 @@ mod task;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use elementwise::Elementwise;
 pub use real::{Precision, Real};
 pub use task::{Collect, Plan, StreamTask, TASK_NAMES, Task};

@@ -23,10 +23,16 @@ pub const TASK_NAMES: &[&str] = &[
     "cholesky",
     "triangular",
     "direct_solve",
+    "gemv",
     "kernel",
     "upload",
     "download",
     "export",
+    "elementwise",
+    "spmv",
+    "cg",
+    "bicgstab",
+    "gmres",
 ];
 
 /// Keeps [`Task`] and [`Real`](crate::Real) from being implemented elsewhere.

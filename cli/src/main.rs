@@ -7,6 +7,7 @@ mod devices;
 mod failure;
 mod layout;
 mod new;
+mod solve;
 mod trace;
 mod whole;
 
@@ -31,6 +32,8 @@ struct Arguments {
 enum Command {
     /// List the devices, their limits, and why any cannot be used
     Devices,
+    /// Solve a linear system from Matrix Market files
+    Solve(solve::Arguments),
     /// Write a commented sweep file to start from
     New(new::Arguments),
     /// Print a script that completes these commands in a shell
@@ -57,6 +60,7 @@ fn run(Arguments { command, common }: Arguments) -> Result<()> {
     let result = futures::executor::block_on(async {
         match command {
             Command::Devices => devices::run(&common).await,
+            Command::Solve(arguments) => solve::run(&arguments, &common).await,
             Command::New(arguments) => new::run(&arguments, &common),
             Command::Completions { shell } => completions(shell),
         }

@@ -35,6 +35,9 @@ pub use clotilla_algorithms::data::{
     SharedBuffer, Storable, Upload, Vector, VectorOperand,
 };
 pub use clotilla_algorithms::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};
+pub use clotilla_algorithms::linalg::sparse::{
+    CsrMatrix, CsrOperand, IterativeSolve, Preconditioner, Solution, Spmv, StopReason,
+};
 pub use clotilla_algorithms::linalg::{
     Axpy, Batch, Cholesky, DirectSolve, DirectSolveMany, Dot, Factors, Gemm, GemmBatch, Gemv, Lu, Max, Min,
     Norm, Scale, Sum, Triangular,
@@ -44,7 +47,7 @@ pub use clotilla_algorithms::ode::{
     Histogram, Member, Method, Model, ModelBuilder, Occurrences, Quantity, Reduction, Rescue, Sample,
     Sampling, Schema, Statistics, Status, Sweep, Values,
 };
-pub use clotilla_algorithms::{Precision, Real, StreamTask, Task};
+pub use clotilla_algorithms::{Elementwise, Precision, Real, StreamTask, Task};
 pub use clotilla_device_actors::{DeviceInfo, DeviceKind, Problem};
 pub use clotilla_policies::Priority;
 pub use clotilla_policies::config::{Config, MemoryLimit, Policy, Rule};

@@ -63,7 +63,7 @@ impl Drivers {
         if self == Self::TwoPocl {
             command.env("POCL_DEVICES", "basic basic");
         }
-        command.env("OCL_ICD_VENDORS", folder.path());
+        command.env("OCL_ICD_VENDORS", folder.path()).env_remove("OCL_ICD_FILENAMES");
         folder
     }
 

@@ -5,6 +5,7 @@ pub(crate) mod dense_host;
 mod direct;
 mod gemm;
 mod gemv;
+pub mod sparse;
 mod vector;
 
 use std::borrow::Cow;

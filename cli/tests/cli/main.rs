@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "shared with the tests of the commands that solve")]
 
 mod devices;
+mod solve;
 mod starting;
 
 use std::fs;

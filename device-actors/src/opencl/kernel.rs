@@ -60,9 +60,12 @@ fn create(program: &Handle, name: &str) -> Result<Handle, JobError> {
 
 /// Drivers need only report parameters for a program that was built from source.
 pub(super) fn signatures(program: &Handle) -> Result<Vec<Signature>, JobError> {
-    let names = program::get_program_info(program.raw(), program::CL_PROGRAM_KERNEL_NAMES);
-    // Some drivers fail the call if there is no kernel.
-    let names = names.map(String::from).unwrap_or_default();
+    let info = |name| program::get_program_info(program.raw(), name);
+    // With no kernel, some drivers fail these calls, and PoCL gives arbitrary bytes as the names.
+    if info(program::CL_PROGRAM_NUM_KERNELS).is_ok_and(|count| count.to_size() == 0) {
+        return Ok(Vec::new());
+    }
+    let names = info(program::CL_PROGRAM_KERNEL_NAMES).map(String::from).unwrap_or_default();
     let signature = |name: &str| {
         let kernel = create(program, name)?;
         let count = kernel::get_kernel_info(kernel.raw(), kernel::CL_KERNEL_NUM_ARGS);

@@ -21,7 +21,7 @@ pub(crate) fn prelude(precision: Precision, lanes: usize) -> String {
     format!(
         "{preamble}#pragma OPENCL FP_CONTRACT OFF
 #define LANES {lanes}
-#define WIDE(name) name##{width}
+#define WIDE(name) name##{lanes}
 #define FRACTION_BITS {fraction_bits}
 #define EXPONENT_BIAS {bias}
 #define RECIPROCAL_SEED {seed}

@@ -1,0 +1,95 @@
+//! What an iterative solve gives.
+
+use std::fmt;
+
+use super::Preconditioner;
+
+/// Why an [`IterativeSolve`](super::IterativeSolve) stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum StopReason {
+    /// The true residual is within the tolerance. This is the only success.
+    Converged,
+    /// It used all of its iterations.
+    IterationLimit,
+    /// The true residual no longer falls: the tolerance is beyond this precision, the matrix is
+    /// singular, or the method does not suit it.
+    Stagnation,
+    /// The method divided by zero or diverged, and starting afresh did not help.
+    Breakdown,
+}
+
+impl fmt::Display for StopReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Converged => "converged",
+            Self::IterationLimit => "iteration limit",
+            Self::Stagnation => "stagnation",
+            Self::Breakdown => "breakdown",
+        })
+    }
+}
+
+/// All of a [`Solution`] but `x`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Outcome {
+    pub(super) iterations: u64,
+    pub(super) residual: f64,
+    pub(super) stop_reason: StopReason,
+    pub(super) preconditioner: Preconditioner,
+}
+
+/// Where an [`IterativeSolve`](super::IterativeSolve) got to. `V` is a `Vec` or a resident vector.
+#[derive(Clone, Debug)]
+#[must_use = "the solve may not have converged"]
+pub struct Solution<V> {
+    pub(super) x: V,
+    pub(super) outcome: Outcome,
+}
+
+impl<V> Solution<V> {
+    /// Of a job's only part.
+    pub(super) fn of<P>(
+        mut parts: Vec<Solution<P>>,
+        convert: impl FnOnce(Vec<P>) -> Option<V>,
+    ) -> Option<Self> {
+        let Solution { x, outcome } = parts.pop()?;
+        Some(Self { x: convert(vec![x])?, outcome })
+    }
+
+    /// The last iterate, which is finite whether or not the solve [`converged`](Self::converged).
+    pub fn x(&self) -> &V {
+        &self.x
+    }
+
+    /// Takes [`x`](Self::x).
+    pub fn into_x(self) -> V {
+        self.x
+    }
+
+    /// Whether the true residual is within the tolerance.
+    pub fn converged(&self) -> bool {
+        self.outcome.stop_reason == StopReason::Converged
+    }
+
+    /// Why it stopped.
+    pub fn stop_reason(&self) -> StopReason {
+        self.outcome.stop_reason
+    }
+
+    /// How many iterations it took, over all restarts.
+    pub fn iterations(&self) -> u64 {
+        self.outcome.iterations
+    }
+
+    /// The true `‖b − A·x‖₂ / ‖b‖₂`, or 0 if `b` is zero. It is computed from [`x`](Self::x) in
+    /// twice the working precision, so cancellation does not flatter it.
+    pub fn relative_residual(&self) -> f64 {
+        self.outcome.residual
+    }
+
+    /// The preconditioner that it used.
+    pub fn preconditioner(&self) -> Preconditioner {
+        self.outcome.preconditioner
+    }
+}

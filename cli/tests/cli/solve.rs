@@ -1,0 +1,198 @@
+use clotilla_tests::Drivers;
+
+use crate::Desk;
+
+const BANNER: &str = "%%MatrixMarket matrix";
+/// [[4, 1, 0], [1, 3, -1], [0, -1, 2]], which takes (1, 2, 3) to `RIGHT_SIDE`.
+const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\n% a comment\n3 3 5\n1 1 4\n2 1 1\n2 2 3\n3 2 -1\n3 3 2\n";
+const RIGHT_SIDE: &str = "%%MatrixMarket matrix array real general\n3 1\n6\n4\n4\n";
+const SOLVE: &str = "clotilla solve a.mtx --out x.mtx";
+
+fn desk(matrix: impl AsRef<[u8]>) -> Desk {
+    let desk = Desk::new("");
+    desk.write("a.mtx", matrix);
+    desk.write("b.mtx", RIGHT_SIDE);
+    desk
+}
+
+fn solution(desk: &Desk) -> Vec<f64> {
+    let text = desk.read("x.mtx");
+    let values: Vec<f64> = text.lines().skip(2).map(|line| line.parse().unwrap()).collect();
+    assert!(text.starts_with(&format!("{BANNER} array real general\n{} 1\n", values.len())));
+    values
+}
+
+#[track_caller]
+fn gives(desk: &Desk, options: &str, expected: &[f64]) -> serde_json::Value {
+    let (summary, x) = (desk.json(&format!("{SOLVE} {options}")), solution(desk));
+    assert!(x.len() == expected.len() && x.iter().zip(expected).all(|(x, y)| (x - y).abs() < 1e-7), "{x:?}");
+    summary
+}
+
+/// The second difference on a line, with ones on the right side: a parabola.
+fn chain(rows: usize) -> String {
+    let entries: String = (1..=rows)
+        .map(|row| {
+            format!("{row} {row} 2\n")
+                + &if row < rows { format!("{} {row} -1\n", row + 1) } else { String::new() }
+        })
+        .collect();
+    format!("{BANNER} coordinate integer symmetric\n{rows} {rows} {}\n{entries}", 2 * rows - 1)
+}
+
+#[test]
+fn every_method_solves_and_prints_the_true_residual() {
+    let desk = desk(MATRIX).on(Drivers::Real);
+    for options in [
+        "cg",
+        "BiCGStab",
+        "gmres --restart 2 --rtol 1e-10",
+        "lu",
+        "cg --preconditioner ilu0",
+        "cg --exclude host",
+    ] {
+        let summary = gives(&desk, &format!("--rhs b.mtx --method {options}"), &[1.0, 2.0, 3.0]);
+        let x = solution(&desk);
+        let errors = [6.0 - 4.0 * x[0] - x[1], 4.0 - x[0] - 3.0 * x[1] + x[2], 4.0 + x[1] - 2.0 * x[2]];
+        let residual = errors.into_iter().fold(0.0, f64::hypot) / 68f64.sqrt();
+        assert!((summary["residual"].as_f64().unwrap() - residual).abs() < 1e-15, "{summary}");
+        assert!(summary["rows"] == 3 && summary["entries"] == 7 && summary["converged"] == true);
+    }
+    let text = desk.succeed(&format!("{SOLVE} --method cg --device host")).stdout;
+    assert!(text.contains("3 × 3 matrix with 7 entries by cg (3 iterations, preconditioner jacobi) on host"));
+    assert!(text.contains("true residual"));
+}
+
+#[test]
+fn every_format_field_and_symmetry_is_read() {
+    for (matrix, expected) in [
+        ("array real general\n2 2\n1\n0\n2\n4\n", [0.5, 0.25]),
+        ("array integer symmetric\n2 2\n2\n-1\n3\n", [0.8, 0.6]),
+        ("array real skew-symmetric\n2 2\n4\n", [0.25, -0.25]),
+        ("coordinate integer skew-symmetric\n2 2 1\n2 1 4\n", [0.25, -0.25]),
+        ("coordinate pattern general\n2 2 3\n1 1\n1 2\n2 2\n", [0.0, 1.0]),
+        ("coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n", [1.0, 0.0]),
+        ("coordinate real general\n2 2 3\n2 2 .5\n1 1 +1.\n1 1 0.3D+01\n", [0.25, 2.0]),
+    ] {
+        let desk = desk(format!("{BANNER} {matrix}"));
+        ["gmres", "lu"]
+            .iter()
+            .for_each(|method| drop(gives(&desk, &format!("--method {method}"), &expected)));
+    }
+    let desk = desk(MATRIX);
+    for b in ["coordinate integer general\n3 1 2\n2 1 -1\n3 1 2\n", "array real general\n1 3\n0\n-1\n2\n"] {
+        desk.write("b.mtx", format!("{BANNER} {b}"));
+        gives(&desk, "--rhs b.mtx --method cg", &[0.0, 0.0, 1.0]);
+    }
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_solution() {
+    let utf16: Vec<u8> = format!("\u{feff}{MATRIX}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        format!("\u{feff}{}", MATRIX.replace('\n', "\r\n")),
+        format!("Stiffness\n\n{}\n\n", MATRIX.to_uppercase().replace('\n', " \n\n  ")),
+        MATRIX.replace(' ', "\t").replace("2\t2\t3", "% more\n2 2 3").trim_end().into(),
+    ];
+    for bytes in texts
+        .map(String::into_bytes)
+        .into_iter()
+        .chain([utf16, [b"% M\xfcller\n", MATRIX.as_bytes()].concat()])
+    {
+        gives(&desk(bytes), "--rhs b.mtx --method cg", &[1.0, 2.0, 3.0]);
+    }
+}
+
+#[test]
+fn a_long_file_is_read_whole_and_its_mistake_is_placed() {
+    let desk = desk(chain(5000));
+    desk.succeed(&format!("{SOLVE} --method cg --preconditioner ilu0"));
+    let parabola = (1..=5000).map(|row| f64::from(row * (5001 - row)) / 2.0);
+    assert!(solution(&desk).iter().zip(parabola).all(|(x, expected)| (x / expected - 1.0).abs() < 1e-7));
+    desk.write("a.mtx", chain(5000).replace("\n4321 4321 2\n", "\n4321 4321 two\n"));
+    desk.fail(&format!("{SOLVE} --method cg"), 2, &["a.mtx:8643:11: `two` is not a finite number"]);
+}
+
+#[test]
+fn a_solve_that_does_not_converge_says_so_and_writes_nothing() {
+    let desk = desk(chain(100));
+    desk.write("x.mtx", "kept");
+    let line = format!("{SOLVE} --method cg --max-iterations 7");
+    desk.fail(&line, 1, &["did not converge", "iteration limit after 7 iterations", "true residual"]);
+    let outcome = desk.start(&format!("{line} --json")).wait();
+    let summary: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert!(
+        outcome.status.code() == Some(1)
+            && summary["converged"] == false
+            && summary["stop_reason"] == "iteration_limit"
+    );
+
+    desk.write("a.mtx", format!("{BANNER} array real skew-symmetric\n2 2\n4\n"));
+    desk.fail(&format!("{SOLVE} --method cg"), 1, &["breakdown", "cg needs a symmetric matrix"]);
+    desk.write("a.mtx", format!("{BANNER} array real general\n2 2\n1\n2\n2\n4\n"));
+    desk.fail(&format!("{SOLVE} --method gmres"), 1, &["may be singular"]);
+    desk.fail(&format!("{SOLVE} --method lu"), 2, &["singular"]);
+    desk.write("a.mtx", format!("{BANNER} array real general\n1 1\n3\n"));
+    desk.fail(&format!("{SOLVE} --method lu --rtol 1e-30"), 1, &["lu did not converge", "5.551e-17"]);
+    assert_eq!(desk.read("x.mtx"), "kept");
+    assert_eq!(desk.list(""), ["a.mtx", "b.mtx", "sweep.toml", "x.mtx"]);
+}
+
+#[test]
+fn a_bad_file_is_refused_with_the_place_and_the_cause() {
+    let general = |rest| format!("{BANNER} coordinate real general\n{rest}");
+    for (text, cause) in [
+        (String::new(), "it has no line like `%%MatrixMarket"),
+        (MATRIX.replace("real", "complex"), "a.mtx:1:34: the field `complex` is not supported"),
+        (MATRIX.replace("symmetric", "hermitian"), "the symmetry `hermitian` is not supported"),
+        (
+            format!("{BANNER} array pattern general\n1 1\n"),
+            "`pattern` is not supported (valid: real, integer)",
+        ),
+        (general(""), "truncated"),
+        (MATRIX.replace("3 3 2\n", ""), "a.mtx:7:7: the file is truncated"),
+        (
+            MATRIX.replace("3 3 2\n", "3 3"),
+            "a.mtx:8:4: expected a row, a column and a value, but found 2 fields",
+        ),
+        (format!("{MATRIX}3 1 1\n"), "too many entries: the header promises 5, and there are 6"),
+        (MATRIX.replace("2 1 1", "0 1 1"), "a.mtx:5:1: the row `0` is out of range"),
+        (MATRIX.replace("2 1 1", "2 4 1"), "a.mtx:5:3: the column `4` is out of range"),
+        (MATRIX.replace("2 1 1", "1 2 1"), "a.mtx:5:1: this entry is above the diagonal"),
+        (MATRIX.replace("symmetric", "skew-symmetric"), "a.mtx:4:1: this entry is on the diagonal"),
+        (MATRIX.replace("2 2 3", "2 2 NaN"), "a.mtx:6:5: `NaN` is not a finite number"),
+        (MATRIX.replace("2 2 3", "2 2 1e999"), "`1e999` is not a finite number"),
+        (MATRIX.replace("2 2 3", "2 2 3,5"), "`3,5` is not a finite number"),
+        (MATRIX.replace("2 2 3", "2 2 3.5.1"), "`3.5.1` is not a finite number"),
+        (MATRIX.replace("3 3 5", "3 4 5"), "a symmetric matrix must be square"),
+        (general("2 3 2\n1 1 1\n2 2 1\n"), "this 2 × 3 matrix with 2 entries is not square"),
+        (general("2 2 2\n1 1 1\n1 2 1\n"), "is singular: row 2 is zero"),
+        (general("2000000000 2000000000 1\n1 1 1\n"), "is singular: some of its rows are empty"),
+        (
+            general("99999999999999999999999 1 0\n"),
+            "a.mtx:2:1: the row count `99999999999999999999999` is out of range",
+        ),
+        (general("-2 2 0\n"), "the row count `-2`"),
+        (general("2 2 2000000000\n1 1 1\n"), "promises 2000000000, and there are 1"),
+        (format!("{BANNER} array real general\n2000000000 2000000000\n1\n"), "promises 4000000000000000000"),
+    ] {
+        desk(text).fail(&format!("{SOLVE} --method gmres"), 2, &[cause]);
+    }
+}
+
+#[test]
+fn options_that_do_not_fit_are_refused() {
+    let desk = desk(chain(20_001));
+    desk.fail(
+        &format!("{SOLVE} --method cg --rhs b.mtx"),
+        2,
+        &["the right side is 3 × 1, and the matrix needs 20001 × 1"],
+    );
+    desk.fail(&format!("{SOLVE} --method lu"), 2, &["above its limit of 20000"]);
+    desk.write("a.mtx", MATRIX);
+    desk.fail(&format!("{SOLVE} --method cg --rhs none.mtx"), 2, &["cannot read none.mtx"]);
+    desk.fail(&format!("{SOLVE} --method cg --rtol -1e-3"), 2, &["not negative"]);
+    desk.fail(&format!("{SOLVE} --method gmres --restart 0"), 2, &["from 1 to 1000"]);
+    desk.fail(&format!("{SOLVE} --method gmress"), 2, &["gmres"]);
+    desk.fail("clotilla solve a.mtx --method cg --out none/x.mtx", 2, &["cannot write none/x.mtx"]);
+}

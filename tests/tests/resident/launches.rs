@@ -1,0 +1,134 @@
+//! Which work-items a custom kernel gets, in which groups and on which devices.
+
+use clotilla::{Config, Error, Kernel, KernelCall, Policy, Scheduler};
+use clotilla_tests::{Drivers, Rig, start};
+use futures::executor::block_on;
+
+use crate::{limited, ramp, vouch};
+
+const COUNT: &str = "
+ATTRIBUTE __kernel void count(__global uint *runs, __global uint *group) {
+    atomic_inc(runs);
+    if (get_global_id(0) + get_global_id(1) + get_global_id(2) == 0)
+        for (uint d = 0; d < 3; d++) group[d] = get_local_size(d);
+}";
+
+fn counting() -> Kernel {
+    Kernel::new(COUNT, "count").options("-DATTRIBUTE=")
+}
+
+/// How many work-items ran, and the size of a group.
+fn run(scheduler: &Scheduler, call: KernelCall<()>) -> Result<(usize, Vec<u32>), Error> {
+    let (runs, group) = block_on(scheduler.submit(vouch(call.output::<u32>(1).output::<u32>(3))))?;
+    Ok((runs[0] as usize, group))
+}
+
+#[test]
+fn a_global_size_alone_runs_exactly_those_items_under_any_group_limit() {
+    for drivers in [Drivers::Real, Drivers::Oclgrind(128), Drivers::Oclgrind(7), Drivers::Oclgrind(1)] {
+        drivers.run(|| {
+            let scheduler = start(&[]);
+            let items = |call| run(&scheduler, call).unwrap().0;
+            for size in [0, 1, 5, 256, 1009, 1024] {
+                assert_eq!(items(counting().call([size])), size);
+            }
+            assert_eq!(items(counting().call([13, 6])), 78);
+            assert_eq!(items(counting().call([3, 0, 2])), 0);
+            assert_eq!(items(counting().call([2, 7, 67])), 938);
+            if drivers == Drivers::Real {
+                // More groups than a GPU's grid has in its later dimensions.
+                assert_eq!(items(counting().call([1, 100_003])), 100_003);
+            }
+        });
+    }
+}
+
+#[test]
+fn only_a_kernel_that_guards_its_tail_is_padded() {
+    Drivers::Oclgrind(64).run(|| {
+        let scheduler = start(&[]);
+        assert_eq!(run(&scheduler, counting().call([67]).guards_tail()), Ok((128, vec![64, 1, 1])));
+        assert_eq!(
+            run(&scheduler, counting().call([67]).local_size([10]).guards_tail()),
+            Ok((70, vec![10, 1, 1]))
+        );
+    });
+}
+
+#[test]
+fn a_fixed_local_size_is_used_exactly_or_refused_with_the_reason() {
+    for drivers in [Drivers::Real, Drivers::Oclgrind(128)] {
+        drivers.run(|| {
+            let scheduler = start(&[]);
+            assert_eq!(run(&scheduler, counting().call([14, 6]).local_size([7, 3])), Ok((84, vec![7, 3, 1])));
+            let demanding = || {
+                Kernel::new(
+                    COUNT.replace("ATTRIBUTE", "__attribute__((reqd_work_group_size(3, 1, 1)))"),
+                    "count",
+                )
+            };
+            assert_eq!(run(&scheduler, demanding().call([12])), Ok((12, vec![3, 1, 1])));
+            let limit = scheduler.devices()[0].max_group_size().unwrap();
+            for (call, reason) in [
+                (counting().call([2 * limit]).local_size([2 * limit]), &*format!("limit of {limit}")),
+                (counting().call([15]).local_size([7]), "the group size 7 does not divide the 15"),
+                (counting().call([4, 4]).local_size([2]), "does not suit"),
+                (counting().call([4]).local_size([0]), "does not suit"),
+                (counting().call([1; 4]), "1 to 3 dimensions"),
+                (counting().call([usize::MAX]), "above the limit of 2147483648"),
+                (counting().call([2, 2]).divisible(), "1 dimension"),
+                (
+                    counting().call([2]).divisible(),
+                    "argument 1 has 1 values, which 2 work-items cannot share",
+                ),
+                (demanding().call([12]).local_size([4]), "requires groups of [3, 1, 1]"),
+            ] {
+                let error = run(&scheduler, call).unwrap_err().to_string();
+                assert!(error.contains(reason), "{error}");
+            }
+        });
+    }
+}
+
+const PAIRS: &str = "
+__kernel void pairs(ulong first, ulong count, __global const uint *table, __global const uint *x,
+                    __global uint *pairs) {
+    const size_t i = get_global_id(0);
+    if (i >= count) return;
+    pairs[2 * i] = x[i] + table[1];
+    pairs[2 * i + 1] = first + i;
+}";
+
+/// Checks a divisible call, and returns how many devices took part.
+fn divide(
+    scheduler: &Scheduler,
+    len: usize,
+    most_units: u64,
+    set: fn(KernelCall<()>) -> KernelCall<()>,
+) -> usize {
+    let call = set(Kernel::new(PAIRS, "pairs").call([len]).divisible()).first_item().item_count();
+    let task = vouch(call.whole_input([0u32, 5, 0]).input(ramp(len, 3)).output::<u32>(2 * len));
+    block_on(scheduler.prepare(&task)).unwrap();
+    let (pairs, report) = block_on(scheduler.submit(task).chunking(most_units, 1e9).with_report()).unwrap();
+    assert!(pairs.into_iter().eq((0..len as u32).flat_map(|i| [3 * i + 5, i])));
+    report.shares().len()
+}
+
+#[test]
+fn a_divisible_kernel_is_shared_among_devices() {
+    Drivers::TwoPocl.run(|| {
+        let rig = Rig::new(Config::default().policy(Policy::round_robin()));
+        assert_eq!(divide(&rig.scheduler, 100_003, 4096, |call| call), 2);
+        assert_eq!(divide(&rig.scheduler, 100_003, 100, |call| call.local_size([24]).guards_tail()), 2);
+        assert_eq!(divide(&rig.scheduler, 0, 1, |call| call), 1);
+    });
+}
+
+#[test]
+fn a_divisible_kernel_larger_than_the_device_goes_through_in_chunks() {
+    for drivers in [Drivers::Real, Drivers::Oclgrind(64)] {
+        drivers.run(|| {
+            _ = divide(&Rig::new(limited(16 << 10)).scheduler, 5003, u64::MAX, KernelCall::guards_tail)
+        });
+    }
+}

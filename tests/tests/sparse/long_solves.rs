@@ -1,0 +1,65 @@
+use clotilla::testing::Fault;
+use clotilla::{Config, IterativeSolve, Priority, Spmv};
+use clotilla_tests::{Drivers, Rig, begin, device_ids, until};
+use futures::FutureExt;
+use futures::executor::block_on;
+
+use crate::{METHODS, Triplets, csr, grid, relative_residual, solve};
+
+/// A chain so long that news of its ends takes far longer than a test to reach its middle.
+fn endless(method: &str, rows: usize) -> IterativeSolve<f64> {
+    let links = (1..rows).flat_map(|row| [(row - 1, row, -1.0), (row, row - 1, -1.0)]);
+    let triplets: Triplets = links.chain((0..rows).map(|row| (row, row, 2.0))).collect();
+    solve(method, &triplets, &vec![1.0; rows]).max_iterations(u64::MAX).rtol(0.0).restart(1000)
+}
+
+#[test]
+fn a_long_solve_lets_an_urgent_task_through_and_can_be_cancelled() {
+    Drivers::Real.run(|| {
+        let rig = Rig::new(Config::default());
+        for task in METHODS.map(|method| endless(method, 100_000)) {
+            for device in device_ids(&rig.scheduler) {
+                // More of them than the device takes at once.
+                let submit = |_| begin(rig.scheduler.submit(task.clone()).device(&device));
+                let mut solves: Vec<_> = (0..5).map(submit).collect();
+                until("a solve runs", || rig.device(&device).running_chunks > 0);
+                let urgent = rig.scheduler.submit(Spmv::new(csr::<f64>(1, 1, &[(0, 0, 2.0)]), [3.0]));
+                assert_eq!(block_on(urgent.priority(Priority::High).device(&device)).unwrap(), [6.0]);
+                assert!(solves.iter_mut().all(|solve| solve.now_or_never().is_none()));
+                drop(solves);
+                rig.until_empty();
+            }
+        }
+    });
+}
+
+#[test]
+fn iterations_stay_on_the_device_and_the_host_looks_in_now_and_then() {
+    Drivers::Real.run(|| {
+        let rig = Rig::new(Config::default());
+        let device = &device_ids(&rig.scheduler)[0];
+        let downloaded = |iterations| {
+            let (before, task) =
+                (rig.device(device).downloaded_bytes, endless("cg", 2000).max_iterations(iterations));
+            let solution =
+                block_on(rig.scheduler.submit(task.keep()).device(device).chunking(1, 1e9)).unwrap();
+            assert_eq!(solution.iterations(), iterations);
+            rig.device(device).downloaded_bytes - before
+        };
+        // Eight bytes for each batch of 32.
+        assert_eq!(downloaded(24 + 320) - downloaded(24), 80);
+    });
+}
+
+#[test]
+fn a_solve_whose_device_fails_is_done_again() {
+    Drivers::Real.run(|| {
+        let (rig, triplets) = (Rig::new(Config::default()), grid(400, 20, 0.0, |_| 0.0));
+        let device = &device_ids(&rig.scheduler)[0];
+        rig.faults(device).inject([Fault::Error]);
+        let solution =
+            block_on(rig.scheduler.submit(solve::<f64>("cg", &triplets, &[1.0; 400])).device(device));
+        assert!(relative_residual(&triplets, solution.unwrap().x(), &[1.0; 400]) <= 1e-8);
+        assert_eq!(rig.device(device).faults, 1);
+    });
+}

@@ -1,0 +1,75 @@
+//! Sparse matrices and iterative solvers, against plain loops over triplets.
+
+mod construction;
+mod long_solves;
+mod products;
+mod solves;
+mod stopping;
+
+use clotilla::{CsrMatrix, IterativeSolve, Real};
+
+type Triplets = Vec<(usize, usize, f64)>;
+
+/// A precision that the tests can make values of.
+trait Float: Real {
+    fn of(value: f64) -> Self;
+}
+
+impl Float for f32 {
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Float for f64 {
+    fn of(value: f64) -> Self {
+        value
+    }
+}
+
+fn narrow<T: Float>(values: &[f64]) -> Vec<T> {
+    values.iter().map(|&value| T::of(value)).collect()
+}
+
+fn widen<T: Real>(values: &[T]) -> Vec<f64> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
+fn csr<T: Float>(rows: usize, columns: usize, triplets: &[(usize, usize, f64)]) -> CsrMatrix<T> {
+    let triplets = triplets.iter().map(|&(row, column, value)| (row, column, T::of(value)));
+    CsrMatrix::from_triplets(rows, columns, triplets).unwrap()
+}
+
+fn product(rows: usize, triplets: &[(usize, usize, f64)], x: &[f64]) -> Vec<f64> {
+    let mut y = vec![0.0; rows];
+    triplets.iter().for_each(|&(row, column, value)| y[row] += value * x[column]);
+    y
+}
+
+fn relative_residual(triplets: &[(usize, usize, f64)], x: &[f64], b: &[f64]) -> f64 {
+    let errors = product(b.len(), triplets, x).into_iter().zip(b).map(|(y, b)| b - y);
+    errors.fold(0.0, f64::hypot) / b.iter().copied().fold(f64::MIN_POSITIVE, f64::hypot)
+}
+
+/// Diffusion on a grid `width` wide, with this much `wind` along it and `decay` in each cell. With
+/// no wind it is symmetric positive definite.
+fn grid(cells: usize, width: usize, wind: f64, decay: impl Fn(usize) -> f64) -> Triplets {
+    let mut triplets: Triplets = (0..cells).map(|cell| (cell, cell, 4.0 + decay(cell))).collect();
+    for (cell, step) in (0..cells).flat_map(|cell| [(cell, 1), (cell, width)]) {
+        if cell + step < cells {
+            triplets.extend([(cell, cell + step, wind - 1.0), (cell + step, cell, -wind - 1.0)]);
+        }
+    }
+    triplets
+}
+
+const METHODS: [&str; 3] = ["cg", "bicgstab", "gmres"];
+
+fn solve<T: Float>(method: &str, triplets: &[(usize, usize, f64)], b: &[f64]) -> IterativeSolve<T> {
+    let (matrix, b) = (csr::<T>(b.len(), b.len(), triplets), narrow::<T>(b));
+    match method {
+        "cg" => IterativeSolve::cg(matrix, b),
+        "bicgstab" => IterativeSolve::bicgstab(matrix, b),
+        _ => IterativeSolve::gmres(matrix, b),
+    }
+}
