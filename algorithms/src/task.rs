@@ -23,7 +23,6 @@ pub const TASK_NAMES: &[&str] = &[
     "cholesky",
     "triangular",
     "direct_solve",
-    "gemv",
     "kernel",
     "upload",
     "download",

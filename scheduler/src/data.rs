@@ -1,6 +1,6 @@
 //! Moving resident data.
 
-use clotilla_algorithms::data::{Download, Export, Upload};
+use clotilla_algorithms::data::{self, Download, Export, Upload};
 
 use crate::{Element, IntoStorable, Resident, Scheduler, Storable, Submit, Vector};
 
@@ -9,12 +9,12 @@ impl Scheduler {
     ///
     /// The handle keeps the host's values too, without copying them, so it outlives a failed device.
     pub fn upload<V: IntoStorable>(&self, value: V) -> Submit<Upload<V::Stored>> {
-        self.submit(Upload(value.into_storable()))
+        self.submit(data::upload(value.into_storable()))
     }
 
     /// The values of a [`Resident`], in host memory. They cross from the device only the first time.
     pub fn download<V: Storable>(&self, resident: &Resident<V>) -> Submit<Download<V>> {
-        self.submit(Download(resident.clone()))
+        self.submit(data::download(resident.clone()))
     }
 
     /// Turns a resident vector into a [`SharedBuffer`](crate::SharedBuffer) on an
@@ -23,6 +23,6 @@ impl Scheduler {
     /// Given the last handle, it hands over the device's own memory. Otherwise the buffer is a copy
     /// made on the device, since the other handles must not change.
     pub fn export<T: Element>(&self, vector: Resident<Vector<T>>) -> Submit<Export<T>> {
-        self.submit(Export(vector))
+        self.submit(data::export(vector))
     }
 }

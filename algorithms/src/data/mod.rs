@@ -18,4 +18,4 @@ pub(crate) use operand::host_bytes;
 pub use operand::{MatrixOperand, VectorOperand};
 pub use resident::{IntoStorable, Resident, Storable};
 pub use shared::{AdoptedQueue, SharedBuffer};
-pub use transfer::{Download, Export, Upload};
+pub use transfer::{Download, Export, Upload, download, export, upload};

@@ -18,15 +18,32 @@ use crate::{Plan, Task};
 
 /// The task of `Scheduler::upload`.
 #[derive(Debug)]
-pub struct Upload<V>(#[doc(hidden)] pub V);
+pub struct Upload<V>(V);
 
 /// The task of `Scheduler::download`.
 #[derive(Debug)]
-pub struct Download<V: Storable>(#[doc(hidden)] pub Resident<V>);
+pub struct Download<V: Storable>(Resident<V>);
 
 /// The task of `Scheduler::export`.
 #[derive(Debug)]
-pub struct Export<T: Element>(#[doc(hidden)] pub Resident<Vector<T>>);
+pub struct Export<T: Element>(Resident<Vector<T>>);
+
+// Functions, not constructors, so that they stay behind when the types are exported.
+
+/// For `Scheduler::upload`.
+pub fn upload<V: Storable>(value: V) -> Upload<V> {
+    Upload(value)
+}
+
+/// For `Scheduler::download`.
+pub fn download<V: Storable>(resident: Resident<V>) -> Download<V> {
+    Download(resident)
+}
+
+/// For `Scheduler::export`.
+pub fn export<T: Element>(vector: Resident<Vector<T>>) -> Export<T> {
+    Export(vector)
+}
 
 impl<V> Sealed for Upload<V> {}
 impl<V: Storable> Sealed for Download<V> {}

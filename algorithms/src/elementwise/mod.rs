@@ -23,7 +23,8 @@ const MOST_OPERATIONS: usize = 10_000;
 ///
 /// The language is that of a sweep's equations. It runs on every device, the host included, and
 /// other values for its names need no new build. It may have up to 32 vectors, 64 scalars and
-/// 10,000 operations. Everything is checked when it is submitted.
+/// 10,000 operations, where a function such as `sin` counts as 25. Everything is checked when it is
+/// submitted.
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Elementwise<T> {
@@ -134,8 +135,9 @@ fn compile(
     let ids = (0..names.len()).map(|at| graph.input(input(at))).collect();
     let output = Parsed::new(expression, key.clone())?.build(&mut graph, &Names(names, ids))?;
     let routine = Routine::new(&mut graph, &[output]);
-    if routine.size() > MOST_OPERATIONS {
-        let message = format!("its {} operations are above the limit of {MOST_OPERATIONS}", routine.size());
+    let operations = routine.operations();
+    if operations > MOST_OPERATIONS {
+        let message = format!("its {operations} operations are above the limit of {MOST_OPERATIONS}");
         return Err(key.error(InputErrorKind::Limit, message));
     }
     let builder = Builder::new(precision, true, 0);
@@ -146,7 +148,7 @@ fn compile(
     };
     let bindings = Bindings { input: &input, first_table: 0, hoisted: &Default::default() };
     routine.emit_each(&builder, &bindings, |_, value| builder.store(Space::Result, 0usize, value));
-    Ok((builder.finish(), routine.size()))
+    Ok((builder.finish(), operations))
 }
 
 impl<T: Real> Sealed for Elementwise<T> {}

@@ -41,10 +41,13 @@ impl Kernel {
     }
 
     /// Adds build options, as for `clBuildProgram`: `-DWIDTH=4 -cl-fast-relaxed-math`.
-    pub fn options(self, options: &str) -> Self {
+    pub fn options(self, options: impl AsRef<str>) -> Self {
         let Source { text, options: earlier } = &self.0.source;
         // Ours stays last, where no unfinished option of the user's can run off the end.
-        Self::of(Source { text: text.clone(), options: with_options(earlier, options) }, self.0.name.clone())
+        Self::of(
+            Source { text: text.clone(), options: with_options(earlier, options.as_ref()) },
+            self.0.name.clone(),
+        )
     }
 
     /// Starts a call with this many work-items in each of one to three dimensions.

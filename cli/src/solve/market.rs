@@ -3,6 +3,7 @@
 //! Its parser needs hundreds of bytes for each entry, panics on a bad index, and names no line. So it
 //! gets batches of lines whose indices have been checked, and a batch that it refuses is searched.
 
+use std::borrow::Cow;
 use std::fmt::{Display, Write};
 use std::path::Path;
 
@@ -69,7 +70,7 @@ impl<'a> Line<'a> {
         let number = self
             .fields()
             .nth(field)
-            .and_then(|text| text.parse().ok())
+            .and_then(|text| text.parse().ok().or_else(|| whole_real(text)))
             .filter(|number| range.contains(number));
         number.and_then(|number| number.try_into().ok()).ok_or_else(|| {
             let (text, (least, most)) = (self.quoted(field), range.into_inner());
@@ -93,6 +94,11 @@ impl<'a> Line<'a> {
     }
 }
 
+/// As in `3.0000e+00`, from programs that save a whole table in one format.
+fn whole_real(text: &str) -> Option<u64> {
+    text.parse().ok().filter(|real: &f64| *real >= 0.0 && real.fract() == 0.0).map(|real| real as u64)
+}
+
 struct Header {
     is_array: bool,
     field: &'static str,
@@ -101,6 +107,8 @@ struct Header {
     columns: usize,
     /// The lines of entries that it promises.
     stored: u64,
+    /// Whether it has the upper triangle of a symmetric matrix, where the format asks for the lower.
+    is_upper: bool,
 }
 
 /// A line, and its row and column from 1 if the file is an array.
@@ -131,7 +139,7 @@ impl Header {
             "symmetric" => (all + rows as u64) / 2,
             _ => (all - rows as u64) / 2,
         };
-        Ok(Self { is_array, field, symmetry, rows, columns, stored })
+        Ok(Self { is_array, field, symmetry, rows, columns, stored, is_upper: false })
     }
 
     /// Where an array's values go: down each column, from the diagonal if it is symmetric.
@@ -163,6 +171,7 @@ impl Header {
                     (line.whole(0, "row", 1..=rows as u64)?, line.whole(1, "column", 1..=columns as u64)?)
                 }
             };
+            let (row, column) = if self.is_upper { (column, row) } else { (row, column) };
             // A pattern's entries are ones. Fortran writes exponents with a D.
             let value = line.fields().nth(value_at).unwrap_or("1").replace(['D', 'd'], "e");
             let _ = writeln!(text, "{row} {column} {value}");
@@ -172,10 +181,13 @@ impl Header {
             (Ok(matrix), _) if matrix.values().iter().all(|value| value.is_finite()) => {
                 // An array's zeros are not entries of a sparse matrix.
                 let entries = matrix.triplet_iter().filter(|&(.., &value)| !self.is_array || value != 0.0);
-                Ok(entries.map(|(row, column, &value)| (row, column, value)).collect())
+                let triplet = |(row, column, &value)| {
+                    if self.is_upper { (column, row, value) } else { (row, column, value) }
+                };
+                Ok(entries.map(triplet).collect())
             }
             (Err(MatrixMarketErrorKind::NotLowerTriangle), [(line, _)]) => Err(line
-                .error(0, format!("this entry is above the diagonal, which a {symmetry} file leaves out"))),
+                .error(0, format!("a {symmetry} file has one triangle, and this entry is in the other; if it has both, call it general"))),
             (Err(MatrixMarketErrorKind::DiagonalError), [(line, _)]) => {
                 Err(line.error(0, "this entry is on the diagonal, which a skew-symmetric file leaves out"))
             }
@@ -190,9 +202,23 @@ impl Header {
     }
 }
 
+/// With line feeds between lines, and spaces between fields. The line of sizes has no fractions, so a
+/// comma there is a separator, and not a decimal mark.
+fn with_plain_separators(mut text: Cow<'_, str>) -> Cow<'_, str> {
+    if !text.contains('\n') {
+        text = text.replace('\r', "\n").into();
+    }
+    let mut after_banner = text.lines().map(str::trim_start).skip_while(|line| !line.starts_with('%'));
+    let sizes = after_banner.find(|line| line.starts_with(|first: char| first.is_ascii_digit()));
+    match sizes.and_then(|line| line.chars().find(|character| ",;".contains(*character))) {
+        Some(separator) => text.replace(separator, " ").into(),
+        None => text,
+    }
+}
+
 pub fn read(path: &Path) -> Result<Contents> {
     let bytes = std::fs::read(path).map_err(|error| Failure::unreadable(path, error))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = with_plain_separators(encoding_rs::UTF_8.decode(&bytes).0);
     let mut lines = (1..).zip(text.lines()).map(|(number, text)| Line { path, number, text });
     let is_banner = |line: &Line<'_>| {
         line.fields()
@@ -205,7 +231,13 @@ pub fn read(path: &Path) -> Result<Contents> {
     })?;
     let mut lines = lines.filter(|line| line.fields().next().is_some_and(|word| !word.starts_with('%')));
     let size = lines.next();
-    let header = Header::new(banner, size)?;
+    let mut header = Header::new(banner, size)?;
+    if !header.is_array && header.symmetry != "general" {
+        let index = |line: Line<'_>, field| line.whole(field, "index", 0..=LARGEST).ok();
+        let mut places = lines.clone().map(|line| (index(line, 0), index(line, 1)));
+        header.is_upper =
+            places.find(|(row, column)| row != column).is_some_and(|(row, column)| row < column);
+    }
 
     // Counted first, so that nothing is sized by what the header claims.
     let (found, last) = lines.clone().fold((0, size.unwrap_or(banner)), |(found, _), line| (found + 1, line));

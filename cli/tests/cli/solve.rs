@@ -70,6 +70,7 @@ fn every_format_field_and_symmetry_is_read() {
         ("array integer symmetric\n2 2\n2\n-1\n3\n", [0.8, 0.6]),
         ("array real skew-symmetric\n2 2\n4\n", [0.25, -0.25]),
         ("coordinate integer skew-symmetric\n2 2 1\n2 1 4\n", [0.25, -0.25]),
+        ("coordinate integer skew-symmetric\n2 2 1\n1 2 -4\n", [0.25, -0.25]),
         ("coordinate pattern general\n2 2 3\n1 1\n1 2\n2 2\n", [0.0, 1.0]),
         ("coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n", [1.0, 0.0]),
         ("coordinate real general\n2 2 3\n2 2 .5\n1 1 +1.\n1 1 0.3D+01\n", [0.25, 2.0]),
@@ -93,6 +94,9 @@ fn a_file_as_people_save_it_gives_the_same_solution() {
         format!("\u{feff}{}", MATRIX.replace('\n', "\r\n")),
         format!("Stiffness\n\n{}\n\n", MATRIX.to_uppercase().replace('\n', " \n\n  ")),
         MATRIX.replace(' ', "\t").replace("2\t2\t3", "% more\n2 2 3").trim_end().into(),
+        MATRIX.replace(' ', ",").replace('\n', ",,\r"),
+        MATRIX.replace(' ', "; "),
+        MATRIX.replace("2 1 1", "1.0 2.000e+00 1").replace("3 2 -1", "2 3 -1"),
     ];
     for bytes in texts
         .map(String::into_bytes)
@@ -158,7 +162,8 @@ fn a_bad_file_is_refused_with_the_place_and_the_cause() {
         (format!("{MATRIX}3 1 1\n"), "too many entries: the header promises 5, and there are 6"),
         (MATRIX.replace("2 1 1", "0 1 1"), "a.mtx:5:1: the row `0` is out of range"),
         (MATRIX.replace("2 1 1", "2 4 1"), "a.mtx:5:3: the column `4` is out of range"),
-        (MATRIX.replace("2 1 1", "1 2 1"), "a.mtx:5:1: this entry is above the diagonal"),
+        (MATRIX.replace("2 1 1", "1 2 1"), "a.mtx:7:1: a symmetric file has one triangle"),
+        (MATRIX.replace("2 1 1", "1.5 1 1"), "a.mtx:5:1: the row `1.5` is out of range"),
         (MATRIX.replace("symmetric", "skew-symmetric"), "a.mtx:4:1: this entry is on the diagonal"),
         (MATRIX.replace("2 2 3", "2 2 NaN"), "a.mtx:6:5: `NaN` is not a finite number"),
         (MATRIX.replace("2 2 3", "2 2 1e999"), "`1e999` is not a finite number"),
