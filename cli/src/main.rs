@@ -1,13 +1,18 @@
 //! The `clotilla` command: files in, files out. It uses only the library's public API.
 #![forbid(unsafe_code)]
-#![allow(dead_code, reason = "shared with the commands that solve")]
 
 mod common;
 mod devices;
+mod export;
 mod failure;
 mod layout;
 mod new;
+mod plot;
+mod run_directory;
+mod slurm;
 mod solve;
+mod sweep;
+mod table;
 mod trace;
 mod whole;
 
@@ -32,10 +37,18 @@ struct Arguments {
 enum Command {
     /// List the devices, their limits, and why any cannot be used
     Devices,
-    /// Solve a linear system from Matrix Market files
-    Solve(solve::Arguments),
     /// Write a commented sweep file to start from
     New(new::Arguments),
+    /// Solve every member of a sweep file, and print a summary
+    Sweep(sweep::Arguments),
+    /// Submit a sweep to Slurm as a job array, or what is missing of it
+    Slurm(slurm::Arguments),
+    /// Check that a run directory is complete, and write it as one file
+    Export(export::Arguments),
+    /// Draw results as curves, trajectories or a heat map
+    Plot(plot::Arguments),
+    /// Solve a linear system from Matrix Market files
+    Solve(solve::Arguments),
     /// Print a script that completes these commands in a shell
     Completions {
         /// The shell that is to load it
@@ -62,6 +75,10 @@ fn run(Arguments { command, common }: Arguments) -> Result<()> {
             Command::Devices => devices::run(&common).await,
             Command::Solve(arguments) => solve::run(&arguments, &common).await,
             Command::New(arguments) => new::run(&arguments, &common),
+            Command::Sweep(arguments) => sweep::run(&arguments, &common).await,
+            Command::Slurm(arguments) => slurm::run(&arguments, &common),
+            Command::Export(arguments) => export::run(arguments, &common).await,
+            Command::Plot(arguments) => plot::run(&arguments, &common),
             Command::Completions { shell } => completions(shell),
         }
     });

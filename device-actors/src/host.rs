@@ -3,14 +3,19 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::{Duration, Instant};
 
+use async_task::Runnable;
 use futures::FutureExt;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::engine::{Engine, Link, Ready};
 use crate::memory::{Block, Bytes};
 use crate::order::contain;
 use crate::{Capabilities, Data, DeviceKind, Environment, Job, JobError, Operand, Order, Recipient};
+
+/// How long a thread goes on taking futures. Rayon may have lent it from the middle of other work.
+const TURN: Duration = Duration::from_micros(100);
 
 pub(crate) fn capabilities() -> Capabilities {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -61,7 +66,45 @@ pub(crate) fn start(
 /// orders out for ever. Rayon therefore only supplies turns, and one queue says whose turn it is.
 struct Executor {
     threads: rayon::ThreadPool,
-    ready: Mutex<VecDeque<async_task::Runnable>>,
+    ready: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    futures: VecDeque<Runnable>,
+    /// Whether a turn has been asked for and has not begun. It is so whenever a future waits.
+    called: bool,
+}
+
+impl Executor {
+    fn schedule(self: &Arc<Self>, future: Runnable) {
+        let mut ready = self.ready.lock();
+        ready.futures.push_back(future);
+        self.call_if_needed(ready);
+    }
+
+    /// Waking a thread costs more than a small task. So one is called at a time, and each calls the
+    /// next: as many wake as there is work left for when they arrive.
+    fn call_if_needed(self: &Arc<Self>, mut ready: MutexGuard<'_, Queue>) {
+        if !ready.futures.is_empty() && !std::mem::replace(&mut ready.called, true) {
+            drop(ready);
+            let executor = self.clone();
+            self.threads.spawn(move || executor.take_turn());
+        }
+    }
+
+    fn take_turn(self: &Arc<Self>) {
+        let (start, mut ready) = (Instant::now(), self.ready.lock());
+        ready.called = false;
+        while let Some(future) = ready.futures.pop_front() {
+            self.call_if_needed(ready);
+            future.run();
+            if start.elapsed() >= TURN {
+                return;
+            }
+            ready = self.ready.lock();
+        }
+    }
 }
 
 struct HostEngine {
@@ -102,14 +145,7 @@ fn spawn<T: Send + 'static>(
     executor: Arc<Executor>,
     future: impl Future<Output = T> + Send + 'static,
 ) -> async_task::Task<T> {
-    let schedule = move |runnable| {
-        executor.ready.lock().push_back(runnable);
-        let shared = executor.clone();
-        executor.threads.spawn(move || {
-            let next = shared.ready.lock().pop_front();
-            next.map(async_task::Runnable::run);
-        });
-    };
+    let schedule = move |runnable| executor.schedule(runnable);
     let (runnable, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| future, schedule);
     runnable.schedule();
     task

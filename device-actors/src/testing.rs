@@ -29,6 +29,7 @@ struct Plan {
     broken: bool,
     held: bool,
     seconds_per_operation: f64,
+    seconds_per_unit: f64,
     most_units: Option<u64>,
     starts: u64,
     orders: u64,
@@ -64,6 +65,11 @@ impl Faults {
         self.0.lock().seconds_per_operation = 1.0 / rate;
     }
 
+    /// Delays each order by this many seconds for each of its units.
+    pub fn set_unit_delay(&self, seconds: f64) {
+        self.0.lock().seconds_per_unit = seconds;
+    }
+
     /// Orders of more units than this run out of memory.
     pub fn set_most_units(&self, units: u64) {
         self.0.lock().most_units = Some(units);
@@ -94,7 +100,8 @@ impl Faults {
             Some(most) if units > most => Fault::OutOfMemory,
             _ => plan.next.pop_front().unwrap_or(Fault::None),
         };
-        let delay = plan.seconds_per_operation * units as f64 * order.job.profile().work_per_unit;
+        let delay = units as f64
+            * (plan.seconds_per_unit + plan.seconds_per_operation * order.job.profile().work_per_unit);
         drop(plan);
         while self.0.lock().held {
             std::thread::sleep(Duration::from_micros(200));

@@ -46,7 +46,7 @@ pub(crate) async fn start(settings: Settings, sources: Sources) -> Result<(Start
     let thread = std::thread::Builder::new().name("clotilla-router".into()).spawn(move || {
         let (threads, (_joining, joined)) = (Threads::default(), oneshot::channel());
         let patience = settings.device_timeout.min(LONGEST_JOIN);
-        System::new().block_on(async {
+        System::with_tokio_rt(timers_only).block_on(async {
             let (stopping, stopped) = oneshot::channel();
             let result = assemble(&settings, sources, &threads, stopping).await;
             let result = result.map(|(router, fleet, problems)| Started { router, fleet, problems, joined });
@@ -62,6 +62,13 @@ pub(crate) async fn start(settings: Settings, sources: Sources) -> Result<(Start
     let thread = thread.map_err(|error| Error::Start { cause: error.to_string() })?;
     let started = has_started.await.map_err(|_| Error::Start { cause: "its thread panicked".into() })?;
     Ok((started?, thread))
+}
+
+/// With an I/O driver, every message from another thread would cost a system call, and so would
+/// every round of the event loop.
+fn timers_only() -> tokio::runtime::Runtime {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+    runtime.expect("only an I/O driver can fail to start")
 }
 
 async fn assemble(

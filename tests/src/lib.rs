@@ -2,6 +2,7 @@
 
 mod drivers;
 mod rig;
+pub mod sweeps;
 pub mod workloads;
 
 use clotilla::{Config, Scheduler};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use clotilla::testing::{Backend, Faults};
-use clotilla::{Config, DeviceSnapshot, Scheduler, Snapshot};
+use clotilla::{Config, DeviceKind, DeviceSnapshot, Scheduler, Snapshot};
 use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::{MaybeDone, maybe_done};
@@ -35,6 +35,16 @@ impl Rig {
         });
         let scheduler = block_on(builder.start()).expect("the scheduler starts");
         Self { scheduler, faults: std::mem::take(&mut attached.lock().unwrap()) }
+    }
+
+    /// Over two actors, with a context each, on one OpenCL device: a GPU if there is one.
+    pub fn twins() -> Self {
+        Self::with_backends(Config::default(), |backends| {
+            backends.retain(|backend| backend.capabilities.kind != DeviceKind::Host);
+            backends.sort_by_key(|backend| backend.capabilities.kind != DeviceKind::Gpu);
+            *backends = vec![backends.first().expect("an OpenCL device").clone(); 2];
+            backends[1].capabilities.id += "0";
+        })
     }
 
     /// The control of the device with this id.

@@ -1,31 +1,25 @@
 //! The command, run as users run it.
 #![cfg(unix)]
-#![allow(dead_code, reason = "shared with the tests of the commands that solve")]
 
+mod bad_input;
 mod devices;
+mod long_runs;
+mod members;
+mod plot;
+mod slurm;
 mod solve;
 mod starting;
+mod statistics;
+mod sweep;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use clotilla_tests::sweeps::{decay, slow_decay};
 use clotilla_tests::{Drivers, until};
 use serde_json::Value;
 use tempfile::TempDir;
-
-/// y = exp(-k t), over `count` values of k from 0 to 2.
-fn decay(count: u64) -> String {
-    format!(
-        "[parameters]\nk = 1\n[states]\ny = 1\n[equations]\ny = \"-k * y\"\n[solve]\ntime = [0, 1]\n\
-         [sweep]\nk = {{ linspace = [0, 2], count = {count} }}\n"
-    )
-}
-
-/// As [`decay`], with `steps` steps for each member.
-fn slow_decay(count: u64, steps: u64) -> String {
-    decay(count).replace("[solve]", &format!("[solve]\nmethod = \"rk4\"\ndt = {:e}", 1.0 / steps as f64))
-}
 
 /// A folder to run the command in.
 struct Desk {

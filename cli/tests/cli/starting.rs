@@ -27,3 +27,25 @@ fn bash_completes_commands_and_flags() {
         ["devices\n", "--json\n"]
     );
 }
+
+#[test]
+fn a_new_file_runs_as_its_comments_say_and_with_every_option_switched_on() {
+    let desk = Desk::new("");
+    desk.succeed("clotilla new FILE");
+    let template = desk.read("FILE").replace("count = 1000 ", "count = 10 ").replace("100000", "30");
+    desk.write("FILE", &template);
+    let commands: Vec<_> = template.lines().filter_map(|line| line.strip_prefix("#   ")).collect();
+    commands.iter().for_each(|command| drop(desk.succeed(command)));
+    assert!(commands.len() == 2 && desk.path("resonance.png").exists());
+
+    let (before, rest) = template.split_once("\n[sweep]\n").unwrap();
+    let sampled = format!("{before}\n{}", rest.split_once("\n\n").unwrap().1);
+    let is_toml = |line: &&str| line.starts_with('[') || line.split(' ').nth(1) == Some("=");
+    let lines = sampled.lines().map(|line| line.strip_prefix("# ").filter(is_toml).unwrap_or(line));
+    desk.write("FILE", lines.collect::<Vec<_>>().join("\n"));
+    let summary = desk.json("clotilla sweep FILE --out results.csv");
+    assert!(summary["status"]["ok"] == 30 && summary["statistics"].is_object(), "{summary}");
+    assert!(
+        desk.rows("results.csv").len() == 30 * 201 + 1 && desk.read("results.csv").contains("turn_count")
+    );
+}

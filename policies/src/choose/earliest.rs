@@ -1,5 +1,7 @@
 //! `earliest-finish`: fill the devices like water, so that they all end together.
 
+use smallvec::SmallVec;
+
 use super::{Candidate, Demand};
 use crate::DeviceSet;
 
@@ -13,13 +15,13 @@ const BUILD_AFTER: f64 = 25e-3;
 
 /// The devices that take part, and when they would end.
 struct Team<'a> {
-    members: Vec<&'a Candidate>,
+    members: SmallVec<[&'a Candidate; 8]>,
     horizon: f64,
 }
 
 fn team<'a>(candidates: impl IntoIterator<Item = &'a Candidate>, demand: Demand) -> Team<'a> {
     let first_finish = |c: &Candidate| c.backlog + c.time(c.least(demand.remaining));
-    let mut members: Vec<_> = candidates.into_iter().collect();
+    let mut members: SmallVec<[_; 8]> = candidates.into_iter().collect();
     members.sort_by(|a, b| first_finish(a).total_cmp(&first_finish(b)));
 
     let total = demand.remaining as f64 * demand.waiting as f64;

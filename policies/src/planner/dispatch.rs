@@ -1,5 +1,7 @@
 //! Offering the waiting tasks to the policy, and turning its choice into an order.
 
+use smallvec::SmallVec;
+
 use super::knowledge::Build;
 use super::progress::Progress;
 use super::queue::Class;
@@ -35,7 +37,7 @@ impl Planner {
         let progress = Progress::new(task, allowed, density);
         let builds = &self.knowledge.kinds[&progress.task.key].builds;
         let buildable = allowed.filter(|device| !matches!(builds[device], Build::Failed(_)));
-        let candidates = self.candidates(&progress, buildable, |_| false, now);
+        let candidates = self.candidates(&progress, buildable, |_| false, now, Vec::new());
         let wanted =
             self.builds_for(&progress, &candidates, Demand { remaining: progress.task.units, waiting: 1 });
         let started = self.start_builds(progress.task.key, &wanted, now);
@@ -80,13 +82,13 @@ impl Planner {
         }
         let up = class.devices.filter(|device| self.slots[device].health == Health::Up);
         up.iter().for_each(|device| self.slots[device].load.advance(now));
-        let progress = &self.tasks[&id];
+        let (spare, progress) = (std::mem::take(&mut self.spare), &self.tasks[&id]);
         let together = if class.merge_key.is_some() { waiting.min(MERGED) } else { 1 };
         let demand = Demand { remaining: progress.remaining(), waiting: waiting.div_ceil(together) };
         let key = progress.task.key;
         let has_room =
             |device| open.contains(device) && !(class.suspect && self.slots[device].load.orders().len() > 0);
-        let mut candidates = self.candidates(progress, up, has_room, now);
+        let mut candidates = self.candidates(progress, up, has_room, now, spare);
         // Merged tasks share one launch, and each still brings its own work.
         candidates.iter_mut().for_each(|candidate| candidate.per_unit *= together as f64);
 
@@ -115,6 +117,7 @@ impl Planner {
             let units = units.min(progress.available());
             self.order(class, candidate, units);
         }
+        self.spare = candidates;
         !self.decided.is_empty()
     }
 
@@ -124,6 +127,7 @@ impl Planner {
         devices: DeviceSet,
         has_room: impl Fn(usize) -> bool,
         now: f64,
+        mut candidates: Vec<Candidate>,
     ) -> Vec<Candidate> {
         let known = &self.knowledge.kinds[&progress.task.key];
         let candidate = |device: usize| {
@@ -151,7 +155,8 @@ impl Planner {
                 proven: record.proven,
             })
         };
-        let mut candidates: Vec<_> = devices.iter().filter_map(candidate).collect();
+        candidates.clear();
+        candidates.extend(devices.iter().filter_map(candidate));
         let least = candidates.iter().map(|candidate| candidate.offer.reluctance).min();
         candidates.retain(|candidate| Some(candidate.offer.reluctance) == least);
         if self.routing.strategy == Strategy::Locality {
@@ -183,8 +188,8 @@ impl Planner {
         let (id, device) = (self.next_order, candidate.device);
         self.next_order += 1;
         let together = if class.merge_key.is_some() { MERGED } else { 1 };
-        let tasks: Vec<TaskId> = self.queue.tasks(class).take(together).collect();
-        let (mut pieces, mut per_operation) = (Vec::with_capacity(tasks.len()), 0.0);
+        let tasks: SmallVec<[TaskId; 1]> = self.queue.tasks(class).take(together).collect();
+        let (mut pieces, mut per_operation) = (SmallVec::<[_; 1]>::new(), 0.0);
         let mut whole_place = class.merge_key.is_some();
         for &task in &tasks {
             let Some(progress) = self.tasks.get_mut(&task) else { continue };
@@ -219,7 +224,8 @@ fn rivals_left_out(candidates: &[Candidate], demand: Demand, as_they_are: bool) 
     }
     let finish = |kind| {
         let competing = of_kind(kind).filter(|candidate| candidate.ready || !as_they_are);
-        let idle: Vec<_> = competing.map(|&candidate| Candidate { backlog: 0.0, ..candidate }).collect();
+        let idle: SmallVec<[_; 2]> =
+            competing.map(|&candidate| Candidate { backlog: 0.0, ..candidate }).collect();
         choose::finish(&idle, demand)
     };
     let loser = if finish(Kind::Host) <= finish(Kind::Cpu) { Kind::Cpu } else { Kind::Host };

@@ -17,8 +17,9 @@ use knowledge::{Build, Knowledge};
 use load::Load;
 use progress::{Piece, Progress};
 use queue::{Class, Queue};
+use smallvec::SmallVec;
 
-use crate::choose::Turns;
+use crate::choose::{Candidate, Turns};
 use crate::config::Routing;
 use crate::{Device, DeviceSet, Kind, Priority, Task, TaskId};
 
@@ -36,7 +37,7 @@ pub struct Order {
     /// The device's index.
     pub device: usize,
     /// One task, or several indivisible ones that are to run as one.
-    pub tasks: Vec<TaskId>,
+    pub tasks: SmallVec<[TaskId; 1]>,
     /// The units to run.
     pub range: Range<u64>,
     /// The most operations that one launch should do.
@@ -109,7 +110,7 @@ struct Slot {
 #[derive(Debug)]
 struct Running {
     device: usize,
-    pieces: Vec<(TaskId, Piece)>,
+    pieces: SmallVec<[(TaskId, Piece); 1]>,
     priority: Priority,
     /// The seconds that its priority was charged.
     charged: f64,
@@ -128,6 +129,8 @@ pub struct Planner {
     running: HashMap<OrderId, Running>,
     next_order: OrderId,
     decided: VecDeque<Decision>,
+    /// Room for one decision's candidates, kept so that none needs to allocate.
+    spare: Vec<Candidate>,
 }
 
 impl Planner {
@@ -145,6 +148,7 @@ impl Planner {
             running: HashMap::new(),
             next_order: 0,
             decided: VecDeque::new(),
+            spare: Vec::new(),
         }
     }
 

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::queue::Place;
 use crate::{DeviceSet, Task};
 
@@ -41,7 +43,7 @@ pub(super) struct Progress {
     pub(super) read: u64,
     /// Operations in a unit, and the end of the chunk that showed it.
     pub(super) density: (f64, u64),
-    pub(super) records: Vec<Record>,
+    pub(super) records: SmallVec<[Record; 3]>,
     pub(super) used: DeviceSet,
     /// The ready devices when it last chose between the host and OpenCL on the same cores, and
     /// those that it left out.

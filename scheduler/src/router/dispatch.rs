@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use clotilla_device_actors::{Claim, Command, Order, Recipient};
 use clotilla_policies::{Decision, Failure, Outcome, TaskId};
+use smallvec::SmallVec;
 use tracing::Span;
 
 use super::{Entry, Router, Sent};
@@ -30,7 +31,7 @@ impl Router {
 
     fn send(&mut self, order: clotilla_policies::Order) {
         let clotilla_policies::Order { id, device, tasks, range, launch_work } = order;
-        let entries: Vec<&Entry> = tasks.iter().filter_map(|task| self.entries.get(task)).collect();
+        let entries: SmallVec<[&Entry; 1]> = tasks.iter().filter_map(|task| self.entries.get(task)).collect();
         let job = match &entries[..] {
             _ if entries.len() < tasks.len() => None,
             [only] => Some(only.job.clone()),
@@ -40,6 +41,7 @@ impl Router {
             [] => None,
         };
         let Some(job) = job else {
+            drop(entries);
             let error = Error::Task { device: self.id(device), cause: "it could not be merged".into() };
             tasks.into_iter().for_each(|task| self.fail(task, error.clone()));
             return self.planner.ended(id, Outcome::Dropped, self.now());

@@ -17,6 +17,7 @@ use deadlines::Deadlines;
 use devices::Seat;
 use foldhash::{HashMap, HashMapExt};
 use futures::channel::oneshot;
+use smallvec::SmallVec;
 use tracing::Span;
 
 use crate::admission::Admission;
@@ -59,7 +60,7 @@ struct Sent {
     device: usize,
     claim: Claim,
     /// The planner's task and the units that it answers for, for each recipient.
-    tasks: Vec<(TaskId, Origin)>,
+    tasks: SmallVec<[(TaskId, Origin); 1]>,
 }
 
 /// A caller of `prepare`, and the builds that it still waits for.

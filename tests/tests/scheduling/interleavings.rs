@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use clotilla::testing::{Fault, Probe};
-use clotilla::{Config, Error, Policy, Priority, Rule, Shutdown, Submit, Task};
+use clotilla::{Chunks, Config, Error, Policy, Priority, Rule, Shutdown, Submit, Task};
+use clotilla_tests::sweeps::{assert_decayed, decay, load};
 use clotilla_tests::{Drivers, Rig, begin, runner, until};
 use futures::executor::block_on;
 use futures::future::{LocalBoxFuture, join, join_all};
-use futures::{FutureExt, TryFutureExt};
+use futures::{FutureExt, TryFutureExt, TryStreamExt};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -19,6 +20,7 @@ const DEVICE_TIMEOUT: Duration = Duration::from_millis(150);
 enum Work {
     Probe(Probe),
     Product { rows: usize, chunk: u64 },
+    Stream { members: u64, chunk: u64 },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,7 @@ fn step() -> impl Strategy<Value = Step> {
         12 => select(probes).prop_map(Work::Probe),
         1 => Just(Work::Probe(Probe::Poison)),
         12 => (0..200usize, 1..50u64).prop_map(|(rows, chunk)| Work::Product { rows, chunk }),
+        6 => (0..200u64, 1..50u64).prop_map(|(members, chunk)| Work::Stream { members, chunk }),
     ];
     let (device, brief) = (|| select(&DEVICES[..]), || (0..5000u64).prop_map(Duration::from_micros));
     let priority = select(vec![Priority::Low, Priority::Normal, Priority::High]);
@@ -101,6 +104,17 @@ impl Request {
                 };
                 begin(task.with_report()).map_ok(check).boxed_local()
             }
+            Work::Stream { members, chunk } => {
+                let stream =
+                    rig.scheduler.stream(load(&decay(members))).chunking(chunk, 1e9).priority(self.priority);
+                let stream = self
+                    .pin
+                    .into_iter()
+                    .fold(stream.timeout(self.timeout.unwrap_or(Duration::MAX)), Chunks::device);
+                begin(stream.try_collect())
+                    .map_ok(move |chunks: Vec<_>| assert_decayed(&chunks, members))
+                    .boxed_local()
+            }
         }
     }
 
@@ -111,7 +125,11 @@ impl Request {
             Error::Timeout { timeout, .. } => self.timeout == Some(*timeout),
             Error::Task { .. } => matches!(self.work, Work::Probe(Probe::Panics)),
             Error::NoDevice { .. } => {
-                self.pin == Some("host") && matches!(self.work, Work::Product { rows: 100.., .. })
+                self.pin == Some("host")
+                    && matches!(
+                        self.work,
+                        Work::Product { rows: 100.., .. } | Work::Stream { members: 100.., .. }
+                    )
             }
             Error::OutOfMemory { .. } => steps.iter().any(no_memory),
             // On a loaded machine a healthy device can pass so short a timeout as well.

@@ -7,9 +7,11 @@ mod executors;
 mod faults;
 mod interleavings;
 mod ordering;
+mod service;
 mod shutdown;
 mod spans;
 mod stopping;
+mod sweeps;
 
 use clotilla::{Config, Gemv, Matrix};
 use clotilla_tests::{Drivers, Rig};

@@ -1,14 +1,13 @@
 //! The scheduler's own speed: `cargo run --release -p clotilla-benches --bin scheduling [PART…]`.
 
 mod simulated;
+mod sweeps;
 mod trips;
 
 use std::process::Command;
-use std::time::Instant;
 
 use clotilla_tests::Drivers;
 
-const RUNS: usize = 5;
 const CHILD: &str = "CLOTILLA_BENCH_CHILD";
 
 /// A name, what it runs, and its drivers if it cannot use the machine's own.
@@ -19,19 +18,12 @@ const PARTS: &[Part] = &[
     ("round-trip", trips::round_trip, None),
     ("throughput", trips::throughput, None),
     ("idle", trips::idle, None),
+    ("two-devices", sweeps::two_devices, Some(Drivers::TwoPocl)),
+    ("slow-device", sweeps::slow_device, None),
+    ("urgent", sweeps::urgent, None),
+    ("five-members", sweeps::five_members, None),
+    ("streamed-memory", sweeps::streamed_memory, None),
 ];
-
-fn seconds(run: impl FnOnce()) -> f64 {
-    let start = Instant::now();
-    run();
-    start.elapsed().as_secs_f64()
-}
-
-fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
-    let mut samples = Vec::from_iter(samples);
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
-}
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).collect();

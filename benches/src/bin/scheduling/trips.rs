@@ -5,15 +5,14 @@ use std::time::{Duration, Instant};
 use actix::prelude::*;
 use clotilla::Scheduler;
 use clotilla::testing::Probe;
+use clotilla_benches::{RUNS, median, seconds};
 use clotilla_tests::start;
 use futures::channel::oneshot;
 use futures::executor::block_on;
 use futures::{StreamExt, stream};
 
-use crate::{RUNS, median};
-
 const TRIPS: usize = 5000;
-const PIPELINED: usize = 200_000;
+const PIPELINED_FOR: Duration = Duration::from_millis(200);
 
 struct Ping(oneshot::Sender<()>);
 
@@ -52,7 +51,7 @@ fn bare_actors() -> Addr<Relay> {
 }
 
 fn trip_time(mut trip: impl FnMut()) -> f64 {
-    median((0..TRIPS).map(|_| crate::seconds(&mut trip)))
+    median((0..TRIPS).map(|_| seconds(&mut trip)))
 }
 
 pub fn round_trip() {
@@ -75,12 +74,20 @@ pub fn round_trip() {
 }
 
 fn tasks_a_second(scheduler: &Scheduler, callers: usize) -> f64 {
-    let caller = || {
-        let tasks = stream::repeat_with(|| scheduler.submit(Probe::Empty)).take(PIPELINED / callers);
-        block_on(tasks.buffer_unordered(1024 / callers).for_each(async |result| _ = result.unwrap()));
+    let run = |_| {
+        let start = Instant::now();
+        let caller = || {
+            let tasks = stream::repeat_with(|| scheduler.submit(Probe::Empty));
+            let tasks = tasks.take_while(|_| std::future::ready(start.elapsed() < PIPELINED_FOR));
+            block_on(tasks.buffer_unordered(1024 / callers).map(Result::unwrap).count())
+        };
+        let done: usize = std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..callers).map(|_| scope.spawn(caller)).collect();
+            threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+        });
+        done as f64 / start.elapsed().as_secs_f64()
     };
-    let run = || std::thread::scope(|scope| (0..callers).for_each(|_| _ = scope.spawn(caller)));
-    PIPELINED as f64 / median((0..RUNS).map(|_| crate::seconds(run)))
+    median((0..RUNS).map(run))
 }
 
 pub fn throughput() {

@@ -1,0 +1,117 @@
+//! How well sweeps are shared among devices, and what they cost other work.
+
+use std::time::Duration;
+
+use clotilla::testing::Probe;
+use clotilla::{DeviceKind, Gemv, Matrix, Priority, Scheduler, Sweep};
+use clotilla_benches::{RUNS, median, memory, seconds};
+use clotilla_tests::sweeps::{decay, five_chains, load};
+use clotilla_tests::{Rig, begin, start};
+use futures::StreamExt;
+use futures::executor::block_on;
+
+const VANDERPOL: &str = "\
+parameters.mu = 1
+states = { x = 2, v = 0 }
+equations = { x = 'v', v = 'mu * (1 - x^2) * v - x' }
+solve.time = [0, 20]
+";
+
+/// Its late members take far more steps than its early ones.
+fn vanderpol(members: u64) -> Sweep<f64> {
+    load(&format!("{VANDERPOL}sweep.mu = {{ geomspace = [0.1, 300], count = {members} }}"))
+}
+
+/// The median times of `sweep` on each choice of devices, where no words mean any device.
+fn times<const N: usize>(
+    scheduler: &Scheduler,
+    sweep: &Sweep<f64>,
+    choices: [&[&str]; N],
+    runs: usize,
+) -> [f64; N] {
+    let time = |words: &[&str]| {
+        seconds(|| {
+            let task = words.iter().fold(scheduler.submit(sweep.clone()), |task, &word| task.device(word));
+            block_on(task).unwrap();
+        })
+    };
+    // In turns, so that a change in the machine's load falls on all. The first round is to warm up.
+    let rounds: Vec<_> = (0..=runs).map(|_| choices.map(time)).collect();
+    std::array::from_fn(|choice| median(rounds[1..].iter().map(|round| round[choice])))
+}
+
+pub fn two_devices() {
+    let [one, two] = times(&start(&["cpu"]), &vanderpol(65_537), [&["cpu:0"], &["cpu"]], RUNS);
+    println!("vanderpol on one PoCL device {one:.3} s, on two {two:.3} s: {:.2}× (target ≥ 1.8×)", one / two);
+}
+
+/// The slow device is a second actor on the machine's fastest one, delayed in every order.
+pub fn slow_device() {
+    let rig = Rig::twins();
+    let [fast, slow] = [0, 1].map(|index| &rig.scheduler.devices()[index]);
+    let members = if fast.kind() == DeviceKind::Gpu { 16_777_217 } else { 131_073 };
+    let sweep = vanderpol(members);
+    let [alone] = times(&rig.scheduler, &sweep, [&[fast.id()]], 1);
+    block_on(rig.scheduler.submit(vanderpol(2)).device(slow.id())).unwrap();
+    rig.faults(slow.id()).set_unit_delay(100.0 * alone / members as f64);
+    let first = seconds(|| drop(block_on(rig.scheduler.submit(sweep.clone())).unwrap()));
+    let [alone, both] = times(&rig.scheduler, &sweep, [&[fast.id()], &[]], RUNS);
+    let [first, later] = [first, both].map(|time| 100.0 * (time / alone - 1.0));
+    println!(
+        "vanderpol on {} {alone:.3} s; with a device 100× slower {later:+.1}% (target ≤ 5%), and {first:+.1}% \
+         before its speed is known",
+        fast.name(),
+    );
+}
+
+pub fn urgent() {
+    let scheduler = start(&[]);
+    for device in scheduler.devices() {
+        block_on(scheduler.submit(vanderpol(2).reduce()).device(device.id())).unwrap();
+        // From its slow end, where one chunk is the most work.
+        let sweep = vanderpol(1 << 40).range(1023 << 30..1 << 40).reduce();
+        let _long = begin(scheduler.submit(sweep).device(device.id()));
+        std::thread::sleep(Duration::from_millis(300));
+        let wait = |_| {
+            std::thread::sleep(Duration::from_millis(7));
+            let task =
+                scheduler.submit(Gemv::new(Matrix::from_row_major(1, 1, vec![3.0]).unwrap(), [2.0f32]));
+            1e3 * seconds(|| {
+                assert_eq!(block_on(task.device(device.id()).priority(Priority::High)).unwrap(), [6.0])
+            })
+        };
+        // The first builds its kernel.
+        let waits: Vec<_> = (0..=40).map(wait).skip(1).collect();
+        let (middle, most) = (median(waits.clone()), waits.into_iter().fold(0.0, f64::max));
+        println!(
+            "an urgent product behind a long sweep on {}: median {middle:.1} ms, at most {most:.1} ms",
+            device.id()
+        );
+    }
+}
+
+pub fn five_members() {
+    let (scheduler, sweep) = (start(&[]), load(&five_chains()));
+    block_on(scheduler.submit(Probe::Empty)).unwrap();
+    let first = 1e3 * seconds(|| drop(block_on(scheduler.submit(sweep.clone())).unwrap()));
+    let builds: u64 =
+        block_on(scheduler.snapshot()).unwrap().devices.iter().map(|device| device.builds).sum();
+    let [host, any] = times(&scheduler, &sweep, [&["host"], &[]], 201).map(|time| time * 1e3);
+    println!(
+        "five members of 20 states: first {first:.2} ms with {builds} builds; then {any:.3} ms, and {host:.3} ms pinned \
+         to the host: {:.2}× (target ≤ 2×)",
+        any / host,
+    );
+}
+
+pub fn streamed_memory() {
+    let scheduler = start(&[]);
+    let few = if scheduler.devices().iter().any(|device| device.kind() == DeviceKind::Gpu) { 200 } else { 5 }
+        * 1_000_000;
+    block_on(scheduler.prepare(&load(&decay(few)))).unwrap();
+    for members in [few, 10 * few] {
+        block_on(scheduler.stream(load(&decay(members))).for_each(async |chunk| drop(chunk.unwrap())));
+        let peak = memory("self").unwrap().peak;
+        println!("peak memory after streaming {members} members: {peak:.0} MiB (target: unchanged)");
+    }
+}

@@ -1,0 +1,52 @@
+//! The summary for scripts, which rely on its keys.
+
+use clotilla::{DeviceInfo, Histogram, Quantity, Schema};
+use serde_json::{Map, Value, json};
+
+use super::{Outcome, states, statuses};
+
+pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> Value {
+    let share = |(device, members): &(DeviceInfo, u64)| json!({"id": device.id(), "name": device.name(), "kind": device.kind(), "members": members});
+    let status = statuses(statistics).map(|(status, members)| (status.to_string(), members.into()));
+    let states = states(statistics, schema)
+        .map(|(name, [min, mean, max])| (name.clone(), json!({"min": min, "mean": mean, "max": max})));
+    let mut summary = json!({
+        "members": statistics.members(),
+        "seconds": seconds,
+        "status": Map::from_iter(status),
+        "rescued": statistics.rescued(),
+        "devices": Vec::from_iter(shares.iter().map(share)),
+        "states": Map::from_iter(states),
+    });
+    if schema.reports_statistics() {
+        let saved = statistics.at_saved().map(|(t, states)| json!({"t": t, "states": by_name(states)}));
+        summary["statistics"] = json!({"end": by_name(statistics.at_end()), "saved": Vec::from_iter(saved)});
+    }
+    summary
+}
+
+fn by_name(quantities: &[Quantity]) -> Map<String, Value> {
+    quantities.iter().map(|each| (each.name().into(), quantity(each))).collect()
+}
+
+fn quantity(quantity: &Quantity) -> Value {
+    let (min, max) = (quantity.min(), quantity.max());
+    let mut value = json!({
+        "count": quantity.count(),
+        "mean": quantity.mean(),
+        "variance": quantity.variance(),
+        "min": min.map(|min| min.value()),
+        "min_member": min.map(|min| min.member()),
+        "max": max.map(|max| max.value()),
+        "max_member": max.map(|max| max.member()),
+    });
+    if let Some(bins) = quantity.histogram() {
+        value["histogram"] = histogram(bins);
+    }
+    value
+}
+
+fn histogram(histogram: &Histogram) -> Value {
+    let range = [histogram.range().start, histogram.range().end];
+    json!({"range": range, "counts": histogram.counts(), "below": histogram.below(), "above": histogram.above()})
+}

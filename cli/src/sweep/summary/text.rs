@@ -1,0 +1,108 @@
+//! The summary for people.
+
+use clotilla::{DeviceInfo, Extreme, Quantity, Schema, Statistics};
+use indicatif::HumanCount;
+
+use super::{Outcome, states, statuses};
+use crate::layout::{count, number, table, words};
+
+/// The characters in a histogram's longest bar.
+const BAR: usize = 40;
+
+pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> String {
+    let solved: u64 = shares.iter().map(|(_, members)| members).sum();
+    let mut headline = format!("Solved {} in {} s", count(solved, "member"), number(*seconds, 3));
+    if solved < statistics.members() {
+        headline += &format!("; the directory held {} already", HumanCount(statistics.members() - solved));
+    }
+    if statistics.rescued() > 0 {
+        headline += &format!("; {} rescued", HumanCount(statistics.rescued()));
+    }
+    let share = |(device, members): &(DeviceInfo, u64)| {
+        let percent = format!("{:.1}%", 100.0 * *members as f64 / solved as f64);
+        words([device.id(), device.name(), &whole(*members), &percent])
+    };
+    let statuses = statuses(statistics).map(|(status, members)| words([status.as_str(), &whole(members)]));
+    let mut sections = vec![
+        headline,
+        section(["device", "name", "members", "share"], shares.iter().map(share), 2),
+        section(["status", "members"], statuses, 1),
+    ];
+    if schema.reports_statistics() {
+        sections.extend(in_full(statistics));
+    } else {
+        let states = states(statistics, schema)
+            .map(|(name, extent)| [&[name.clone()][..], &extent.map(real)].concat());
+        sections.push(section(["state", "min", "mean", "max"], states, 1));
+    }
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n\n")
+}
+
+fn in_full(statistics: &Statistics) -> Vec<String> {
+    const HEADER: [&str; 8] = ["name", "count", "mean", "variance", "min", "(member)", "max", "(member)"];
+    let extreme = |extreme: Option<Extreme>| {
+        [
+            real(extreme.map(|at| at.value())),
+            extreme.map(|at| format!("({})", at.member())).unwrap_or_default(),
+        ]
+    };
+    let row = |of: &Quantity| {
+        let moments = [of.name().into(), whole(of.count()), real(of.mean()), real(of.variance())];
+        [&moments[..], &extreme(of.min()), &extreme(of.max())].concat()
+    };
+    let saved = statistics
+        .at_saved()
+        .flat_map(|(t, states)| states.iter().map(move |state| [vec![number(t, 9)], row(state)].concat()));
+    let mut sections = vec![
+        section(["t"].into_iter().chain(HEADER), saved, 2),
+        section(
+            ["at the end"].into_iter().chain(HEADER.into_iter().skip(1)),
+            statistics.at_end().iter().map(row),
+            1,
+        ),
+    ];
+    sections.extend(statistics.at_end().iter().filter_map(histogram));
+    sections
+}
+
+fn histogram(quantity: &Quantity) -> Option<String> {
+    let histogram = quantity.histogram()?;
+    let (range, counts) = (histogram.range(), histogram.counts());
+    let edge = |index: usize| {
+        let share = index as f64 / counts.len() as f64;
+        number(range.start * (1.0 - share) + range.end * share, 6)
+    };
+    let bins = counts
+        .iter()
+        .enumerate()
+        .map(|(index, &members)| (format!("{} to {}", edge(index), edge(index + 1)), members));
+    let outside = |side, index, members| (members > 0).then(|| (format!("{side} {}", edge(index)), members));
+    let bins: Vec<_> = (outside("below", 0, histogram.below()).into_iter().chain(bins))
+        .chain(outside("above", counts.len(), histogram.above()))
+        .collect();
+    let most = bins.iter().map(|&(_, members)| members).max()?.max(1);
+    let row = |(label, members): &(String, u64)| {
+        let bar = "#".repeat((*members as f64 / most as f64 * BAR as f64).ceil() as usize);
+        words([label, &whole(*members), &format!("{bar:BAR$}")])
+    };
+    Some(section([quantity.name(), "members"], bins.iter().map(row), 1))
+}
+
+/// A table, or nothing if it has no rows.
+fn section<'a>(
+    header: impl IntoIterator<Item = &'a str>,
+    rows: impl Iterator<Item = Vec<String>>,
+    left: usize,
+) -> String {
+    let rows: Vec<_> = [header.into_iter().map(String::from).collect()].into_iter().chain(rows).collect();
+    if rows.len() > 1 { table(&rows, left) } else { String::new() }
+}
+
+fn whole(count: u64) -> String {
+    HumanCount(count).to_string()
+}
+
+fn real(value: Option<f64>) -> String {
+    value.map_or("-".into(), |value| number(value, 6))
+}

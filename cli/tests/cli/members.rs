@@ -1,0 +1,81 @@
+//! `--members`, with files as people and spreadsheets save them.
+
+use crate::{Desk, decay, solved};
+
+const SWEEP: &str = "clotilla sweep sweep.toml --members members.csv";
+const CLEAN: &str = "k,y\n0.5,1\n1.25,-2\n2,1500\n";
+
+fn desk() -> Desk {
+    Desk::new(decay(1).split("[sweep]").next().unwrap())
+}
+
+#[test]
+fn every_usual_spelling_gives_the_rows_of_a_clean_file() {
+    let desk = desk();
+    let rows_of = |members: &str| {
+        desk.write("members.csv", members);
+        desk.succeed(&format!("{SWEEP} --out y.csv"));
+        desk.rows("y.csv")
+    };
+    let clean = rows_of(CLEAN);
+    assert_eq!((clean.len(), clean[0].join(",")), (4, "member,k,y_initial,t,y,status,steps".into()));
+    for (row, (k, y)) in clean[1..].iter().zip([(0.5, 1.0), (1.25, -2.0), (2.0, 1500.0)]) {
+        let [listed_k, listed_y, end] = [1, 2, 4].map(|column| row[column].parse::<f64>().unwrap());
+        assert!((listed_k, listed_y) == (k, y) && (end / y - f64::exp(-k)).abs() < 1e-6, "{row:?}");
+    }
+    for members in [
+        CLEAN.replace(',', ";").replace('.', ","),
+        CLEAN.replace(',', "\t").replace('.', ","),
+        CLEAN.replace(',', " | "),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        format!("\n,\n{}", CLEAN.replace('\n', ",\n\n,,\n")),
+        "\"k\",\"y\"\n\"0,5\",\"1\"\n\"1,25\",\"-2\"\n\"2\",\"1500\"".into(),
+        format!("Values of k and y, 2024\nsep=;\n\n{}", CLEAN.replace(',', ";")),
+        format!("# {}", CLEAN.replace(',', "   ")),
+        ",k,y\n0,0.5,1\n1,1.25,-2\n2,2,1500\n".into(),
+        "k, y\n.5, +1\n125E-2, -2.\n2, 1.5e3".into(),
+    ] {
+        assert_eq!(rows_of(&members), clean, "{members:?}");
+    }
+}
+
+#[test]
+fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
+    let desk = desk();
+    for (members, line, cause) in [
+        ("\nkk,y\n1,2", 2, "did you mean `k`?"),
+        ("k,k\n1,2", 1, "`k`"),
+        ("k,y\n1,2\n\n3,two", 4, "column `y`: \"two\" is not a number"),
+        ("k,y\r\n1,2\r\n\r\n3,two\r\n", 4, "not a number"),
+        ("k,y\r1,2\r\r3,two", 4, "not a number"),
+        ("A title\nK,Y\n1,2", 2, "did you mean `k`?"),
+        ("k,y\n1,two\n3,4", 2, "not a number"),
+        ("k,y\n#N/A,2", 2, "not a number"),
+        ("k,y\n1,2\n3", 3, "column `y` is empty"),
+        ("k\n0,5", 2, "a decimal comma needs semicolons"),
+        ("k,y\n1,\"1,500\"", 2, "decimal sign or part thousands"),
+        ("k;y\n0,5;1.500", 2, "has a point"),
+        ("0.5,1\n1,2", 1, "header"),
+        ("", 1, "header"),
+    ] {
+        desk.write("members.csv", members);
+        desk.fail(&format!("{SWEEP} --out y.csv"), 2, &[&format!("members.csv:{line}: "), cause]);
+    }
+    desk.write("members.csv", CLEAN);
+    desk.fail(&format!("{SWEEP} --out members.csv"), 2, &["would replace an input"]);
+    desk.write("sweep.toml", decay(5));
+    desk.fail(SWEEP, 2, &["members.csv", "[sweep]"]);
+    assert_eq!(desk.list("."), ["members.csv", "sweep.toml"]);
+}
+
+#[test]
+fn a_run_directory_knows_its_members_by_value_and_not_by_spelling() {
+    let (desk, resume) = (desk(), format!("{SWEEP} --out run"));
+    for (members, fresh) in [(CLEAN.into(), 3), (CLEAN.replace(',', ";").replace("1500", "1.5e3"), 0)] {
+        desk.write("members.csv", members);
+        assert_eq!(solved(&desk.json(&resume)), fresh);
+    }
+    desk.write("members.csv", CLEAN.replace("-2", "-3"));
+    desk.fail(&resume, 2, &["run holds a different sweep", "members"]);
+}

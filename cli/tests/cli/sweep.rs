@@ -1,0 +1,188 @@
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+
+use clotilla_tests::{Drivers, until};
+use serde_json::json;
+
+use crate::{Desk, decay, slow_decay, solved};
+
+#[test]
+fn rows_and_summary_match_the_closed_form_on_each_device() {
+    // More than one batch, and no round number.
+    let (members, desk) = (50_021, Desk::new(&decay(50_021)).on(Drivers::Real));
+    for device in desk.json("clotilla devices").as_array().unwrap() {
+        let summary = desk.json(&format!("clotilla sweep sweep.toml --out y.csv --device {}", device["id"]));
+        let rows = desk.rows("y.csv");
+        assert_eq!((rows.len(), rows[0].join(",")), (members + 1, "member,k,t,y,status,steps".into()));
+        let mut ends = Vec::new();
+        for (member, row) in rows[1..].iter().enumerate() {
+            let [index, k, t, y, steps] = [0, 1, 2, 3, 5].map(|column| row[column].parse::<f64>().unwrap());
+            assert!(
+                index == member as f64 && (k - 2.0 * index / (members - 1) as f64).abs() < 1e-15,
+                "{row:?}"
+            );
+            assert!(t == 1.0 && (y - (-k).exp()).abs() < 1e-6 && row[4] == "ok" && steps >= 1.0, "{row:?}");
+            ends.push(y);
+        }
+        let share =
+            json!([{"id": device["id"], "name": device["name"], "kind": device["kind"], "members": members}]);
+        assert_eq!(
+            [&summary["members"], &summary["status"], &summary["devices"]],
+            [&json!(members), &json!({"ok": members}), &share]
+        );
+        assert!(summary["seconds"].as_f64() > Some(0.0));
+        // Numbers read back exactly, and the summary is the same with no file to write.
+        for summary in [summary, desk.json(&format!("clotilla sweep sweep.toml --device {}", device["id"]))] {
+            let [min, mean, max] =
+                ["min", "mean", "max"].map(|key| summary["states"]["y"][key].as_f64().unwrap());
+            assert_eq!((min, max), (ends[members - 1], ends[0]));
+            assert!((mean - ends.iter().sum::<f64>() / members as f64).abs() < 1e-12);
+        }
+    }
+}
+
+/// y′ = y² from y(0) = 0.5, 2 and NaN: the second has a pole at t = 0.5.
+const BLOWING_UP: &str = "[states]\ny = 1\n[equations]\ny = 'y^2'\n[solve]\ntime = [0, 1]\n[sweep]\ny = { values = [0.5, 2, nan] }";
+
+#[test]
+fn failed_members_are_counted_and_left_out_of_the_states() {
+    let desk = Desk::new(BLOWING_UP);
+    for out in ["", "--out y.csv", "--out run"] {
+        let outcome = desk.succeed(&format!("clotilla sweep sweep.toml --json {out}"));
+        assert!(outcome.stderr.contains("2 of 3 members failed"), "{outcome:?}");
+        let summary: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+        assert_eq!(summary["status"]["ok"], 1);
+        assert!(
+            ["min", "mean", "max"]
+                .iter()
+                .all(|key| (summary["states"]["y"][key].as_f64().unwrap() - 1.0).abs() < 1e-5)
+        );
+    }
+    let rows = desk.rows("y.csv");
+    assert_eq!(rows[0], ["member", "y_initial", "t", "y", "status", "steps"]);
+    assert_eq!(rows[3], ["2", "", "0.0", "", "not_finite", "0"]);
+    desk.succeed("clotilla export run --out exported.csv");
+    assert_eq!(desk.read("exported.csv"), desk.read("y.csv"));
+
+    desk.write("sweep.toml", BLOWING_UP.replace("0.5, ", ""));
+    assert_eq!(
+        desk.json("clotilla sweep sweep.toml")["states"]["y"],
+        json!({"min": null, "mean": null, "max": null})
+    );
+}
+
+#[test]
+fn the_printed_summary_has_the_time_shares_counts_and_states() {
+    let outcome = Desk::new(&decay(1001)).succeed("clotilla sweep sweep.toml");
+    let text = outcome.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    for part in ["Solved 1,001 members in", "host host 1,001 100.0%", "ok 1,001", "y 0.135335 0.432468 1"] {
+        assert!(text.contains(part), "{part}\n{}", outcome.stdout);
+    }
+    // No progress bar, since this is no terminal.
+    assert_eq!(outcome.stderr, "");
+}
+
+#[test]
+fn single_precision_is_written_in_its_own_digits() {
+    let desk = Desk::new(&decay(21).replace("[solve]", "[solve]\nprecision = 'f32'\nrtol = 1e-4"));
+    desk.succeed("clotilla sweep sweep.toml --out y.csv");
+    let row = &desk.rows("y.csv")[2];
+    assert!(row[1] == "0.1" && row[3].starts_with("0.9048") && row[3].len() <= 10, "{row:?}");
+}
+
+#[test]
+fn no_members_or_one_is_a_sweep_too() {
+    let desk = Desk::new(&decay(0));
+    desk.write("one.toml", decay(0).split("[sweep]").next().unwrap());
+    for (file, members) in [("sweep", 0), ("one", 1)] {
+        assert_eq!(desk.json(&format!("clotilla sweep {file}.toml --out y.csv"))["members"], members);
+        assert_eq!(desk.rows("y.csv").len(), members + 1);
+        desk.succeed(&format!(
+            "clotilla sweep {file}.toml --out y.parquet && clotilla sweep {file}.toml --out {file}"
+        ));
+        desk.succeed(&format!("clotilla export {file} --out exported.csv"));
+        assert_eq!(desk.read("exported.csv"), desk.read("y.csv"));
+    }
+}
+
+#[test]
+fn kernels_are_shown_without_spoiling_the_json() {
+    let desk = Desk::new(&decay(5)).on(Drivers::Real);
+    let shown = desk.succeed("clotilla sweep sweep.toml --show-kernels").stdout;
+    assert!(shown.contains("kernel void") && shown.contains("// host") && shown.contains("Solved 5 members"));
+    let outcome = desk.succeed("clotilla sweep sweep.toml --show-kernels --json");
+    assert!(outcome.stderr.contains("kernel void"));
+    assert_eq!(solved(&serde_json::from_str(&outcome.stdout).unwrap()), 5);
+}
+
+#[test]
+fn the_trace_has_every_chunk_on_rows_that_do_not_overlap() {
+    let desk = Desk::new(&decay(200_000)).on(Drivers::TwoPocl);
+    desk.succeed("clotilla sweep sweep.toml --device cpu --out y.parquet --trace trace.json");
+    let trace: serde_json::Value = serde_json::from_str(&desk.read("trace.json")).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let named = |name: &'static str| events.iter().filter(move |event| event["name"] == name);
+    assert_eq!(named("chunk").map(|chunk| chunk["args"]["units"].as_u64().unwrap()).sum::<u64>(), 200_000);
+    assert!(named("task").count() == 1 && named("build").count() == 2 && named("write").count() > 0);
+    for row in named("thread_name") {
+        let on_row = events.iter().filter(|event| event["ph"] == "X" && event["tid"] == row["tid"]);
+        on_row.fold(0, |free_from, event| {
+            assert!(event["ts"].as_u64().unwrap() >= free_from);
+            assert!(event["name"] != "chunk" || event["args"]["device"] == row["args"]["name"]);
+            event["ts"].as_u64().unwrap() + event["dur"].as_u64().unwrap()
+        });
+    }
+}
+
+#[test]
+fn a_warning_from_the_library_reaches_the_terminal() {
+    let desk = Desk::new(&decay(5)).on(Drivers::Real);
+    desk.write("config.toml", "cache.directory = 'sweep.toml/below-a-file'");
+    let outcome = desk.succeed("clotilla sweep sweep.toml --config config.toml --exclude host");
+    assert!(outcome.stderr.starts_with("warning: a built kernel could not be cached"), "{outcome:?}");
+}
+
+#[test]
+fn an_interrupt_stops_it_and_leaves_no_partial_file() {
+    for (drivers, signal, number) in
+        [(Drivers::None, "INT", 2), (Drivers::Real, "INT", 2), (Drivers::Real, "TERM", 15)]
+    {
+        // Days of work.
+        let desk = Desk::new(&slow_decay(1 << 32, 10_000)).on(drivers);
+        desk.write("y.csv", "old");
+        let running = desk.start("clotilla sweep sweep.toml --out y.csv --trace trace.json");
+        let is_growing =
+            |name: &String| name.starts_with(".y.csv") && desk.path(name).metadata().unwrap().len() > 0;
+        until("it is writing", || desk.list(".").iter().any(is_growing));
+        running.signal(signal);
+        assert_eq!(running.wait().status.signal(), Some(number));
+        assert_eq!(
+            (desk.list("."), desk.read("y.csv")),
+            (vec!["sweep.toml".into(), "y.csv".into()], "old".into())
+        );
+    }
+}
+
+#[test]
+fn a_write_that_fails_halfway_leaves_the_old_file() {
+    let desk = Desk::new(&decay(100_000));
+    for name in ["y.csv", "y.parquet"] {
+        desk.write(name, "old");
+        let line = format!("trap '' XFSZ; ulimit -f 100; clotilla sweep sweep.toml --out {name}");
+        desk.fail(&line, 1, &[&format!("cannot write {name}: File too large")]);
+        assert_eq!(desk.read(name), "old");
+    }
+    assert_eq!(desk.list("."), ["sweep.toml", "y.csv", "y.parquet"]);
+}
+
+#[test]
+fn an_output_keeps_its_link_and_its_permissions() {
+    let desk = Desk::new(&decay(3));
+    let mode = |name| desk.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    desk.succeed("umask 027; clotilla sweep sweep.toml --out Y.CSV");
+    assert_eq!(mode("Y.CSV"), 0o640);
+    desk.succeed(
+        "echo old > Y.CSV; chmod 604 Y.CSV; ln -s Y.CSV link.csv; clotilla sweep sweep.toml --out link.csv",
+    );
+    assert!(desk.path("link.csv").is_symlink() && mode("Y.CSV") == 0o604 && desk.rows("Y.CSV").len() == 4);
+}

@@ -1,0 +1,132 @@
+//! The `service` example, as a process of its own, over HTTP.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use clotilla_tests::sweeps::{decay, slow_decay};
+use clotilla_tests::{Drivers, until};
+use serde_json::Value;
+use tempfile::TempDir;
+
+struct Service {
+    process: Child,
+    address: String,
+    _folders: [TempDir; 2],
+}
+
+/// A request that has been sent. Dropping it hangs up.
+struct Pending(TcpStream);
+
+impl Service {
+    /// With room for two tasks.
+    fn start() -> Self {
+        let (mut command, folder) =
+            (Command::new(env!("CARGO_BIN_EXE_example-service")), TempDir::new().unwrap());
+        std::fs::write(folder.path().join("config.toml"), "limits.queued_tasks = 2").unwrap();
+        let drivers = Drivers::Real.apply(&mut command);
+        let process =
+            command.args(["0", "config.toml"]).current_dir(&folder).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut service, mut line) =
+            (Self { process, address: String::new(), _folders: [folder, drivers] }, String::new());
+        BufReader::new(service.process.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        service.address = line.trim().strip_prefix("listening on http://").unwrap().into();
+        assert!(service.address.starts_with("127.0.0.1:"));
+        service
+    }
+
+    fn send(&self, request: &str, body: &str) -> Pending {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        let head = format!(
+            "{request} HTTP/1.1\r\nHost: test\r\nConnection: close\r\nContent-Length: {}",
+            body.len()
+        );
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
+        Pending(stream)
+    }
+
+    fn until_queued(&self, tasks: u64) {
+        until("the queue has that depth", || {
+            self.send("GET /statistics", "").answer(200)["queued_tasks"] == tasks
+        });
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+impl Pending {
+    #[track_caller]
+    fn answer(mut self, status: u16) -> Value {
+        let mut response = String::new();
+        self.0.read_to_string(&mut response).unwrap();
+        assert!(response.starts_with(&format!("HTTP/1.1 {status} ")), "{response}");
+        assert_eq!(response.contains("retry-after: 1"), status == 503);
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+}
+
+/// Days of work.
+fn endless() -> String {
+    slow_decay(1 << 32, 10_000)
+}
+
+#[track_caller]
+fn assert_right(answer: &Value, members: u64) {
+    let exact =
+        (0..members).map(|i| f64::exp(-2.0 * i as f64 / (members - 1) as f64)).sum::<f64>() / members as f64;
+    assert!(
+        answer["ok"] == members && (answer["means"]["y"].as_f64().unwrap() - exact).abs() < 1e-6,
+        "{answer}"
+    );
+}
+
+#[test]
+fn it_solves_sweeps_and_names_what_is_wrong_with_others() {
+    let service = Service::start();
+    assert_right(&service.send("POST /sweep", &decay(1001)).answer(200), 1001);
+    let refusal = service.send("POST /sweep", &decay(5).replace("-k", "-kk")).answer(400);
+    assert!(refusal["error"].as_str().unwrap().starts_with("line 6, column 7"), "{refusal}");
+    service.send("POST /sweep?timeout=-1", &decay(5)).answer(400);
+    service.send("POST /sweep?timeout=0.05", &endless()).answer(504);
+    let devices = &service.send("GET /statistics", "").answer(200)["devices"];
+    assert!(devices.as_array().unwrap().iter().any(|device| device["finished_chunks"] != 0), "{devices}");
+}
+
+#[test]
+fn it_answers_503_when_full_and_has_room_again_when_a_client_hangs_up() {
+    let service = Service::start();
+    let [first, _second] = [(); 2].map(|()| service.send("POST /sweep", &endless()));
+    service.until_queued(2);
+    service.send("POST /sweep", &decay(5)).answer(503);
+    drop(first);
+    service.until_queued(1);
+    assert_right(&service.send("POST /sweep", &decay(5)).answer(200), 5);
+}
+
+#[test]
+fn when_told_to_stop_it_takes_no_more_and_answers_what_it_has_taken() {
+    let mut service = Service::start();
+    let [long, finite] = [endless(), slow_decay(20_000, 1000)].map(|file| service.send("POST /sweep", &file));
+    service.until_queued(2);
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -TERM {}", service.process.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    until("it no longer listens", || TcpStream::connect(&service.address).is_err());
+    assert_right(&finite.answer(200), 20_000);
+    assert!(service.process.try_wait().unwrap().is_none(), "it left a request unanswered");
+    drop(long);
+    until("it ends", || service.process.try_wait().unwrap().is_some());
+    assert!(service.process.wait().unwrap().success());
+}
