@@ -106,6 +106,8 @@ impl Compiler {
             Err(error) => return drop(reply.send(Err(error))),
         };
         let Some(_inside) = exit::try_enter() else { return };
+        #[cfg(unix)]
+        let _signals = super::signals::Guard::new();
         // The cache cannot tell when an included file has changed.
         let folder = self.cache.clone().filter(|_| !includes_a_file(&source));
         let entry = folder.map(|folder| disk_cache::Entry::new(folder, &self.device, &source));

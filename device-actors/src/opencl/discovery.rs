@@ -62,6 +62,8 @@ fn list() -> Discovery {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     let Some(_inside) = exit::try_enter() else { return Discovery::default() };
+    #[cfg(unix)]
+    let _signals = super::signals::Guard::new();
 
     let mut discovery = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {

@@ -12,6 +12,8 @@ mod installed;
 mod kernel;
 mod pocl;
 mod session;
+#[cfg(unix)]
+mod signals;
 mod status;
 mod worker;
 mod working_set;
