@@ -72,8 +72,13 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
             count(parts, "part")
         ));
     }
-    let has_work =
-        |&index: &u64| Shard { index, count: *jobs }.parts(parts).any(|part| !finished.contains(&part));
+    let has_work = |&index: &u64| {
+        Shard { index, count: *jobs }
+            .blocks(parts)
+            .into_iter()
+            .flatten()
+            .any(|part| !finished.contains(&part))
+    };
     let shards: Vec<u64> = (0..*jobs).filter(has_work).collect();
     if shards.is_empty() {
         let done = format!("{} is complete, so there is nothing to submit", out.display());

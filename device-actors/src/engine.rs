@@ -14,7 +14,8 @@ use parking_lot::Mutex;
 use crate::memory::Pool;
 use crate::resident::Shelf;
 use crate::{
-    Capabilities, Command, Data, Done, Event, Job, JobError, Order, Owner, Problem, Threads, host, opencl,
+    Capabilities, Command, Data, DeviceProblem, Done, Event, Job, JobError, Order, Owner, Threads, host,
+    opencl,
 };
 
 /// What a scheduler's devices have in common.
@@ -76,7 +77,7 @@ impl Backend {
     /// Creates the device's threads, context and queues, and checks that they work.
     ///
     /// Must be awaited inside an actix `System`, whose timer bounds the wait.
-    pub async fn open(&self, environment: &Environment) -> Result<Opened, Problem> {
+    pub async fn open(&self, environment: &Environment) -> Result<Opened, DeviceProblem> {
         // A driver may be slow to start on a machine that is busy, however short the timeout.
         let patience = environment.timeout.max(Duration::from_secs(30));
         let link = Arc::new(Link::new(self, environment));
@@ -97,7 +98,7 @@ impl Backend {
                 }
             },
         };
-        Err(Problem::of_device(&self.capabilities, cause))
+        Err(DeviceProblem::of_device(&self.capabilities, cause))
     }
 }
 

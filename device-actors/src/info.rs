@@ -140,14 +140,14 @@ impl DeviceInfo {
 
 /// A driver or device that cannot be used, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Problem {
+pub struct DeviceProblem {
     subject: String,
     cause: String,
     #[serde(skip)]
     device: Option<DeviceInfo>,
 }
 
-impl Problem {
+impl DeviceProblem {
     pub(crate) fn new(subject: impl Into<String>, cause: impl Into<String>) -> Self {
         Self { subject: subject.into(), cause: cause.into(), device: None }
     }
@@ -173,7 +173,7 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for DeviceProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.subject, self.cause)
     }

@@ -34,7 +34,7 @@ pub use actor::{Command, DeviceActor, Event, Gauge, Notice, Stop, Traffic};
 pub use engine::{Backend, Environment, Opened};
 pub use error::JobError;
 pub use host::{Host, yield_now};
-pub use info::{Capabilities, DeviceInfo, DeviceKind, Problem};
+pub use info::{Capabilities, DeviceInfo, DeviceKind, DeviceProblem};
 pub use job::{Done, Job, Part, Product, Profile, Shape};
 pub use operand::{Distance, Operand};
 pub use order::{Claim, Ending, Order, Recipient};

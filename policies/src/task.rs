@@ -19,6 +19,16 @@ pub enum Priority {
     High,
 }
 
+impl std::fmt::Display for Priority {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Low => "low",
+            Self::Normal => "normal",
+            Self::High => "high",
+        })
+    }
+}
+
 /// A task: a range of units, of which a device takes a chunk at a time.
 #[derive(Clone, Debug)]
 pub struct Task {

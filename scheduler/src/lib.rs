@@ -48,12 +48,12 @@ pub use clotilla_algorithms::ode::{
     Sampling, Schema, Statistics, Status, Sweep, Values,
 };
 pub use clotilla_algorithms::{Elementwise, Precision, Real, StreamTask, Task};
-pub use clotilla_device_actors::{DeviceInfo, DeviceKind, Problem};
+pub use clotilla_device_actors::{DeviceInfo, DeviceKind, DeviceProblem};
 pub use clotilla_policies::Priority;
 pub use clotilla_policies::config::{Config, MemoryLimit, Policy, Rule};
 pub use clotilla_policies::input::{InputError, InputErrorKind, Location};
 pub use error::{Error, TrySubmitError};
-pub use report::{Report, Share};
+pub use report::{DeviceShare, Report};
 pub use scheduler::{Scheduler, SchedulerBuilder, Shutdown};
 pub use snapshot::{DeviceSnapshot, Health, Snapshot};
 pub use submit::{Chunks, Submit, WithReport};

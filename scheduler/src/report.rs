@@ -11,12 +11,12 @@ pub struct Report {
     pub(crate) waited: Duration,
     #[serde(rename = "elapsed_seconds", serialize_with = "seconds")]
     pub(crate) elapsed: Duration,
-    pub(crate) shares: Vec<Share>,
+    pub(crate) shares: Vec<DeviceShare>,
 }
 
 /// One device's part in a task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Share {
+pub struct DeviceShare {
     pub(crate) device: DeviceInfo,
     pub(crate) units: u64,
 }
@@ -37,12 +37,12 @@ impl Report {
     }
 
     /// The devices that did any of it, in the scheduler's order.
-    pub fn shares(&self) -> &[Share] {
+    pub fn shares(&self) -> &[DeviceShare] {
         &self.shares
     }
 }
 
-impl Share {
+impl DeviceShare {
     /// The device.
     pub fn device(&self) -> &DeviceInfo {
         &self.device

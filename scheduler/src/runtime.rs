@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use actix::{Addr, System};
 use clotilla_algorithms::TASK_NAMES;
-use clotilla_device_actors::{Backend, Environment, Opened, Owner, Problem, Threads, opencl};
+use clotilla_device_actors::{Backend, DeviceProblem, Environment, Opened, Owner, Threads, opencl};
 use clotilla_policies::MAX_DEVICES;
 use clotilla_policies::config::{MemoryLimit, Routing, Settings};
 use futures::channel::oneshot;
@@ -36,7 +36,7 @@ pub(crate) struct Sources {
 pub(crate) struct Started {
     pub(crate) router: Addr<Router>,
     pub(crate) fleet: Arc<Fleet>,
-    pub(crate) problems: Vec<Problem>,
+    pub(crate) problems: Vec<DeviceProblem>,
     /// Closes when the devices' threads have been joined.
     pub(crate) joined: oneshot::Receiver<()>,
 }
@@ -76,7 +76,7 @@ async fn assemble(
     sources: Sources,
     threads: &Threads,
     stopping: oneshot::Sender<()>,
-) -> Result<(Addr<Router>, Arc<Fleet>, Vec<Problem>), Error> {
+) -> Result<(Addr<Router>, Arc<Fleet>, Vec<DeviceProblem>), Error> {
     let opencl::Discovery { mut backends, mut problems } =
         if settings.may_use_opencl() && !sources.skip_discovery {
             opencl::discover(threads).await
@@ -109,7 +109,7 @@ async fn assemble(
     }
     if working.is_empty() {
         return Err(Error::Start {
-            cause: problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; "),
+            cause: problems.iter().map(DeviceProblem::to_string).collect::<Vec<_>>().join("; "),
         });
     }
     let fleet = Arc::new(Fleet::new(working, environment.owner));

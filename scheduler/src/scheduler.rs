@@ -17,8 +17,8 @@ use crate::offers::{Fleet, Placement};
 use crate::router::{Request, Router};
 use crate::runtime::{self, Sources};
 use crate::{
-    AdoptedQueue, Chunks, Config, DeviceInfo, Error, Policy, Problem, Snapshot, StreamTask, Submit, Task,
-    TrySubmitError,
+    AdoptedQueue, Chunks, Config, DeviceInfo, DeviceProblem, Error, Policy, Snapshot, StreamTask, Submit,
+    Task, TrySubmitError,
 };
 
 /// A pool of devices that runs tasks. Clones are cheap, and are the same pool.
@@ -33,7 +33,7 @@ pub(crate) struct Shared {
     pub(crate) admission: Admission,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) devices: Vec<DeviceInfo>,
-    problems: Vec<Problem>,
+    problems: Vec<DeviceProblem>,
     next_task: AtomicU64,
     joined: futures::future::Shared<oneshot::Receiver<()>>,
     thread: Mutex<Option<JoinHandle<()>>>,
@@ -156,11 +156,24 @@ impl Scheduler {
     }
 
     /// The drivers and devices that could not be used at the start, and why.
-    pub fn problems(&self) -> &[Problem] {
+    pub fn problems(&self) -> &[DeviceProblem] {
         &self.0.problems
     }
 
     /// Runs `task`. The future waits for room when it is first polled.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use clotilla::{Dot, Priority, Scheduler};
+    /// # futures::executor::block_on(async {
+    /// # let scheduler = Scheduler::builder().start().await?;
+    /// let task = scheduler.submit(Dot::new([1.0, 2.0], [3.0, 4.0]));
+    /// let urgent = task.priority(Priority::High).timeout(Duration::from_secs(60));
+    /// let (product, report) = urgent.with_report().await?;
+    /// assert_eq!(product, 11.0);
+    /// println!("{} ran it after {:?}", report.shares()[0].device().id(), report.waited());
+    /// # Ok::<(), clotilla::Error>(()) }).unwrap();
+    /// ```
     pub fn submit<T: Task>(&self, task: T) -> Submit<T> {
         Submit::new(self, &task)
     }
@@ -169,6 +182,17 @@ impl Scheduler {
     ///
     /// # Errors
     /// Hands the task back if there is no room. A task that is wrong fails in its future.
+    ///
+    /// ```
+    /// # use clotilla::{Config, Dot, Scheduler};
+    /// # futures::executor::block_on(async {
+    /// let scheduler = Scheduler::builder().config(Config::default().queued_tasks(1)).start().await?;
+    /// let first = scheduler.try_submit(Dot::new([2.0], [3.0]))?;
+    /// let refused = scheduler.try_submit(Dot::new([4.0], [5.0])).unwrap_err().into_task();
+    /// assert_eq!(first.await?, 6.0);
+    /// assert_eq!(scheduler.submit(refused).await?, 20.0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn try_submit<T: Task>(&self, task: T) -> Result<Submit<T>, TrySubmitError<T>> {
         let mut submit = Submit::new(self, &task);
         submit.flight.admit_now().map(|()| submit).map_err(|error| refusal(&error, task))
@@ -177,6 +201,21 @@ impl Scheduler {
     /// Runs `task` and yields its result in order, a chunk at a time, in bounded memory.
     ///
     /// A slow reader slows this task and no other.
+    ///
+    /// ```
+    /// # use clotilla::{Axis, Model, Scheduler, Sweep};
+    /// use futures::TryStreamExt;
+    /// # futures::executor::block_on(async {
+    /// # let scheduler = Scheduler::builder().start().await?;
+    /// let decay = Model::builder().parameter("k", 1.0).state("y", 1.0, "-k * y").build()?;
+    /// let sweep = Sweep::<f64>::new(decay, 0.0..1.0).vary("k", Axis::linspace(0.1, 5.0, 1000));
+    /// let (mut chunks, mut members) = (scheduler.stream(sweep), 0);
+    /// while let Some(chunk) = chunks.try_next().await? {
+    ///     members += chunk.len();
+    /// }
+    /// assert_eq!(members, 1000);
+    /// # Ok::<(), clotilla::Error>(()) }).unwrap();
+    /// ```
     pub fn stream<T: StreamTask>(&self, task: T) -> Chunks<T> {
         Chunks::new(self, &task)
     }

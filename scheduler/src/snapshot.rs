@@ -1,3 +1,4 @@
+use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -62,4 +63,14 @@ pub enum Health {
     Restarting,
     /// It keeps failing to restart. Restarts go on, but work no longer waits for it.
     Failed,
+}
+
+impl fmt::Display for Health {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Healthy => "healthy",
+            Self::Restarting => "restarting",
+            Self::Failed => "failed",
+        })
+    }
 }

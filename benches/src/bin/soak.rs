@@ -122,7 +122,7 @@ fn main() {
         .for_each(|(ending, (count, longest))| println!("{count:>9} {ending}, the longest in {longest:.2?}"));
     for device in rig.snapshot().devices {
         println!(
-            "{}: {} chunks, {} faults, {:?}",
+            "{}: {} chunks, {} faults, {}",
             device.id, device.finished_chunks, device.faults, device.health
         );
     }

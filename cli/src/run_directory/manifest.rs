@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Shard;
 use crate::table::Heading;
 
 pub const FORMAT: u64 = 1;
@@ -56,16 +55,13 @@ impl Manifest {
         self.members.div_ceil(self.part_members.get())
     }
 
-    pub fn members_of(&self, part: u64) -> Range<u64> {
-        let first_of = |part: u64| part.saturating_mul(self.part_members.get()).min(self.members);
-        first_of(part)..first_of(part.saturating_add(1))
+    /// The part's first member, or the number of members if there is no such part.
+    pub fn first_of(&self, part: u64) -> u64 {
+        part.saturating_mul(self.part_members.get()).min(self.members)
     }
 
-    pub fn members_in(&self, shard: Shard) -> u64 {
-        // Every whole round deals each shard one whole part.
-        let round = self.part_members.get().saturating_mul(shard.count);
-        let last = shard.part(self.members / round).map_or(0..0, |part| self.members_of(part));
-        self.members / round * self.part_members.get() + (last.end - last.start)
+    pub fn members_of(&self, part: u64) -> Range<u64> {
+        self.first_of(part)..self.first_of(part.saturating_add(1))
     }
 
     /// Zero-padded, so that the order of names is the order of members.

@@ -168,17 +168,17 @@ impl RunDirectory {
     }
 
     /// The parts that have a file, sound or not.
-    pub fn present(&self) -> Result<BTreeSet<u64>> {
+    pub fn present(&self, stage: Stage) -> Result<BTreeSet<u64>> {
         let names = names_in(&self.path).map_err(|error| Failure::unreadable(&self.path, error))?;
         let part =
-            |name: &String| self.manifest.part_in(name).filter(|&part| *name == self.manifest.name_of(part));
+            |name: &String| self.manifest.part_in(name).filter(|&part| *name == self.name_of(part, stage));
         Ok(names.iter().filter_map(part).collect())
     }
 
     /// The parts that are there and sound. This reads them all.
     pub fn finished(&self) -> Result<BTreeSet<u64>> {
         Ok(self
-            .present()?
+            .present(Stage::Finished)?
             .into_par_iter()
             .filter(|&part| self.load(part, Stage::Finished).is_some())
             .collect())

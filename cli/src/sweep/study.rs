@@ -76,8 +76,10 @@ impl Study {
         with_sweep!(&self.sweep, sweep => common.start_for(&sweep.clone().reduce()).await)
     }
 
-    pub fn rows(&self, scheduler: &Scheduler, members: Range<u64>) -> Box<dyn Feed<Piece>> {
-        with_sweep!(&self.sweep, sweep => Box::new(scheduler.stream(sweep.clone().range(members))))
+    pub fn rows(&self, scheduler: &Scheduler, members: Range<u64>) -> Rows {
+        with_sweep!(&self.sweep, sweep => {
+            Rows { feed: Box::new(scheduler.stream(sweep.clone().range(members))), rest: None }
+        })
     }
 
     /// Of every member, reduced on the devices, a share at a time.
@@ -90,6 +92,25 @@ fn list<T: Real>(sweep: &mut Sweep<T>, path: &Path) -> Result<Schema> {
     let members::Listed { line, columns } = members::read(path, sweep.model())?;
     *sweep = columns.into_iter().fold(sweep.clone(), |sweep, (name, values)| sweep.list(name, values));
     sweep.schema().map_err(|error| Failure::Input(format!("{}:{line}: {}", path.display(), error.message())))
+}
+
+/// Solved members in order, in pieces that end where the reader wants.
+pub struct Rows {
+    feed: Box<dyn Feed<Piece>>,
+    rest: Option<Piece>,
+}
+
+impl Rows {
+    /// At most `members` of them, which must not be 0.
+    pub async fn next(&mut self, members: u64) -> Result<Option<Piece>> {
+        let mut next = if self.rest.is_some() { self.rest.take() } else { self.feed.next().await? };
+        self.rest = next.as_mut().and_then(|piece| piece.split_off(members));
+        Ok(next)
+    }
+
+    pub fn report(&self) -> Report {
+        self.feed.report()
+    }
 }
 
 /// A running task's results, in order.

@@ -36,6 +36,11 @@ impl Tally {
         Ok(())
     }
 
+    /// Leaves what has been added so far out of the time that the bar expects.
+    pub fn restart_estimate(&self) {
+        self.bar.reset_eta();
+    }
+
     pub fn credit(&mut self, report: &Report) {
         for share in report.shares() {
             match self.shares.binary_search_by_key(&share.device().id(), |(device, _)| device.id()) {

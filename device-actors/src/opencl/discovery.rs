@@ -11,7 +11,7 @@ use opencl3::types::cl_device_id;
 use parking_lot::Mutex;
 
 use super::{exit, installed, status};
-use crate::{Backend, Capabilities, DeviceKind, Problem, Threads};
+use crate::{Backend, Capabilities, DeviceKind, DeviceProblem, Threads};
 
 const THREAD: &str = "clotilla-discovery";
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,12 +31,12 @@ pub struct Discovery {
     /// The devices that look usable, in the drivers' order.
     pub backends: Vec<Backend>,
     /// The drivers and devices that are not.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<DeviceProblem>,
 }
 
 impl Discovery {
     fn failed(cause: impl Into<String>) -> Self {
-        Self { backends: Vec::new(), problems: vec![Problem::new("OpenCL", cause)] }
+        Self { backends: Vec::new(), problems: vec![DeviceProblem::new("OpenCL", cause)] }
     }
 }
 
@@ -90,7 +90,7 @@ fn add_platform(platform: &Platform, counts: &mut HashMap<DeviceKind, usize>, di
         other => other.map_err(|ClError(code)| status::describe("clGetDeviceIDs", code)),
     };
     let devices = devices.unwrap_or_else(|cause| {
-        discovery.problems.push(Problem::new(format!("driver {name}"), cause));
+        discovery.problems.push(DeviceProblem::new(format!("driver {name}"), cause));
         Vec::new()
     });
     for id in devices {
@@ -98,14 +98,14 @@ fn add_platform(platform: &Platform, counts: &mut HashMap<DeviceKind, usize>, di
         match describe(&device, &name) {
             Err(ClError(code)) => {
                 let cause = status::describe("clGetDeviceInfo", code);
-                discovery.problems.push(Problem::new(format!("a device of {name}"), cause));
+                discovery.problems.push(DeviceProblem::new(format!("a device of {name}"), cause));
             }
             Ok(mut capabilities) => {
                 let count = counts.entry(capabilities.kind).or_default();
                 capabilities.id = format!("{}:{count}", capabilities.kind);
                 *count += 1;
                 match obstacle(&device) {
-                    Some(cause) => discovery.problems.push(Problem::of_device(&capabilities, cause)),
+                    Some(cause) => discovery.problems.push(DeviceProblem::of_device(&capabilities, cause)),
                     None => discovery.backends.push(Backend::new(capabilities, Some(DeviceId(id)))),
                 }
             }

@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Problem;
+use crate::DeviceProblem;
 
 /// The drivers that the loader was told of but that cannot be loaded.
-pub(super) fn unloadable() -> Vec<Problem> {
+pub(super) fn unloadable() -> Vec<DeviceProblem> {
     let folder = std::env::var_os("OCL_ICD_VENDORS").map_or("/etc/OpenCL/vendors".into(), PathBuf::from);
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "icd"));
     files.sort();
     let problem =
-        |file: &PathBuf| Some(Problem::new(format!("driver {}", file.display()), load(file).err()?));
+        |file: &PathBuf| Some(DeviceProblem::new(format!("driver {}", file.display()), load(file).err()?));
     files.iter().filter_map(problem).collect()
 }
 

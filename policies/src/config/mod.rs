@@ -4,7 +4,6 @@ mod file;
 mod policy;
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +17,18 @@ use crate::{Device, DeviceSet, Kind};
 ///
 /// The default uses every device and suits most programs. Values are checked when the scheduler
 /// starts.
+///
+/// ```
+/// # use clotilla_policies::config::{Config, Policy, Rule};
+/// let small_products_on_the_host = Rule::new(["host"]).task("gemv").max_size(4096);
+/// let built = Config::default()
+///     .exclude(["Iris"])
+///     .policy(Policy::least_loaded().rule(small_products_on_the_host))
+///     .queued_tasks(64);
+///
+/// let read = Config::from_toml("policy.kind = 'least-loaded'\nlimits.queued_tasks = 64")?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Config(Settings);
@@ -82,6 +93,14 @@ impl Config {
     /// If the file cannot be read, or has an unknown key or a value out of range.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, InputError> {
         file::read(Document::from_path(path.as_ref())?).map(Self)
+    }
+
+    /// Reads the text of a configuration file.
+    ///
+    /// # Errors
+    /// If it has an unknown key or a value out of range.
+    pub fn from_toml(text: &str) -> Result<Self, InputError> {
+        file::read(Document::from_text(text)?).map(Self)
     }
 
     /// Uses only the devices that these words name, in place of any earlier inclusion or exclusion.
@@ -159,14 +178,6 @@ impl Config {
     pub fn cache_directory(mut self, directory: impl Into<PathBuf>) -> Self {
         self.0.cache_directory = Some(directory.into());
         self
-    }
-}
-
-impl FromStr for Config {
-    type Err = InputError;
-
-    fn from_str(text: &str) -> Result<Self, InputError> {
-        file::read(Document::from_text(text)?).map(Self)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::offers::Placement;
 use crate::router::{Entry, Request};
 use crate::scheduler::Shared;
 use crate::ticket::{Delivery, Promise, Ticket};
-use crate::{Error, Report, Scheduler, Share};
+use crate::{DeviceShare, Error, Report, Scheduler};
 
 enum Stage {
     /// Not polled yet, with its room if that was taken early.
@@ -158,8 +158,10 @@ impl Flight {
 
     pub(super) fn report(&self) -> Report {
         let elapsed = self.elapsed.or(self.first_poll.map(|start| start.elapsed())).unwrap_or_default();
-        let share =
-            |&(device, units): &(usize, u64)| Share { device: self.shared.devices[device].clone(), units };
+        let share = |&(device, units): &(usize, u64)| DeviceShare {
+            device: self.shared.devices[device].clone(),
+            units,
+        };
         Report {
             waited: self.waited.unwrap_or(elapsed),
             elapsed,

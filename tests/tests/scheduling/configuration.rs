@@ -1,5 +1,3 @@
-use std::str::FromStr;
-
 use clotilla::testing::Probe;
 use clotilla::{Config, Error, InputError, Policy, Rule, Scheduler};
 use clotilla_tests::Drivers;
@@ -39,7 +37,7 @@ fn a_bad_file_is_refused_with_its_line_and_the_valid_choices() {
             ("[[rules]]\nmin_size = 9\nmax_size = 8\ndevices = 'host'", "above max_size"),
             ("[limits]\nqueued_tasks = ", ""),
         ] {
-            let error = refusal(Config::from_str(text));
+            let error = refusal(Config::from_toml(text));
             assert!(error.to_string().contains(cause), "{text}\n{error}");
             assert_eq!(error.location().map(|location| location.line()), Some(2), "{text}\n{error}");
         }
@@ -58,8 +56,8 @@ fn a_bad_builder_is_refused_with_the_key_that_a_file_would_have() {
 #[test]
 fn a_bad_new_policy_leaves_the_old_one_running() {
     let file = "[policy]\nkind = 'round-robin'\n[[rules]]\ndevices = ['cpu:1']";
-    on_rig(file.parse().unwrap(), |rig| {
-        let from_file = Config::from_str("[[rules]]\ndevices = 'gpu'").unwrap().into();
+    on_rig(Config::from_toml(file).unwrap(), |rig| {
+        let from_file = Config::from_toml("[[rules]]\ndevices = 'gpu'").unwrap().into();
         let unknown_task = Policy::default().rule(Rule::new(["host"]).task("fft"));
         for policy in [Policy::weighted([("host", -2.0)]), unknown_task, from_file] {
             assert!(matches!(rig.scheduler.set_policy(policy), Err(Error::Input(_))));
@@ -71,7 +69,7 @@ fn a_bad_new_policy_leaves_the_old_one_running() {
 
 #[test]
 fn the_host_keeps_to_its_limit_of_threads() {
-    on_rig("devices.include = 'host'\nlimits.host_threads = 1".parse().unwrap(), |rig| {
+    on_rig(Config::from_toml("devices.include = 'host'\nlimits.host_threads = 1").unwrap(), |rig| {
         assert_eq!(rig.scheduler.devices()[0].compute_units(), 1);
         assert_eq!(block_on(rig.scheduler.submit(Probe::Empty)), Ok(1));
         // The other is the router's.

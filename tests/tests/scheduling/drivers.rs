@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clotilla::testing::{Faults, Probe};
-use clotilla::{Config, Error, Gemv, Matrix, Problem, Scheduler};
+use clotilla::{Config, DeviceProblem, Error, Gemv, Matrix, Scheduler};
 use clotilla_tests::{Drivers, Rig, device_ids, start};
 use futures::executor::block_on;
 
@@ -12,7 +12,7 @@ use crate::spans::Recorder;
 use crate::{answer, product};
 
 fn problems(scheduler: &Scheduler) -> String {
-    scheduler.problems().iter().map(Problem::to_string).collect::<Vec<_>>().join("\n")
+    scheduler.problems().iter().map(DeviceProblem::to_string).collect::<Vec<_>>().join("\n")
 }
 
 fn in_f32() -> Gemv<f32> {
