@@ -7,6 +7,8 @@
 //! - Host code is as serious as device code: it is the fallback, and the fastest way for small work.
 //! - `unsafe` appears only to vouch for a kernel's bounds.
 
+#[cfg(any(feature = "faer-0_24", feature = "nalgebra-0_35", feature = "ndarray-0_17"))]
+mod convert;
 pub mod data;
 mod elementwise;
 mod expr;

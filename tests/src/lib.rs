@@ -1,5 +1,9 @@
 //! What the tests and benchmarks share.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/linear-algebra.md")]
+mod linear_algebra {}
+
 mod drivers;
 mod rig;
 pub mod sweeps;

@@ -12,7 +12,9 @@ use super::Element;
 use crate::Real;
 use crate::task::misshapen;
 
-/// Values in host memory. Making one of a `Vec` or an `Arc<[T]>` copies nothing, nor does cloning.
+/// Values in host memory, which read as a slice.
+///
+/// Making one of a `Vec` or an `Arc<[T]>` copies nothing, nor does cloning. Borrowed values are copied.
 #[derive(Clone)]
 pub struct Vector<T>(pub(crate) Bytes, PhantomData<T>);
 
@@ -61,15 +63,41 @@ impl<T: Element> From<Arc<[T]>> for Vector<T> {
     }
 }
 
-impl<T: Element> From<&[T]> for Vector<T> {
-    fn from(values: &[T]) -> Self {
-        values.to_vec().into()
+macro_rules! copied {
+    ($([$($generics:tt)*] $from:ty;)*) => {$(
+        impl<T: Element, $($generics)*> From<$from> for Vector<T> {
+            fn from(values: $from) -> Self {
+                values.to_vec().into()
+            }
+        }
+    )*};
+}
+
+copied! {
+    [] &[T];
+    [] &Vec<T>;
+    [const N: usize] [T; N];
+    [const N: usize] &[T; N];
+}
+
+impl<T: Element> FromIterator<T> for Vector<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Vec::from_iter(values).into()
     }
 }
 
-impl<T: Element, const N: usize> From<[T; N]> for Vector<T> {
-    fn from(values: [T; N]) -> Self {
-        values.to_vec().into()
+impl<T: Element> Default for Vector<T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<'a, T: Element> IntoIterator for &'a Vector<T> {
+    type Item = &'a T;
+    type IntoIter = std::slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
     }
 }
 
@@ -106,6 +134,9 @@ impl Dimensions {
         let dimensions = Self { rows, columns, layout };
         if rows.checked_mul(columns) != Some(values) {
             return Err(misshapen(format!("a {dimensions} matrix cannot be made of {values} values")));
+        } else if rows.max(columns) > isize::MAX as usize {
+            // Only an empty matrix can be so long, and other libraries cannot take it.
+            return Err(misshapen(format!("a {dimensions} matrix has more than isize::MAX lines")));
         }
         Ok(dimensions)
     }
@@ -134,8 +165,18 @@ impl fmt::Display for Dimensions {
 }
 
 /// A dense matrix in host memory. Cloning it copies nothing.
-#[derive(Clone, Debug)]
-pub struct Matrix<T: Real> {
+///
+/// Matrices with the same value in each row and column are equal, whatever their layouts.
+///
+/// ```
+/// # use clotilla::Matrix;
+/// let matrix = Matrix::from_row_major(2, 3, [1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+/// assert_eq!(matrix.get(1, 0), Some(4.0));
+/// assert_eq!(matrix.transposed(), Matrix::from_row_major(3, 2, [1.0, 4.0, 2.0, 5.0, 3.0, 6.0])?);
+/// # Ok::<(), clotilla::InputError>(())
+/// ```
+#[derive(Clone)]
+pub struct Matrix<T> {
     pub(crate) dimensions: Dimensions,
     pub(crate) values: Vector<T>,
 }
@@ -150,7 +191,7 @@ impl<T: Real> Matrix<T> {
         columns: usize,
         values: impl Into<Vector<T>>,
     ) -> Result<Self, InputError> {
-        Self::new(rows, columns, Layout::RowMajor, values.into())
+        Self::new(rows, columns, Layout::RowMajor, values)
     }
 
     /// A matrix whose columns are contiguous in `values`.
@@ -162,10 +203,20 @@ impl<T: Real> Matrix<T> {
         columns: usize,
         values: impl Into<Vector<T>>,
     ) -> Result<Self, InputError> {
-        Self::new(rows, columns, Layout::ColumnMajor, values.into())
+        Self::new(rows, columns, Layout::ColumnMajor, values)
     }
 
-    fn new(rows: usize, columns: usize, layout: Layout, values: Vector<T>) -> Result<Self, InputError> {
+    /// A matrix whose `values` are in this layout.
+    ///
+    /// # Errors
+    /// If there are not `rows × columns` values.
+    pub fn new(
+        rows: usize,
+        columns: usize,
+        layout: Layout,
+        values: impl Into<Vector<T>>,
+    ) -> Result<Self, InputError> {
+        let values = values.into();
         Ok(Self { dimensions: Dimensions::new(rows, columns, layout, values.len())?, values })
     }
 
@@ -189,6 +240,11 @@ impl<T: Real> Matrix<T> {
         &self.values
     }
 
+    /// All of its values, with no copy.
+    pub fn into_values(self) -> Vector<T> {
+        self.values
+    }
+
     /// The value in this row and column, if it has them.
     pub fn get(&self, row: usize, column: usize) -> Option<T> {
         let [down, across] = self.dimensions.strides();
@@ -199,6 +255,25 @@ impl<T: Real> Matrix<T> {
     #[must_use]
     pub fn transposed(&self) -> Self {
         Self { dimensions: self.dimensions.transposed(), values: self.values.clone() }
+    }
+}
+
+impl<T: Real> PartialEq for Matrix<T> {
+    fn eq(&self, other: &Self) -> bool {
+        let mut places = (0..self.values.len()).map(|at| (at / self.columns(), at % self.columns()));
+        (self.rows(), self.columns()) == (other.rows(), other.columns())
+            && places.all(|(row, column)| self.get(row, column) == other.get(row, column))
+    }
+}
+
+impl<T: Real> fmt::Debug for Matrix<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Matrix")
+            .field("rows", &self.rows())
+            .field("columns", &self.columns())
+            .field("layout", &self.layout())
+            .field("values", &self.values)
+            .finish()
     }
 }
 

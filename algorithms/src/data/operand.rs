@@ -11,7 +11,8 @@ use crate::Real;
 
 /// A vector that a task reads: values in host memory, a [`Resident`] vector, or a [`SharedBuffer`].
 ///
-/// Tasks convert their arguments to this, so it is seldom named.
+/// Tasks convert their arguments to this, so it is seldom named. A borrowed slice, array or `Vec`
+/// is copied, and nothing else is.
 #[derive(Clone, Debug)]
 pub struct VectorOperand<T>(pub(crate) Operand, PhantomData<T>);
 
@@ -35,7 +36,9 @@ vector_operands! {
     [] Vec<T>, |values| Operand::Host(values.into());
     [] Arc<[T]>, |values| Operand::Host(values.into());
     [] &[T], |values| Operand::Host(values.to_vec().into());
+    [] &Vec<T>, |values| Operand::Host(values.clone().into());
     [const N: usize] [T; N], |values| Operand::Host(values.to_vec().into());
+    [const N: usize] &[T; N], |values| Operand::Host(values.to_vec().into());
     [] Vector<T>, |vector| Operand::Host(vector.0);
     [] &Vector<T>, |vector| Operand::Host(vector.0.clone());
     [] Resident<Vector<T>>, |vector| vector.operand(0);

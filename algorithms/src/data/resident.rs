@@ -90,7 +90,9 @@ into_storable! {
     [T: Element] Vec<T> => Vector<T>;
     [T: Element] Arc<[T]> => Vector<T>;
     [T: Element] &[T] => Vector<T>;
+    [T: Element] &Vec<T> => Vector<T>;
     [T: Element, const N: usize] [T; N] => Vector<T>;
+    [T: Element, const N: usize] &[T; N] => Vector<T>;
     [T: Element] &Vector<T> => Vector<T>;
     [T: Real] &Matrix<T> => Matrix<T>;
 }

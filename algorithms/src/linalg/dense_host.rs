@@ -105,7 +105,7 @@ pub(super) fn copy<T: Element>(values: &[T]) -> Result<Vec<T>, JobError> {
     Ok(copy)
 }
 
-pub(super) fn view<T>(values: &[T], Dimensions { rows, columns, layout }: Dimensions) -> MatRef<'_, T> {
+pub(crate) fn view<T>(values: &[T], Dimensions { rows, columns, layout }: Dimensions) -> MatRef<'_, T> {
     match layout {
         Layout::RowMajor => MatRef::from_row_major_slice(values, rows, columns),
         Layout::ColumnMajor => MatRef::from_column_major_slice(values, rows, columns),

@@ -51,17 +51,11 @@ pub fn matrix<T: Number>(
     layout: Layout,
     entry: impl Fn(usize, usize) -> f64,
 ) -> Matrix<T> {
-    match layout {
-        Layout::RowMajor => Matrix::from_row_major(
-            rows,
-            columns,
-            vector(rows * columns, |at| entry(at / columns, at % columns)),
-        ),
-        Layout::ColumnMajor => {
-            Matrix::from_column_major(rows, columns, vector(rows * columns, |at| entry(at % rows, at / rows)))
-        }
-    }
-    .unwrap()
+    let values = vector(rows * columns, |at| match layout {
+        Layout::RowMajor => entry(at / columns, at % columns),
+        Layout::ColumnMajor => entry(at % rows, at / rows),
+    });
+    Matrix::new(rows, columns, layout, values).unwrap()
 }
 
 pub fn widened<T: Number>(values: &[T]) -> Vec<f64> {

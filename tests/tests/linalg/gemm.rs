@@ -291,6 +291,7 @@ fn ever_wider_launches_can_run_side_by_side() {
 
 #[test]
 fn shapes_that_do_not_fit_are_named() {
+    const LONGEST: usize = isize::MAX as usize;
     let (scheduler, zeros) =
         (start(&["host"]), |rows, columns| matrix::<f64>(rows, columns, ROWS, |_, _| 0.0));
     let message = |task: Gemm<f64>, kind| refusal(scheduler.submit(task), kind).to_string();
@@ -298,12 +299,12 @@ fn shapes_that_do_not_fit_are_named() {
     assert_eq!(message(task, InputErrorKind::Shape), "a 3 × 2 matrix cannot multiply a 3 × 4 matrix");
     let task = Gemm::new(zeros(3, 2), zeros(2, 4)).plus(0.0, zeros(4, 3));
     assert_eq!(message(task, InputErrorKind::Shape), "a 4 × 3 matrix cannot be added to a 3 × 4 product");
-    for size in [1 << 28, usize::MAX] {
+    for size in [1 << 28, LONGEST] {
         let task = Gemm::new(zeros(size, 0), zeros(0, size));
         assert!(message(task, InputErrorKind::Limit).contains("does not fit in this machine's memory"));
     }
-    let empty = block_on(scheduler.submit(Gemm::new(zeros(usize::MAX, 0), zeros(0, 0)))).unwrap();
-    assert_eq!((empty.rows(), empty.columns()), (usize::MAX, 0));
+    let empty = block_on(scheduler.submit(Gemm::new(zeros(LONGEST, 0), zeros(0, 0)))).unwrap();
+    assert_eq!((empty.rows(), empty.columns()), (LONGEST, 0));
 
     let error = Batch::new(usize::MAX, 2, 2, ROWS, vec![0.0; 8]).unwrap_err();
     assert!(error.to_string().ends_with("matrices of 2 × 2 cannot be made of 8 values"));

@@ -1,5 +1,6 @@
 //! Linear algebra, against plain loops.
 
+mod conversions;
 mod dense;
 mod direct;
 mod gemm;

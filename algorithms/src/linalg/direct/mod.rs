@@ -106,6 +106,16 @@ factorisations! {
 ///
 /// Like a [`Resident`](crate::data::Resident), it is cheap to clone, is copied to a device when a
 /// solve first needs it there, and is accepted only by the scheduler that made it.
+///
+/// ```
+/// # use clotilla::{Lu, Matrix, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let factors = scheduler.submit(Lu::new(Matrix::from_row_major(2, 2, [0.0, 2.0, 1.0, 0.0])?)).await?;
+/// assert_eq!(scheduler.submit(factors.solve([4.0, 3.0])).await?, [3.0, 2.0]);
+/// assert_eq!(scheduler.submit(factors.transposed().solve([4.0, 3.0])).await?, [1.5, 4.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Factors<T>(Factored, PhantomData<T>);
 

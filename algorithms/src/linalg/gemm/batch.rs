@@ -54,6 +54,17 @@ impl<T: Real> Batch<T> {
 /// The product of each pair of matrices in two batches: `Aᵢ·Bᵢ`, or `alpha·Aᵢ·Bᵢ + beta·Cᵢ`.
 ///
 /// The results lie one after another, in the layout of `C`, or without one in that of `A`.
+///
+/// ```
+/// # use clotilla::{Batch, GemmBatch, Layout, Matrix, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let quarter_turn = Matrix::from_row_major(2, 2, [0.0, -1.0, 1.0, 0.0])?;
+/// let points = Batch::new(2, 2, 1, Layout::RowMajor, [1.0, 2.0, 3.0, 4.0])?;
+/// let turned = scheduler.submit(GemmBatch::new(Batch::repeat(quarter_turn), points)).await?;
+/// assert_eq!(turned, [-2.0, 1.0, -4.0, 3.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct GemmBatch<T> {

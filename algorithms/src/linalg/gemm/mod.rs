@@ -24,6 +24,16 @@ type Layouts = [Layout; 2];
 /// The result has the layout of `C`, or without one that of `A`. For a transposed operand, give its
 /// `transposed()`, which copies nothing. A product whose result goes to the host is divided into
 /// panels when it is too large for a device, or when several devices would finish it sooner.
+///
+/// ```
+/// # use clotilla::{Gemm, Matrix, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let a = Matrix::from_row_major(2, 2, [1.0, 2.0, 3.0, 4.0])?;
+/// let gram = scheduler.submit(Gemm::new(&a, a.transposed())).await?;
+/// assert_eq!(gram.values(), [5.0, 11.0, 11.0, 25.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Gemm<T>(GemmBatch<T>);

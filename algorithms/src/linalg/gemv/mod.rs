@@ -34,6 +34,17 @@ const VALUES_PER_THREAD: usize = 1 << 17;
 ///
 /// Plain products of one resident matrix with host vectors are merged into one launch while they
 /// wait for a device. For `Aᵀ·x`, give the matrix's `transposed()`.
+///
+/// ```
+/// # use clotilla::{Gemv, Matrix, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let a = scheduler.upload(Matrix::from_row_major(2, 2, [1.0, 2.0, 3.0, 4.0])?).await?;
+/// let (x, b) = (vec![1.0, 1.0], vec![4.0, 7.0]);
+/// let residual = scheduler.submit(Gemv::new(&a, &x).alpha(-1.0).plus(1.0, b)).await?;
+/// assert_eq!(residual, [1.0, 0.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Gemv<T> {

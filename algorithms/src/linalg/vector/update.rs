@@ -22,6 +22,16 @@ use crate::{Plan, Real, Task};
 /// `alpha·x + y`.
 ///
 /// Given the last handle of a resident `y`, an OpenCL device writes the result into its memory.
+///
+/// ```
+/// # use clotilla::{Axpy, Norm, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let y = scheduler.upload([1.0, 0.0]).await?;
+/// let y = scheduler.submit(Axpy::new(2.0, [1.0, 2.0], y).keep()).await?;
+/// assert_eq!(scheduler.submit(Norm::l2(&y)).await?, 5.0);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Axpy<T> {

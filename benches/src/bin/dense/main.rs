@@ -1,0 +1,79 @@
+//! Dense linear algebra: `cargo run --release -p clotilla-benches --bin dense [PART…]`.
+//!
+//! `host` needs no GPU. The other parts use the default configuration, and are meant for one.
+
+mod gpu;
+mod host;
+mod huge;
+mod serving;
+
+use clotilla::{Layout, Matrix, Real, Scheduler, Task};
+use clotilla_benches::{median, seconds};
+use futures::executor::block_on;
+
+const PARTS: &[(&str, fn())] = &[
+    ("gemm", gpu::gemm),
+    ("gemv", gpu::gemv),
+    ("serving", serving::run),
+    ("vectors", gpu::vectors),
+    ("batches", gpu::batches),
+    ("solves", gpu::solves),
+    ("huge", huge::check),
+    ("host", host::beside_faer),
+];
+
+trait Number: Real + From<f32> {}
+impl<T: Real + From<f32>> Number for T {}
+
+/// Between -1 and 1. Zeros would be multiplied faster than real data.
+fn random<T: Number>(len: usize) -> Vec<T> {
+    let mixed = |index: usize| (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let bits = |mixed: u64| (mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40;
+    // The division fills the low bits of an f64 too.
+    (0..len).map(|index| T::from(bits(mixed(index)) as f32 - 8_388_608.0) / T::from(8_388_609.0)).collect()
+}
+
+fn random_matrix<T: Number>(rows: usize, columns: usize, layout: Layout) -> Matrix<T> {
+    Matrix::new(rows, columns, layout, random(rows * columns)).unwrap()
+}
+
+/// The seconds of a task from `submit` to its output, and where it ran.
+struct Timing {
+    /// Of the first run, which waits for the kernels to be built.
+    first: f64,
+    median: f64,
+    devices: String,
+}
+
+fn time<T: Task + Clone>(scheduler: &Scheduler, task: &T) -> (Timing, T::Output) {
+    let run = || block_on(scheduler.submit(task.clone()).with_report()).unwrap();
+    let first = seconds(|| {
+        block_on(scheduler.prepare(task)).unwrap();
+        run();
+    });
+    let median = median((0..17).map(|_| seconds(|| drop(run()))).skip(2));
+    let (output, report) = run();
+    let devices: Vec<_> = report.shares().iter().map(|share| share.device().id()).collect();
+    (Timing { first, median, devices: devices.join(" + ") }, output)
+}
+
+impl Timing {
+    /// `amount` is what one run does, in `unit` times a second.
+    fn print(&self, what: &str, amount: f64, unit: &str) {
+        let Self { first, median, devices } = self;
+        println!(
+            "{what}: {:.1} {unit}, {:.3} ms on {devices} (first {first:.2} s)",
+            amount / median,
+            median * 1e3
+        );
+    }
+}
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    let names: Vec<_> = PARTS.iter().map(|(name, _)| *name).collect();
+    assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
+    for (_, run) in PARTS.iter().filter(|(name, _)| chosen.is_empty() || chosen.contains(&name.to_string())) {
+        run();
+    }
+}
