@@ -38,7 +38,7 @@ fn products<T: Number>(scheduler: &Scheduler) {
 
 pub fn gemm() {
     let scheduler = start(&[]);
-    println!("{}", scheduler.devices()[0].name());
+    scheduler.devices().iter().for_each(|device| println!("{}: {}", device.id(), device.name()));
     products::<f32>(&scheduler);
     products::<f64>(&scheduler);
     let one = random_matrix::<f64>(1, 1, RowMajor);

@@ -9,7 +9,7 @@ const COLUMNS: usize = 32_772;
 
 pub fn check() {
     let scheduler = start(&[]);
-    let device = scheduler.devices()[0].id();
+    let device = scheduler.devices().iter().min_by_key(|device| device.kind().is_cpu()).unwrap().id();
     macro_rules! run {
         ($task:expr) => {
             block_on(scheduler.submit($task).device(device)).unwrap()

@@ -5,7 +5,6 @@
 mod gpu;
 mod host;
 mod huge;
-mod serving;
 
 use clotilla::{Layout, Matrix, Real, Scheduler, Task};
 use clotilla_benches::{median, seconds};
@@ -14,7 +13,6 @@ use futures::executor::block_on;
 const PARTS: &[(&str, fn())] = &[
     ("gemm", gpu::gemm),
     ("gemv", gpu::gemv),
-    ("serving", serving::run),
     ("vectors", gpu::vectors),
     ("batches", gpu::batches),
     ("solves", gpu::solves),
