@@ -28,12 +28,6 @@ def gemv(order: str) -> None:
     print(f"gemv 16384 float32, order {order}: {a.nbytes / median_seconds(lambda: a @ x) / 1e9:.0f} GB/s")
 
 
-def resident_gemv() -> None:
-    a, x = cp.random.rand(2048, 2048, dtype="float32"), cp.ones(2048, "float32").get()
-    seconds = median_seconds(lambda: (a @ cp.asarray(x)).get(), 2000)
-    print(f"resident gemv 2048 float32, host to host: {seconds * 1e6:.0f} us")
-
-
 def main() -> None:
     print(cp.cuda.runtime.getDeviceProperties(0)["name"].decode())
     for dtype in ("float32", "float64"):
@@ -42,7 +36,6 @@ def main() -> None:
         gemm(dtype, 1024, 1024, 1024)
     gemv("C")
     gemv("F")
-    resident_gemv()
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ mod gpu;
 mod host;
 mod huge;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use clotilla::{Layout, Matrix, Real, Scheduler, Task};
 use clotilla_benches::{median, seconds};
 use futures::executor::block_on;
@@ -23,9 +25,11 @@ const PARTS: &[(&str, fn())] = &[
 trait Number: Real + From<f32> {}
 impl<T: Real + From<f32>> Number for T {}
 
-/// Between -1 and 1. Zeros would be multiplied faster than real data.
+/// Between -1 and 1, and others at each call. Zeros would be multiplied faster than real data.
 fn random<T: Number>(len: usize) -> Vec<T> {
-    let mixed = |index: usize| (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    static DRAWN: AtomicUsize = AtomicUsize::new(1);
+    let first = DRAWN.fetch_add(len, Ordering::Relaxed);
+    let mixed = |index: usize| ((first + index) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let bits = |mixed: u64| (mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40;
     // The division fills the low bits of an f64 too.
     (0..len).map(|index| T::from(bits(mixed(index)) as f32 - 8_388_608.0) / T::from(8_388_609.0)).collect()
