@@ -45,12 +45,6 @@ pub trait Task: Sealed + Send + 'static {
     /// Checks the task and turns it into a job.
     #[doc(hidden)]
     fn plan(&self) -> Result<Plan<Self::Output>, InputError>;
-
-    /// The job alone, for a caller that does not collect its result.
-    #[doc(hidden)]
-    fn job(&self) -> Result<Arc<dyn Job>, InputError> {
-        Ok(self.plan()?.job)
-    }
 }
 
 /// A task whose result can be taken a chunk at a time.

@@ -72,7 +72,7 @@ async fn solve<T: Real>(
     let (statistics, report) = scheduler.try_submit(sweep.reduce())?.timeout(timeout).with_report().await?;
     let means = statistics.at_end().iter().map(|state| (state.name().into(), state.mean().into()));
     Ok(Json(json!({
-        "members": statistics.members(),
+        "members": statistics.member_count(),
         "ok": statistics.count(Status::Ok),
         "means": Map::from_iter(means),
         "report": report,

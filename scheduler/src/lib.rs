@@ -44,8 +44,8 @@ pub use clotilla_algorithms::linalg::{
 };
 pub use clotilla_algorithms::ode::{
     AnySweep, Axis, Chunk, Column, ColumnKind, Direction, Distribution, Ensemble, Event, Extreme, Formula,
-    Histogram, Member, Method, Model, ModelBuilder, Occurrences, Quantity, Reduction, Rescue, Sample,
-    Sampling, Schema, Statistics, Status, Sweep, Values,
+    Histogram, Member, Members, Method, Model, ModelBuilder, Occurrences, Quantity, Reduction, Rescue,
+    Sample, Sampling, Schema, Statistics, Status, Sweep, Values,
 };
 pub use clotilla_algorithms::{Elementwise, Precision, Real, StreamTask, Task};
 pub use clotilla_device_actors::{DeviceInfo, DeviceKind, DeviceProblem};

@@ -237,7 +237,8 @@ impl Scheduler {
     /// # Errors
     /// If the task is wrong or has no device. A failed build shows only when the task is run.
     pub fn prepare<T: Task>(&self, task: &T) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
-        let (shared, job, span) = (self.0.clone(), task.job(), tracing::Span::current());
+        let (shared, job, span) =
+            (self.0.clone(), task.plan().map(|plan| plan.job), tracing::Span::current());
         async move {
             let job = job?;
             if job.profile().units == 0 {
@@ -254,7 +255,7 @@ impl Scheduler {
     /// # Errors
     /// If the task is wrong.
     pub fn kernels<T: Task>(&self, task: &T) -> Result<Vec<(&DeviceInfo, String)>, Error> {
-        let job = task.job()?;
+        let job = task.plan()?.job;
         let devices = self.0.devices.iter().zip(&self.0.fleet.backends);
         let able = devices.filter(|(_, backend)| job.shape(&backend.capabilities).is_ok());
         Ok(able.filter_map(|(device, backend)| Some((device, job.listing(&backend.capabilities)?))).collect())

@@ -10,10 +10,12 @@ pub(crate) mod host;
 mod lanes;
 pub(crate) mod opencl;
 mod prune;
+mod spill;
 mod value;
 
 pub(crate) use array::Array;
 pub(crate) use builder::{Builder, IndexTable};
+pub(crate) use spill::spill;
 pub(crate) use value::Value;
 
 use crate::Precision;
@@ -72,7 +74,10 @@ pub(crate) enum Op {
     /// The larger magnitude, or NaN if the second is.
     MaxAbs,
     Sqrt,
+    /// A subnormal number may count as zero.
     Rsqrt,
+    /// `1/a` to a rounding or two, if both are normal numbers.
+    Reciprocal,
     Floor,
     Library(Function),
     /// Within 0.2% of `1/a` for a positive, normal `a`, and not finite if `a` is not.
@@ -106,8 +111,8 @@ pub(crate) enum Op {
     Read,
     /// The member's entry in the column at an index.
     Load(Space),
-    /// The member's value of a varied name.
-    Varied(u32),
+    /// The member's value of the varied name at an index.
+    Varied,
     /// How many turns this launch may take, as an index.
     Budget,
     /// 1 if this launch continues members that an earlier one began, or else 0, as an index.

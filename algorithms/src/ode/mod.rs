@@ -23,5 +23,5 @@ pub use define::{
     Sample, Sampling, Sweep,
 };
 pub use results::{
-    Chunk, Ensemble, Extreme, Histogram, Member, Occurrences, Quantity, Statistics, Status, Values,
+    Chunk, Ensemble, Extreme, Histogram, Member, Members, Occurrences, Quantity, Statistics, Status, Values,
 };

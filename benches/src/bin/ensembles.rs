@@ -21,7 +21,10 @@ struct Arguments {
     /// 1 more than a multiple of 16
     #[arg(long)]
     members: Option<u64>,
-    /// Solve in f32, and download only statistics
+    /// Solve in f32
+    #[arg(long)]
+    single: bool,
+    /// Download only statistics
     #[arg(long)]
     reduce: bool,
     /// Solve to this relative tolerance, with an absolute one a thousand times smaller (repeatable)
@@ -44,27 +47,25 @@ fn main() {
     let chosen = arguments.workloads.iter().map(|name| Workload::named(name).expect("a workload's name"));
     for workload in if arguments.workloads.is_empty() { Workload::ALL.into() } else { Vec::from_iter(chosen) }
     {
-        if arguments.reduce {
-            reduce(&scheduler, workload, workload.sweep::<f32>(arguments.members));
-            continue;
-        }
-        let sweep =
-            arguments.method.into_iter().fold(workload.sweep::<f64>(arguments.members), Sweep::method);
-        for &rtol in &arguments.rtol {
-            print!("rtol {rtol:.0e}: ");
-            collect(&scheduler, workload, sweep.clone().rtol(rtol).atol(rtol / 1e3));
-        }
-        if arguments.rtol.is_empty() {
-            let ours = collect(&scheduler, workload, sweep.clone());
-            if let Some(peer) = arguments.odeint.as_ref().filter(|_| workload.name == "lorenz") {
-                let members = sweep.schema().expect("a valid sweep").members();
-                let theirs = median((0..RUNS).map(|_| odeint(Command::new(peer).arg(members.to_string()))));
-                println!(
-                    "  Boost.odeint: {:.1} ms, which is {:.1} times as long",
-                    theirs * 1e3,
-                    theirs / ours
-                );
-            }
+        (if arguments.single { run::<f32> } else { run::<f64> })(&scheduler, workload, &arguments);
+    }
+}
+
+fn run<T: Real>(scheduler: &Scheduler, workload: Workload, arguments: &Arguments) {
+    let sweep = arguments.method.into_iter().fold(workload.sweep::<T>(arguments.members), Sweep::method);
+    if arguments.reduce {
+        return reduce(scheduler, workload, sweep);
+    }
+    for &rtol in &arguments.rtol {
+        print!("rtol {rtol:.0e}: ");
+        collect(scheduler, workload, sweep.clone().rtol(rtol).atol(rtol / 1e3));
+    }
+    if arguments.rtol.is_empty() {
+        let ours = collect(scheduler, workload, sweep.clone());
+        if let Some(peer) = arguments.odeint.as_ref().filter(|_| workload.name == "lorenz") {
+            let members = sweep.schema().expect("a valid sweep").member_count();
+            let theirs = median((0..RUNS).map(|_| odeint(Command::new(peer).arg(members.to_string()))));
+            println!("  Boost.odeint: {:.1} ms, which is {:.1} times as long", theirs * 1e3, theirs / ours);
         }
     }
 }
@@ -101,7 +102,7 @@ fn reduce<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) {
     println!(
         "{}: {} members ({} ok) reduced in {:.1} ms, in {:.0} MiB more than at the start; the mean of {} is {:.6}",
         workload.name,
-        statistics.members(),
+        statistics.member_count(),
         statistics.count(Status::Ok),
         time * 1e3,
         memory("self").expect("Linux").peak - before,

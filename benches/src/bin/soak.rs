@@ -35,7 +35,7 @@ async fn request(scheduler: &Scheduler, dice: u64) -> Result<&'static str, Error
         }
         1 => match scheduler.try_submit(load(&decay(members)).reduce()) {
             Ok(task) => {
-                assert_eq!(task.priority(priority).await?.members(), members);
+                assert_eq!(task.priority(priority).await?.member_count(), members);
                 Ok("sweep, admitted at once")
             }
             Err(TrySubmitError::Full(_)) => Ok("sweep, refused at once"),

@@ -79,7 +79,8 @@ pub async fn run(Arguments { source, out, shard }: &Arguments, common: &Common) 
     let tally = match destination {
         None => {
             let scheduler = study.start_for_statistics(common).await?;
-            let (mut tally, mut feed) = (Tally::start(study.schema.members()), study.statistics(&scheduler));
+            let (mut tally, mut feed) =
+                (Tally::start(study.schema.member_count()), study.statistics(&scheduler));
             while let Some(statistics) = feed.next().await? {
                 tally.add(&statistics)?;
             }

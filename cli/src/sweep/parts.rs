@@ -120,7 +120,7 @@ impl<'a> Span<'a> {
             Some(Held { batch, statistics: stored.statistics()? })
         });
         let first =
-            manifest.first_of(parts.start) + kept.as_ref().map_or(0, |kept| kept.statistics.members());
+            manifest.first_of(parts.start) + kept.as_ref().map_or(0, |kept| kept.statistics.member_count());
         Self { directory, kept, rows: study.rows(scheduler, first..manifest.first_of(parts.end)), parts }
     }
 
@@ -136,7 +136,7 @@ impl<'a> Span<'a> {
             statistics: Statistics::default(),
         });
         let members = manifest.members_of(part);
-        let mut wanted = (members.end - members.start).saturating_sub(held.statistics.members());
+        let mut wanted = (members.end - members.start).saturating_sub(held.statistics.member_count());
         let (mut pieces, mut since) = (Vec::new(), Instant::now());
         while wanted > 0 {
             let piece = self.rows.next(wanted).await?;

@@ -59,7 +59,12 @@ impl Study {
 
     pub fn manifest(&self) -> Manifest {
         let definition = self.schema.definition().into_iter().collect();
-        Manifest::new(self.heading.clone(), definition, self.schema.members(), self.schema.rows_per_member())
+        Manifest::new(
+            self.heading.clone(),
+            definition,
+            self.schema.member_count(),
+            self.schema.rows_per_member(),
+        )
     }
 
     pub fn values_per_member(&self) -> u64 {

@@ -32,7 +32,7 @@ impl Tally {
 
     pub fn add(&mut self, statistics: &Statistics) -> Result<()> {
         self.statistics.merge(statistics)?;
-        self.bar.set_position(self.statistics.members());
+        self.bar.set_position(self.statistics.member_count());
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use crate::failure::{Failure, Result};
 use crate::table::{Batch, Output};
 
 pub async fn solve(scheduler: &Scheduler, study: &Study, output: Output) -> Result<Tally> {
-    let members = study.schema.members();
+    let members = study.schema.member_count();
     let (mut tally, mut rows) = (Tally::start(members), study.rows(scheduler, 0..members));
     let batch_members = (output.batch_values() / study.values_per_member()).max(1);
     // Batches end at fixed members, so that a file does not depend on how the work was divided.

@@ -29,7 +29,7 @@ impl<T: StreamTask> Unpin for Chunks<T> {}
 
 impl<T: StreamTask> Chunks<T> {
     pub(crate) fn new(scheduler: &Scheduler, task: &T) -> Self {
-        let flight = Flight::new(scheduler, task.job().map_err(Error::from), true);
+        let flight = Flight::new(scheduler, task.plan().map(|plan| plan.job).map_err(Error::from), true);
         Self { flight, delivered: BTreeMap::new(), read: 0, current: VecDeque::new(), error: None }
     }
 

@@ -174,7 +174,6 @@ impl Assembler<'_> {
                             [start as u32, self.assembly.terms.len() as u32]
                         }
                         Op::Table { word, .. } => [a, *word],
-                        Op::Varied(name) => [*name, 0],
                         _ => [a, b],
                     };
                     let to = self.place(Operand::Register(*to));
@@ -240,6 +239,7 @@ fn code(op: &Op, first: Option<Type>, result: Type) -> Code {
         Op::MaxAbs => Code::MaxAbs,
         Op::Sqrt => Code::Sqrt,
         Op::Rsqrt => Code::Rsqrt,
+        Op::Reciprocal => Code::Reciprocal,
         Op::Floor => Code::Floor,
         Op::Library(function) => Code::Library(*function),
         Op::RoughReciprocal => Code::RoughReciprocal,
@@ -260,7 +260,7 @@ fn code(op: &Op, first: Option<Type>, result: Type) -> Code {
         Op::Table { slope, .. } => Code::Table { slope: *slope },
         Op::Read => Code::Read,
         Op::Load(space) => Code::Load { space: *space, real: result == Type::Real },
-        Op::Varied(_) => Code::Varied,
+        Op::Varied => Code::Varied,
         Op::Budget => Code::Budget,
         Op::Resumed => Code::Resumed,
     }

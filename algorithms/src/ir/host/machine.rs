@@ -43,7 +43,6 @@ impl<T: Lane, const W: usize, const V: usize> Register<T, W, V> {
     }
 
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "plain loops are what the compiler vectorises")]
     fn assign(&self, [a, b, c]: [&Self; 3], operation: impl Fn(T, T, T) -> T) {
         for vector in 0..V {
             let (mut a, b, c) = (a.0[vector].get(), b.0[vector].get(), c.0[vector].get());
@@ -191,9 +190,10 @@ fn execute<T: Lane, const W: usize, const V: usize>(
             }
             Code::Sqrt => each!(|x| x.root()),
             Code::Rsqrt => each!(|x| T::nearest(1.0) / x.root()),
+            Code::Reciprocal => each!(|x| T::nearest(1.0) / x),
             Code::Floor => each!(|x| x.round_down()),
             Code::RoughReciprocal => each!(|x| {
-                let guess = T::of_bits(T::RECIPROCAL_SEED - x.magnitude().bits());
+                let guess = T::of_bits(T::RECIPROCAL_SEED - x.bits());
                 guess * (-x).fused(guess, T::nearest(2.00125f32.into()))
             }),
             Code::Log2 => each!(|x| x.log2()),
@@ -302,7 +302,7 @@ fn lane_by_lane<T: Lane, const W: usize, const V: usize>(
             let table = &members.data()[start..start + 3 * length];
             values.iter_mut().for_each(|x| *x = interpolate(table, slope, *x));
         }
-        Code::Varied => members.varied(a, values),
+        Code::Varied => members.varied(indices[a], values),
         Code::Load { space, real } => members.load(space, real, indices[a], values),
         Code::Store { space, real } => {
             return members.store(space, real, indices[a], get(b).as_flattened(), get(c).as_flattened());

@@ -34,6 +34,7 @@ enum Code {
     MaxAbs,
     Sqrt,
     Rsqrt,
+    Reciprocal,
     Floor,
     Library(Function),
     RoughReciprocal,
@@ -60,8 +61,6 @@ enum Code {
     Table {
         slope: bool,
     },
-    /// Of the name numbered `a`.
-    Varied,
     Report,
     /// Jumps to `to` if `a` holds in no lane.
     JumpIfNone,
@@ -74,6 +73,7 @@ enum Code {
 
     // In these, `a` is a register of indices.
     Spread,
+    Varied,
     Data,
     Read,
     /// Of `b`, where `c` holds.

@@ -9,11 +9,14 @@ use std::fmt::Write;
 use super::{EXP_BITS, LOG_BITS, Op, Operand, Program, Space, Statement, Type, lanes, walk};
 use crate::Precision;
 
+/// May follow the [`prelude`] of one lane of `f64`, on a device that takes PTX.
+pub(crate) const PTX: &str = include_str!("ptx.cl");
+
 /// The start of a source: the types `real`, `vreal` and `vint`, and the operations on them.
 pub(crate) fn prelude(precision: Precision, lanes: usize) -> String {
     let (real, int, fraction_bits, bias, seed) = match precision {
-        Precision::F32 => ("float", "int", 23, 127, format!("{:#x}", super::host::RECIPROCAL_SEED >> 32)),
-        Precision::F64 => ("double", "long", 52, 1023, format!("{:#x}L", super::host::RECIPROCAL_SEED_F64)),
+        Precision::F32 => ("float", "int", 23, 127, format!("{:#x}U", super::host::RECIPROCAL_SEED >> 32)),
+        Precision::F64 => ("double", "long", 52, 1023, format!("{:#x}UL", super::host::RECIPROCAL_SEED_F64)),
     };
     let width = if lanes == 1 { String::new() } else { lanes.to_string() };
     // A comparison of vectors gives integers as wide as their elements, so all integers are.
@@ -29,6 +32,7 @@ pub(crate) fn prelude(precision: Precision, lanes: usize) -> String {
 #define EXP_BITS {EXP_BITS}
 #define as_vreal as_{real}{width}
 #define as_vbits as_{int}{width}
+#define as_unsigned as_u{int}{width}
 #define to_vreal convert_{real}{width}
 #define to_vbits convert_{int}{width}
 #define to_vint convert_{lane_int}{width}
@@ -157,6 +161,7 @@ impl Printer<'_> {
             Op::MaxAbs => call("max_magnitude"),
             Op::Sqrt => call("sqrt"),
             Op::Rsqrt => call("RSQRT"),
+            Op::Reciprocal => call("RECIPROCAL"),
             Op::Floor => call("floor"),
             Op::Library(function) => format!("each_{}({a}, {})", function.name(), texts[texts.len() - 1]),
             Op::RoughReciprocal => call("rough_reciprocal"),
@@ -182,7 +187,7 @@ impl Printer<'_> {
             }
             Op::Read => format!("MEMORY(item, {a})"),
             Op::Load(space) => format!("{}, {a})", access("load", *space, kind)),
-            Op::Varied(name) => format!("varied(item, {name})"),
+            Op::Varied => format!("varied(item, {a})"),
             Op::Budget => "item->budget".into(),
             Op::Resumed => "item->resumed".into(),
         }

@@ -1,32 +1,35 @@
-// The operations that OpenCL C lacks. `host/machine.rs` computes the same bits.
+// The operations that OpenCL C lacks. `host/machine.rs` has the same ones.
 
 #define INLINE static inline __attribute__((always_inline))
 #define NO_UNROLL _Pragma("unroll 1")
 #define NONE (vint)(0)
 #define FMA fma
+#define magnitude fabs
 
 #if LANES == 1
 #define ALL 1
-#define RSQRT rsqrt
+#define ONCE_ON_A_CPU static
 #define any_lane(mask) (mask)
-#define magnitude fabs
 #define TO_LANES(vector, array) ((array)[0] = (vector))
 #define FROM_LANES(array) ((array)[0])
 #else
 #define ALL (vint)(-1)
-#define RSQRT(x) ((vreal)(1) / sqrt(x))
+// A copy at each call would only slow the build.
+#define ONCE_ON_A_CPU static __attribute__((noinline))
 #define TO_LANES(vector, array) WIDE(vstore)(vector, 0, array)
 #define FROM_LANES(array) WIDE(vload)(0, array)
 #define any_lane(mask) any(mask)
-#define magnitude fabs
 #endif
+
+#define RECIPROCAL(x) ((vreal)(1) / (x))
+#define RSQRT(x) (LANES == 1 ? rsqrt(x) : RECIPROCAL(sqrt(x)))
 
 #define FOR_LANES for (uint lane = 0; lane < LANES; lane++)
 
 // In some drivers' vector functions one lane's infinity changes its neighbours' results, so each
 // lane gets a call of its own.
 #define EACH_LANE(name, call) \
-    static vreal name(vreal first, vreal second) { \
+    ONCE_ON_A_CPU vreal name(vreal first, vreal second) { \
         real xs[LANES], ys[LANES]; \
         TO_LANES(first, xs); \
         TO_LANES(second, ys); \
@@ -38,18 +41,19 @@
     }
 
 INLINE vreal max_magnitude(vreal a, vreal b) {
-    return magnitude(a) > magnitude(b) ? magnitude(a) : magnitude(b);
+    return magnitude(magnitude(a) > magnitude(b) ? a : b);
 }
 
 // Negating the exponent is right to 5%, and one Newton step squares that.
 INLINE vreal rough_reciprocal(vreal x) {
-    const vreal guess = as_vreal(RECIPROCAL_SEED - as_vbits(magnitude(x)));
+    const vreal guess = as_vreal(RECIPROCAL_SEED - as_unsigned(x));
     return guess * FMA(-x, guess, (vreal)(2.00125f));
 }
 
 // A number's bits, read as an integer, are its logarithm with straight lines between powers of two.
 INLINE vint fixed_log2(vreal x) {
-    return to_vint(as_vbits(magnitude(x)) >> (FRACTION_BITS - LOG_BITS)) - (EXPONENT_BIAS << LOG_BITS);
+    const vint bits = to_vint(as_vbits(x) >> (FRACTION_BITS - LOG_BITS));
+    return (bits & (((EXPONENT_BIAS + 1) << (LOG_BITS + 1)) - 1)) - (EXPONENT_BIAS << LOG_BITS);
 }
 
 // The reverse, with a parabola that bends those lines.
@@ -68,7 +72,7 @@ INLINE vreal gather(__global const real *data, vint at) {
 }
 
 // `shape` holds the table's offset and length. Its x, its y and its slopes follow one another.
-static vreal table(__global const real *data, __global const uint *shape, int slope, vreal at) {
+ONCE_ON_A_CPU vreal table(__global const real *data, __global const uint *shape, int slope, vreal at) {
     __global const real *x = data + shape[0];
     const uint length = shape[1];
     real values[LANES];

@@ -24,8 +24,6 @@ pub(in crate::ode) const FACTOR_ENTRIES: usize = 100_000;
 pub(in crate::ode) const BINS: u64 = 4_096;
 /// Quantities and bins in one set of statistics.
 pub(in crate::ode) const STATISTICS: u64 = 1_000_000;
-/// The bytes of a result that is collected and not streamed.
-pub(in crate::ode) const COLLECTED_BYTES: u64 = 16 << 30;
 
 pub(in crate::ode) fn within<T: PartialOrd + Display>(
     key: &Key,

@@ -18,7 +18,7 @@ pub struct Schema(pub(in crate::ode) Arc<Problem>);
 
 impl Schema {
     /// How many members the whole sweep has, whatever [`range`](crate::ode::Sweep::range) was chosen.
-    pub fn members(&self) -> u64 {
+    pub fn member_count(&self) -> u64 {
         self.0.members.count
     }
 
@@ -77,7 +77,7 @@ impl Schema {
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Schema")
-            .field("members", &self.members())
+            .field("members", &self.member_count())
             .field("columns", &self.columns())
             .finish_non_exhaustive()
     }
@@ -90,7 +90,7 @@ pub struct Column {
     pub(in crate::ode) content: Content,
 }
 
-/// The type of a [`Column`]'s values.
+/// The type of a [`Column`]'s values. No release will add one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ColumnKind {
     /// Whole numbers that are not negative.

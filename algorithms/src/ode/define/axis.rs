@@ -52,3 +52,15 @@ impl<const N: usize> From<[f64; N]> for Axis {
         Self::values(values)
     }
 }
+
+impl From<&Vec<f64>> for Axis {
+    fn from(values: &Vec<f64>) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl FromIterator<f64> for Axis {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        Self::values(values)
+    }
+}

@@ -38,3 +38,15 @@ impl From<String> for Formula {
         Self(Written::Text(text))
     }
 }
+
+impl From<&String> for Formula {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<i32> for Formula {
+    fn from(number: i32) -> Self {
+        f64::from(number).into()
+    }
+}

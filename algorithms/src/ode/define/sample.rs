@@ -90,7 +90,7 @@ impl Distribution {
     }
 
     /// With a uniform logarithm, between ends of one sign.
-    pub fn loguniform(low: f64, high: f64) -> Self {
+    pub fn log_uniform(low: f64, high: f64) -> Self {
         Self { law: Law::LogUniform, numbers: [low, high] }
     }
 

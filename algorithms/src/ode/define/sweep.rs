@@ -275,7 +275,7 @@ impl<T> fmt::Debug for Sweep<T> {
 #[must_use]
 pub struct Reduction<T>(pub(in crate::ode) Sweep<T>);
 
-/// A sweep in whichever precision its file names.
+/// A sweep in whichever precision its file names. No release will add a third.
 #[derive(Clone, Debug)]
 pub enum AnySweep {
     /// Single precision.

@@ -15,9 +15,9 @@ INLINE real unit(ulong bits) {
 }
 
 // `listed` is where the data has this member's value, if members are listed.
-static real varied_value(__global const uint *words, __global const real *data, uint name, ulong member, size_t listed) {
+ONCE_ON_A_CPU real varied_value(__global const uint *words, __global const real *data, uint name, ulong member, size_t listed) {
     __global const uint *recipe = words + words[0] + 8 * name;
-    const uint source = recipe[0] >> 8, shape = recipe[0] & 255;
+    const uint source = recipe[0] >> 8 & 255, shape = recipe[0] & 255;
     const ulong count = long_at(recipe + 4), stride = long_at(recipe + 6);
     ulong index = member;
     if (source == GRID) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::member::{position_of_state, position_of_summary};
-use super::{Member, Solved, Statistics, Status};
+use super::{Member, Members, Solved, Statistics, Status};
 use crate::Real;
 use crate::ode::Schema;
 use crate::ode::check::Content;
@@ -14,10 +14,11 @@ use crate::ode::check::Content;
 pub struct Chunk<T> {
     solved: Arc<Solved>,
     slots: Range<usize>,
+    schema: Schema,
     precision: PhantomData<T>,
 }
 
-/// The rows of one [`Column`](crate::ode::Column).
+/// The rows of one [`Column`](crate::ode::Column). No release will add a kind.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values<T> {
     /// Members' numbers, or counts.
@@ -30,7 +31,12 @@ pub enum Values<T> {
 
 impl<T: Real> Chunk<T> {
     pub(in crate::ode) fn new(solved: Arc<Solved>) -> Self {
-        Self { slots: 0..solved.geometry.count, solved, precision: PhantomData }
+        Self {
+            slots: 0..solved.geometry.count,
+            schema: Schema(solved.problem.clone()),
+            solved,
+            precision: PhantomData,
+        }
     }
 
     /// The numbers of its members.
@@ -49,8 +55,8 @@ impl<T: Real> Chunk<T> {
     }
 
     /// What its columns are.
-    pub fn schema(&self) -> Schema {
-        Schema(self.solved.problem.clone())
+    pub fn schema(&self) -> &Schema {
+        &self.schema
     }
 
     /// The members with these numbers, if it has them all.
@@ -68,8 +74,8 @@ impl<T: Real> Chunk<T> {
     }
 
     /// Its members, in order.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Member<'_, T>> + ExactSizeIterator + Clone {
-        self.slots.clone().map(|slot| Member::new(&self.solved, slot))
+    pub fn iter(&self) -> Members<'_, T> {
+        Members::new(std::slice::from_ref(self))
     }
 
     /// A state where each member ended, with no copy.

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::member::{position_of_state, position_of_summary};
-use super::{Chunk, Member, Statistics};
+use super::{Chunk, Member, Members, Statistics};
 use crate::Real;
 use crate::ode::Schema;
 
@@ -45,8 +45,8 @@ impl<T: Real> Ensemble<T> {
     }
 
     /// Its members, in order.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Member<'_, T>> + Clone {
-        self.chunks.iter().flat_map(Chunk::iter)
+    pub fn iter(&self) -> Members<'_, T> {
+        Members::new(&self.chunks)
     }
 
     /// A copy of a state where each member ended.

@@ -3,6 +3,7 @@
 mod chunk;
 mod ensemble;
 mod member;
+mod members;
 mod moments;
 mod solved;
 mod statistics;
@@ -11,6 +12,7 @@ mod status;
 pub use chunk::{Chunk, Values};
 pub use ensemble::Ensemble;
 pub use member::{Member, Occurrences};
+pub use members::Members;
 pub(super) use moments::Moments;
 pub(super) use solved::{Geometry, Solved, failures};
 pub use statistics::{Extreme, Histogram, Quantity, Statistics};

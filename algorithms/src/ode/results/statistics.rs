@@ -35,7 +35,7 @@ pub struct Quantity {
 }
 
 /// The least or the greatest value of a [`Quantity`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Extreme {
     value: f64,
     member: u64,
@@ -52,7 +52,7 @@ pub struct Histogram {
 
 impl Statistics {
     /// How many members they cover, the failed ones included.
-    pub fn members(&self) -> u64 {
+    pub fn member_count(&self) -> u64 {
         self.status.values().fold(0, |sum, &count| sum.saturating_add(count))
     }
 

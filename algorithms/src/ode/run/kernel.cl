@@ -1,16 +1,26 @@
 // What the solver's `run` stands on: a work-item's members, and their columns.
 
+// A program's memory is global, unless it is what did not fit in registers. That is volatile, or the
+// compiler would keep it in registers after all.
+#if SPILLED
+typedef volatile __local vreal *Memory;
+#define MEMORY(item, at) (item)->memory[(at) * GROUP]
+#else
+typedef __global vreal *Memory;
+#define MEMORY(item, at) (item)->memory[(size_t)(at) * (LANES == 1 ? (item)->stride : 1)]
+#endif
+
 typedef struct {
     __global const uint *words;
     __global const real *data;
     __global real *result_reals, *scratch_reals;
     __global int *result_ints, *scratch_ints;
-    __global vreal *memory;
+    Memory memory;
     // A count for each status, the last of which is RUNNING, and then the turns taken.
     __global uint *tally;
     __global uint *unfinished;
     ulong first_member;
-    uint count, stride, listed_at, memory_stride, budget, resumed;
+    uint count, stride, listed_at, budget, resumed;
     // The first lane's place among the launch's members, and how many those are.
     uint position, members;
     // Each lane's place in the columns. Lanes beyond the members repeat the last one.
@@ -20,7 +30,6 @@ typedef struct {
 #define RUNNING 6
 // One member in this many reports its turns, for all of them.
 #define SAMPLED 64
-#define MEMORY(item, at) (item)->memory[(size_t)(at) * (item)->memory_stride]
 #define ENTRY(item, columns, column) (columns)[(size_t)(column) * (item)->stride + (item)->slots[lane]]
 #define FOR_MEMBERS(item) NO_UNROLL FOR_LANES if (LANES == 1 || (item)->position + lane < (item)->members)
 
@@ -86,6 +95,9 @@ __kernel void solve(
     uint data_at, uint listed_at, uint count, uint stride, uint members, uint budget, uint resumed
     UNIFORM_PARAMETERS
 ) {
+#if SPILLED
+    __local vreal spilled[MEMORY_SIZE * GROUP];
+#endif
     const uint id = get_global_id(0), position = id * LANES;
     if (position >= members) return;
     Item item = {
@@ -95,15 +107,18 @@ __kernel void solve(
         .scratch_reals = (__global real *)(scratch + scratch_reals_at),
         .result_ints = result,
         .scratch_ints = scratch,
+#if SPILLED
+        .memory = spilled + get_local_id(0),
+#else
         // A GPU wants neighbours' entries side by side, and a CPU each work-item's own.
         .memory = memory + (size_t)id * (LANES == 1 ? 1 : MEMORY_SIZE),
+#endif
         .tally = tally,
         .unfinished = unfinished,
         .first_member = first_member,
         .count = count,
         .stride = stride,
         .listed_at = listed_at,
-        .memory_stride = LANES == 1 ? stride : 1,
         .budget = budget,
         .resumed = resumed,
         .position = position,

@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clotilla_device_actors::{Job, Part};
-use clotilla_policies::input::{InputError, InputErrorKind, Key};
+use clotilla_device_actors::Part;
+use clotilla_policies::input::InputError;
 
 use super::job::SweepJob;
 use super::{Batch, Harvest, Pace};
-use crate::ode::check::limits::COLLECTED_BYTES;
 use crate::ode::{Chunk, Ensemble, Reduction, Schema, Statistics, Sweep};
 use crate::task::Sealed;
 use crate::{Collect, Plan, Real, StreamTask, Task};
@@ -26,25 +25,13 @@ impl<T: Real> Task for Sweep<T> {
 
     fn plan(&self) -> Result<Plan<Ensemble<T>>, InputError> {
         let job = job(self, false)?;
-        let (profile, schema) = (job.profile(), Schema(job.0.problem.clone()));
-        let bytes = profile.units.saturating_mul(profile.output_bytes_per_unit);
-        if bytes > COLLECTED_BYTES {
-            let [size, limit] = [bytes, COLLECTED_BYTES].map(|bytes| bytes.div_ceil(1 << 30));
-            let message = format!(
-                "the result would take {size} GiB, and the limit is {limit}; `stream` it, or `reduce` it to statistics"
-            );
-            return Err(Key::default().error(InputErrorKind::Limit, message));
-        }
+        let schema = Schema(job.0.problem.clone());
         Ok(Plan::joining(job, |parts: Vec<Harvest>| {
             Some(Ensemble::new(
                 schema,
                 parts.into_iter().flat_map(|part| part.rows).map(Chunk::new).collect(),
             ))
         }))
-    }
-
-    fn job(&self) -> Result<Arc<dyn Job>, InputError> {
-        Ok(Arc::new(job(self, false)?))
     }
 }
 

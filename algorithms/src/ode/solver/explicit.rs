@@ -3,7 +3,8 @@
 use super::step::{Attempt, Dense, Step, Stepper};
 use super::system::{Function, Point, System};
 use super::tableau::Tableau;
-use crate::ir::{Array, Value};
+use super::weights::Weights;
+use crate::ir::Array;
 
 pub(super) struct Explicit<'a, 'b> {
     pub(super) system: &'a System<'b>,
@@ -14,14 +15,11 @@ pub(super) struct Explicit<'a, 'b> {
 }
 
 impl<'b> Explicit<'_, 'b> {
-    fn weighted(&self, weights: &[f64], stages: &[Array<'b>], state: Value<'b>) -> Value<'b> {
-        self.system.b.combine(weights.iter().zip(stages).map(|(&weight, stage)| (weight, stage.get(state))))
-    }
-
     /// The states that `stage` is the derivative at.
     fn states(&self, step: &Step<'b>, stage: usize, stages: &[Array<'b>]) -> Array<'b> {
-        let weights = self.tableau.stages[stage - 1].1;
-        self.system.vector(|state| step.h.mul_add(self.weighted(weights, stages, state), step.y.get(state)))
+        let (b, weights) = (self.system.b, Weights::new(self.tableau.stages[stage - 1].1));
+        let scale = step.h * weights.scale;
+        self.system.vector(|state| scale.mul_add(weights.sum(b, stages, state), step.y.get(state)))
     }
 
     fn add_stages(&self, step: &Step<'b>, stages: &mut Vec<Array<'b>>, count: usize) {
@@ -49,8 +47,10 @@ impl<'b> Stepper<'b> for Explicit<'_, 'b> {
         if error.len() > *result {
             stages.push(self.system.call(&self.rates, (step.end, &y)));
         }
-        let error = self.system.vector(|state| step.h * self.weighted(error, &stages, state));
-        Attempt { y, error, is_sound: self.system.b.mask(true), stages }
+        let (b, weights) = (self.system.b, Weights::new(error));
+        let scale = step.h * weights.scale;
+        let error = self.system.vector(|state| scale * weights.sum(b, &stages, state));
+        Attempt { y, error, is_sound: b.mask(true), stages }
     }
 
     fn accept(&self, step: &Step<'b>, attempt: &mut Attempt<'b>) {
@@ -69,7 +69,9 @@ impl<'b> Stepper<'b> for Explicit<'_, 'b> {
         for power in 0..weights[weights.len() - 1].len() {
             let weights: Vec<_> =
                 weights.iter().map(|stage| stage.get(power).copied().unwrap_or(0.0)).collect();
-            terms.push(system.vector(|state| step.h * self.weighted(&weights, &differences, state)));
+            let weights = Weights::new(&weights);
+            let scale = step.h * weights.scale;
+            terms.push(system.vector(|state| scale * weights.sum(system.b, &differences, state)));
         }
         Dense(terms)
     }

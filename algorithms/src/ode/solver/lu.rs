@@ -114,7 +114,7 @@ impl<'b> Lu<'b> {
                 });
             });
             let pivot = work.get(row);
-            work.set(row, b.real(1.0) / pivot);
+            work.set(row, pivot.apply(Op::Reciprocal, &[]));
             b.each(start, end, |entry| lu.factors.set(entry, work.get(lu.column(entry))));
             before.abs().mul_add(-LEAST_OF_ENTRY * b.precision.epsilon(), pivot.abs()).min(margin)
         });

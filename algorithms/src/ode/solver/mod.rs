@@ -15,6 +15,7 @@ mod step;
 mod summaries;
 mod system;
 mod tableau;
+mod weights;
 
 use std::sync::OnceLock;
 
@@ -32,9 +33,10 @@ use crate::ir::host::Assembly;
 use crate::ir::{Builder, Program};
 use crate::task::key_of;
 
-/// Past either of these a program has loops and routines, since unrolled it would take long to
+/// Past any of these a program has loops and routines, since unrolled it would take long to
 /// compile, and its values would not fit in registers anyway.
 const UNROLLED_STATES: usize = 40;
+const UNROLLED_VARIED: usize = 64;
 const UNROLLED_OPERATIONS: usize = 12_000;
 
 /// All that a solver's code depends on, beside the model.
@@ -112,7 +114,9 @@ impl Solver {
         };
         let stage = routines.rates.operations() + layout.states * (stages / 2 + 3);
         let operations = stages * stage + algebra + routines.observed.operations() + 30;
-        let is_unrolled = layout.states <= UNROLLED_STATES && operations <= UNROLLED_OPERATIONS;
+        let is_unrolled = layout.states <= UNROLLED_STATES
+            && form.varied.len() <= UNROLLED_VARIED
+            && operations <= UNROLLED_OPERATIONS;
         let builder = Builder::new(form.precision, is_unrolled, layout.fixed_words());
         let scratch = integrate::write(&builder, layout, &form, &routines);
         Ok(Self {

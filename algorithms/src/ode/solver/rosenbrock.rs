@@ -8,8 +8,9 @@ use clotilla_policies::input::{InputError, InputErrorKind, Key};
 use super::lu::{Lu, Pattern};
 use super::step::{Attempt, Dense, Step, Stepper};
 use super::system::{Function, Point, System};
+use super::weights::Weights;
 use crate::expr::{self, Graph, Id, Input, Routine};
-use crate::ir::{Array, Value};
+use crate::ir::{Array, Builder, Op, Value};
 
 pub(super) const STAGES: usize = 8;
 
@@ -58,6 +59,10 @@ const H: [[f64; STAGES]; 3] = [
         -59.78993625266729, -0.15582684282751913, 4.883087185713722,
     ],
 ];
+
+/// A very stiff state is right at a step's end however long the step, but not along it. So this share
+/// of K₃ counts as error too: an eighth of what the best cubic would miss the dense output by.
+const BEND: f64 = 1.0 / 1024.0;
 
 /// The equations with their symbolic derivatives.
 pub(super) struct Linearisation {
@@ -112,12 +117,8 @@ impl<'a, 'b> Rosenbrock<'a, 'b> {
     }
 }
 
-fn terms<'a, 'b>(
-    weights: &'a [f64],
-    stages: &'a [Array<'b>],
-    state: Value<'b>,
-) -> impl Iterator<Item = (f64, Value<'b>)> {
-    weights.iter().zip(stages).map(move |(&weight, stage)| (weight, stage.get(state)))
+fn weighted<'b>(b: &'b Builder, weights: [f64; STAGES], stages: &[Array<'b>], state: Value<'b>) -> Value<'b> {
+    b.combine(weights.into_iter().zip(stages).map(|(weight, stage)| (weight, stage.get(state))))
 }
 
 impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
@@ -131,11 +132,13 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
 
     fn attempt(&self, step: &Step<'b>) -> Attempt<'b> {
         let (system, b) = (self.system, self.system.b);
-        let (linear, inverse) = (system.call(&self.linearise, (step.t, &step.y)), b.real(1.0) / step.h);
+        let (linear, inverse) =
+            (system.call(&self.linearise, (step.t, &step.y)), step.h.apply(Op::Reciprocal, &[]));
         let lu = Lu::new(b, &self.linearisation.pattern, &linear, inverse * (1.0 / GAMMA));
         let next = |u: &Array<'b>, stages: &[Array<'b>]| {
-            system.vector(|state| match A.get(stages.len() - 1) {
-                Some(weights) => b.combine(terms(weights, stages, state).chain([(1.0, step.y.get(state))])),
+            let weights = A.get(stages.len() - 1).map(|row| Weights::new(row));
+            system.vector(|state| match &weights {
+                Some(weights) => weights.sum(b, stages, state).mul_add(weights.scale, step.y.get(state)),
                 None => u.get(state) + stages[stages.len() - 1].get(state),
             })
         };
@@ -145,9 +148,9 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
                 None => system.vector(|state| linear.get(state)),
                 Some(row) => {
                     let rates = system.call(&self.rates, (step.stage_time(place), &u));
-                    system.vector(|state| {
-                        inverse.mul_add(b.combine(terms(C[row], &stages, state)), rates.get(state))
-                    })
+                    let weights = Weights::new(C[row]);
+                    let scale = inverse * weights.scale;
+                    system.vector(|state| scale.mul_add(weights.sum(b, &stages, state), rates.get(state)))
                 }
             };
             if let (Some(first), Some(&weight)) = (self.linearisation.by_time, D.get(stage)) {
@@ -158,7 +161,11 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
             stages.push(side);
             u = next(&u, &stages);
         }
-        Attempt { y: u, error: stages[STAGES - 1].clone(), is_sound: lu.is_sound, stages }
+        let error = system.vector(|state| {
+            let bend = weighted(b, H[2].map(|weight| weight * BEND), &stages, state);
+            stages[STAGES - 1].get(state).apply(Op::MaxAbs, &[bend])
+        });
+        Attempt { y: u, error, is_sound: lu.is_sound, stages }
     }
 
     fn dense(&self, step: &Step<'b>, attempt: &Attempt<'b>) -> Dense<'b> {
@@ -166,7 +173,7 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
         let rows = [change.map(|weight| -weight), H[0], H[1], H[2], [0.0; STAGES]];
         let term = |pair: &[[f64; STAGES]]| {
             let weights: [f64; STAGES] = std::array::from_fn(|stage| pair[1][stage] - pair[0][stage]);
-            self.system.vector(|state| self.system.b.combine(terms(&weights, &attempt.stages, state)))
+            self.system.vector(|state| weighted(self.system.b, weights, &attempt.stages, state))
         };
         Dense(std::iter::once(step.y.clone()).chain(rows.windows(2).map(term)).collect())
     }

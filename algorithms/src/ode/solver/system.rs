@@ -28,8 +28,7 @@ pub(super) enum Function<'b> {
 
 impl<'b> System<'b> {
     pub(super) fn new(b: &'b Builder, layout: Layout, inputs: &[usize]) -> Self {
-        let varied = b.workspace(inputs.len());
-        (0..inputs.len()).for_each(|name| varied.set(name, b.emit(Op::Varied(name as u32), Type::Real, &[])));
+        let varied = b.map(inputs.len(), |name| name.convert(Op::Varied, Type::Real));
         let places = inputs.iter().enumerate().map(|(place, &input)| (input, place)).collect();
         Self { b, layout, places, varied, time: b.workspace(1), states: b.workspace(layout.states) }
     }

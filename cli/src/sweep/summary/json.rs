@@ -11,7 +11,7 @@ pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schem
     let states = states(statistics, schema)
         .map(|(name, [min, mean, max])| (name.clone(), json!({"min": min, "mean": mean, "max": max})));
     let mut summary = json!({
-        "members": statistics.members(),
+        "members": statistics.member_count(),
         "seconds": seconds,
         "status": Map::from_iter(status),
         "rescued": statistics.rescued(),

@@ -26,7 +26,7 @@ pub fn show(outcome: &Outcome, schema: &Schema, as_json: bool) -> Result<()> {
             failures.iter().map(|&(status, members)| format!("{} {status}", HumanCount(members))).collect();
         tell(format_args!(
             "warning: {failed} of {} members failed: {}",
-            HumanCount(statistics.members()),
+            HumanCount(statistics.member_count()),
             each.join(", ")
         ));
     }

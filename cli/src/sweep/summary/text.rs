@@ -12,8 +12,9 @@ const BAR: usize = 40;
 pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> String {
     let solved: u64 = shares.iter().map(|(_, members)| members).sum();
     let mut headline = format!("Solved {} in {} s", count(solved, "member"), number(*seconds, 3));
-    if solved < statistics.members() {
-        headline += &format!("; the directory held {} already", HumanCount(statistics.members() - solved));
+    if solved < statistics.member_count() {
+        headline +=
+            &format!("; the directory held {} already", HumanCount(statistics.member_count() - solved));
     }
     if statistics.rescued() > 0 {
         headline += &format!("; {} rescued", HumanCount(statistics.rescued()));

@@ -1,0 +1,89 @@
+use clotilla::{AnySweep, Method, Status, Sweep};
+use clotilla_tests::workloads::Workload;
+
+use crate::{everywhere, on_host, only, path};
+
+fn within_its_error(name: &str) {
+    let workload = Workload::named(name).unwrap();
+    everywhere(|on| {
+        let error = workload.error(&on.solve(&workload.sweep::<f64>(Some(33))));
+        assert!(error <= workload.bound, "{error:e}");
+    });
+}
+
+macro_rules! tests {
+    ($module:ident: $check:ident of $($name:ident),*) => {
+        mod $module {
+            $(#[test]
+            fn $name() {
+                super::$check(stringify!($name));
+            })*
+        }
+    };
+}
+
+tests!(a_workload_is_within_its_error: within_its_error of lorenz, vanderpol, robertson, pollution, pleiades, pendulum, hires);
+tests!(a_published_problem_has_five_digits: has_five_digits of pleiades, pollu, rober, vdpol);
+
+fn has_five_digits(name: &str) {
+    everywhere(|on| {
+        let sweep = Sweep::<f64>::from_path(path(&format!("tests/published/{name}.toml"))).unwrap();
+        let text = std::fs::read_to_string(path(&format!("tests/published/{name}.expected.json"))).unwrap();
+        let (expected, ensemble): (serde_json::Value, _) = (text.parse().unwrap(), on.solve(&sweep));
+        assert_eq!(only(&ensemble).status(), Status::Ok);
+        for (state, found) in sweep.model().states().iter().zip(only(&ensemble).states()) {
+            let right = expected["final"][state].as_f64().unwrap();
+            assert!((found / right - 1.0).abs() < 5e-6, "{state} is {found:e}, not {right:e}");
+        }
+    });
+}
+
+#[test]
+fn single_precision_is_as_accurate_as_it_can_be() {
+    everywhere(|on| {
+        for (name, bound) in [("lorenz", 3e-5), ("robertson", 1e-4)] {
+            let workload = Workload::named(name).unwrap();
+            let error = workload.error(&on.solve(&workload.sweep::<f32>(Some(33))));
+            assert!(error <= bound, "{name}: {error:e}");
+        }
+    });
+}
+
+#[test]
+fn the_error_of_each_adaptive_method_follows_its_tolerance() {
+    on_host(|on| {
+        let workload = Workload::named("pendulum").unwrap();
+        for &method in Method::ALL.iter().filter(|&&method| method != Method::Rk4) {
+            for rtol in [1e-4, 1e-7, 1e-10] {
+                let sweep = workload.sweep::<f64>(Some(17)).method(method).rtol(rtol).atol(rtol / 1e3);
+                let error = workload.error(&on.solve(&sweep));
+                assert!((rtol / 300.0..rtol * 30.0).contains(&error), "{method} at {rtol:e}: {error:e}");
+            }
+        }
+    });
+}
+
+/// This shows a loss of efficiency without a clock.
+#[test]
+fn step_counts_are_as_reviewed() {
+    on_host(|on| {
+        let line = |workload: &Workload| {
+            let steps = on.solve(&workload.sweep::<f64>(Some(17))).iter().map(|m| m.steps()).sum::<u64>();
+            format!("{}: {}\n", workload.name, steps / 17)
+        };
+        insta::assert_snapshot!(Workload::ALL.iter().map(line).collect::<String>());
+    });
+}
+
+#[test]
+fn every_example_runs() {
+    on_host(|on| {
+        for entry in std::fs::read_dir(path("examples")).unwrap() {
+            let file = entry.unwrap().path();
+            let AnySweep::F64(sweep) = AnySweep::from_path(&file).unwrap() else { panic!("{file:?}") };
+            let members = sweep.schema().unwrap().member_count();
+            let statistics = on.reduce(&sweep.range(members - 4..members));
+            assert_eq!(statistics.count(Status::Ok), 4, "{file:?}");
+        }
+    });
+}
