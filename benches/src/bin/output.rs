@@ -1,31 +1,23 @@
 //! The command's speed and memory as it writes Lorenz rows in each form:
-//! `cargo build --release && cargo run --release -p clotilla-benches --bin output [MEMBERS [FLAG…]]`.
+//! `cargo build --release && cargo run --release -p clotilla-benches --bin output [MEMBERS [OUT…]]`.
 //!
-//! It runs `MEMBERS` and ten times as many, in the temporary folder. Flags go to `clotilla sweep`.
+//! It runs `MEMBERS` and ten times as many, in the temporary folder. `OUT` is as for `--out`.
 
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use clotilla_benches::{median, memory};
+use clotilla_benches::{RUNS, median, memory};
 use tempfile::TempDir;
 
-const RUNS: usize = 3;
-
-const LORENZ: &str = "\
-parameters = { sigma = 10, rho = 21, beta = 2.6666666666666665 }
-states = { x = 1, y = 0, z = 0 }
-equations = { x = 'sigma * (y - x)', y = 'x * (rho - z) - y', z = 'x * y - beta * z' }
-solve.time = [0, 1]
-";
+const LORENZ: &str = include_str!("../../../examples/lorenz.toml");
 
 /// The seconds that the command reports, which include syncing the output, and its peak memory.
-fn run(members: u64, out: &str, flags: &[String]) -> (f64, f64) {
-    let (folder, sweep) =
-        (TempDir::new().unwrap(), format!("sweep.rho = {{ linspace = [0, 21], count = {members} }}"));
-    fs::write(folder.path().join("lorenz.toml"), format!("{LORENZ}{sweep}")).unwrap();
+fn run(members: u64, out: &str) -> (f64, f64) {
+    let (folder, (start, _)) = (TempDir::new().unwrap(), LORENZ.rsplit_once("count = ").unwrap());
+    fs::write(folder.path().join("lorenz.toml"), format!("{start}count = {members} }}")).unwrap();
     let mut command = Command::new(std::env::current_exe().unwrap().with_file_name("clotilla"));
-    command.args(["sweep", "lorenz.toml", "--json", "--out", out]).args(flags).current_dir(&folder);
+    command.args(["sweep", "lorenz.toml", "--json", "--out", out]).current_dir(&folder);
     let (mut child, mut peak) = (command.stdout(Stdio::piped()).spawn().expect("clotilla is built"), 0.0);
     while child.try_wait().unwrap().is_none() {
         peak = memory(child.id()).map_or(peak, |memory| memory.peak);
@@ -40,12 +32,15 @@ fn run(members: u64, out: &str, flags: &[String]) -> (f64, f64) {
 fn main() {
     let few =
         std::env::args().nth(1).map_or(4_000_000, |members| members.parse().expect("a number of members"));
-    let flags: Vec<_> = std::env::args().skip(2).collect();
+    let mut outs: Vec<_> = std::env::args().skip(2).collect();
+    if outs.is_empty() {
+        outs = ["rows.parquet", "directory", "rows.csv"].map(String::from).into();
+    }
     // So that no run that counts has a compiler's memory in its peak.
-    run(few, "rows.parquet", &flags);
-    for out in ["rows.parquet", "directory", "rows.csv"] {
+    run(few, &outs[0]);
+    for out in &outs {
         let [(short, small), (long, large)] = [few, 10 * few].map(|members| {
-            let (seconds, peaks): (Vec<_>, Vec<_>) = (0..RUNS).map(|_| run(members, out, &flags)).unzip();
+            let (seconds, peaks): (Vec<_>, Vec<_>) = (0..RUNS).map(|_| run(members, out)).unzip();
             (median(seconds), median(peaks))
         });
         println!(

@@ -6,20 +6,14 @@ use clotilla::testing::Probe;
 use clotilla::{DeviceKind, Gemv, Matrix, Priority, Scheduler, Sweep};
 use clotilla_benches::{RUNS, median, memory, seconds};
 use clotilla_tests::sweeps::{decay, five_chains, load};
+use clotilla_tests::workloads::Workload;
 use clotilla_tests::{Rig, begin, start};
 use futures::StreamExt;
 use futures::executor::block_on;
 
-const VANDERPOL: &str = "\
-parameters.mu = 1
-states = { x = 2, v = 0 }
-equations = { x = 'v', v = 'mu * (1 - x^2) * v - x' }
-solve.time = [0, 20]
-";
-
 /// Its late members take far more steps than its early ones.
 fn vanderpol(members: u64) -> Sweep<f64> {
-    load(&format!("{VANDERPOL}sweep.mu = {{ geomspace = [0.1, 300], count = {members} }}"))
+    Workload::named("vanderpol").unwrap().sweep(Some(members))
 }
 
 /// The median times of `sweep` on each choice of devices, where no words mean any device.
