@@ -20,8 +20,8 @@ const BUILD_ALLOWANCE: u32 = 10;
 
 /// What the router asks of a device.
 pub enum Command {
-    /// Run an order.
-    Run(Order),
+    /// Run these orders.
+    Run(Vec<Order>),
     /// Build a job's kernels, inside this span.
     Build(Arc<dyn Job>, tracing::Span),
     /// Give data that it made a host copy. Other devices ask this.
@@ -222,9 +222,11 @@ impl Handler<Command> for DeviceActor {
 
     fn handle(&mut self, command: Command, context: &mut Context<Self>) {
         match command {
-            Command::Run(order) => {
-                if let Some(opened) = self.engage(context) {
-                    opened.engine.run(order);
+            Command::Run(orders) => {
+                for order in orders {
+                    if let Some(opened) = self.engage(context) {
+                        opened.engine.run(order);
+                    }
                 }
             }
             Command::Build(job, span) => {

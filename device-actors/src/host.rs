@@ -117,7 +117,7 @@ impl Engine for HostEngine {
         let host = Host {
             executor: self.executor.clone(),
             link: self.link.clone(),
-            recipients: order.recipients.as_slice().into(),
+            recipients: order.recipients.clone(),
             launch_work: order.launch_work,
         };
         let (link, job, range) = (self.link.clone(), order.job.clone(), order.range.clone());

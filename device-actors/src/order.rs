@@ -42,7 +42,7 @@ pub struct Order {
     /// Which units.
     pub range: Range<u64>,
     /// One for each product.
-    pub recipients: Vec<Arc<dyn Recipient>>,
+    pub recipients: Arc<[Arc<dyn Recipient>]>,
     /// See [`Claim`].
     pub claim: Claim,
     /// The most operations that one launch should do.
@@ -87,7 +87,7 @@ impl Order {
             }
             Some(Ok(Done { products, work })) => {
                 let mut follow_ups = Vec::new();
-                for (index, (product, recipient)) in products.into_iter().zip(recipients).enumerate() {
+                for (index, (product, recipient)) in products.into_iter().zip(&*recipients).enumerate() {
                     match product {
                         Product::Part(part) => recipient.deliver(part),
                         Product::FollowUp(job) => follow_ups.push((index, job)),

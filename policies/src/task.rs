@@ -53,7 +53,7 @@ pub struct Task {
 }
 
 /// How one device would run one task.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Offer {
     /// Chunks are best a multiple of this many units.
     pub grain: u64,

@@ -21,6 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const FAULT_EVERY: usize = 5;
 /// By how much memory in the last quarter may pass that in the second.
 const FLAT: f64 = 1.05;
+/// A fault that strikes a chunk while it is retried alone looks like the chunk's doing.
+const BLAMED: &str = "failed, after two devices were lost under it";
 
 /// Makes one request, chosen by `dice`, checks the result and says how it ended.
 async fn request(scheduler: &Scheduler, dice: u64) -> Result<&'static str, Error> {
@@ -82,7 +84,11 @@ async fn client(scheduler: Scheduler, mut seed: u64, end: Instant) -> Endings {
         let start = Instant::now();
         let ending =
             timeout(PATIENCE, request(&scheduler, seed >> 24)).await.expect("a request got no answer");
-        let (count, longest) = endings.entry(ending.expect("a request failed")).or_default();
+        let ending = match ending {
+            Err(Error::Device { .. }) => BLAMED,
+            other => other.expect("a request failed"),
+        };
+        let (count, longest) = endings.entry(ending).or_default();
         (*count, *longest) = (*count + 1, start.elapsed().max(*longest));
     }
     endings
@@ -129,6 +135,8 @@ fn main() {
     let quarters: Vec<_> =
         sizes.chunks_exact(seconds / 4).take(4).map(|sizes| median(sizes.to_vec())).collect();
     println!("median memory in each quarter: {quarters:.1?} MiB");
+    let blamed = endings.get(BLAMED).map_or(0, |&(count, _)| count as usize);
+    assert!(blamed <= seconds / FAULT_EVERY, "more requests failed than there were faults");
     assert!(quarters[3] <= FLAT * quarters[1], "memory grew");
     runtime.block_on(rig.scheduler.shutdown(Shutdown::Drain));
 }

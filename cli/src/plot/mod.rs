@@ -153,7 +153,7 @@ impl<'a> Plot<'a> {
     }
 
     fn overview(&self) -> Result<Overview> {
-        let mut overview = Overview::default();
+        let (mut overview, mut of_failed) = (Overview::default(), Survey::default());
         self.points(|point| {
             overview.x.add(point.x);
             overview.y.add(point.y);
@@ -161,11 +161,14 @@ impl<'a> Plot<'a> {
             overview.members += u64::from(point.starts);
             overview.failed += u64::from(point.starts && point.failed);
             // What a failed member reached is often huge, and would flatten all the rest.
-            overview.value.add(if point.failed { f64::NAN } else { point.value });
+            if point.failed { &mut of_failed } else { &mut overview.value }.add(point.value);
             if overview.series.len() <= LINE_COLOURS.len() && overview.series_of(&point).is_none() {
                 overview.series.push(point.others.into());
             }
         })?;
+        if overview.value.count == 0 {
+            overview.value = of_failed;
+        }
         Ok(overview)
     }
 
@@ -208,7 +211,9 @@ impl<'a> Plot<'a> {
         let (mut crosses, mut cross, mut previous) = (vec![false; WIDTH / 4], None, None);
         self.points(|point| {
             let place = (x.scale.place(point.x), y.scale.place(point.value));
-            let shown = !point.failed && place.0.is_finite() && place.1.is_finite();
+            // A trajectory is good as far as it goes.
+            let is_good = !point.failed || (self.over_time && (0.0..=1.0).contains(&place.1));
+            let shown = is_good && place.0.is_finite() && place.1.is_finite();
             if point.starts {
                 previous = None;
                 cross.take().into_iter().for_each(|at: usize| crosses[at] = true);

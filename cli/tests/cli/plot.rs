@@ -53,6 +53,11 @@ fn a_curve_is_where_its_values_are_and_the_same_from_every_form_of_results() {
     let [csv, parquet, run] =
         ["y.csv", "y.parquet", "run"].map(|from| Image::of(&desk, &format!("{from} --x k --value y")));
     assert!(csv.pixels == parquet.pixels && csv.pixels == run.pixels);
+    desk.write(
+        "saved.csv",
+        desk.read("y.csv").replace(',', ";").replace('.', ",").replace("\n7;", "\r\n;;\r\n7;"),
+    );
+    assert!(Image::of(&desk, "saved.csv --x k --value y").pixels == csv.pixels);
     for k in [0.0, 0.5, 1.3, 2.0] {
         let height = (f64::exp(-k) - f64::exp(-2.0)) / (1.0 - f64::exp(-2.0));
         assert!(
@@ -118,6 +123,14 @@ fn trajectories_are_joined_and_other_plots_take_each_members_last_row() {
             assert!(Image::of(&desk, "y.csv --x k --value y").has_near(BLUE, 0.49, 0.5));
         }
     }
+}
+
+#[test]
+fn a_trajectory_that_failed_is_drawn_as_far_as_it_got() {
+    let desk = Desk::new("");
+    desk.write("y.csv", "member,t,y,status\n0,0,5,chatter\n0,1,7,chatter\n0,2,,chatter\n");
+    let image = Image::of(&desk, "y.csv --x t --value y");
+    assert!(image.has_near(BLUE, 0.25, 0.5) && image.has_near(RED, 0.5, -0.025));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::knowledge::Build;
+use super::load::SHORT;
 use super::progress::Progress;
 use super::queue::Class;
 use super::{Decision, Health, Order, Planner, Running};
@@ -115,10 +116,27 @@ impl Planner {
             && let Some(candidate) = candidates.iter().find(|candidate| candidate.device == device)
         {
             let units = units.min(progress.available());
-            self.order(class, candidate, units);
+            let mut orders = vec![self.order(class, candidate, units)];
+            // Deciding costs more than a tiny task does, so its equals follow it, up to the device's share.
+            let share = ((SHORT / candidate.time(units)) as usize).min(waiting / candidates.len());
+            while orders.len() < share && self.may_follow(id, units, class, device) {
+                orders.push(self.order(class, candidate, units));
+            }
+            // Ahead of any failure that requeueing decided, which makes the router forget the task.
+            orders.into_iter().rev().for_each(|order| self.decided.push_front(Decision::Run(order)));
         }
         self.spare = candidates;
         !self.decided.is_empty()
+    }
+
+    /// Whether the first task of `class` is just like `leader`, all of whose `units` went to `device`.
+    fn may_follow(&self, leader: TaskId, units: u64, class: &Class, device: usize) -> bool {
+        let is_plain = self.routing.strategy.learns() && class.merge_key.is_none() && !class.suspect;
+        let leader = self.tasks.get(&leader).filter(|leader| leader.task.units == units);
+        let Some(leader) = leader.filter(|_| is_plain && self.has_room(device, false)) else { return false };
+        self.queue.tasks(class).next().map(|next| &self.tasks[&next]).is_some_and(|next| {
+            next.task.units == units && next.available() == units && next.task.offers == leader.task.offers
+        })
     }
 
     fn candidates(
@@ -184,7 +202,7 @@ impl Planner {
         absent
     }
 
-    fn order(&mut self, class: &Class, candidate: &Candidate, units: u64) {
+    fn order(&mut self, class: &Class, candidate: &Candidate, units: u64) -> Order {
         let (id, device) = (self.next_order, candidate.device);
         self.next_order += 1;
         let together = if class.merge_key.is_some() { MERGED } else { 1 };
@@ -210,8 +228,7 @@ impl Planner {
         let range = pieces[0].1.range.clone();
         self.running.insert(id, Running { device, pieces, priority, charged });
         let launch_work = candidate.kind.launch_limit() / per_operation;
-        // Ahead of any failure that requeueing decided, which makes the router forget the task.
-        self.decided.push_front(Decision::Run(Order { id, device, tasks, range, launch_work }));
+        Order { id, device, tasks, range, launch_work }
     }
 }
 

@@ -9,9 +9,9 @@ use super::OrderId;
 const TINY_PER_PLACE: f64 = 32.0;
 /// An order shorter than this takes only part of a place, or the trip to the router would idle
 /// the device.
-const SHORT: f64 = 0.3e-3;
+pub(super) const SHORT: f64 = 0.3e-3;
 /// Sharing time out costs as much as there are orders, so it waits until each has this much coming.
-const RESOLUTION: f64 = 0.3e-6;
+const RESOLUTION: f64 = 1e-6;
 
 #[derive(Clone, Debug)]
 struct Flight {

@@ -345,7 +345,7 @@ impl Planner {
             self.remove(id);
             return self.decided.push_back(Decision::Finish(id));
         }
-        let devices = match progress.pending.front().map(|piece| self.devices_for(progress, piece)) {
+        let devices = match progress.pending.first().map(|piece| self.devices_for(progress, piece)) {
             Some(Err(failure)) => return self.fail(id, failure),
             Some(Ok(devices)) => devices,
             None => DeviceSet::default(),

@@ -1,6 +1,5 @@
 //! One task's progress: what is left to hand out, and what its chunks have shown.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -35,7 +34,7 @@ pub(super) struct Progress {
     /// The devices that its offers and the rules allow.
     pub(super) allowed: DeviceSet,
     /// Sorted, so that a retried piece, which a stream's reader waits for, goes first.
-    pub(super) pending: VecDeque<Piece>,
+    pub(super) pending: SmallVec<[Piece; 1]>,
     pub(super) in_flight: usize,
     pub(super) suspect_in_flight: bool,
     pub(super) place: Option<Place>,
@@ -81,7 +80,7 @@ impl Progress {
 
     /// Units of the next piece that may go out now.
     pub(super) fn available(&self) -> u64 {
-        let Some(next) = self.pending.front().filter(|_| !self.suspect_in_flight) else { return 0 };
+        let Some(next) = self.pending.first().filter(|_| !self.suspect_in_flight) else { return 0 };
         let length = next.range.end - next.range.start;
         let Some(window) = self.task.window else { return length };
         let open = self.read.saturating_add(window).saturating_sub(next.range.start);
@@ -96,7 +95,7 @@ impl Progress {
         next.range.start += units;
         let piece = Piece { range: start..start + units, ..next.clone() };
         if next.range.is_empty() {
-            self.pending.pop_front();
+            self.pending.remove(0);
         }
         self.in_flight += 1;
         self.suspect_in_flight |= piece.strikes > 0;

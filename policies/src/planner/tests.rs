@@ -58,6 +58,22 @@ fn small_work_goes_to_the_host_and_builds_nothing() {
 }
 
 #[test]
+fn tiny_tasks_start_in_order_on_every_device_and_only_equals_share_a_decision() {
+    let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Gpu, 1e13)]);
+    for id in 0..40 {
+        let mut task = task(&planner, 1, 1.0);
+        task.offers[0].as_mut().unwrap().reluctance = u8::from(id % 10 == 3);
+        planner.add(id, task);
+    }
+    let orders = orders(&mut planner, 0.0);
+    assert!(orders.len() > 20 && orders.iter().map(|order| order.tasks[0]).eq(0..orders.len() as u64));
+    assert!(
+        orders.iter().all(|order| order.tasks.len() == 1 && (order.tasks[0] % 10 != 3 || order.device == 1))
+    );
+    assert!(orders.iter().filter(|order| order.device == 0).count() > 10);
+}
+
+#[test]
 fn the_host_works_on_a_large_sweep_while_the_gpu_builds() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
     planner.add(0, cold_task(&planner, 10_000_000, 1e4));
@@ -154,7 +170,7 @@ fn a_stream_stops_at_its_window_and_holds_nothing_else_up() {
     }
     assert!((75..=100).contains(&end) && planner.waits_only_for_readers());
     planner.add(1, task(&planner, 1, 1e3));
-    assert_eq!(orders(&mut planner, 0.0)[0].tasks, [1]);
+    assert_eq!(orders(&mut planner, 0.0)[0].tasks[..], [1]);
     planner.read(0, end);
     assert_eq!(orders(&mut planner, 0.0)[0].range.start, end);
 }
@@ -191,7 +207,7 @@ fn waiting_tasks_of_one_merge_key_run_as_one() {
     for (id, key) in (0..).zip([7, 8, 7, 7]) {
         planner.add(id, Task { merge_key: Some(key), ..task(&planner, 1, 1e3) });
     }
-    let tasks: Vec<_> = orders(&mut planner, 0.0).into_iter().map(|order| order.tasks).collect();
+    let tasks: Vec<_> = orders(&mut planner, 0.0).into_iter().map(|order| order.tasks.to_vec()).collect();
     assert_eq!(tasks, [vec![0, 2, 3], vec![1]]);
 }
 

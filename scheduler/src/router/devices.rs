@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use clotilla_device_actors::{Command, DeviceActor, Ending, Event, Gauge, Job, JobError, Notice};
+use clotilla_device_actors::{Command, DeviceActor, Ending, Event, Gauge, Job, JobError, Notice, Order};
 use clotilla_policies::{OrderId, Outcome, TaskId};
 
 use super::{Entry, Router};
@@ -14,6 +14,8 @@ use crate::{DeviceSnapshot, Error, Health, Snapshot};
 pub(super) struct Seat {
     pub(super) actor: Addr<DeviceActor>,
     pub(super) last_fault: Option<String>,
+    /// Those of this round of decisions, which go as one message.
+    pub(super) orders: Vec<Order>,
     gauge: Gauge,
     health: Health,
     faults: u64,
@@ -27,6 +29,7 @@ impl Seat {
         Self {
             actor,
             last_fault: None,
+            orders: Vec::new(),
             gauge,
             health: Health::Healthy,
             faults: 0,

@@ -27,6 +27,9 @@ impl Router {
                 Decision::Fail(task, failure) => self.fail(task, self.explain(failure)),
             }
         }
+        for seat in self.seats.iter_mut().filter(|seat| !seat.orders.is_empty()) {
+            seat.actor.do_send(Command::Run(std::mem::take(&mut seat.orders)));
+        }
     }
 
     fn send(&mut self, order: clotilla_policies::Order) {
@@ -51,7 +54,7 @@ impl Router {
         let origin = |entry: &Entry| entry.origin.clone().unwrap_or_else(|| here.clone());
         let route =
             |entry: &&Entry| Arc::new(Route { ticket: entry.promise.0.clone(), origin: origin(entry) }) as _;
-        let recipients: Vec<Arc<dyn Recipient>> = entries.iter().map(route).collect();
+        let recipients: Arc<[Arc<dyn Recipient>]> = entries.iter().map(route).collect();
         let span = child_span(&entries[0].span, |parent| {
             let (device, units) = (&self.fleet.devices[device].id, range.end - range.start);
             tracing::info_span!(parent: parent, "chunk", device, first = range.start, units, tasks = tasks.len())
@@ -62,15 +65,7 @@ impl Router {
         let claim = Claim::default();
         let tasks = tasks.into_iter().zip(entries.iter().map(|entry| origin(entry))).collect();
         self.sent.insert(id, Sent { device, claim: claim.clone(), tasks });
-        self.seats[device].actor.do_send(Command::Run(Order {
-            id,
-            job,
-            range,
-            recipients,
-            claim,
-            launch_work,
-            span,
-        }));
+        self.seats[device].orders.push(Order { id, job, range, recipients, claim, launch_work, span });
     }
 
     fn finish(&mut self, id: TaskId) {

@@ -11,7 +11,7 @@ use futures::channel::oneshot;
 use futures::executor::block_on;
 use futures::{StreamExt, stream};
 
-const TRIPS: usize = 5000;
+const TRIPS: usize = 2000;
 const PIPELINED_FOR: Duration = Duration::from_millis(200);
 
 struct Ping(oneshot::Sender<()>);
