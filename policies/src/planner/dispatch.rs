@@ -118,8 +118,10 @@ impl Planner {
             let units = units.min(progress.available());
             let mut orders = vec![self.order(class, candidate, units)];
             // Deciding costs more than a tiny task does, so its equals follow it, up to the device's share.
+            // Priorities take turns by the order, which a run would upset.
+            let alone = self.queue.priorities().all(|priority| priority == class.priority);
             let share = ((SHORT / candidate.time(units)) as usize).min(waiting / candidates.len());
-            while orders.len() < share && self.may_follow(id, units, class, device) {
+            while alone && orders.len() < share && self.may_follow(id, units, class, device) {
                 orders.push(self.order(class, candidate, units));
             }
             // Ahead of any failure that requeueing decided, which makes the router forget the task.
