@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+pub(crate) use clotilla_device_actors::memory::zeros;
 use clotilla_device_actors::{Host, JobError};
 use faer::{Accum, MatMut, MatRef, Par};
 
@@ -89,11 +90,6 @@ pub(super) fn fold<T: Real>(
     }
     let rest = x_rest.iter().zip(y_rest).map(|(&x, &y)| term(x, y));
     lanes.into_iter().chain(rest).fold(nothing, join)
-}
-
-/// Zeros, or an error where `vec!` would abort.
-pub(crate) fn zeros<T: Element>(len: usize) -> Result<Vec<T>, JobError> {
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| JobError::OutOfMemory)
 }
 
 /// A copy that every thread helps with, or an error where `to_vec` would abort.

@@ -6,6 +6,7 @@
 
 mod bytes;
 mod ranges;
+mod zeros;
 
 use std::alloc::Layout;
 use std::any::Any;
@@ -17,6 +18,7 @@ use bytemuck::Pod;
 pub use bytes::Bytes;
 use parking_lot::Mutex;
 use ranges::FreeRanges;
+pub use zeros::zeros;
 
 use crate::JobError;
 
