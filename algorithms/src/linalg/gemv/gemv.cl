@@ -92,7 +92,7 @@ __kernel void NAME(PARAMETERS) {                                                
 }
 
 GEMV(gemv_rows, 1, 2, 1, 8)
-GEMV(gemv_columns, 0, 4, 1, 4)
+GEMV(gemv_columns, 0, 2, 1, 8)
 GEMV(gemv_rows_merged, 1, 4, 8, 2)
 GEMV(gemv_columns_merged, 0, 2, 8, 4)
 

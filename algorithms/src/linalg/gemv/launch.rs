@@ -109,7 +109,7 @@ impl Launch {
             (Layout::RowMajor, 1) if columns.is_multiple_of(pack) => ("gemv_rows_packed", 1, 1),
             (Layout::ColumnMajor, 1) if rows.is_multiple_of(pack) => ("gemv_columns_packed", pack, 1),
             (Layout::RowMajor, 1) => ("gemv_rows", 2, 1),
-            (Layout::ColumnMajor, 1) => ("gemv_columns", 4, 1),
+            (Layout::ColumnMajor, 1) => ("gemv_columns", 2, 1),
             (Layout::RowMajor, _) => ("gemv_rows_merged", 4, 8),
             (Layout::ColumnMajor, _) => ("gemv_columns_merged", 2, 8),
         };
@@ -123,6 +123,7 @@ impl Launch {
             Layout::RowMajor => filling.max(32).min(columns / 8),
             // At least eight teams, so that they load whole sectors of memory.
             Layout::ColumnMajor => {
+                let filling = if kernel == "gemv_columns" { 2 * filling } else { filling };
                 filling.min(columns / 8).min(group / rows.div_ceil(rows_per_team).clamp(1, 8))
             }
         };

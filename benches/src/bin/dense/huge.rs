@@ -9,10 +9,9 @@ const COLUMNS: usize = 32_772;
 
 pub fn check() {
     let scheduler = start(&[]);
-    let device = scheduler.devices().iter().min_by_key(|device| device.kind().is_cpu()).unwrap().id();
     macro_rules! run {
         ($task:expr) => {
-            block_on(scheduler.submit($task).device(device)).unwrap()
+            block_on(scheduler.submit($task).device("gpu")).unwrap()
         };
     }
     // Ones, but for a 2 at the end.
@@ -29,5 +28,5 @@ pub fn check() {
     }
     let (values, ()) = (outer.values(), drop(outer));
     assert_eq!(run!(Norm::max(run!(Scale::new(-2.0, values).keep()))), 8.0);
-    println!("{} values on {device}: right", ROWS * COLUMNS);
+    println!("{} values: right", ROWS * COLUMNS);
 }

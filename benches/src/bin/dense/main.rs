@@ -1,6 +1,6 @@
 //! Dense linear algebra: `cargo run --release -p clotilla-benches --bin dense [PART…]`.
 //!
-//! `host` needs no GPU. The other parts use the default configuration, and are meant for one.
+//! `host` needs no GPU. The other parts do, and use the default configuration.
 
 mod gpu;
 mod host;
@@ -49,10 +49,8 @@ struct Timing {
 
 fn time<T: Task + Clone>(scheduler: &Scheduler, task: &T) -> (Timing, T::Output) {
     let run = || block_on(scheduler.submit(task.clone()).with_report()).unwrap();
-    let first = seconds(|| {
-        block_on(scheduler.prepare(task)).unwrap();
-        run();
-    });
+    // Unpinned, a short task would run on the host until enough of them had paid for a build.
+    let first = seconds(|| drop(block_on(scheduler.submit(task.clone()).device("gpu")).unwrap()));
     let median = median((0..17).map(|_| seconds(|| drop(run()))).skip(2));
     let (output, report) = run();
     let devices: Vec<_> = report.shares().iter().map(|share| share.device().id()).collect();
