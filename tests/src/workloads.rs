@@ -25,10 +25,10 @@ macro_rules! workloads {
 }
 
 impl Workload {
-    /// The five that peers are timed on, and two that nothing was tuned on.
-    pub const ALL: [Self; 7] = workloads!(
+    /// The five that peers are timed on, and four others, which show whether tuning carries over.
+    pub const ALL: [Self; 9] = workloads!(
         "lorenz" => 1.5e-5, "vanderpol" => 1e-5, "robertson" => 2e-6, "pollution" => 1e-8, "pleiades" => 4e-7,
-        "pendulum" => 1e-5, "hires" => 1e-5
+        "pendulum" => 1e-5, "hires" => 1e-5, "lorenz96" => 1e-5, "brusselator" => 1e-5
     );
 
     /// The one with this name.

@@ -128,14 +128,19 @@ fn agree_with_direct_evaluation<T: Real>(on: On<'_>, epsilon: f64) {
     assert!(compared > 1500, "{compared}");
 }
 
+fn agree_in_both_precisions(on: On<'_>) {
+    agree_with_direct_evaluation::<f64>(on, f64::EPSILON);
+    agree_with_direct_evaluation::<f32>(on, f32::EPSILON.into());
+}
+
 #[test]
-fn the_three_back_ends_agree_with_direct_evaluation() {
-    for drivers in [Drivers::Real, Drivers::Oclgrind(64)] {
-        on_each(drivers, |on| {
-            agree_with_direct_evaluation::<f64>(on, f64::EPSILON);
-            agree_with_direct_evaluation::<f32>(on, f32::EPSILON.into());
-        });
-    }
+fn the_host_and_a_real_driver_agree_with_direct_evaluation() {
+    everywhere(agree_in_both_precisions);
+}
+
+#[test]
+fn so_does_the_back_end_for_gpus() {
+    on_each(Drivers::Oclgrind(64), agree_in_both_precisions);
 }
 
 #[test]

@@ -49,12 +49,15 @@ fn is_the_same_however_it_is_chunked<T: Real>(on: On<'_>) {
 
 #[test]
 fn on_one_device_a_member_has_the_same_bits_however_it_was_chunked() {
-    for drivers in [Drivers::TwoPocl, Drivers::Real] {
-        on_each(drivers, |on| {
-            is_the_same_however_it_is_chunked::<f64>(on);
-            is_the_same_however_it_is_chunked::<f32>(on);
-        });
-    }
+    everywhere(|on| {
+        is_the_same_however_it_is_chunked::<f64>(on);
+        is_the_same_however_it_is_chunked::<f32>(on);
+    });
+}
+
+#[test]
+fn that_holds_on_each_of_two_devices() {
+    on_each(Drivers::TwoPocl, is_the_same_however_it_is_chunked::<f64>);
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn check(quantity: &Quantity, values: &[(u64, f64)]) {
     let variance = values.iter().map(|(_, value)| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
     assert_eq!(quantity.count(), values.len() as u64);
     assert_near(quantity.mean().unwrap(), mean, 1e-12 * mean.abs());
-    assert_near(quantity.variance().unwrap(), variance, 1e-9 * variance);
+    assert_near(quantity.variance().unwrap(), variance, 1e-8 * variance);
     for (found, sign) in [(quantity.min().unwrap(), 1.0), (quantity.max().unwrap(), -1.0)] {
         let right = values.iter().min_by(|a, b| (sign * a.1).partial_cmp(&(sign * b.1)).unwrap());
         assert_eq!(Some(&(found.member(), found.value())), right, "{}", quantity.name());

@@ -3,58 +3,20 @@
 use std::sync::Arc;
 
 use clotilla_device_actors::launch::Request;
-use clotilla_device_actors::opencl::{Argument, Buffer, Program, Session, Source};
+use clotilla_device_actors::opencl::{Argument, Buffer, Program, Session};
 use clotilla_device_actors::{Capabilities, JobError, Shape};
 
+use super::source::{Spread, source};
 use super::{Batch, Harvest, reduce};
-use crate::Precision;
-use crate::ir::{self, opencl};
+use crate::ode::Status;
 use crate::ode::check::{Problem, Reals};
 use crate::ode::results::{Geometry, RUNNING, Solved, failures};
 use crate::ode::solver::Solver;
-use crate::ode::{Status, members};
 
-/// Where the solver's own functions go in `kernel.cl`.
-const MARK: &str = "// The solver's functions\n";
 /// A count for each status and for the unfinished, and then the turns.
 const TALLY_BYTES: usize = (RUNNING as usize + 2) * size_of::<u32>();
 /// PoCL compiles a kernel again for a launch with more work-items than this.
 const MOST_CPU_ITEMS: u64 = 65_000;
-
-/// The bytes of reals that a GPU's work-item keeps in registers, of the 1,020 that it can have.
-const REGISTER_BYTES: usize = 832;
-/// Its share of local memory for the rest. OpenCL promises 32 KiB, which should serve 256 work-items.
-const LOCAL_BYTES: usize = 128;
-/// NVIDIA's cards give 48 KiB to each of several groups of 32.
-const PTX_LOCAL_BYTES: usize = 1520;
-
-/// How a solver is laid over a device.
-#[derive(Clone, Copy)]
-struct Spread {
-    /// Members in a work-item.
-    lanes: usize,
-    /// Work-items in a group.
-    group: usize,
-    /// The members that keep the whole device busy.
-    fill: usize,
-}
-
-impl Spread {
-    fn new(solver: &Solver, device: &Capabilities) -> Self {
-        let units = device.compute_units as usize;
-        if !device.kind.is_cpu() {
-            let is_small = solver.is_unrolled && solver.layout.states <= 6;
-            let group = if device.ptx && !is_small { 32 } else { 64 };
-            return Self { lanes: 1, group, fill: units * if is_small { 512 } else { 256 } };
-        }
-        // Two vectors hide each other's latency, as long as the states are few enough for registers.
-        let vectors = if solver.layout.states <= 8 { 2 } else { 1 };
-        let lanes =
-            (vectors * device.vector_bytes / solver.form.precision.bytes()).next_power_of_two().clamp(2, 16);
-        // A larger group would only multiply the stack that it needs.
-        Self { lanes, group: 1, fill: units * lanes }
-    }
-}
 
 pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
     let (solver, real) = (&problem.solver, problem.precision().bytes());
@@ -71,28 +33,6 @@ pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
         needs_build: true,
         ..Shape::default()
     }
-}
-
-pub(super) fn source(solver: &Solver, device: &Capabilities) -> Source {
-    let (Spread { lanes, group, .. }, real) = (Spread::new(solver, device), solver.form.precision.bytes());
-    let local_bytes = if device.ptx && group == 32 { PTX_LOCAL_BYTES } else { LOCAL_BYTES };
-    let spills = lanes == 1 && solver.is_unrolled;
-    let spilled =
-        spills.then(|| ir::spill(&solver.program, REGISTER_BYTES / real, local_bytes / real)).flatten();
-    let program = spilled.as_ref().unwrap_or(&solver.program);
-    let uniforms = |kind| (0..program.uniforms).map(|slot| format!(", {kind}u{slot}")).collect::<String>();
-    let definitions = format!(
-        "#define SPILLED {}\n#define GROUP {group}\n#define MEMORY_SIZE {}\n\
-         #define UNIFORM_PARAMETERS {}\n#define UNIFORM_ARGUMENTS {}\n",
-        u8::from(spilled.is_some()),
-        program.memory,
-        uniforms("real "),
-        uniforms(""),
-    );
-    let ptx = if device.ptx && program.precision == Precision::F64 { opencl::PTX } else { "" };
-    let kernel = include_str!("kernel.cl").replace(MARK, &opencl::functions(program, lanes));
-    let parts = [&opencl::prelude(program.precision, lanes), ptx, &definitions, members::KERNEL, &kernel];
-    Source { text: parts.join("\n"), ..Source::default() }
 }
 
 async fn program(solver: &Arc<Solver>, session: &Session) -> Result<Program, JobError> {

@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::rescue::RescueJob;
-use super::{Batch, Harvest, Pace, device, host};
+use super::{Batch, Harvest, Pace, device, host, source};
 use crate::ode::results::Geometry;
 use crate::task::key_of;
 
@@ -69,7 +69,7 @@ impl Job for SweepJob {
         let solver = &self.0.problem.solver;
         Some(match capabilities.kind {
             DeviceKind::Host => solver.assembly().to_string(),
-            _ => device::source(solver, capabilities).text,
+            _ => source::source(solver, capabilities).text,
         })
     }
 

@@ -6,6 +6,7 @@ mod job;
 mod pace;
 mod reduce;
 mod rescue;
+mod source;
 mod task;
 
 use std::ops::Range;

@@ -6,40 +6,27 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Op, Operand, Program, Statement, Type, walk};
+use super::{Usage, new_real, registers_read, target};
+use crate::ir::{Op, Operand, Program, Statement, Type, walk};
 
 /// `program`, with about `registers` reals alive at once in its longest loop, and the others in up to
 /// `slots` of memory. It must have no memory yet. Gives `None` if it has few enough as it is.
 pub(crate) fn spill(program: &Program, registers: usize, slots: usize) -> Option<Program> {
-    let loops = program.body.iter().enumerate().filter_map(|(at, statement)| match statement {
-        Statement::For { body, .. } => Some((at, body)),
-        _ => None,
-    });
-    let (at, turn) = loops.max_by_key(|(_, body)| body.len())?;
-    let mut spiller = Spiller::new(program, &program.body[..at], turn, slots);
     // Memory has its own costs, so a few too many are left to the driver.
-    if spiller.most_alive(turn) <= registers + registers / 4 {
-        return None;
-    }
-    let mut body = spiller.nested(&program.body[..at]);
-    let mut main = program.body[at].clone();
-    if let Statement::For { body, .. } = &mut main {
-        *body = spiller.turn(turn, registers);
-    }
-    spiller.held.clear();
-    body.push(main);
-    body.extend(spiller.nested(&program.body[at + 1..]));
+    let usage = Usage::of(program).filter(|usage| usage.most_alive() > registers + registers / 4)?;
+    let mut spiller = Spiller::new(program, &usage, slots);
+    let mut body = spiller.nested(&program.body[..usage.at]);
+    body.push(usage.with_turn(program, spiller.turn(usage.turn, registers)));
+    body.extend(spiller.nested(&program.body[usage.at + 1..]));
     Some(Program { body, types: spiller.types, memory: spiller.slots_used, ..program.clone() })
 }
 
 struct Spiller {
     types: Vec<Type>,
-    /// For each real that comes from before the loop or from the turn's own level, the statements of
-    /// the turn that are still to use it.
+    /// As in [`Usage`], but only those still to come.
     uses: BTreeMap<usize, VecDeque<usize>>,
-    /// Those from before the loop.
     outer: BTreeSet<usize>,
-    /// Those that are assigned in the turn, after they were declared.
+    /// The reals that are assigned in the turn, after they were declared.
     variables: BTreeSet<usize>,
     /// The slots of those in memory. Outer ones keep theirs throughout.
     homes: BTreeMap<usize, usize>,
@@ -49,33 +36,8 @@ struct Spiller {
     slots_used: usize,
 }
 
-fn registers_read(statement: &Statement) -> BTreeSet<usize> {
-    let mut read = BTreeSet::new();
-    walk(std::slice::from_ref(statement), &mut |inner| {
-        read.extend(inner.operands().into_iter().filter_map(|operand| match operand {
-            Operand::Register(register) => Some(register),
-            _ => None,
-        }));
-    });
-    read
-}
-
-fn target(statement: &Statement) -> Option<usize> {
-    if let Statement::Let { to, .. } = statement { Some(*to) } else { None }
-}
-
 impl Spiller {
-    fn new(program: &Program, before: &[Statement], turn: &[Statement], slots: usize) -> Self {
-        let reals = |body: &[Statement]| -> BTreeSet<_> {
-            body.iter().filter_map(target).filter(|&to| program.types[to] == Type::Real).collect()
-        };
-        let (mut outer, own, mut uses) = (reals(before), reals(turn), BTreeMap::<_, VecDeque<_>>::new());
-        for (at, statement) in turn.iter().enumerate() {
-            let read = registers_read(statement).into_iter();
-            read.filter(|read| outer.contains(read) || own.contains(read))
-                .for_each(|read| uses.entry(read).or_default().push_back(at));
-        }
-        outer.retain(|register| uses.contains_key(register));
+    fn new(program: &Program, Usage { turn, uses, outer, .. }: &Usage<'_>, slots: usize) -> Self {
         let (mut declared, mut variables) = (outer.clone(), BTreeSet::new());
         walk(turn, &mut |statement| variables.extend(target(statement).filter(|&to| !declared.insert(to))));
         let homes: BTreeMap<_, _> = outer.iter().copied().zip(0..slots / 2).collect();
@@ -84,22 +46,11 @@ impl Spiller {
             free: (homes.len()..slots).rev().collect(),
             slots_used: homes.len(),
             held: BTreeMap::new(),
-            uses,
-            outer,
+            uses: uses.clone(),
+            outer: outer.clone(),
             variables,
             homes,
         }
-    }
-
-    fn most_alive(&self, turn: &[Statement]) -> usize {
-        let (mut ends, mut most) = (BTreeSet::new(), 0);
-        for (at, statement) in turn.iter().enumerate() {
-            let own = target(statement).filter(|to| !self.outer.contains(to));
-            ends.extend(own.and_then(|to| Some((*self.uses.get(&to)?.back()?, to))));
-            ends = ends.split_off(&(at + 1, 0));
-            most = most.max(ends.len());
-        }
-        most + self.outer.len()
     }
 
     fn turn(&mut self, turn: &[Statement], registers: usize) -> Vec<Statement> {
@@ -160,7 +111,7 @@ impl Spiller {
             if let Some(&register) = self.held.get(real) {
                 *real = register;
             } else if let Some(&slot) = self.homes.get(real) {
-                let to = self.new_register();
+                let to = new_real(&mut self.types);
                 out.push(Statement::Let { to, op: Op::Read, operands: vec![Operand::Index(slot)] });
                 self.held.extend(keeps.then_some((*real, to)));
                 *real = to;
@@ -171,15 +122,10 @@ impl Spiller {
             && let Some(&slot) = self.homes.get(to)
         {
             self.held.remove(to);
-            *to = self.new_register();
+            *to = new_real(&mut self.types);
             store = Some(write(slot, *to));
         }
         out.extend([statement].into_iter().chain(store));
-    }
-
-    fn new_register(&mut self) -> usize {
-        self.types.push(Type::Real);
-        self.types.len() - 1
     }
 }
 

@@ -1,0 +1,85 @@
+//! Fitting a program's longest loop to a GPU's registers. No result changes by a bit.
+
+mod constants;
+mod spill;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+pub(crate) use constants::keep_constants;
+pub(crate) use spill::spill;
+
+use super::{Operand, Program, Statement, Type, walk};
+
+/// The reals that the longest loop uses.
+struct Usage<'a> {
+    /// Where the loop is in the program.
+    at: usize,
+    turn: &'a [Statement],
+    /// For each real that comes from before the loop or from the turn's own level, the statements of
+    /// the turn that use it.
+    uses: BTreeMap<usize, VecDeque<usize>>,
+    /// Those from before the loop.
+    outer: BTreeSet<usize>,
+}
+
+impl<'a> Usage<'a> {
+    fn of(program: &'a Program) -> Option<Self> {
+        let loops = program.body.iter().enumerate().filter_map(|(at, statement)| match statement {
+            Statement::For { body, .. } => Some((at, body)),
+            _ => None,
+        });
+        let (at, turn) = loops.max_by_key(|(_, body)| body.len())?;
+        let reals = |body: &[Statement]| -> BTreeSet<_> {
+            body.iter().filter_map(target).filter(|&to| program.types[to] == Type::Real).collect()
+        };
+        let (mut outer, own) = (reals(&program.body[..at]), reals(turn));
+        let mut uses = BTreeMap::<_, VecDeque<_>>::new();
+        for (place, statement) in turn.iter().enumerate() {
+            let read = registers_read(statement).into_iter();
+            read.filter(|read| outer.contains(read) || own.contains(read))
+                .for_each(|read| uses.entry(read).or_default().push_back(place));
+        }
+        outer.retain(|register| uses.contains_key(register));
+        Some(Self { at, turn, uses, outer })
+    }
+
+    fn most_alive(&self) -> usize {
+        let (mut ends, mut most) = (BTreeSet::new(), 0);
+        for (place, statement) in self.turn.iter().enumerate() {
+            let own = target(statement).filter(|to| !self.outer.contains(to));
+            ends.extend(own.and_then(|to| Some((*self.uses.get(&to)?.back()?, to))));
+            ends = ends.split_off(&(place + 1, 0));
+            most = most.max(ends.len());
+        }
+        most + self.outer.len()
+    }
+
+    /// The loop, with another body.
+    fn with_turn(&self, program: &Program, turn: Vec<Statement>) -> Statement {
+        let mut main = program.body[self.at].clone();
+        if let Statement::For { body, .. } = &mut main {
+            *body = turn;
+        }
+        main
+    }
+}
+
+fn registers_read(statement: &Statement) -> BTreeSet<usize> {
+    let mut read = BTreeSet::new();
+    walk(std::slice::from_ref(statement), &mut |inner| {
+        read.extend(inner.operands().into_iter().filter_map(|operand| match operand {
+            Operand::Register(register) => Some(register),
+            _ => None,
+        }));
+    });
+    read
+}
+
+fn target(statement: &Statement) -> Option<usize> {
+    if let Statement::Let { to, .. } = statement { Some(*to) } else { None }
+}
+
+fn new_real(types: &mut Vec<Type>) -> usize {
+    types.push(Type::Real);
+    types.len() - 1
+}
