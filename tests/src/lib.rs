@@ -4,6 +4,10 @@
 #[doc = include_str!("../../docs/linear-algebra.md")]
 mod linear_algebra {}
 
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}
+
 mod drivers;
 mod rig;
 pub mod sweeps;

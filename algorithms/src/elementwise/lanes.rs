@@ -35,26 +35,4 @@ impl<T: Real> Members<T> for Elements<'_, T> {
     fn store(&mut self, _: Space, _: bool, _: usize, lanes: &[T], _: &[T]) {
         self.result.copy_from_slice(&lanes[..self.result.len()]);
     }
-
-    fn words(&self) -> &[u32] {
-        &[]
-    }
-
-    fn data(&self) -> &[T] {
-        &[]
-    }
-
-    fn budget(&self) -> usize {
-        0
-    }
-
-    fn resumed(&self) -> bool {
-        false
-    }
-
-    fn varied(&self, _: usize, _: &mut [T]) {}
-
-    fn scatter(&mut self, _: Space, _: &[T], _: &[T], _: &[T]) {}
-
-    fn report(&mut self, _: &[T], _: &[T]) {}
 }

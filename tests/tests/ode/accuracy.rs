@@ -87,3 +87,12 @@ fn every_example_runs() {
         }
     });
 }
+
+#[test]
+fn the_manuals_example_runs() {
+    on_host(|on| {
+        let manual = std::fs::read_to_string(path("docs/sweeps.md")).unwrap();
+        let text = manual.split("```").nth(1).unwrap().strip_prefix("toml").unwrap();
+        assert_eq!(on.reduce(&Sweep::<f64>::from_toml(text).unwrap().range(3998..4000)).count(Status::Ok), 2);
+    });
+}

@@ -9,16 +9,26 @@ use crate::ir::{Operand, Space};
 /// The members in a machine's lanes, and what they read and write. Lanes beyond the members repeat
 /// the last one, and are never stored.
 pub(crate) trait Members<T> {
-    fn words(&self) -> &[u32];
-    fn data(&self) -> &[T];
-    fn budget(&self) -> usize;
-    fn resumed(&self) -> bool;
-    fn varied(&self, name: usize, lanes: &mut [T]);
     /// Ints are in the bits of the lanes, here and below.
     fn load(&self, space: Space, real: bool, column: usize, lanes: &mut [T]);
     fn store(&mut self, space: Space, real: bool, column: usize, lanes: &[T], mask: &[T]);
-    fn scatter(&mut self, space: Space, columns: &[T], lanes: &[T], mask: &[T]);
-    fn report(&mut self, statuses: &[T], turns: &[T]);
+
+    // The rest are needed only by programs with the operations of the same names.
+    fn words(&self) -> &[u32] {
+        &[]
+    }
+    fn data(&self) -> &[T] {
+        &[]
+    }
+    fn budget(&self) -> usize {
+        0
+    }
+    fn resumed(&self) -> bool {
+        false
+    }
+    fn varied(&self, _name: usize, _lanes: &mut [T]) {}
+    fn scatter(&mut self, _space: Space, _columns: &[T], _lanes: &[T], _mask: &[T]) {}
+    fn report(&mut self, _statuses: &[T], _turns: &[T]) {}
 }
 
 /// `V` vectors of `W` lanes. Cells let an instruction write over an operand, with no `unsafe`.

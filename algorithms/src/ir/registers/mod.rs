@@ -2,6 +2,8 @@
 
 mod constants;
 mod spill;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 

@@ -74,6 +74,20 @@ impl Settings {
 /// memory. Mistakes are reported then, or earlier by [`schema`](Self::schema).
 ///
 /// Other numbers (values, tolerances, times or counts) never make a device compile again.
+///
+/// ```
+/// # use clotilla_algorithms::ode::{Axis, Event, Method, Model, Sweep};
+/// let growth = Model::builder().parameter("rate", 1.0).state("y", 0.01, "rate * y * (1 - y)").build()?;
+/// let sweep = Sweep::<f64>::new(growth, 0.0..20.0)
+///     .method(Method::Vern7)
+///     .rtol(1e-9)
+///     .vary("rate", Axis::geomspace(0.1, 10.0, 1000))
+///     .vary("y", [0.01, 0.1])
+///     .event(Event::new("half", "y - 0.5"))
+///     .summary("level", "mean(y)");
+/// assert_eq!(sweep.schema()?.member_count(), 2000);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Sweep<T> {

@@ -73,7 +73,7 @@ pub(super) struct Solver {
 
 enum Scheme {
     Explicit(&'static Tableau),
-    Rosenbrock(Linearisation),
+    Rosenbrock(Box<Linearisation>),
 }
 
 /// The expressions of a solver, ready to be emitted.
@@ -103,7 +103,7 @@ impl Solver {
             rates: Routine::new(&mut graph, &model.rates),
             scheme: match tableau::of(form.method) {
                 Some(tableau) => Scheme::Explicit(tableau),
-                None => Scheme::Rosenbrock(Linearisation::new(&mut graph, &model.rates)?),
+                None => Scheme::Rosenbrock(Linearisation::new(&mut graph, &model.rates)?.into()),
             },
             stops_at_corners: !timed_tables.is_empty() && !form.fixed_step,
         };
