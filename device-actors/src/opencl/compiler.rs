@@ -122,6 +122,7 @@ impl Compiler {
         {
             tracing::warn!(%error, "a built kernel could not be cached");
         }
+        exit::after_loading();
         drop((span, parent));
         let _ = reply.send(program);
     }

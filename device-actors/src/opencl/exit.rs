@@ -4,7 +4,6 @@
 //! the driver then crashes. So each of our threads holds a pass while it may call the driver, and
 //! the exiting thread first stops new passes and waits, for a bounded time, for the others.
 
-use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
@@ -45,17 +44,17 @@ extern "C" fn close() {
     }
 }
 
-/// To be called once drivers are loaded: exit handlers run newest first, so this precedes theirs.
+/// To be called once drivers are loaded, and again after each build, in which a compiler registers
+/// more destructors. Exit handlers run newest first, so this precedes theirs.
 pub(super) fn after_loading() {
-    static REGISTERED: Once = Once::new();
     // SAFETY: `close` takes no arguments and does not unwind.
-    REGISTERED.call_once(|| _ = unsafe { libc::atexit(close) });
+    _ = unsafe { libc::atexit(close) };
 }
 
 /// To be called on the application's threads.
 ///
-/// A compiler registers more destructors as it runs, and those precede any exit handler of ours.
-/// The main thread's own destructors precede them all.
+/// A build that is under way registers destructors that precede any exit handler of ours. The main
+/// thread's own destructors precede them all.
 pub fn guard_exit() {
     struct Guard(bool);
     impl Drop for Guard {
@@ -65,6 +64,29 @@ pub fn guard_exit() {
             }
         }
     }
-    thread_local!(static GUARD: Guard = Guard(std::thread::current().name() == Some("main")));
+    thread_local!(static GUARD: Guard = Guard(is_main_thread()));
     let _ = GUARD.try_with(|_| ());
 }
+
+#[cfg(not(target_os = "linux"))]
+fn is_main_thread() -> bool {
+    std::thread::current().name() == Some("main")
+}
+
+#[cfg(target_os = "linux")]
+fn is_main_thread() -> bool {
+    // SAFETY: it takes no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 == std::process::id() }
+}
+
+/// A program's main thread may never call the library, so the loader guards it.
+#[cfg(target_os = "linux")]
+#[used]
+// SAFETY: the section is a list of such functions, and this one needs nothing that `main` sets up.
+#[unsafe(link_section = ".init_array")]
+static GUARD_AT_LOAD: extern "C" fn() = {
+    extern "C" fn guard() {
+        guard_exit();
+    }
+    guard
+};

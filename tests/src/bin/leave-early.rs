@@ -1,4 +1,4 @@
-//! A program that ends while its scheduler is busy: `leave-early return|leak|exit MILLISECONDS`.
+//! A program that ends while its scheduler is busy: `leave-early return|leak|exit|thread MILLISECONDS`.
 
 use std::time::Duration;
 
@@ -7,6 +7,15 @@ use clotilla_tests::{begin, device_ids, start};
 
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
+    if arguments[1] == "thread" {
+        // The main thread never calls the library.
+        std::thread::spawn(move || run(&arguments)).join().unwrap();
+    } else {
+        run(&arguments);
+    }
+}
+
+fn run(arguments: &[String]) {
     let scheduler = start(&[]);
     let matrix = Matrix::from_row_major(2000, 500, vec![1.0; 1_000_000]).unwrap();
     let submit = |device: &String| {

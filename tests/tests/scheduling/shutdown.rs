@@ -99,8 +99,9 @@ fn an_idle_scheduler_never_wakes() {
 
 #[test]
 fn a_program_may_end_with_work_queued_or_a_build_under_way() {
-    for (how, milliseconds) in [("return", 0), ("return", 30), ("return", 300), ("leak", 100), ("exit", 100)]
-    {
+    let ways =
+        [("return", 0), ("return", 30), ("return", 300), ("leak", 100), ("exit", 100), ("thread", 100)];
+    for (how, milliseconds) in ways {
         let mut command = Command::new(env!("CARGO_BIN_EXE_leave-early"));
         command.args([how, &milliseconds.to_string()]).env("POCL_KERNEL_CACHE", "0");
         let _drivers = Drivers::Real.apply(&mut command);
