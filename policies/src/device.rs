@@ -28,7 +28,7 @@ impl Kind {
         }
     }
 
-    fn is_discrete(self) -> bool {
+    pub(crate) fn is_discrete(self) -> bool {
         matches!(self, Self::Gpu | Self::Accelerator)
     }
 

@@ -18,6 +18,7 @@
 #![forbid(unsafe_code)]
 
 mod admission;
+mod awake;
 mod data;
 mod error;
 mod global;

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::TryAcquireError;
 
 use crate::admission::Admission;
+use crate::awake::{self, Pace};
 use crate::offers::{Fleet, Placement};
 use crate::router::{Request, Router};
 use crate::runtime::{self, Sources};
@@ -33,6 +34,8 @@ pub(crate) struct Shared {
     pub(crate) admission: Admission,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) devices: Vec<DeviceInfo>,
+    /// Only where a caller may stay awake.
+    pub(crate) pace: Option<Pace>,
     problems: Vec<DeviceProblem>,
     next_task: AtomicU64,
     joined: futures::future::Shared<oneshot::Receiver<()>>,
@@ -135,6 +138,7 @@ impl SchedulerBuilder {
                 .iter()
                 .map(|backend| backend.capabilities.clone().into())
                 .collect(),
+            pace: awake::is_affordable(&started.fleet.backends).then(Pace::default),
             fleet: started.fleet,
             problems: started.problems,
             next_task: AtomicU64::new(0),

@@ -3,6 +3,12 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/linear-algebra.md")]
 mod linear_algebra {}
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/resident-data.md")]
+mod resident_data {}
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sparse.md")]
+mod sparse {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

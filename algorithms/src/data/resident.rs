@@ -102,6 +102,16 @@ into_storable! {
 /// It is immutable, cheap to clone, and freed with its last clone. It is copied to a device when a
 /// task first needs it there, and makes way when memory is short, so a program need not know where
 /// it is. Only the scheduler that made it accepts it.
+///
+/// ```
+/// # use clotilla::{Scale, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let x = scheduler.upload(vec![1.0, 2.0]).await?;
+/// let doubled = scheduler.submit(Scale::new(2.0, &x).keep()).await?;
+/// assert_eq!(scheduler.download(&doubled).await?, [2.0, 4.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 pub struct Resident<V: Storable> {
     pub(crate) outline: V::Outline,
     pub(crate) arrays: Vec<Data>,

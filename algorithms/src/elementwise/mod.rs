@@ -25,6 +25,15 @@ const MOST_OPERATIONS: usize = 10_000;
 /// other values for its names need no new build. It may have up to 32 vectors, 64 scalars and
 /// 10,000 operations, where a function such as `sin` counts as 25. Everything is checked when it is
 /// submitted.
+///
+/// ```
+/// # use clotilla::{Elementwise, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let task = Elementwise::new("a * abs(x) + 1").scalar("a", 2.0).vector("x", [3.0, -4.0]);
+/// assert_eq!(scheduler.submit(task).await?, [7.0, 9.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Elementwise<T> {

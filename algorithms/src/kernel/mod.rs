@@ -16,6 +16,17 @@ use crate::task::key_of;
 /// A function in OpenCL C. Clones are cheap, and share their builds.
 ///
 /// The source is built as it is, so the lines in a compiler's log are its own.
+///
+/// ```
+/// # use clotilla::{Kernel, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let source = "__kernel void count(__global uint *x) { x[get_global_id(0)] = get_global_id(0); }";
+/// let call = Kernel::new(source, "count").call([3]).output::<u32>(3);
+/// // SAFETY: there is one work-item for each value.
+/// assert_eq!(scheduler.submit(unsafe { call.build() }).await?, [0, 1, 2]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Kernel(Arc<Code>);

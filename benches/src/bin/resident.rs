@@ -10,7 +10,7 @@ use futures::executor::block_on;
 const SIZE: usize = 2048;
 const CLIENTS: usize = 64;
 const RUNS: usize = 5;
-const RUN_TIME: Duration = Duration::from_millis(400);
+const RUN_TIME: Duration = Duration::from_millis(300);
 
 #[derive(Clone)]
 struct Client {
@@ -83,9 +83,11 @@ fn main() {
     let clients: Vec<_> = (0..CLIENTS).map(client).collect();
 
     // The first products run on the host, while the device builds its kernels.
-    let warm_up = block_on(clients[0].clone().run(Duration::from_secs(3)));
+    let warm_up = block_on(clients[0].clone().run(Duration::from_secs(2)));
     println!("the first product took {:.1?}", warm_up[0]);
-    let runtime = tokio::runtime::Builder::new_multi_thread().build().expect("tokio starts");
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(cores).build().expect("tokio starts");
     let products = warm_up.len()
         + measure("1 client", &scheduler, || on_threads(&clients[..1]))
         + measure("64 clients, a thread each", &scheduler, || on_threads(&clients))

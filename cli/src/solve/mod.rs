@@ -113,6 +113,9 @@ impl Arguments {
             _ if self.method == Method::Cg && !system.is_symmetric() => {
                 "cg needs a symmetric matrix, which this is not: try gmres, bicgstab or lu"
             }
+            _ if system.has_zero_on_diagonal() => {
+                "zeros on its diagonal leave no preconditioner, and it may be singular: try --method lu"
+            }
             StopReason::IterationLimit => {
                 "try more --max-iterations, --preconditioner ilu0, or another --method"
             }

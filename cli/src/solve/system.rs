@@ -39,6 +39,10 @@ impl System {
             .map(|row| row + 1)
     }
 
+    pub fn has_zero_on_diagonal(&self) -> bool {
+        (0..self.matrix.rows()).any(|row| self.matrix.get(row, row) == Some(0.0))
+    }
+
     pub fn is_symmetric(&self) -> bool {
         self.matrix.triplets().all(|(row, column, value)| self.matrix.get(column, row) == Some(value))
     }

@@ -133,6 +133,7 @@ fn a_solve_that_does_not_converge_says_so_and_writes_nothing() {
 
     desk.write("a.mtx", format!("{BANNER} array real skew-symmetric\n2 2\n4\n"));
     desk.fail(&format!("{SOLVE} --method cg"), 1, &["breakdown", "cg needs a symmetric matrix"]);
+    desk.fail(&format!("{SOLVE} --method gmres --restart 1"), 1, &["zeros on its diagonal", "--method lu"]);
     desk.write("a.mtx", format!("{BANNER} array real general\n2 2\n1\n2\n2\n4\n"));
     desk.fail(&format!("{SOLVE} --method gmres"), 1, &["may be singular"]);
     desk.fail(&format!("{SOLVE} --method lu"), 2, &["singular"]);

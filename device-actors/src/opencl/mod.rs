@@ -2,6 +2,7 @@
 
 mod adopted;
 mod buffers;
+mod commands;
 mod compiler;
 mod context;
 mod discovery;

@@ -1,10 +1,8 @@
 //! An OpenCL device, as one run of a job sees it.
 
-use std::any::Any;
-use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
+use std::cell::Cell;
 use std::ops::Range;
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,10 +12,11 @@ use opencl3::types::CL_NON_BLOCKING;
 use opencl3::{command_queue as queue, kernel};
 
 use super::buffers::Buffers;
+use super::commands::Commands;
 use super::compiler::Programs;
-use super::context::{Context, Event, QUEUES};
+use super::context::{Context, QUEUES};
 use super::working_set::Waiters;
-use super::{Buffer, Program, Queue, Source, pocl, status};
+use super::{Buffer, Program, Queue, Source, status};
 use crate::engine::Link;
 use crate::launch::{self, Request};
 use crate::memory::Block;
@@ -44,87 +43,6 @@ impl Drop for Device {
     fn drop(&mut self) {
         // Handles may outlive the device, and must not keep its context alive.
         self.link.shelf.oldest_first().flatten().for_each(|data| drop(data.remove_copy(&self.link)));
-    }
-}
-
-/// One run's commands. It outlives the run until they have ended.
-pub(super) struct Commands {
-    pub(super) device: Rc<Device>,
-    queue: usize,
-    pub(super) last: RefCell<Option<Event>>,
-    /// Whatever the commands may still read or write.
-    held: RefCell<Vec<Box<dyn Any>>>,
-    flushed: Cell<bool>,
-    watched: Cell<bool>,
-}
-
-impl Commands {
-    pub(super) fn new(device: Rc<Device>) -> Rc<Self> {
-        let queues = if pocl::drives(&device.capabilities) { 1 } else { QUEUES };
-        let queue = (0..queues).min_by_key(|&queue| device.users[queue].get()).unwrap_or(0);
-        device.users[queue].update(|users| users + 1);
-        let (last, held) = Default::default();
-        Rc::new(Self { device, queue, last, held, flushed: Cell::new(true), watched: Cell::new(false) })
-    }
-
-    pub(super) fn is_idle(&self) -> bool {
-        self.last.borrow().is_none()
-    }
-
-    pub(super) fn flush(&self) -> Result<(), JobError> {
-        if self.flushed.replace(true) {
-            Ok(())
-        } else {
-            queue::flush(self.queue()).map_err(status::of("clFlush"))
-        }
-    }
-
-    /// Sends the commands on their way, and returns whether they have all ended.
-    pub(super) fn poll(&self) -> Result<bool, JobError> {
-        self.flush()?;
-        let complete = self.last.borrow().as_ref().map(Event::is_complete).transpose()?;
-        if complete == Some(true) {
-            self.last.take();
-            self.held.take();
-            self.device.link.tick();
-        }
-        Ok(complete != Some(false))
-    }
-
-    pub(super) fn unpark_when_complete(&self) {
-        if let Some(event) = self.last.borrow().as_ref().filter(|_| !self.watched.replace(true)) {
-            event.unpark_when_complete();
-        }
-    }
-
-    fn queue(&self) -> *mut c_void {
-        self.device.context.queues[self.queue].raw()
-    }
-
-    /// Takes over the event of a command that was just enqueued, and holds what it uses.
-    pub(super) fn record(
-        &self,
-        call: &'static str,
-        event: Result<*mut c_void, i32>,
-        uses: impl Any,
-    ) -> Result<(), JobError> {
-        let event = event.map_err(status::of(call))?;
-        // SAFETY: every caller passes the event that an enqueue call has just returned.
-        self.last.replace(Some(unsafe { Event::new(event) }));
-        self.held.borrow_mut().push(Box::new(uses));
-        self.flushed.set(false);
-        self.watched.set(false);
-        Ok(())
-    }
-}
-
-impl Drop for Commands {
-    fn drop(&mut self) {
-        self.device.users[self.queue].update(|users| users - 1);
-        if !self.is_idle() {
-            // The device may yet write this memory, so it must never be reused.
-            std::mem::forget(self.held.take());
-        }
     }
 }
 
@@ -220,9 +138,9 @@ impl Session {
                 to.copy_from_slice(from);
             }
             let (queue, from) = (self.commands.queue(), block.as_ptr().cast());
-            // SAFETY: the piece lies within the buffer, and the block is held until the command ends.
-            let event = unsafe {
-                queue::enqueue_write_buffer(
+            // The piece lies within the buffer, and the block is held until the command ends.
+            self.commands.enqueue("clEnqueueWriteBuffer", (block, buffer.clone()), |cl| {
+                cl.clEnqueueWriteBuffer(
                     queue,
                     buffer.raw(),
                     CL_NON_BLOCKING,
@@ -231,9 +149,9 @@ impl Session {
                     from,
                     0,
                     null(),
+                    null_mut(),
                 )
-            };
-            self.commands.record("clEnqueueWriteBuffer", event, (block, buffer.clone()))?;
+            })?;
             self.commands.device.link.totals.uploaded_bytes.fetch_add(size as u64, Relaxed);
         }
         Ok(())
@@ -307,20 +225,11 @@ impl Session {
         }
         let (queue, raw, dimensions) =
             (self.commands.queue(), kernel.handle.raw(), request.dimensions.min(3) as u32);
-        // SAFETY: the launch is within the limits, and the caller vouches for the kernel's bounds.
-        let event = unsafe {
-            queue::enqueue_nd_range_kernel(
-                queue,
-                raw,
-                dimensions,
-                null(),
-                global.as_ptr(),
-                local.as_ptr(),
-                0,
-                null(),
-            )
-        };
-        self.commands.record("clEnqueueNDRangeKernel", event, (buffers, kernel, program.clone()))
+        let (global, local) = (global.as_ptr(), local.as_ptr());
+        // The launch is within the limits, and the caller vouches for the kernel's bounds.
+        self.commands.enqueue("clEnqueueNDRangeKernel", (buffers, kernel, program.clone()), |cl| {
+            cl.clEnqueueNDRangeKernel(queue, raw, dimensions, null(), global, local, 0, null(), null_mut())
+        })
     }
 
     /// These bytes of `buffer`, once the commands before have ended, in pooled host memory.

@@ -11,9 +11,10 @@ use futures::future::LocalBoxFuture;
 use tracing::Instrument;
 
 use super::buffers::Buffers;
+use super::commands::Commands;
 use super::compiler::Programs;
 use super::context::Context;
-use super::session::{Commands, Device};
+use super::session::Device;
 use super::{DeviceId, Session, exit};
 use crate::engine::{Engine, Fetched, Link, Ready};
 use crate::order::contain;
@@ -208,7 +209,9 @@ impl Worker {
                 (_, Ok(true)) => {
                     let outcome = run.future.poll_unpin(&mut TaskContext::from_waker(&self.waker));
                     progressed |= !was_idle || !run.commands.is_idle();
-                    outcome.map(Some)
+                    // At once, so that the event that ends them is not behind another run's commands.
+                    let flushed = run.commands.flush();
+                    flushed.map_or_else(|error| Poll::Ready(Err(error)), |()| outcome).map(Some)
                 }
             };
             match outcome {

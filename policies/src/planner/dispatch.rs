@@ -111,6 +111,9 @@ impl Planner {
             }
             let left_out = progress.side.map(|(_, left_out)| left_out).unwrap_or_default();
             candidates.retain(|candidate| !left_out.contains(candidate.device));
+            if class.merge_key.is_some() {
+                keep_for_merging(&mut candidates);
+            }
         }
         if let Some((device, units)) = choose::choose(&self.routing, &mut self.turns, &candidates, demand)
             && let Some(candidate) = candidates.iter().find(|candidate| candidate.device == device)
@@ -232,6 +235,14 @@ impl Planner {
         let launch_work = candidate.kind.launch_limit() / per_operation;
         Order { id, device, tasks, range, launch_work }
     }
+}
+
+/// A task that waits for a faster GPU joins its next launch, at almost no cost. Sending it to the
+/// CPU meanwhile would only take cores from the callers that keep the GPU fed.
+fn keep_for_merging(candidates: &mut Vec<Candidate>) {
+    let soon = |c: &&Candidate| c.kind.is_discrete() && c.ready && c.backlog < c.kind.chunk_time();
+    let fastest = candidates.iter().filter(soon).map(|c| c.time(1)).fold(f64::INFINITY, f64::min);
+    candidates.retain(|c| c.kind.is_discrete() || c.time(1) <= fastest);
 }
 
 /// The host and OpenCL on the CPU compete for the same cores, so a task gets one or the other.

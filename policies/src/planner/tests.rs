@@ -212,6 +212,18 @@ fn waiting_tasks_of_one_merge_key_run_as_one() {
 }
 
 #[test]
+fn a_mergeable_task_waits_for_a_faster_gpu_and_another_takes_the_host() {
+    for (merge_key, on_host) in [(Some(7), false), (None, true)] {
+        let (mut planner, mut devices) = (planner(&[(Kind::Gpu, 1e11), (Kind::Host, 1e10)]), Vec::new());
+        for id in 0..20 {
+            planner.add(id, Task { merge_key, ..task(&planner, 1, 1e6) });
+            devices.extend(orders(&mut planner, 0.0).iter().map(|order| order.device));
+        }
+        assert!(devices.contains(&0) && devices.contains(&1) == on_host, "{devices:?}");
+    }
+}
+
+#[test]
 fn new_rules_move_waiting_work_but_never_strand_it() {
     let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Host, 1e9)]);
     planner.add(0, task(&planner, 1, 1e9));

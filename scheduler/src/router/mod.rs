@@ -21,6 +21,7 @@ use smallvec::SmallVec;
 use tracing::Span;
 
 use crate::admission::Admission;
+use crate::awake::{self, Vigil};
 use crate::offers::{Fleet, Placement};
 use crate::ticket::{Origin, Promise, Ticket};
 use crate::{Error, Snapshot};
@@ -85,6 +86,7 @@ pub(crate) struct Router {
     timer: Option<(Instant, SpawnHandle)>,
     /// Whether a call of `advance` is on its way.
     advancing: bool,
+    vigil: Option<Vigil>,
     /// While draining, when work last moved, and what tells of admitted tasks that have yet to arrive.
     draining: Option<(Instant, Admission)>,
     /// Dropped with the router, which ends the runtime.
@@ -111,6 +113,7 @@ impl Router {
             Self {
                 seats: opened.into_iter().enumerate().map(seat).collect(),
                 planner: Planner::new(fleet.devices.clone(), routing),
+                vigil: awake::is_affordable(&fleet.backends).then(Vigil::default),
                 fleet,
                 epoch: Instant::now(),
                 entries: HashMap::new(),
@@ -179,6 +182,7 @@ impl Router {
     /// Acts on whatever has changed.
     fn advance(&mut self, context: &mut Context<Self>) {
         self.dispatch();
+        self.vigil.iter().for_each(Vigil::extend);
         if let Some(next) = self.deadlines.next().filter(|&next| self.timer.is_none_or(|(set, _)| next < set))
         {
             self.timer.map(|(_, timer)| context.cancel_future(timer));

@@ -90,6 +90,10 @@ impl Flight {
         }
         let first_poll = *self.first_poll.get_or_insert_with(Instant::now);
         self.depart(first_poll, context);
+        if self.is_worth_polling(first_poll) {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         let (deliveries, ending) = self.ticket.take(context.waker());
         for delivery in deliveries {
             let (waited, units) = (delivery.started - first_poll, delivery.range.end - delivery.range.start);
@@ -107,7 +111,18 @@ impl Flight {
             self.shared.send(Request::Cancel(self.ticket.id));
         }
         (self.stage, self.span, self.elapsed) = (Stage::Ended, Span::none(), Some(when - first_poll));
+        self.shared.pace.iter().for_each(|pace| pace.record(when - first_poll));
         Poll::Ready(result)
+    }
+
+    /// Whether to ask for another poll at once, and not for a wake-up: it is the only task, and
+    /// should be nearly done. The executor still runs its other futures in between.
+    fn is_worth_polling(&self, first_poll: Instant) -> bool {
+        self.shared.pace.as_ref().is_some_and(|pace| pace.expects_end_soon(first_poll))
+            && !self.streamed
+            && matches!(self.stage, Stage::Sent)
+            && !self.ticket.has_ended()
+            && self.shared.admission.in_use().0 <= 1
     }
 
     /// Gets the task as far as the router, if there is room.

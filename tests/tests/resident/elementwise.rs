@@ -53,6 +53,7 @@ fn check<T: Real + From<f32>>(
 fn an_expression_of_any_length_is_right_on_every_device() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
+        opencl(&scheduler);
         let len = prop::sample::select(vec![0, 1, 2, 17, 127, 128, 129, 255, 256, 257, 1009, 70_001]);
         let result = runner(30).run(&(0..CASES.len(), len), |(case, len)| {
             check::<f32>(&scheduler, CASES[case], len, 4e-6);

@@ -112,7 +112,7 @@ fn a_changed_header_is_not_served_from_the_disk_cache() {
         let kernel =
             Kernel::new("# include \"value.h\"\n__kernel void f(__global int *x) { *x = VALUE; }", "f");
         let task =
-            vouch(kernel.options(&format!("-I {}", folder.path().display())).call([1]).output::<i32>(1));
+            vouch(kernel.options(format!("-I {}", folder.path().display())).call([1]).output::<i32>(1));
         for value in [1, 2] {
             std::fs::write(folder.path().join("value.h"), format!("#define VALUE {value}\n")).unwrap();
             assert_eq!(block_on(start(&[]).submit(task.clone())).unwrap(), [value]);

@@ -68,7 +68,8 @@ fn a_fixed_local_size_is_used_exactly_or_refused_with_the_reason() {
                 )
             };
             assert_eq!(run(&scheduler, demanding().call([12])), Ok((12, vec![3, 1, 1])));
-            let limit = scheduler.devices()[0].max_group_size().unwrap();
+            let limit =
+                scheduler.devices().iter().filter_map(|device| device.max_group_size()).max().unwrap();
             for (call, reason) in [
                 (counting().call([2 * limit]).local_size([2 * limit]), &*format!("limit of {limit}")),
                 (counting().call([15]).local_size([7]), "the group size 7 does not divide the 15"),

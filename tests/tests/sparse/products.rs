@@ -84,6 +84,27 @@ fn the_kernels_are_clean_under_any_group_limit() {
 }
 
 #[test]
+fn columns_far_apart_are_right_whether_or_not_they_have_short_codes() {
+    for drivers in [Drivers::Real, Drivers::Oclgrind(32)] {
+        drivers.run(|| {
+            let (scheduler, columns) = (start(&[]), 7 << 14);
+            let x: Vec<_> = (0..columns).map(|column| column as f64).collect();
+            // The pages of 2¹⁴ columns that each block of 256 rows touches. Up to four have codes.
+            for pages in [[1, 4, 5, 3], [5, 6, 4, 5]] {
+                let entry = |row: usize, page: usize| (row, ((6 - page) << 14) + row * 991 % (1 << 14), 1.0);
+                let row = |row| (0..pages[row / 256]).map(move |page| entry(row, page));
+                let triplets: Triplets = (0..1000).flat_map(row).collect();
+                let task = Spmv::new(csr::<f64>(1000, columns, &triplets), &x[..]);
+                for device in device_ids(&scheduler) {
+                    let y = block_on(scheduler.submit(task.clone()).device(device)).unwrap();
+                    assert_eq!(y, product(1000, &triplets, &x));
+                }
+            }
+        });
+    }
+}
+
+#[test]
 fn a_chain_of_resident_products_moves_nothing_through_the_host() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());

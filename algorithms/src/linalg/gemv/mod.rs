@@ -85,9 +85,22 @@ impl<T: Real> Gemv<T> {
         }
         result_len::<T>(&[dimensions.rows])?;
         let addend = self.addend.clone().filter(|(beta, _)| *beta != T::default());
+        let is_plain =
+            !keep && addend.is_none() && self.alpha == T::nearest(1.0) && self.x.0.as_host().is_some();
+        let merge_key = match &self.matrix.values.0 {
+            // One array may be read in several shapes.
+            Operand::Resident(data) if is_plain => Some(key_of((data.id(), dimensions)) as u64),
+            _ => None,
+        };
         let task = Self { addend, matrix: self.matrix.clone(), x: self.x.clone(), alpha: self.alpha };
-        let mut job =
-            GemvJob { task, keep, by_rows: false, merged: Vec::new(), key: key_of(("gemv", T::PRECISION)) };
+        let mut job = GemvJob {
+            task,
+            keep,
+            by_rows: false,
+            merged: Vec::new(),
+            merge_key,
+            key: key_of(("gemv", T::PRECISION)),
+        };
         job.by_rows = !keep && job.operands().iter().all(|operand| operand.as_host().is_some());
         Ok(job)
     }
@@ -119,6 +132,7 @@ struct GemvJob<T> {
     by_rows: bool,
     /// The vectors of all the products, if several were merged.
     merged: Vec<Bytes>,
+    merge_key: Option<u64>,
     key: u128,
 }
 
@@ -235,18 +249,13 @@ impl OnHost {
 
 impl<T: Real> Job for GemvJob<T> {
     fn profile(&self) -> Profile {
-        let (Gemv { matrix, x, alpha, addend }, rows) = (&self.task, self.dimensions().rows);
-        let is_plain = !self.keep && addend.is_none() && *alpha == T::nearest(1.0) && x.0.as_host().is_some();
+        let (matrix, rows) = (&self.task.matrix, self.dimensions().rows);
         let rows_per_unit = if self.by_rows { 1 } else { rows };
         Profile {
             name: "gemv",
             size: matrix.values.len() as u64,
             key: self.key,
-            merge_key: match &matrix.values.0 {
-                // One array may be read in several shapes.
-                Operand::Resident(data) if is_plain => Some(key_of((data.id(), matrix.dimensions)) as u64),
-                _ => None,
-            },
+            merge_key: self.merge_key,
             units: if self.by_rows { rows as u64 } else { 1 },
             work_per_unit: self.work(rows_per_unit),
             input_bytes: host_bytes(self.operands()),

@@ -125,7 +125,7 @@ impl<T: Real> CsrMatrix<T> {
                 weakest_diagonal = (diagonal, row);
             }
         }
-        let (Schedule { words, blocks, pieces }, entries) = (Schedule::new(&offsets), values.len());
+        let (Schedule { words, blocks, pieces }, entries) = (Schedule::new(&offsets, &indices), values.len());
         let outline = Outline { rows, columns, entries, blocks, pieces, largest, weakest_diagonal };
         Ok(Self { outline, values, indices, offsets, schedule: words.into() })
     }

@@ -5,27 +5,25 @@ use clotilla_device_actors::opencl::{Argument, Buffer, Need, Program, Session, S
 use clotilla_device_actors::{Capabilities, JobError};
 
 use super::csr::{Csr, Outline};
-use super::schedule::TILE;
+use super::schedule::{PAGE_BITS, TILE};
 use crate::Precision;
+use crate::linalg::{MOST_IN_GROUP, group_size, source_in};
 
-/// The kernels' local arrays have room for groups of this size.
-const MOST_IN_GROUP: usize = 256;
 /// Few enough for a GPU to hold them all at once, so that none starts when the others are ending.
-const GROUPS_PER_UNIT: usize = 6;
-/// The bytes of a `pack`: the values that a work-item loads at once.
-pub(super) const PACK_BYTES: usize = 16;
+const GROUPS_PER_UNIT: usize = 5;
+/// What a work-item can have with that many groups on an NVIDIA card. Left alone, the compiler uses
+/// fewer, and no longer begins all of a block's loads at once.
+const REGISTERS: usize = 48;
 
 /// `spmv.cl` and then `kernels`, after the definitions that they expect.
 pub(super) fn source(precision: Precision, device: &Capabilities, kernels: &[&str]) -> Source {
-    let types = match precision {
-        Precision::F32 => "typedef float2 real2;\ntypedef float4 pack;\n#define EPSILON FLT_EPSILON\n",
-        Precision::F64 => "typedef double2 real2;\ntypedef double2 pack;\n#define EPSILON DBL_EPSILON\n",
-    };
-    let gpu = if device.kind.is_cpu() { "" } else { "#define GPU\n" };
-    let (preamble, spmv, kernels) = (precision.preamble(), include_str!("spmv.cl"), kernels.concat());
-    let text = format!("{preamble}{types}{gpu}#define TILE {TILE}\n{spmv}{kernels}");
+    let epsilon = if precision == Precision::F32 { "FLT_EPSILON" } else { "DBL_EPSILON" };
+    let macros = format!("#define EPSILON {epsilon}\n#define TILE {TILE}\n#define PAGE_BITS {PAGE_BITS}\n");
+    let own = [&macros, include_str!("spmv.cl"), &kernels.concat()].concat();
+    let text = source_in(precision, device, &own).text;
     // PoCL prints a line on standard error for any warning, such as of a loop that it did not unroll.
-    Source { text, options: "-w".into() }
+    let options = if device.ptx { format!("-w -cl-nv-maxrregcount={REGISTERS}") } else { "-w".into() };
+    Source { text, options }
 }
 
 /// A sparse matrix in a device's memory, and the one size of every launch over it.
@@ -37,6 +35,7 @@ pub(super) struct OnDevice<'a> {
     group: usize,
     /// The matrix's arrays, and the sums of its long rows' pieces.
     buffers: Vec<Buffer>,
+    /// Its blocks and its pieces.
     counts: [u32; 2],
 }
 
@@ -58,7 +57,7 @@ impl<'a> OnDevice<'a> {
         let (outline, device) = (matrix.outline, session.device());
         let mut group = if device.kind.is_cpu() { 1 } else { MOST_IN_GROUP };
         for kernel in kernels.into_iter().chain(["sum_pieces"]) {
-            group = 1 << session.group_limit(&program, kernel)?.clamp(1, group).ilog2();
+            group = group.min(group_size(session, &program, kernel)?);
         }
         let groups = outline.blocks.max(outline.pieces).clamp(1, Self::most_groups(device));
 
@@ -73,9 +72,7 @@ impl<'a> OnDevice<'a> {
 
     /// The kernels' `MATRIX` parameters.
     pub(super) fn arguments(&self) -> [Argument<'_>; 6] {
-        std::array::from_fn(|at| {
-            self.buffers.get(at).map_or(Argument::value(&self.counts[0]), Argument::Buffer)
-        })
+        std::array::from_fn(|at| self.buffers.get(at).map_or(Argument::value(&self.counts), Argument::Buffer))
     }
 
     /// Enqueues what must come before a kernel multiplies `x`.
@@ -87,12 +84,7 @@ impl<'a> OnDevice<'a> {
             return Ok(());
         }
         // SAFETY: the schedule and the indices were checked against the matrix's shape.
-        unsafe {
-            self.launch(
-                "sum_pieces",
-                &[&self.arguments(), &[Argument::Buffer(x), Argument::value(&self.counts[1])]],
-            )
-        }
+        unsafe { self.launch("sum_pieces", &[&self.arguments(), &[Argument::Buffer(x)]]) }
     }
 
     /// # Safety

@@ -1,16 +1,18 @@
-// Products with a sparse matrix, by the blocks of `schedule.rs`. The program that includes this
-// defines `real`, `real2`, TILE, and GPU if its groups run in parallel. A group's size is then a
+// Products with a sparse matrix, by the blocks of `schedule.rs`. It follows `prelude.cl`, and the
+// program defines TILE, PAGE_BITS, and GPU if its groups run in parallel. A group's size is then a
 // power of two, and otherwise 1. Any number of groups covers the whole matrix.
+
+typedef WIDE(REAL, 2) real2;
 
 #define MOST_IN_GROUP 256
 
-// `pieces` holds what `sum_pieces` made of the same vector.
+// `pieces` holds what `sum_pieces` made of the same vector. `counts` are of blocks and of pieces.
 #define MATRIX_WITH(QUALIFIER)                                                                  \
     __global const real *QUALIFIER values, __global const uint *QUALIFIER indices,              \
     __global const uint *QUALIFIER offsets, __global const uint4 *QUALIFIER schedule,           \
-    __global real *QUALIFIER pieces, uint blocks
+    __global real *QUALIFIER pieces, uint2 counts
 #define MATRIX MATRIX_WITH(restrict)
-#define THE_MATRIX values, indices, offsets, schedule, pieces, blocks
+#define THE_MATRIX values, indices, offsets, schedule, pieces, counts
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -23,6 +25,11 @@
 #define SLOT(i) ((i) + (i) / 32)
 #define TILE_MEMORY __local real tile[SLOT(TILE)]
 #define LOADS 8
+
+INLINE uint decode(uint code, uint4 pages) {
+    const uint2 pair = code & (2 << PAGE_BITS) ? pages.zw : pages.xy;
+    return (code & (1 << PAGE_BITS) ? pair.y : pair.x) | (code & ((1 << PAGE_BITS) - 1));
+}
 
 #else
 
@@ -65,10 +72,10 @@ INLINE uint lane_bits(uint rows) {
     return max((int)clz(max(rows, 1u) - 1) - (int)clz((uint)get_local_size(0)) - 1, 0);
 }
 
-__kernel void sum_pieces(MATRIX, __global const real *restrict x, uint count) {
+__kernel void sum_pieces(MATRIX, __global const real *restrict x) {
     SCRATCH_MEMORY;
-    for (uint piece = get_group_id(0); piece < count; piece += get_num_groups(0)) {
-        const uint4 span = schedule[blocks + piece];
+    for (uint piece = get_group_id(0); piece < counts.y; piece += get_num_groups(0)) {
+        const uint4 span = schedule[counts.x + piece];
         real sum = 0;
         _Pragma("unroll 8") for (uint i = get_local_id(0); i < span.w; i += get_local_size(0))
             sum += values[span.z + i] * x[indices[span.z + i]];
@@ -82,15 +89,21 @@ __kernel void sum_pieces(MATRIX, __global const real *restrict x, uint count) {
 // Only kernels' parameters are `restrict`: Oclgrind cannot run what inlining makes of others.
 INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, real alpha, real beta, bool dots,
                       __global const real *with, __local real *tile, __local real2 *scratch) {
+    const uint blocks = counts.x;
     real2 sums = 0;
 #ifdef GPU
     const uint item = get_local_id(0), size = get_local_size(0);
     if (blocks == 0) return sums;
-    uint4 next = schedule[min((uint)get_group_id(0), blocks - 1)];
+    __global const uint4 *all_pages = schedule + blocks + counts.y;
+    __global const ushort *codes = (__global const ushort *)(all_pages + blocks);
+    uint ahead = min((uint)get_group_id(0), blocks - 1), next_page = all_pages[ahead].x;
+    uint4 next = schedule[ahead];
     for (uint at = get_group_id(0); at < blocks; at += get_num_groups(0)) {
         // Every load is begun before any is waited for: the next block, this item's row, the entries.
         const uint4 block = next;
-        next = schedule[min(at + (uint)get_num_groups(0), blocks - 1)];
+        const bool is_coded = next_page != UINT_MAX;
+        ahead = min(at + (uint)get_num_groups(0), blocks - 1);
+        next = schedule[ahead], next_page = all_pages[ahead].x;
         const uint rows = max(block.y, 1u), bits = lane_bits(rows), lanes = 1 << bits, lane = item & (lanes - 1);
         uint row = block.x + min(item >> bits, rows - 1), start = offsets[row], end = offsets[row + 1];
         real factor = dots ? with[row] : 0;
@@ -103,13 +116,18 @@ INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, r
             for (uint first = item; first < block.w; first += LOADS * size) {
                 uint columns[LOADS];
                 real products[LOADS];
-                _Pragma("unroll") for (uint k = 0; k < LOADS; k++)
-                    columns[k] = indices[block.z + min(first + k * size, block.w - 1)];
-                _Pragma("unroll") for (uint k = 0; k < LOADS; k++)
-                    products[k] = values[block.z + min(first + k * size, block.w - 1)];
-                _Pragma("unroll") for (uint k = 0; k < LOADS; k++) products[k] *= x[columns[k]];
                 // Past the end they repeat the last entry, into slots that no row reads.
-                _Pragma("unroll") for (uint k = 0; k < LOADS; k++) tile[SLOT(first + k * size)] = products[k];
+                #define ENTRY (block.z + min(first + k * size, block.w - 1))
+                FOR(k, LOADS) products[k] = values[ENTRY];
+                if (is_coded) {
+                    const uint4 pages = all_pages[at];
+                    FOR(k, LOADS) columns[k] = codes[ENTRY];
+                    FOR(k, LOADS) columns[k] = decode(columns[k], pages);
+                } else {
+                    FOR(k, LOADS) columns[k] = indices[ENTRY];
+                }
+                FOR(k, LOADS) products[k] *= x[columns[k]];
+                FOR(k, LOADS) tile[SLOT(first + k * size)] = products[k];
             }
         }
         BARRIER;

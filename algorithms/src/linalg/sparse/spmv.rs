@@ -21,6 +21,15 @@ use crate::{Plan, Precision, Real, Task};
 /// The product of a sparse matrix and a vector: `A·x`, or `alpha·A·x + beta·y`.
 ///
 /// Work is shared out by entries, so it stays fast when the rows' lengths are very uneven.
+///
+/// ```
+/// # use clotilla::{CsrMatrix, Scheduler, Spmv};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let a = CsrMatrix::from_triplets(2, 3, [(0, 2, 5.0), (1, 0, -1.0)])?;
+/// assert_eq!(scheduler.submit(Spmv::new(&a, [1.0, 2.0, 3.0])).await?, [15.0, -1.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Spmv<T> {

@@ -10,11 +10,12 @@ use std::sync::Arc;
 use clotilla_device_actors::opencl::{Argument, Buffer, Need, Program, Session, Source};
 use clotilla_device_actors::{Capabilities, Done, JobError};
 
-use super::super::device::{self, OnDevice, PACK_BYTES};
+use super::super::device::{self, OnDevice};
 use super::cycles::{self, Cycle, End, Iteration};
 use super::job::{Failure, SolveJob};
 use super::{Method, Preconditioner, Settings, Solution};
 use crate::data::Made;
+use crate::linalg::PACK_BYTES;
 use crate::{Precision, Real};
 
 /// Room for a `State` at the start of a record.

@@ -14,6 +14,10 @@ use super::{Method, Preconditioner, Settings, Solution, device, host};
 use crate::Precision;
 use crate::data::{Made, host_bytes};
 
+/// The iterations that a solve costs before and after its own. Left out, they would make a device
+/// look slow after one short solve.
+const SETTING_UP: f64 = 8.0;
+
 /// Not generic, so that its code is compiled here and not in every crate that submits one.
 pub(super) struct SolveJob {
     pub(super) precision: Precision,
@@ -37,7 +41,7 @@ impl SolveJob {
     }
 
     pub(super) fn done<T: Send + 'static>(&self, solution: Solution<Made<T>>) -> Done {
-        let work = self.iteration().0 * (solution.iterations() as f64 + 1.0);
+        let work = self.iteration().0 * (solution.iterations() as f64 + SETTING_UP);
         Done::part(solution, work)
     }
 }
@@ -72,7 +76,7 @@ impl Job for SolveJob {
             key: self.key,
             merge_key: None,
             units: 1,
-            work_per_unit: self.iteration().0 * (iterations as f64 + 1.0),
+            work_per_unit: self.iteration().0 * (iterations as f64 + SETTING_UP),
             input_bytes: host_bytes(self.operands()),
             output_bytes_per_unit: if self.keep { 0 } else { self.b.size() as u64 },
         }

@@ -46,6 +46,16 @@ pub enum Preconditioner {
 ///
 /// The task succeeds whether or not the iteration converges, and its [`Solution`] says which. It
 /// has converged when the true residual has `‖b − A·x‖₂ ≤ max(rtol·‖b‖₂, atol)`.
+///
+/// ```
+/// # use clotilla::{CsrMatrix, IterativeSolve, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let a = CsrMatrix::from_triplets(2, 2, [(0, 0, 2.0), (0, 1, 1.0), (1, 1, 4.0)])?;
+/// let solution = scheduler.submit(IterativeSolve::gmres(&a, [4.0, 8.0]).rtol(1e-12)).await?;
+/// assert!(solution.converged() && f64::abs(solution.x()[1] - 2.0) < 1e-10);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct IterativeSolve<T> {

@@ -1,4 +1,4 @@
-// What the iterative methods share. It follows `spmv.cl`, and needs `pack`, 16 bytes of reals.
+// What the iterative methods share. It follows `spmv.cl`.
 //
 // No kernel waits for the host or for a launch that only adds up. Each leaves a record: the method's
 // state, and one partial sum for each group. Every group of the next kernel adds up those sums for
@@ -20,7 +20,6 @@ typedef struct {
     __global const State *restrict before, __global State *restrict after, uint rows,           \
     real target, real scale, uint jacobi, __global const pack *restrict inverse
 
-#define PACK (uint)(sizeof(pack) / sizeof(real))
 #define PACKS ((rows + PACK - 1) / PACK)
 #define SUMS_OF(record) ((__global real2 *)((__global char *)(record) + HEADER_BYTES))
 #define PRECONDITIONED(value, i) (jacobi ? inverse[i] * (value) : (value))
@@ -105,7 +104,7 @@ __kernel void residual(MATRIX, __global const real *restrict x, __global const r
                        __global real *restrict r) {
     SCRATCH_MEMORY;
     const uint item = get_local_id(0);
-    for (uint at = get_group_id(0); at < blocks; at += get_num_groups(0)) {
+    for (uint at = get_group_id(0); at < counts.x; at += get_num_groups(0)) {
         const uint4 block = schedule[at];
         const uint rows = max(block.y, 1u), bits = lane_bits(rows), lanes = 1 << bits, lane = item & (lanes - 1);
         for (uint done = 0; done < rows; done += get_local_size(0) >> bits) {
