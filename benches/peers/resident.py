@@ -4,8 +4,8 @@ import statistics
 import timeit
 from collections.abc import Callable
 
-import cupy as cp  # type: ignore[import-not-found]
-import torch  # type: ignore[import-not-found]
+import cupy as cp
+import torch
 
 SIZE = 2048
 

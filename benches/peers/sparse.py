@@ -1,8 +1,8 @@
 """Times cuSPARSE, through CuPy, on the sparse benchmarks: python3 sparse.py"""
 
-import cupy as cp  # type: ignore[import-not-found]
-import scipy.sparse  # type: ignore[import-untyped]
-from cupyx.scipy.sparse import csr_matrix, linalg  # type: ignore[import-not-found]
+import cupy as cp
+import scipy.sparse
+from cupyx.scipy.sparse import csr_matrix, linalg
 from dense import median_seconds
 
 
