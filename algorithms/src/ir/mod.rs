@@ -10,12 +10,12 @@ pub(crate) mod host;
 mod lanes;
 pub(crate) mod opencl;
 mod prune;
-mod registers;
+mod spill;
 mod value;
 
 pub(crate) use array::Array;
 pub(crate) use builder::{Builder, IndexTable};
-pub(crate) use registers::{keep_constants, spill};
+pub(crate) use spill::spill;
 pub(crate) use value::Value;
 
 use crate::Precision;

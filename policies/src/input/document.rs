@@ -8,7 +8,7 @@ use super::error::{Focus, Step, same_word};
 use super::{InputError, InputErrorKind, Key, Location, Value};
 
 /// The largest sweep or configuration file.
-pub const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
 
 /// The text of a TOML file, kept so that later errors can be placed in it.
 #[derive(Debug, PartialEq, Eq)]

@@ -151,7 +151,10 @@ fn in_order_of_use(lets: &[(String, String)]) -> Result<Vec<usize>, InputError> 
                 Some(used) if done[used] => {}
                 Some(used) if entered[used] => {
                     let cycle = path.iter().skip_while(|&&step| step != used).chain([&used]);
-                    let names: Vec<_> = cycle.map(|&step| lets[step].0.as_str()).collect();
+                    let mut names: Vec<_> = cycle.map(|&step| lets[step].0.as_str()).collect();
+                    if names.len() > 12 {
+                        names.splice(6..names.len() - 2, ["…"]);
+                    }
                     let message = format!("the definitions form a cycle: {}", names.join(" → "));
                     return Err(Key::of(&["let", names[0]]).error(InputErrorKind::Cycle, message));
                 }

@@ -6,18 +6,16 @@ use clotilla_device_actors::opencl::Source;
 use crate::Precision;
 use crate::ir::{self, opencl};
 use crate::ode::members;
-use crate::ode::solver::{Solver, data};
+use crate::ode::solver::Solver;
 
 /// Where the solver's own functions go in `kernel.cl`.
 const MARK: &str = "// The solver's functions\n";
 /// The bytes of reals that a GPU's work-item keeps in registers, of the 1,020 that it can have.
 const REGISTER_BYTES: usize = 700;
-/// The bytes up to which constants may join them. More would leave room for too few work-items.
-const CONSTANT_BYTES: usize = 480;
 /// Its share of local memory for the rest. OpenCL promises 32 KiB, which should serve 256 work-items.
 const LOCAL_BYTES: usize = 128;
-/// NVIDIA's cards give 48 KiB to each of several groups of 32.
-const PTX_LOCAL_BYTES: usize = 1520;
+/// A whole group's share on NVIDIA's cards, of which a multiprocessor can hold six.
+const PTX_LOCAL_BYTES: usize = 37_120;
 
 /// How a solver is laid over a device.
 #[derive(Clone, Copy)]
@@ -37,7 +35,7 @@ impl Spread {
         if !device.kind.is_cpu() {
             return Self {
                 lanes: 1,
-                group: if device.ptx { 32 } else { 64 },
+                group: if device.ptx && !is_small { 32 } else { 64 },
                 fill: units * if is_small { 512 } else { 256 },
             };
         }
@@ -51,16 +49,10 @@ impl Spread {
 
 pub(super) fn source(solver: &Solver, device: &Capabilities) -> Source {
     let (Spread { lanes, group, .. }, real) = (Spread::new(solver, device), solver.form.precision.bytes());
-    let is_ptx_f64 = device.ptx && solver.form.precision == Precision::F64;
-    let (mut spilled, mut kept) = (None, None);
-    if lanes == 1 && solver.is_unrolled {
-        let slots = if device.ptx { PTX_LOCAL_BYTES } else { LOCAL_BYTES } / real;
-        spilled = ir::spill(&solver.program, REGISTER_BYTES / real, slots);
-        if is_ptx_f64 {
-            kept = ir::keep_constants(&solver.program, CONSTANT_BYTES / real, data::DIRECTION);
-        }
-    }
-    let program = spilled.as_ref().or(kept.as_ref()).unwrap_or(&solver.program);
+    let slots = if device.ptx { PTX_LOCAL_BYTES / group } else { LOCAL_BYTES } / real;
+    let may_spill = lanes == 1 && solver.is_unrolled;
+    let spilled = may_spill.then(|| ir::spill(&solver.program, REGISTER_BYTES / real, slots)).flatten();
+    let program = spilled.as_ref().unwrap_or(&solver.program);
     let uniforms = |kind| (0..program.uniforms).map(|slot| format!(", {kind}u{slot}")).collect::<String>();
     let definitions = format!(
         "#define SPILLED {}\n#define GROUP {group}\n#define MEMORY_SIZE {}\n\
@@ -70,7 +62,7 @@ pub(super) fn source(solver: &Solver, device: &Capabilities) -> Source {
         uniforms("real "),
         uniforms(""),
     );
-    let ptx = if is_ptx_f64 { opencl::PTX } else { "" };
+    let ptx = if device.ptx && program.precision == Precision::F64 { opencl::PTX } else { "" };
     let kernel = include_str!("kernel.cl").replace(MARK, &opencl::functions(program, lanes));
     let parts = [&opencl::prelude(program.precision, lanes), ptx, &definitions, members::KERNEL, &kernel];
     Source { text: parts.join("\n"), ..Source::default() }

@@ -45,9 +45,7 @@ impl Pattern {
                 for &column in beside.iter().filter(|&&column| column != row) {
                     count += usize::from(rows[row].insert(column) && columns[column].insert(row));
                 }
-                if count > FACTOR_ENTRIES {
-                    return Err(format!("its factors have more than the limit of {FACTOR_ENTRIES} entries"));
-                }
+                Self::check_size(count)?;
             }
             updates += below.len() * (beside.len() + 1);
             left.remove(&pivot);
@@ -63,6 +61,13 @@ impl Pattern {
             pattern.rows.push([start, start + lower[row].len(), pattern.entries.len()]);
         }
         Ok(pattern)
+    }
+
+    pub(super) fn check_size(entries: usize) -> Result<(), String> {
+        if entries > FACTOR_ENTRIES {
+            return Err(format!("its factors have more than the limit of {FACTOR_ENTRIES} entries"));
+        }
+        Ok(())
     }
 
     /// The operations in factorising, and then solving this many times.

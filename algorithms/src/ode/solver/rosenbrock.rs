@@ -90,7 +90,7 @@ impl Linearisation {
                 entries.push(([row, column], outputs.len()));
                 outputs.push(graph.apply(expr::Function::Neg, &[entry]));
             }
-            graph.check_size().map_err(|cause| too_large(&cause))?;
+            graph.check_size().and(Pattern::check_size(entries.len())).map_err(|cause| too_large(&cause))?;
         }
         let pattern = Pattern::new(rates.len(), &entries, rates.len()).map_err(|cause| too_large(&cause))?;
         let derivatives = derive(graph, Input::Time);

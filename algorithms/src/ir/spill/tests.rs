@@ -62,15 +62,3 @@ fn spilling_changes_no_bit_however_few_the_registers_or_slots() {
     let spilled = spill(&program, 12, 100).unwrap();
     assert!(Usage::of(&spilled).unwrap().most_alive() <= 15);
 }
-
-#[test]
-fn keeping_constants_changes_no_bit_and_takes_only_spare_registers() {
-    let program = program();
-    let outer = |program: &Program| Usage::of(program).unwrap().outer.len();
-    let alive = Usage::of(&program).unwrap().most_alive();
-    assert!(keep_constants(&program, alive - 1, 0).is_none());
-    for (spare, kept) in [(0, 0), (2, 2), (50, 4)] {
-        let keeping = keep_constants(&program, alive + spare, 0).unwrap();
-        assert_eq!((outer(&keeping) - outer(&program), results(&keeping)), (kept, results(&program)));
-    }
-}

@@ -2,21 +2,29 @@
 //!
 //! Left to itself, a driver spills to memory that is only cached, and a few hundred work-items then
 //! overflow the cache. This keeps the values that are used soonest, as in L. A. Belady, "A study of
-//! replacement algorithms for a virtual-storage computer", IBM Systems Journal 5 (1966).
+//! replacement algorithms for a virtual-storage computer", IBM Systems Journal 5 (1966). No result
+//! changes by a bit.
+
+#[cfg(test)]
+mod tests;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Usage, new_real, registers_read, target};
-use crate::ir::{Op, Operand, Program, Statement, Type, walk};
+use self::usage::{Usage, registers_read, target};
+use super::{Op, Operand, Program, Statement, Type, walk};
 
 /// `program`, with about `registers` reals alive at once in its longest loop, and the others in up to
 /// `slots` of memory. It must have no memory yet. Gives `None` if it has few enough as it is.
 pub(crate) fn spill(program: &Program, registers: usize, slots: usize) -> Option<Program> {
     // Memory has its own costs, so a few too many are left to the driver.
-    let usage = Usage::of(program).filter(|usage| usage.most_alive() > registers + registers / 4)?;
+    let usage = Usage::of(program).filter(|usage| usage.most_alive() > registers + registers / 2)?;
     let mut spiller = Spiller::new(program, &usage, slots);
     let mut body = spiller.nested(&program.body[..usage.at]);
-    body.push(usage.with_turn(program, spiller.turn(usage.turn, registers)));
+    body.push(program.body[usage.at].clone());
+    if let Some(Statement::For { body, .. }) = body.last_mut() {
+        *body = spiller.turn(usage.turn, registers);
+    }
     body.extend(spiller.nested(&program.body[usage.at + 1..]));
     Some(Program { body, types: spiller.types, memory: spiller.slots_used, ..program.clone() })
 }
@@ -111,7 +119,7 @@ impl Spiller {
             if let Some(&register) = self.held.get(real) {
                 *real = register;
             } else if let Some(&slot) = self.homes.get(real) {
-                let to = new_real(&mut self.types);
+                let to = self.new_register();
                 out.push(Statement::Let { to, op: Op::Read, operands: vec![Operand::Index(slot)] });
                 self.held.extend(keeps.then_some((*real, to)));
                 *real = to;
@@ -122,10 +130,15 @@ impl Spiller {
             && let Some(&slot) = self.homes.get(to)
         {
             self.held.remove(to);
-            *to = new_real(&mut self.types);
+            *to = self.new_register();
             store = Some(write(slot, *to));
         }
         out.extend([statement].into_iter().chain(store));
+    }
+
+    fn new_register(&mut self) -> usize {
+        self.types.push(Type::Real);
+        self.types.len() - 1
     }
 }
 

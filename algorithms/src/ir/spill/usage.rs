@@ -1,31 +1,23 @@
-//! Fitting a program's longest loop to a GPU's registers. No result changes by a bit.
-
-mod constants;
-mod spill;
-#[cfg(test)]
-mod tests;
+//! Which reals a program's longest loop uses, and when.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-pub(crate) use constants::keep_constants;
-pub(crate) use spill::spill;
-
-use super::{Operand, Program, Statement, Type, walk};
+use crate::ir::{Operand, Program, Statement, Type, walk};
 
 /// The reals that the longest loop uses.
-struct Usage<'a> {
+pub(super) struct Usage<'a> {
     /// Where the loop is in the program.
-    at: usize,
-    turn: &'a [Statement],
+    pub(super) at: usize,
+    pub(super) turn: &'a [Statement],
     /// For each real that comes from before the loop or from the turn's own level, the statements of
     /// the turn that use it.
-    uses: BTreeMap<usize, VecDeque<usize>>,
+    pub(super) uses: BTreeMap<usize, VecDeque<usize>>,
     /// Those from before the loop.
-    outer: BTreeSet<usize>,
+    pub(super) outer: BTreeSet<usize>,
 }
 
 impl<'a> Usage<'a> {
-    fn of(program: &'a Program) -> Option<Self> {
+    pub(super) fn of(program: &'a Program) -> Option<Self> {
         let loops = program.body.iter().enumerate().filter_map(|(at, statement)| match statement {
             Statement::For { body, .. } => Some((at, body)),
             _ => None,
@@ -45,7 +37,7 @@ impl<'a> Usage<'a> {
         Some(Self { at, turn, uses, outer })
     }
 
-    fn most_alive(&self) -> usize {
+    pub(super) fn most_alive(&self) -> usize {
         let (mut ends, mut most) = (BTreeSet::new(), 0);
         for (place, statement) in self.turn.iter().enumerate() {
             let own = target(statement).filter(|to| !self.outer.contains(to));
@@ -55,18 +47,9 @@ impl<'a> Usage<'a> {
         }
         most + self.outer.len()
     }
-
-    /// The loop, with another body.
-    fn with_turn(&self, program: &Program, turn: Vec<Statement>) -> Statement {
-        let mut main = program.body[self.at].clone();
-        if let Statement::For { body, .. } = &mut main {
-            *body = turn;
-        }
-        main
-    }
 }
 
-fn registers_read(statement: &Statement) -> BTreeSet<usize> {
+pub(super) fn registers_read(statement: &Statement) -> BTreeSet<usize> {
     let mut read = BTreeSet::new();
     walk(std::slice::from_ref(statement), &mut |inner| {
         read.extend(inner.operands().into_iter().filter_map(|operand| match operand {
@@ -77,11 +60,6 @@ fn registers_read(statement: &Statement) -> BTreeSet<usize> {
     read
 }
 
-fn target(statement: &Statement) -> Option<usize> {
+pub(super) fn target(statement: &Statement) -> Option<usize> {
     if let Statement::Let { to, .. } = statement { Some(*to) } else { None }
-}
-
-fn new_real(types: &mut Vec<Type>) -> usize {
-    types.push(Type::Real);
-    types.len() - 1
 }
