@@ -57,6 +57,12 @@ impl std::hash::Hash for Graph {
     }
 }
 
+impl Id {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
 impl Graph {
     pub(crate) fn len(&self) -> usize {
         self.nodes.len()
@@ -134,7 +140,7 @@ impl Graph {
     }
 
     /// For each node, whether it depends on nothing but parameters.
-    pub(super) fn invariants(&self) -> Vec<bool> {
+    pub(crate) fn invariants(&self) -> Vec<bool> {
         let mut invariant = Vec::with_capacity(self.len());
         for node in &self.nodes {
             invariant.push(match node {

@@ -119,6 +119,20 @@ fn a_table_is_linear_between_its_points_and_no_step_jumps_a_pulse() {
 }
 
 #[test]
+fn no_step_jumps_a_pulse_that_is_written_with_comparisons() {
+    everywhere(|on| {
+        let sweep = Sweep::<f64>::new(scalar("if(t > k, 100, 0) * (t <= k + 0.01)"), 0.0..10.0);
+        let sweep = sweep.vary("k", [-1.0, -0.005, 0.0, 3.0, 9.995, 10.0, f64::NAN]);
+        for (sweep, sign) in [(sweep.clone(), 1.0), (sweep.time(10.0..0.0), -1.0)] {
+            let ends = on.solve(&sweep).state_to_vec("y").unwrap();
+            ends.into_iter()
+                .zip([0.0, 0.5, 1.0, 1.0, 0.5, 0.0, 0.0])
+                .for_each(|(y, right)| assert_near(y, sign * right, 1e-4));
+        }
+    });
+}
+
+#[test]
 fn a_state_can_have_a_tolerance_of_its_own() {
     on_host(|on| {
         let model =

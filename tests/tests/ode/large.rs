@@ -2,7 +2,7 @@ use std::f64::consts::PI;
 
 use clotilla::{Axis, Event, Method, Model, Status, Sweep};
 
-use crate::{On, assert_near, everywhere, rows};
+use crate::{On, assert_near, everywhere, on_host, only, rows};
 
 /// Heat along a rod of so many `cells`, each with five parameters that add up to its loss. It starts
 /// as the first mode, which only fades.
@@ -55,6 +55,22 @@ fn a_system_that_overflows_the_registers_has_every_feature() {
     everywhere(|on| {
         let sweep = rod(16).method(Method::Vern7).vary("diffusion", Axis::linspace(0.0, 20.0, 70));
         check(on, &sweep.save_at([0.5]).event(Event::new("half", "u8 - 0.8").set("u1", "u1")));
+    });
+}
+
+#[test]
+fn a_large_system_has_events_and_pulses() {
+    on_host(|on| {
+        let model = (0..50).fold(Model::builder(), |model, state| {
+            model.state(format!("y{state}"), 0.0, format!("100 * (t > {state}) * (t < {state}.01)"))
+        });
+        let sweep = Sweep::<f64>::new(model.build().unwrap(), 0.0..50.0)
+            .event(Event::new("e", "y30 - 0.5").set("y1", 7));
+        let ensemble = on.solve(&sweep);
+        assert_near(only(&ensemble).event("e").unwrap().first().unwrap(), 30.005, 1e-6);
+        (0..)
+            .zip(only(&ensemble).states())
+            .for_each(|(state, y)| assert_near(y, if state == 1 { 7.0 } else { 1.0 }, 1e-3));
     });
 }
 

@@ -87,6 +87,8 @@ pub(super) struct Adaptive<'a, 'b> {
     most: Value<'b>,
     /// Where the data has the next time at which a step must end, if the end is not the only one.
     stop: Option<Value<'b>>,
+    /// This member's own times at which a step must end, in any order.
+    jumps: Array<'b>,
 }
 
 /// The logarithm of `factor`, as [`Op::Exp2`] takes it.
@@ -95,11 +97,18 @@ fn exponent(factor: f64) -> i32 {
 }
 
 impl<'a, 'b> Adaptive<'a, 'b> {
-    pub(super) fn new(system: &'a System<'b>, carried: &Carried<'b>, order: f64, has_stops: bool) -> Self {
+    pub(super) fn new(
+        system: &'a System<'b>,
+        carried: &Carried<'b>,
+        order: f64,
+        has_stops: bool,
+        jumps: Array<'b>,
+    ) -> Self {
         let b = system.b;
         Self {
             system,
             order,
+            jumps,
             size: carried.variable(b.real(0.0)),
             memory: carried.variable(b.int(exponent(SAFETY))),
             most: carried.variable(b.int(exponent(MOST_FIRST_FACTOR))),
@@ -135,7 +144,18 @@ impl<'a, 'b> Adaptive<'a, 'b> {
         t.abs().mul_add(2.0 * precision.epsilon(), precision.least_normal() / precision.epsilon())
     }
 
-    fn next_stop(&self) -> Value<'b> {
+    /// The first time after `t` at which a step must end.
+    fn next_stop(&self, t: Value<'b>) -> Value<'b> {
+        let (b, first) = (self.system.b, self.system.b.map(1, |_| self.next_corner()));
+        b.each(0, self.jumps.len(), |index| {
+            let (jump, direction) = (self.jumps.get(index), b.data(data::DIRECTION));
+            let is_between = ((jump - t) * direction).gt(0.0) & ((first.get(0) - jump) * direction).gt(0.0);
+            first.set(0, is_between.select(jump, first.get(0)));
+        });
+        first.get(0)
+    }
+
+    fn next_corner(&self) -> Value<'b> {
         self.stop.map_or_else(|| self.system.b.data(data::END), |stop| self.system.b.data(stop))
     }
 }
@@ -150,7 +170,7 @@ impl<'b> Control<'b> for Adaptive<'_, 'b> {
     }
 
     fn end(&self, t: Value<'b>) -> Value<'b> {
-        let (stop, size) = (self.next_stop(), self.size.max(self.least(t)));
+        let (stop, size) = (self.next_stop(t), self.size.max(self.least(t)));
         // A little longer, rather than leave a sliver.
         (size * 1.01).lt((stop - t).abs()).select(size.mul_add(self.system.b.data(data::DIRECTION), t), stop)
     }
@@ -165,11 +185,10 @@ impl<'b> Control<'b> for Adaptive<'_, 'b> {
         let factor = attempt.is_sound.select(factor, least);
         let size = step.h.abs() * factor.convert(Op::Exp2, Type::Real);
         // A step that a corner cut short says nothing against the length that was planned.
-        self.size.set(match self.stop {
-            Some(_) => {
-                (accepted & step.end.eq(self.next_stop()) & factor.gt(0)).select(size.max(self.size), size)
-            }
-            None => size,
+        self.size.set(if self.stop.is_some() || self.jumps.len() > 0 {
+            (accepted & step.end.eq(self.next_stop(step.t)) & factor.gt(0)).select(size.max(self.size), size)
+        } else {
+            size
         });
         let remembered = error.max(exponent(LEAST_ERROR * LEAST_ERROR) >> (EXP_BITS - LOG_BITS));
         self.memory.set(accepted.select(remembered * self.gain(GAINS[1]) + exponent(SAFETY), self.memory));
@@ -186,7 +205,7 @@ impl<'b> Control<'b> for Adaptive<'_, 'b> {
 
     fn reached(&self, _: &Step<'b>, t: Value<'b>) {
         if let Some(stop) = self.stop {
-            stop.set(t.eq(self.next_stop()).select(stop + 1, stop));
+            stop.set(t.eq(self.next_corner()).select(stop + 1, stop));
         }
     }
 

@@ -42,7 +42,9 @@ pub(super) fn write<'b>(b: &'b Builder, layout: Layout, form: &Form, routines: &
     let control: Box<dyn Control<'b>> = if form.fixed_step {
         Box::new(Fixed::new(system, carried))
     } else {
-        Box::new(Adaptive::new(system, carried, stepper.error_order(), routines.stops_at_corners))
+        let jumps = b.workspace(routines.jumps.outputs());
+        system.evaluate_into(&routines.jumps, (b.real(0.0), &jumps), &jumps);
+        Box::new(Adaptive::new(system, carried, stepper.error_order(), routines.stops_at_corners, jumps))
     };
     let run = Run {
         system,

@@ -28,7 +28,7 @@ use self::tableau::Tableau;
 use super::define::Equations;
 use super::{Event, Method};
 use crate::Precision;
-use crate::expr::{Input, Node, Routine};
+use crate::expr::{Function, Graph, Id, Input, Node, Routine};
 use crate::ir::host::Assembly;
 use crate::ir::{Builder, Program};
 use crate::task::key_of;
@@ -83,6 +83,8 @@ struct Routines {
     scheme: Scheme,
     observed: Observed,
     stops_at_corners: bool,
+    /// The times at which the equations jump.
+    jumps: Routine,
 }
 
 impl Solver {
@@ -97,7 +99,9 @@ impl Solver {
             _ => None,
         };
         let timed_tables: Vec<_> = graph.needed(&model.rates).into_iter().filter_map(timed).collect();
+        let jumps = jumps(&graph, &model.rates);
         let routines = Routines {
+            jumps: Routine::new(&mut graph, &jumps),
             observed: Observed::new(&mut graph, model, &form)?,
             initial: Routine::new(&mut graph, &initial),
             rates: Routine::new(&mut graph, &model.rates),
@@ -113,7 +117,7 @@ impl Solver {
             Scheme::Rosenbrock(linearisation) => (rosenbrock::STAGES, linearisation.operations()),
         };
         let stage = routines.rates.operations() + layout.states * (stages / 2 + 3);
-        let operations = stages * stage + algebra + routines.observed.operations() + 30;
+        let operations = stages * stage + algebra + routines.observed.operations() + 4 * jumps.len() + 30;
         let is_unrolled = layout.states <= UNROLLED_STATES
             && form.varied.len() <= UNROLLED_VARIED
             && operations <= UNROLLED_OPERATIONS;
@@ -135,4 +139,15 @@ impl Solver {
     pub(super) fn assembly(&self) -> &Assembly {
         self.assembly.get_or_init(|| Assembly::new(&self.program))
     }
+}
+
+/// What `rates` compare the time with, where that depends only on parameters.
+fn jumps(graph: &Graph, rates: &[Id]) -> Vec<Id> {
+    let (invariant, is_time) = (graph.invariants(), |id| graph.node(id) == Node::Input(Input::Time));
+    let other = |id| match graph.node(id) {
+        Node::Apply(Function::Less | Function::LessOrEqual, [a, b, _]) if is_time(a) => Some(b),
+        Node::Apply(Function::Less | Function::LessOrEqual, [a, b, _]) if is_time(b) => Some(a),
+        _ => None,
+    };
+    graph.needed(rates).into_iter().filter_map(other).filter(|id| invariant[id.index()]).collect()
 }
