@@ -269,6 +269,15 @@ fn a_large_product_is_shared_and_a_small_one_is_not() {
     });
 }
 
+#[test]
+fn a_gpu_takes_a_quick_product_in_one_chunk() {
+    Drivers::Oclgrind(1024).run(|| {
+        let scheduler = start(&["gpu"]);
+        block_on(Case { keep: false, ..Case::new([601, 130, 1], [ROWS; 3]) }.check::<f32>(&scheduler, "gpu"));
+        assert_eq!(block_on(scheduler.snapshot()).unwrap().devices[0].finished_chunks, 1);
+    });
+}
+
 /// PoCL 3.1 aborts if a kernel is launched wider than before while it is running.
 #[test]
 fn ever_wider_launches_can_run_side_by_side() {

@@ -22,6 +22,9 @@ use crate::task::key_of;
 
 /// Larger panels gain no speed, and the last one's download overlaps nothing.
 const PANEL_BYTES: usize = 32 << 20;
+/// A GPU takes a product whole if it has no more result than this, and no more seconds of arithmetic.
+/// Putting panels together in fresh memory would take longer than sharing them could save.
+const UNDIVIDED: (usize, f64) = (256 << 20, 20e-3);
 /// Outputs that keep a GPU's compute unit busy.
 const FILLING: usize = 2 * 128 * 128;
 
@@ -344,11 +347,18 @@ impl Job for GemmJob {
         };
         let filling = device.compute_units as usize * if device.kind.is_cpu() { 1024 } else { FILLING };
         let fill = (filling / per_unit / grain).max(1) * grain;
+        let seconds = outputs as f64 * self.work_per_output() / (device.rate() * whole.efficiency);
+        let is_quick = !device.kind.is_cpu() && outputs * bytes <= UNDIVIDED.0 && seconds <= UNDIVIDED.1;
+        let wave = if is_quick && self.units == Units::Rows {
+            units.next_multiple_of(grain).max(fill)
+        } else {
+            fill
+        };
         Ok(Shape {
             grain: grain as u64,
             fill: fill.min(units) as u64,
-            wave: fill as u64,
-            most: (PANEL_BYTES / bytes / per_unit).max(fill) as u64,
+            wave: wave as u64,
+            most: (PANEL_BYTES / bytes / per_unit).max(wave) as u64,
             memory_per_unit: ((inputs + per_unit) * bytes) as u64,
             ..whole
         })

@@ -1,7 +1,9 @@
 //! Tasks on resident operands, whose results stay resident unless a line says otherwise.
 
 use clotilla::Layout::{ColumnMajor, RowMajor};
-use clotilla::{Axpy, Batch, Dot, Gemm, GemmBatch, Gemv, Layout, Lu, MatrixOperand, Max, Norm, Scheduler};
+use clotilla::{
+    Axpy, Batch, Dot, Gemm, GemmBatch, Gemv, Layout, Lu, Matrix, MatrixOperand, Max, Norm, Scheduler, Vector,
+};
 use clotilla_tests::start;
 use futures::executor::block_on;
 
@@ -14,7 +16,12 @@ fn product<T: Number>(scheduler: &Scheduler, [m, n, k]: [usize; 3], layouts: [La
     let what = format!("gemm {m} × {n} × {k} {}, {layouts:?}", T::PRECISION);
     timing.print(&what, 2.0 * (m * n * k) as f64 / 1e12, "TFLOP/s");
 
-    let c = block_on(scheduler.download(&c)).unwrap();
+    check(&what, [&a, &b, &block_on(scheduler.download(&c)).unwrap()]);
+}
+
+/// That a few values of `c` are those of `a·b`.
+fn check<T: Number>(what: &str, [a, b, c]: [&Matrix<T>; 3]) {
+    let (m, n, k) = (c.rows(), c.columns(), a.columns());
     for (row, column) in [(0, 0), (m / 3, n - 1), (m - 1, n / 2)] {
         let term = |inner| a.get(row, inner).unwrap().into() * b.get(inner, column).unwrap().into();
         let error = c.get(row, column).unwrap().into() - (0..k).map(term).sum::<f64>();
@@ -31,9 +38,11 @@ fn products<T: Number>(scheduler: &Scheduler) {
     product::<T>(scheduler, [4096; 3], [RowMajor, ColumnMajor]);
     product::<T>(scheduler, [1024; 3], [RowMajor; 2]);
     product::<T>(scheduler, [64, 64, 1 << 19], [RowMajor, ColumnMajor]);
-    let a = random_matrix::<T>(4096, 4096, RowMajor);
+    let [a, b] = [(); 2].map(|()| random_matrix::<T>(4096, 4096, RowMajor));
     let what = format!("gemm 4096 {}, host to host", T::PRECISION);
-    time(scheduler, &Gemm::new(&a, &a)).0.print(&what, 2.0 * 4096_f64.powi(3) / 1e12, "TFLOP/s");
+    let (timing, c) = time(scheduler, &Gemm::new(&a, &b));
+    timing.print(&what, 2.0 * 4096_f64.powi(3) / 1e12, "TFLOP/s");
+    check(&what, [&a, &b, &c]);
 }
 
 pub fn gemm() {
@@ -51,18 +60,24 @@ pub fn gemm() {
 pub fn gemv() {
     let scheduler = start(&[]);
     for (rows, columns) in [(16384, 16384), (16383, 16381), (8, 1 << 24)] {
-        let [a, x] =
-            [rows * columns, columns].map(|len| block_on(scheduler.upload(random::<f32>(len))).unwrap());
+        let [a, x] = [rows * columns, columns].map(|len| Vector::from(random::<f32>(len)));
+        let [a_there, x_there] = [&a, &x].map(|values| block_on(scheduler.upload(values)).unwrap());
         for layout in [RowMajor, ColumnMajor] {
-            let task = Gemv::new(MatrixOperand::new(rows, columns, layout, &a).unwrap(), &x).keep();
-            let what = format!("gemv {rows} × {columns} f32, {layout:?}");
-            time(&scheduler, &task).0.print(&what, 4.0 * a.len() as f64 / 1e9, "GB/s");
+            let task =
+                Gemv::new(MatrixOperand::new(rows, columns, layout, &a_there).unwrap(), &x_there).keep();
+            let (what, (timing, y)) =
+                (format!("gemv {rows} × {columns} f32, {layout:?}"), time(&scheduler, &task));
+            timing.print(&what, 4.0 * a.len() as f64 / 1e9, "GB/s");
+            let y = Matrix::new(rows, 1, layout, block_on(scheduler.download(&y)).unwrap()).unwrap();
+            let [a, x] = [(rows, columns, &a), (columns, 1, &x)]
+                .map(|(rows, columns, values)| Matrix::new(rows, columns, layout, values).unwrap());
+            check(&what, [&a, &x, &y]);
         }
     }
 }
 
 pub fn vectors() {
-    let (scheduler, values) = (start(&[]), clotilla::Vector::from(random::<f32>(1 << 28)));
+    let (scheduler, values) = (start(&[]), Vector::from(random::<f32>(1 << 28)));
     let [x, y] = [(); 2].map(|()| block_on(scheduler.upload(&values)).unwrap());
     let gigabytes = 4.0 * x.len() as f64 / 1e9;
     time(&scheduler, &Dot::new(&x, &y)).0.print("dot 2²⁸ f32", 2.0 * gigabytes, "GB/s");
@@ -72,7 +87,7 @@ pub fn vectors() {
 }
 
 pub fn batches() {
-    let (scheduler, values) = (start(&[]), clotilla::Vector::from(random::<f32>(1 << 25)));
+    let (scheduler, values) = (start(&[]), Vector::from(random::<f32>(1 << 25)));
     let [a, b] = [(); 2].map(|()| block_on(scheduler.upload(&values)).unwrap());
     for size in [4, 8, 16, 32, 64] {
         let count = values.len() / (size * size);
