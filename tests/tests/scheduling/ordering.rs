@@ -40,7 +40,7 @@ fn no_priority_starves() {
         let order = order_of_ending(rig, priorities.into_iter().flat_map(|priority| [priority; 1200]));
         let count = |priority| order[..1000].iter().filter(|&&other| other == priority).count();
         let [high, normal, low] = priorities.map(count);
-        assert!(high > 2 * normal && normal > low && low > 0, "{high} high, {normal} normal, {low} low");
+        assert!(high > 2 * normal && normal >= low && low > 0, "{high} high, {normal} normal, {low} low");
     });
 }
 

@@ -19,6 +19,7 @@ const PARTS: &[Part] = &[
     ("throughput", trips::throughput, None),
     ("idle", trips::idle, None),
     ("two-devices", sweeps::two_devices, Some(Drivers::TwoPocl)),
+    ("two-actors", sweeps::two_actors, None),
     ("slow-device", sweeps::slow_device, None),
     ("urgent", sweeps::urgent, None),
     ("five-members", sweeps::five_members, None),

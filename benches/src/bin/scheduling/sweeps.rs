@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use clotilla::testing::Probe;
-use clotilla::{DeviceKind, Gemv, Matrix, Priority, Scheduler, Sweep};
+use clotilla::{DeviceInfo, DeviceKind, Gemv, Matrix, Priority, Scheduler, Sweep};
 use clotilla_benches::{RUNS, median, memory, seconds};
-use clotilla_tests::sweeps::{decay, five_chains, load};
+use clotilla_tests::sweeps::{Bits, decay, five_chains, load};
 use clotilla_tests::workloads::Workload;
 use clotilla_tests::{Rig, begin, start};
 use futures::StreamExt;
@@ -37,6 +37,24 @@ fn times<const N: usize>(
 pub fn two_devices() {
     let [one, two] = times(&start(&["cpu"]), &vanderpol(65_537), [&["cpu:0"], &["cpu"]], RUNS);
     println!("vanderpol on one PoCL device {one:.3} s, on two {two:.3} s: {:.2}× (target ≥ 1.8×)", one / two);
+}
+
+/// Two actors with a context each, on the machine's fastest device.
+pub fn two_actors() {
+    let (rig, workload) = (Rig::twins(), Workload::named("vanderpol").unwrap());
+    let devices = rig.scheduler.devices();
+    let sweep = vanderpol(if devices[0].kind() == DeviceKind::Gpu { 2_097_153 } else { 16_385 });
+    let pinned = |device: &DeviceInfo| block_on(rig.scheduler.submit(sweep.clone()).device(device.id()));
+    let alone: Vec<_> = devices.iter().map(|device| Bits::of(pinned(device).unwrap().chunks())).collect();
+    let (shared, report) = block_on(rig.scheduler.submit(sweep).with_report()).unwrap();
+    let shares: Vec<_> = report.shares().iter().map(|share| share.units()).collect();
+    let same = alone.iter().all(|bits| *bits == Bits::of(shared.chunks()));
+    let error = workload.error(&shared);
+    println!(
+        "vanderpol on two actors of {}: shares {shares:?}, error {error:.1e}, the same bits as on each alone: {same}",
+        devices[0].name(),
+    );
+    assert!(shares.len() == 2 && same && error <= workload.bound);
 }
 
 /// The slow device is a second actor on the machine's fastest one, delayed in every order.
