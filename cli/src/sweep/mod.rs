@@ -54,6 +54,10 @@ impl Destination {
     pub fn of(path: &Path) -> Result<Self> {
         let ends_in_a_slash = path.to_string_lossy().ends_with(std::path::is_separator);
         match Format::of(path) {
+            None if path == Path::new("-") || (path.exists() && !path.is_dir()) => Err(Failure::unwritable(
+                path,
+                "results go to a .csv file, a .parquet file or a run directory",
+            )),
             _ if ends_in_a_slash || path.extension().is_none() || RunDirectory::exists_at(path) => {
                 Ok(Self::Directory)
             }

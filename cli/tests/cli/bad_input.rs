@@ -61,6 +61,8 @@ fn an_unwritable_output_is_refused_before_any_solving() {
         ("--out pipe.csv", "not a regular file"),
         ("--out y.xlsx", ".csv or .parquet"),
         ("--out file", "cannot write file"),
+        ("--out -", "results go to a .csv file"),
+        ("--out /dev/stdout", "results go to a .csv file"),
         ("--out full", "notes.txt"),
         ("--trace missing/t.json", "cannot write missing/t.json"),
         ("--trace sweep.toml", "would replace"),

@@ -27,16 +27,21 @@ impl Document {
                 Key::default().error(InputErrorKind::Unreadable, message)
             },
         )?;
-        Ok(Self { file: Some(path.into()), ..Self::from_text(&text)? })
+        Self::new(Some(path.into()), &text)
     }
 
     /// Takes text of at most [`MAX_FILE_BYTES`].
     pub fn from_text(text: &str) -> Result<Self, InputError> {
+        Self::new(None, text)
+    }
+
+    fn new(file: Option<PathBuf>, text: &str) -> Result<Self, InputError> {
         if text.len() as u64 > MAX_FILE_BYTES {
-            let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+            let name = file.map_or("the text".into(), |file| file.display().to_string());
+            let message = format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
             return Err(Key::default().error(InputErrorKind::Limit, message));
         }
-        Ok(Self { file: None, text: text.into() })
+        Ok(Self { file, text: text.into() })
     }
 
     /// The whole text.
