@@ -63,6 +63,13 @@ impl Region {
         Self { start: unsafe { start.add(skipped) }, len: len - skipped, _owner: Box::new(owner) }
     }
 
+    /// Straight from the system. The allocator would keep the slabs of every life of a device.
+    fn mapped(len: usize) -> Option<Self> {
+        let mut map = memmap2::MmapMut::map_anon(len).ok()?;
+        // SAFETY: just mapped and zeroed, and unmapped only with its owner.
+        Some(unsafe { Self::new(NonNull::new(map.as_mut_ptr())?, len, map) })
+    }
+
     fn heap(len: usize) -> Option<Self> {
         // Aligned by hand: with no alignment asked of it, the allocator leaves the pages untouched.
         let layout = Layout::from_size_align(len.checked_add(ALIGN)?, 1).ok()?;
@@ -166,7 +173,7 @@ impl Pool {
         let (held, room) = (total(&slabs), self.cap.saturating_sub(total(&slabs)));
         let size = held.clamp(SMALLEST_SLAB, LARGEST_SLAB).min(room).max(needed);
         if size <= room
-            && let Some(slab) = pin(size).or_else(|| Region::heap(size)).map(Slab::new)
+            && let Some(slab) = pin(size).or_else(|| Region::mapped(size)).map(Slab::new)
             && let Some(block) = slab.take(len)
         {
             slabs.push(slab);

@@ -162,7 +162,9 @@ impl Worker {
         // Kept while any command runs, since the driver's own threads are then at work.
         let Some(mut inside) = exit::try_enter() else { return };
         while !link.is_retired() && !exit::is_exiting() {
-            if self.turn() {
+            // Even after a panic its commands are waited for below, or their memory would be lost.
+            let Some(progressed) = link.guard(|| self.turn()) else { break };
+            if progressed {
                 last_progress = Instant::now();
                 continue;
             }
