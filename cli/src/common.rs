@@ -70,7 +70,7 @@ impl Common {
                 if self.json { tell(listing) } else { print(listing)? }
             }
         }
-        scheduler.prepare(task).await?;
+        scheduler.prepare_once(task).await?;
         Ok(scheduler)
     }
 

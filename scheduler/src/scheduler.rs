@@ -233,14 +233,31 @@ impl Scheduler {
         chunks.flight.admit_now().map(|()| chunks).map_err(|error| refusal(&error, task))
     }
 
-    /// Builds the kernels that running `task` would build, and waits for them.
+    /// Builds the kernels that tasks like `task` would come to use, and waits for them.
     ///
     /// This is never needed. It moves the wait to a time of your choosing, such as the start of a
-    /// service. A task too small to be worth a build returns at once.
+    /// service. A task that no built kernel would speed up returns at once.
     ///
     /// # Errors
     /// If the task is wrong or has no device. A failed build shows only when the task is run.
     pub fn prepare<T: Task>(&self, task: &T) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
+        self.build_for(task, true)
+    }
+
+    /// As [`prepare`](Self::prepare), for a task that is to run only once. If the host would finish it
+    /// within moments, nothing is built.
+    ///
+    /// # Errors
+    /// As for [`prepare`](Self::prepare).
+    pub fn prepare_once<T: Task>(&self, task: &T) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
+        self.build_for(task, false)
+    }
+
+    fn build_for<T: Task>(
+        &self,
+        task: &T,
+        repeated: bool,
+    ) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
         let (shared, job, span) =
             (self.0.clone(), task.plan().map(|plan| plan.job), tracing::Span::current());
         async move {
@@ -249,7 +266,7 @@ impl Scheduler {
                 return Ok(());
             }
             let task = shared.fleet.task(&*job, &Placement::default(), false)?;
-            shared.ask(|reply| Request::Prepare { job, task, span, reply }).await
+            shared.ask(|reply| Request::Prepare { job, task, repeated, span, reply }).await
         }
     }
 

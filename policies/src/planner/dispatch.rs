@@ -30,17 +30,18 @@ impl Planner {
         self.decided.pop_front()
     }
 
-    /// Starts the builds that `task` would start, without running it. Returns the devices that
-    /// must be told to build, and all those that the task would wait for.
-    pub fn prepare(&mut self, task: Task, now: f64) -> (Vec<usize>, DeviceSet) {
+    /// Starts the builds that `task` would start, without running it: at once or, if it is
+    /// `repeated`, in the end. Returns the devices that must be told to build, and all those that the
+    /// task would wait for.
+    pub fn prepare(&mut self, task: Task, repeated: bool, now: f64) -> (Vec<usize>, DeviceSet) {
         let allowed = self.allowed(&task).filter(|device| self.slots[device].health == Health::Up);
         let density = task.work_per_unit * self.knowledge.get(task.key, &self.devices).work_factor;
         let progress = Progress::new(task, allowed, density);
         let builds = &self.knowledge.kinds[&progress.task.key].builds;
         let buildable = allowed.filter(|device| !matches!(builds[device], Build::Failed(_)));
         let candidates = self.candidates(&progress, buildable, |_| false, now, Vec::new());
-        let wanted =
-            self.builds_for(&progress, &candidates, Demand { remaining: progress.task.units, waiting: 1 });
+        let demand = Demand { remaining: progress.task.units, waiting: 1 };
+        let wanted = self.builds_for(&progress, &candidates, demand, repeated);
         let started = self.start_builds(progress.task.key, &wanted, now);
         (started, wanted.into_iter().collect())
     }
@@ -95,7 +96,7 @@ impl Planner {
 
         // Again after each chunk, whose cost may show that the task is larger than was guessed.
         if progress.builds_considered != Some(up) && candidates.iter().any(|candidate| !candidate.ready) {
-            let wanted = self.builds_for(progress, &candidates, demand);
+            let wanted = self.builds_for(progress, &candidates, demand, false);
             let started = self.start_builds(key, &wanted, now);
             self.decided.extend(started.into_iter().map(|device| Decision::Build { device, task: id }));
         }
@@ -189,12 +190,18 @@ impl Planner {
         candidates
     }
 
-    fn builds_for(&self, progress: &Progress, candidates: &[Candidate], demand: Demand) -> Vec<usize> {
+    fn builds_for(
+        &self,
+        progress: &Progress,
+        candidates: &[Candidate],
+        demand: Demand,
+        repeated: bool,
+    ) -> Vec<usize> {
         if !self.routing.strategy.learns() {
             return candidates.iter().filter(|c| !c.ready).map(|c| c.device).collect();
         }
         let left_out = rivals_left_out(candidates, demand, false);
-        let spent = self.knowledge.kinds[&progress.task.key].spent;
+        let spent = if repeated { f64::INFINITY } else { self.knowledge.kinds[&progress.task.key].spent };
         choose::worth_building(candidates, left_out, demand, spent)
     }
 

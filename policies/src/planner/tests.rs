@@ -74,6 +74,17 @@ fn tiny_tasks_start_in_order_on_every_device_and_only_equals_share_a_decision() 
 }
 
 #[test]
+fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
+    let builds = |units, repeated| {
+        let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
+        planner.prepare(cold_task(&planner, units, 1e4), repeated, 0.0).0.len()
+    };
+    // On the host these take 5 µs, 5 ms and 5 s.
+    assert_eq!([5, 5000, 5_000_000].map(|units| builds(units, false)), [0, 0, 1]);
+    assert_eq!([5, 5000, 5_000_000].map(|units| builds(units, true)), [0, 1, 1]);
+}
+
+#[test]
 fn the_host_works_on_a_large_sweep_while_the_gpu_builds() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
     planner.add(0, cold_task(&planner, 10_000_000, 1e4));

@@ -45,7 +45,7 @@ pub(crate) enum Request {
     Deadline { ticket: Arc<Ticket>, deadline: Instant, timeout: Duration },
     Cancel(TaskId),
     Read(TaskId, u64),
-    Prepare { job: Arc<dyn Job>, task: Task, span: Span, reply: oneshot::Sender<()> },
+    Prepare { job: Arc<dyn Job>, task: Task, repeated: bool, span: Span, reply: oneshot::Sender<()> },
     SetRouting(Routing),
     Snapshot(oneshot::Sender<Snapshot>),
     Drain(Admission),
@@ -228,8 +228,8 @@ impl Handler<Request> for Router {
                 self.draining.iter_mut().for_each(|(moved, _)| *moved = Instant::now());
                 self.planner.read(task, units);
             }
-            Request::Prepare { job, task, span, reply } => {
-                let (key, (started, awaited)) = (task.key, self.planner.prepare(task, self.now()));
+            Request::Prepare { job, task, repeated, span, reply } => {
+                let (key, (started, awaited)) = (task.key, self.planner.prepare(task, repeated, self.now()));
                 started.into_iter().for_each(|device| self.seats[device].build(job.clone(), span.clone()));
                 self.preparing.push(Preparing { key, devices: awaited.iter().collect(), reply });
                 self.answer_preparing(|_, _| false);
