@@ -114,7 +114,7 @@ fn the_generated_part_of_a_gpu_kernel_is_as_reviewed() {
         let kernels = on.scheduler.kernels(&Workload::named("lorenz").unwrap().sweep::<f64>(None)).unwrap();
         let source = &kernels[0].1;
         insta::assert_snapshot!(
-            source[source.find("INLINE void run(").unwrap()..source.find("__kernel void solve").unwrap()]
+            source[source.find("INLINE void run(").unwrap()..source.find("#if LANES > 1").unwrap()]
         );
     });
 }

@@ -88,6 +88,10 @@ INLINE void report(const Item *item, vint status, vint turns) {
 
 // The solver's functions
 
+#if LANES > 1
+// Or Intel's compiler would vectorise it again across work-items, which can take it many minutes.
+__attribute__((vec_type_hint(vreal)))
+#endif
 __kernel void solve(
     __global const uint *restrict inputs, __global int *restrict result, __global int *restrict scratch,
     __global vreal *restrict memory, __global uint *restrict tally, __global const uint *restrict pending,
