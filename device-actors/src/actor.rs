@@ -57,12 +57,8 @@ pub enum Event {
     Restored,
 }
 
-/// An [`Event`], and the index of its device.
-pub struct Notice(pub usize, pub Event);
-
-impl Message for Notice {
-    type Result = ();
-}
+/// Tells the router of an event. Any thread may call it, and it does not block.
+pub type Tell = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// What a device has moved since the scheduler started.
 #[derive(Clone, Copy, Debug, Default)]
@@ -103,10 +99,9 @@ impl Gauge {
 
 /// The owner of one device.
 pub struct DeviceActor {
-    index: usize,
     backend: Backend,
     environment: Environment,
-    router: Recipient<Notice>,
+    tell: Tell,
     current: Option<Opened>,
     gauge: Gauge,
     /// The progress count when it last moved, and when that was; nothing while idle.
@@ -123,18 +118,16 @@ impl Actor for DeviceActor {
 impl DeviceActor {
     /// Starts the actor on the current arbiter.
     pub fn start(
-        index: usize,
         backend: Backend,
         opened: Opened,
         environment: Environment,
-        router: Recipient<Notice>,
+        tell: Tell,
     ) -> (Addr<Self>, Gauge) {
         let gauge = Gauge(Arc::new(Mutex::new(opened.link.clone())));
         let mut actor = Self {
-            index,
             backend,
             environment,
-            router,
+            tell,
             current: None,
             gauge: gauge.clone(),
             watch: None,
@@ -154,8 +147,7 @@ impl DeviceActor {
         opened.link.totals.downloaded_bytes.store(so_far.downloaded_bytes, Relaxed);
         opened.link.totals.evictions.store(so_far.evictions, Relaxed);
         opened.link.actor.get_or_init(|| context.address().downgrade().recipient());
-        let (index, router) = (self.index, self.router.clone());
-        opened.link.sink.get_or_init(|| Box::new(move |event| router.do_send(Notice(index, event))));
+        opened.link.sink.get_or_init(|| self.tell.clone());
         *self.gauge.0.lock() = opened.link.clone();
         (self.current, self.up_since, self.failed_restarts) = (Some(opened), Instant::now(), 0);
     }
@@ -202,12 +194,12 @@ impl DeviceActor {
             context.spawn(opening.into_actor(actor).map(|opened, actor, context| match opened {
                 Ok(opened) => {
                     actor.adopt(opened, actor.gauge.traffic(), context);
-                    actor.router.do_send(Notice(actor.index, Event::Restored));
+                    (actor.tell)(Event::Restored);
                 }
                 Err(problem) => {
                     actor.failed_restarts += 1;
                     if actor.failed_restarts == RESTARTS_AWAITED {
-                        actor.router.do_send(Notice(actor.index, Event::Gone(problem.cause().into())));
+                        (actor.tell)(Event::Gone(problem.cause().into()));
                     }
                     actor.restart_later(context);
                 }

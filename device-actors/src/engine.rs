@@ -116,8 +116,6 @@ pub(crate) trait Engine {
     fn nudge(&self) {}
 }
 
-type Sink = Box<dyn Fn(Event) + Send + Sync>;
-
 /// Counts that go on across a device's restarts.
 #[derive(Default)]
 pub(crate) struct Totals {
@@ -158,7 +156,7 @@ pub(crate) struct Link {
     retired: AtomicBool,
     /// A channel that closes on retirement.
     retirement: (Mutex<Option<oneshot::Sender<()>>>, Shared<oneshot::Receiver<()>>),
-    pub(crate) sink: OnceLock<Sink>,
+    pub(crate) sink: OnceLock<crate::Tell>,
     pub(crate) actor: OnceLock<actix::WeakRecipient<Command>>,
     #[cfg(feature = "testing")]
     faults: Option<crate::testing::Faults>,

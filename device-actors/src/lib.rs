@@ -30,7 +30,7 @@ mod resident;
 pub mod testing;
 mod threads;
 
-pub use actor::{Command, DeviceActor, Event, Gauge, Notice, Stop, Traffic};
+pub use actor::{Command, DeviceActor, Event, Gauge, Stop, Tell, Traffic};
 pub use engine::{Backend, Environment, Opened};
 pub use error::JobError;
 pub use host::{Host, yield_now};

@@ -119,7 +119,7 @@ impl Scenario {
             work_per_unit: MEMBER,
             priority: Priority::Normal,
             window: None,
-            offers: vec![Some(Offer::default()); self.speeds.len()],
+            offers: smallvec::smallvec![Some(Offer::default()); self.speeds.len()],
         }
     }
 

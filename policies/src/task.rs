@@ -1,5 +1,7 @@
 //! What a policy knows about a task.
 
+use smallvec::SmallVec;
+
 /// Identifies a task while the planner holds it.
 pub type TaskId = u64;
 
@@ -49,7 +51,7 @@ pub struct Task {
     /// For a stream, how many units may be handed out beyond those that its reader has taken.
     pub window: Option<u64>,
     /// For each device, how it would run the task, if it can and may.
-    pub offers: Vec<Option<Offer>>,
+    pub offers: SmallVec<[Option<Offer>; 3]>,
 }
 
 /// How one device would run one task.

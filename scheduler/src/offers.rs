@@ -5,6 +5,7 @@ use clotilla_device_actors::{
 };
 use clotilla_policies::input::{InputErrorKind, Key};
 use clotilla_policies::{Device, Kind, Offer, Priority, Task};
+use smallvec::SmallVec;
 
 use crate::Error;
 
@@ -79,14 +80,14 @@ impl Fleet {
             offer.most = offer.most.min(placement.chunking.map_or(u64::MAX, |(most, _)| most.max(1)));
             Ok(offer)
         };
-        let offers: Vec<_> = self.backends.iter().zip(&self.devices).map(offer).collect();
+        let offers: SmallVec<[_; 3]> = self.backends.iter().zip(&self.devices).map(offer).collect();
         if offers.iter().all(Result::is_err) {
             let refusals = offers.into_iter().filter_map(Result::err).zip(&self.devices);
             let reasons: Vec<_> =
                 refusals.map(|(why, d)| format!("not {} ({}): {why}", d.id, d.name)).collect();
             return Err(Error::NoDevice { reason: reasons.join("; ") });
         }
-        let offers: Vec<_> = offers.into_iter().map(Result::ok).collect();
+        let offers: SmallVec<_> = offers.into_iter().map(Result::ok).collect();
         Ok(Task {
             name: profile.name,
             size: profile.size,

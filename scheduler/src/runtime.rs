@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use actix::{Addr, System};
+use actix::System;
 use clotilla_algorithms::TASK_NAMES;
 use clotilla_device_actors::{Backend, DeviceProblem, Environment, Opened, Owner, Threads, opencl};
 use clotilla_policies::MAX_DEVICES;
@@ -17,7 +17,7 @@ use futures::channel::oneshot;
 
 use crate::Error;
 use crate::offers::{self, Fleet};
-use crate::router::Router;
+use crate::router::{Inbox, Request, Router};
 
 /// The longest that shutdown waits for a thread inside a driver.
 const LONGEST_JOIN: Duration = Duration::from_secs(30);
@@ -34,7 +34,7 @@ pub(crate) struct Sources {
 }
 
 pub(crate) struct Started {
-    pub(crate) router: Addr<Router>,
+    pub(crate) router: Arc<Inbox<Request>>,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) problems: Vec<DeviceProblem>,
     /// Closes when the devices' threads have been joined.
@@ -76,7 +76,7 @@ async fn assemble(
     sources: Sources,
     threads: &Threads,
     stopping: oneshot::Sender<()>,
-) -> Result<(Addr<Router>, Arc<Fleet>, Vec<DeviceProblem>), Error> {
+) -> Result<(Arc<Inbox<Request>>, Arc<Fleet>, Vec<DeviceProblem>), Error> {
     let opencl::Discovery { mut backends, mut problems } =
         if settings.may_use_opencl() && !sources.skip_discovery {
             opencl::discover(threads).await

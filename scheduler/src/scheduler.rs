@@ -3,7 +3,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
-use actix::Addr;
 use clotilla_algorithms::TASK_NAMES;
 use clotilla_device_actors::opencl::guard_exit;
 use clotilla_policies::config::{Routing, Settings};
@@ -15,7 +14,7 @@ use tokio::sync::TryAcquireError;
 use crate::admission::Admission;
 use crate::awake::{self, Pace};
 use crate::offers::{Fleet, Placement};
-use crate::router::{Request, Router};
+use crate::router::{Inbox, Request};
 use crate::runtime::{self, Sources};
 use crate::{
     AdoptedQueue, Chunks, Config, DeviceInfo, DeviceProblem, Error, Policy, Snapshot, StreamTask, Submit,
@@ -30,7 +29,7 @@ use crate::{
 pub struct Scheduler(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    router: Addr<Router>,
+    router: Arc<Inbox<Request>>,
     pub(crate) admission: Admission,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) devices: Vec<DeviceInfo>,
@@ -44,7 +43,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub(crate) fn send(&self, request: Request) {
-        self.router.do_send(request);
+        self.router.send(request);
     }
 
     pub(crate) fn task_id(&self) -> u64 {
@@ -289,8 +288,7 @@ impl Scheduler {
     /// If the policy is wrong for these devices. The old one then goes on.
     pub fn set_policy(&self, policy: impl Into<Policy>) -> Result<(), Error> {
         let routing = Routing::new(&policy.into(), &self.0.fleet.devices, TASK_NAMES)?;
-        self.0.send(Request::SetRouting(routing));
-        if self.0.router.connected() { Ok(()) } else { Err(Error::ShutDown) }
+        if self.0.router.send(Request::SetRouting(routing)) { Ok(()) } else { Err(Error::ShutDown) }
     }
 
     /// The queue and each device, as they are now.

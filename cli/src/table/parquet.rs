@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use ::parquet::basic::{Encoding, LogicalType, Repetition, Type as Physical};
+use ::parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical};
 use ::parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use ::parquet::column::writer::{
     ColumnCloseResult, ColumnWriterImpl, get_column_writer, get_typed_column_writer_mut,
@@ -34,9 +34,11 @@ impl Encoder {
     pub fn new(heading: &Heading) -> io::Result<Self> {
         let metadata = [("clotilla.version", &heading.version), ("clotilla.sweep", &heading.sweep)];
         let metadata = metadata.map(|(key, value)| KeyValue::new(key.into(), value.clone()));
-        // Computed reals hardly compress, and indexes of pages would make the footer grow quickly.
+        // Snappy shrinks the values that repeat from row to row, and skips quickly over computed ones.
+        // Indexes of pages would make the footer grow quickly.
         let mut properties = WriterProperties::builder()
             .set_key_value_metadata(Some(metadata.into()))
+            .set_compression(Compression::SNAPPY)
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);

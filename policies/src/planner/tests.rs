@@ -1,3 +1,5 @@
+use smallvec::smallvec;
+
 use super::*;
 use crate::Offer;
 use crate::config::{Policy, Rule};
@@ -20,7 +22,7 @@ fn planner(devices: &[(Kind, f64)]) -> Planner {
 }
 
 fn task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
-    let offers = vec![Some(Offer::default()); planner.devices.len()];
+    let offers = smallvec![Some(Offer::default()); planner.devices.len()];
     let priority = Priority::Normal;
     Task {
         name: "sweep",
@@ -202,8 +204,10 @@ fn a_task_that_kills_devices_is_stopped_at_the_second() {
 #[test]
 fn out_of_memory_halves_the_chunk_and_at_last_fails() {
     let mut planner = planner(&[(Kind::Gpu, 1e9)]);
-    planner
-        .add(0, Task { offers: vec![Some(Offer { wave: 8, ..Offer::default() })], ..task(&planner, 8, 1e9) });
+    planner.add(
+        0,
+        Task { offers: smallvec![Some(Offer { wave: 8, ..Offer::default() })], ..task(&planner, 8, 1e9) },
+    );
     for size in [8, 4, 2, 1] {
         let orders = orders(&mut planner, 0.0);
         assert_eq!(orders[0].range, 0..size);
@@ -238,7 +242,7 @@ fn a_mergeable_task_waits_for_a_faster_gpu_and_another_takes_the_host() {
 fn new_rules_move_waiting_work_but_never_strand_it() {
     let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Host, 1e9)]);
     planner.add(0, task(&planner, 1, 1e9));
-    planner.add(1, Task { offers: vec![Some(Offer::default()), None], ..task(&planner, 1, 1e9) });
+    planner.add(1, Task { offers: smallvec![Some(Offer::default()), None], ..task(&planner, 1, 1e9) });
     let policy = Policy::default().rule(Rule::new(["host"]));
     planner.set_routing(Routing::new(&policy, &planner.devices, &[]).unwrap());
     let placed: Vec<_> =

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::prelude::*;
-use clotilla_device_actors::{Command, DeviceActor, Ending, Event, Gauge, Job, JobError, Notice, Order};
+use actix::Addr;
+use clotilla_device_actors::{Command, DeviceActor, Ending, Event, Gauge, Job, JobError, Order};
 use clotilla_policies::{OrderId, Outcome, TaskId};
 
 use super::{Entry, Router};
@@ -45,10 +45,11 @@ impl Seat {
     }
 }
 
-impl Handler<Notice> for Router {
-    type Result = ();
+/// An event, and the index of its device.
+pub(super) struct Notice(pub(super) usize, pub(super) Event);
 
-    fn handle(&mut self, Notice(device, event): Notice, context: &mut Context<Self>) {
+impl Router {
+    pub(super) fn hear(&mut self, Notice(device, event): Notice) {
         match event {
             Event::Ended(order, ending) => self.ended(order, ending),
             // A build that ended as its device was lost is gone with it.
@@ -76,11 +77,8 @@ impl Handler<Notice> for Router {
                 self.planner.restored(device);
             }
         }
-        self.advance_soon(context);
     }
-}
 
-impl Router {
     fn ended(&mut self, order: OrderId, ending: Ending) {
         let Some(sent) = self.sent.remove(&order) else { return };
         let outcome = match ending {

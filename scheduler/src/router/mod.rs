@@ -5,6 +5,7 @@
 mod deadlines;
 mod devices;
 mod dispatch;
+mod inbox;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,9 +15,11 @@ use clotilla_device_actors::{Claim, Command, DeviceActor, Environment, Job, Open
 use clotilla_policies::config::Routing;
 use clotilla_policies::{OrderId, Planner, Task, TaskId};
 use deadlines::Deadlines;
-use devices::Seat;
+use devices::{Notice, Seat};
 use foldhash::{HashMap, HashMapExt};
 use futures::channel::oneshot;
+use inbox::Call;
+pub(crate) use inbox::Inbox;
 use smallvec::SmallVec;
 use tracing::Span;
 
@@ -41,7 +44,7 @@ pub(crate) struct Entry {
 }
 
 pub(crate) enum Request {
-    Submit(Box<(Entry, Task)>),
+    Submit(Entry, Task),
     Deadline { ticket: Arc<Ticket>, deadline: Instant, timeout: Duration },
     Cancel(TaskId),
     Read(TaskId, u64),
@@ -50,10 +53,6 @@ pub(crate) enum Request {
     Snapshot(oneshot::Sender<Snapshot>),
     Drain(Admission),
     Abort,
-}
-
-impl Message for Request {
-    type Result = ();
 }
 
 /// An order on a device.
@@ -72,6 +71,10 @@ struct Preparing {
 }
 
 pub(crate) struct Router {
+    requests: Arc<Inbox<Request>>,
+    notices: Arc<Inbox<Notice>>,
+    /// Empty, for the next exchange with each inbox.
+    spares: (Vec<Request>, Vec<Notice>),
     fleet: Arc<Fleet>,
     seats: Vec<Seat>,
     planner: Planner,
@@ -97,6 +100,13 @@ impl Actor for Router {
     type Context = Context<Self>;
 }
 
+impl Drop for Router {
+    fn drop(&mut self) {
+        self.requests.close();
+        self.notices.close();
+    }
+}
+
 impl Router {
     pub(crate) fn start(
         fleet: Arc<Fleet>,
@@ -104,30 +114,36 @@ impl Router {
         environment: Environment,
         routing: Routing,
         stopping: oneshot::Sender<()>,
-    ) -> Addr<Self> {
-        Self::create(|context| {
-            let seat = |(index, opened): (usize, Opened)| {
-                let (backend, router) = (fleet.backends[index].clone(), context.address().recipient());
-                Seat::new(DeviceActor::start(index, backend, opened, environment.clone(), router))
-            };
-            Self {
-                seats: opened.into_iter().enumerate().map(seat).collect(),
-                planner: Planner::new(fleet.devices.clone(), routing),
-                vigil: awake::is_affordable(&fleet.backends).then(Vigil::default),
-                fleet,
-                epoch: Instant::now(),
-                entries: HashMap::new(),
-                follow_ups: HashMap::new(),
-                last_follow_up: TaskId::MAX,
-                sent: HashMap::new(),
-                preparing: Vec::new(),
-                deadlines: Deadlines::default(),
-                timer: None,
-                advancing: false,
-                draining: None,
-                _stopping: stopping,
-            }
-        })
+    ) -> Arc<Inbox<Request>> {
+        let context = Context::new();
+        let requests = Arc::new(Inbox::new(context.address().recipient()));
+        let notices = Arc::new(Inbox::new(context.address().recipient()));
+        let seat = |(index, opened): (usize, Opened)| {
+            let (backend, notices) = (fleet.backends[index].clone(), notices.clone());
+            let tell = Arc::new(move |event| _ = notices.send(Notice(index, event)));
+            Seat::new(DeviceActor::start(backend, opened, environment.clone(), tell))
+        };
+        context.run(Self {
+            seats: opened.into_iter().enumerate().map(seat).collect(),
+            requests: requests.clone(),
+            notices,
+            spares: Default::default(),
+            planner: Planner::new(fleet.devices.clone(), routing),
+            vigil: awake::is_affordable(&fleet.backends).then(Vigil::default),
+            fleet,
+            epoch: Instant::now(),
+            entries: HashMap::new(),
+            follow_ups: HashMap::new(),
+            last_follow_up: TaskId::MAX,
+            sent: HashMap::new(),
+            preparing: Vec::new(),
+            deadlines: Deadlines::default(),
+            timer: None,
+            advancing: false,
+            draining: None,
+            _stopping: stopping,
+        });
+        requests
     }
 
     fn now(&self) -> f64 {
@@ -205,13 +221,27 @@ impl Router {
     }
 }
 
-impl Handler<Request> for Router {
+impl Handler<Call> for Router {
     type Result = ();
 
-    fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+    fn handle(&mut self, _: Call, context: &mut Context<Self>) {
+        let (requests, notices) = std::mem::take(&mut self.spares);
+        let (mut requests, mut notices) = (self.requests.exchange(requests), self.notices.exchange(notices));
+        notices.drain(..).for_each(|notice| self.hear(notice));
+        for request in requests.drain(..) {
+            if context.state().alive() {
+                self.serve(request, context);
+            }
+        }
+        self.spares = (requests, notices);
+        self.advance_soon(context);
+    }
+}
+
+impl Router {
+    fn serve(&mut self, request: Request, context: &mut Context<Self>) {
         match request {
-            Request::Submit(submitted) => {
-                let (entry, task) = *submitted;
+            Request::Submit(entry, task) => {
                 if !entry.promise.0.has_ended() {
                     self.planner.add(entry.promise.0.id, task);
                     self.entries.insert(entry.promise.0.id, entry);
@@ -239,13 +269,12 @@ impl Handler<Request> for Router {
                 self.dispatch();
                 let _ = reply.send(self.snapshot());
             }
-            Request::Abort => return self.stop(context),
+            Request::Abort => self.stop(context),
             Request::Drain(admission) => {
                 if self.draining.replace((Instant::now(), admission)).is_none() {
                     context.run_interval(READER_PATIENCE / 100, Self::advance);
                 }
             }
         }
-        self.advance_soon(context);
     }
 }

@@ -159,7 +159,7 @@ impl Flight {
                 self.ticket.hold(permit);
                 let (promise, span) = (Arc::new(Promise(self.ticket.clone())), self.span.clone());
                 let entry = Entry { job, promise, span, placement: self.placement.clone(), origin: None };
-                self.shared.send(Request::Submit(Box::new((entry, task))));
+                self.shared.send(Request::Submit(entry, task));
             }
         }
     }

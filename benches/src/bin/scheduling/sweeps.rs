@@ -118,12 +118,17 @@ pub fn five_members() {
 
 pub fn streamed_memory() {
     let scheduler = start(&[]);
-    let few = if scheduler.devices().iter().any(|device| device.kind() == DeviceKind::Gpu) { 200 } else { 5 }
-        * 1_000_000;
+    let few =
+        if scheduler.devices().iter().any(|device| device.kind() == DeviceKind::Gpu) { 1000 } else { 5 }
+            * 1_000_000;
     block_on(scheduler.prepare(&load(&decay(few)))).unwrap();
     for members in [few, 10 * few] {
         block_on(scheduler.stream(load(&decay(members))).for_each(async |chunk| drop(chunk.unwrap())));
         let peak = memory("self").unwrap().peak;
-        println!("peak memory after streaming {members} members: {peak:.0} MiB (target: unchanged)");
+        let builds: u64 =
+            block_on(scheduler.snapshot()).unwrap().devices.iter().map(|device| device.builds).sum();
+        println!(
+            "peak memory after {members} streamed members and {builds} builds: {peak:.0} MiB (target: unchanged)"
+        );
     }
 }

@@ -103,20 +103,15 @@ pub fn idle() {
     for device in scheduler.devices() {
         block_on(scheduler.submit(Probe::Empty).device(device.id())).unwrap();
     }
-    // The 14th and 15th fields are the process's user and system time, in hundredths of a second.
-    let used = || -> u64 {
-        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
-        stat.rsplit(") ")
-            .next()
-            .unwrap()
-            .split(' ')
-            .skip(11)
-            .take(2)
-            .map(|ticks| ticks.parse::<u64>().unwrap())
-            .sum()
+    // Each thread's `schedstat` starts with the nanoseconds that it has run.
+    let used = || -> f64 {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap();
+        let stats =
+            threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
+        stats.map(|stat| stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e6).sum()
     };
     std::thread::sleep(Duration::from_millis(200));
     let (before, start) = (used(), Instant::now());
     std::thread::sleep(Duration::from_secs(3));
-    println!("idle for {:.0?}: {} ms of CPU (target: none)", start.elapsed(), (used() - before) * 10);
+    println!("idle for {:.0?}: {:.1} ms of CPU (target: none)", start.elapsed(), used() - before);
 }
