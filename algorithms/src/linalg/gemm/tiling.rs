@@ -28,7 +28,7 @@ pub(super) struct Tiling {
     pub(super) tile: [usize; 2],
     item: [usize; 2],
     depth: usize,
-    /// In TFLOP/s on an H200. Only the ratios matter.
+    /// In TFLOP/s on an H100 or H200. Only the ratios matter.
     speed: f64,
 }
 
