@@ -1,5 +1,5 @@
 //! Ten times the load that the queue admits, for ten minutes, with a device fault every few seconds:
-//! `cargo run --release -p clotilla-benches --bin soak [SECONDS]`.
+//! `cargo run --release -p clotilla-benches --example soak [SECONDS]`.
 //!
 //! It fails unless every request is answered, every result is right, and memory stays flat.
 

@@ -1,5 +1,5 @@
 //! The command's speed and memory as it writes Lorenz rows in each form:
-//! `cargo build --release && cargo run --release -p clotilla-benches --bin output [MEMBERS [OUT…]]`.
+//! `cargo build --release && cargo run --release -p clotilla-benches --example output [MEMBERS [OUT…]]`.
 //!
 //! It runs `MEMBERS` and ten times as many, in the temporary folder. `OUT` is as for `--out`.
 
@@ -10,13 +10,13 @@ use std::time::Duration;
 use clotilla_benches::{RUNS, median, memory};
 use tempfile::TempDir;
 
-const LORENZ: &str = include_str!("../../../examples/lorenz.toml");
+const LORENZ: &str = include_str!("../../examples/lorenz.toml");
 
 /// The seconds that the command reports, which include syncing the output, and its peak memory.
 fn run(members: u64, out: &str) -> (f64, f64) {
     let (folder, (start, _)) = (TempDir::new().unwrap(), LORENZ.rsplit_once("count = ").unwrap());
     fs::write(folder.path().join("lorenz.toml"), format!("{start}count = {members} }}")).unwrap();
-    let mut command = Command::new(std::env::current_exe().unwrap().with_file_name("clotilla"));
+    let mut command = Command::new(std::env::current_exe().unwrap().with_file_name("../clotilla"));
     command.args(["sweep", "lorenz.toml", "--json", "--out", out]).current_dir(&folder);
     let (mut child, mut peak) = (command.stdout(Stdio::piped()).spawn().expect("clotilla is built"), 0.0);
     while child.try_wait().unwrap().is_none() {

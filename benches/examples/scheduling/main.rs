@@ -1,4 +1,4 @@
-//! The scheduler's own speed: `cargo run --release -p clotilla-benches --bin scheduling [PART…]`.
+//! The scheduler's own speed: `cargo run --release -p clotilla-benches --example scheduling [PART…]`.
 
 mod simulated;
 mod sweeps;

@@ -1,4 +1,4 @@
-//! Dense linear algebra: `cargo run --release -p clotilla-benches --bin dense [PART…]`.
+//! Dense linear algebra: `cargo run --release -p clotilla-benches --example dense [PART…]`.
 //!
 //! `host` needs no GPU. The other parts do, and use the default configuration.
 
