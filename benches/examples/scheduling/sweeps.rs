@@ -118,9 +118,8 @@ pub fn five_members() {
 
 pub fn streamed_memory() {
     let scheduler = start(&[]);
-    let few =
-        if scheduler.devices().iter().any(|device| device.kind() == DeviceKind::Gpu) { 1000 } else { 5 }
-            * 1_000_000;
+    let few = if scheduler.devices().iter().any(|device| device.kind() == DeviceKind::Gpu) { 400 } else { 5 }
+        * 1_000_000;
     block_on(scheduler.prepare(&load(&decay(few)))).unwrap();
     for members in [few, 10 * few] {
         block_on(scheduler.stream(load(&decay(members))).for_each(async |chunk| drop(chunk.unwrap())));

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Candidate, Demand};
-use crate::DeviceSet;
+use crate::{DeviceSet, Kind};
 
 /// A device this many times slower than the fastest is a minor one: it can gain little, and lose
 /// much by being late.
@@ -89,7 +89,12 @@ pub(crate) fn worth_building(
         return Vec::new();
     }
     let fastest = members.iter().map(|c| c.per_unit).fold(f64::INFINITY, f64::min);
-    // A minor device repays its build only on a long job.
-    let repays = |c: &Candidate| c.per_unit < MINOR * fastest || horizon > 10.0;
-    members.into_iter().filter(|c| !c.ready && repays(c)).map(|c| c.device).collect()
+    // A minor device repays its build only on a long job. Beside a faster GPU, so does OpenCL on the
+    // CPU, which builds slowly and only takes the host's place.
+    let is_second = |c: &Candidate| {
+        c.kind == Kind::Cpu
+            && members.iter().any(|other| other.kind.is_discrete() && other.per_unit < c.per_unit)
+    };
+    let repays = |c: &Candidate| (c.per_unit < MINOR * fastest && !is_second(c)) || horizon > 10.0;
+    members.iter().filter(|c| !c.ready && repays(c)).map(|c| c.device).collect()
 }

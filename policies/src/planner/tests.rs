@@ -87,6 +87,15 @@ fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
 }
 
 #[test]
+fn beside_a_gpu_the_cpu_builds_only_for_a_long_job() {
+    let builds = |units| {
+        let mut planner = planner(&[(Kind::Cpu, 5e10), (Kind::Gpu, 1e11), (Kind::Host, 1e10)]);
+        planner.prepare(cold_task(&planner, units, 1e4), false, 0.0).1.iter().collect::<Vec<_>>()
+    };
+    assert_eq!([10_000_000, 1_000_000_000].map(builds), [vec![1], vec![0, 1]]);
+}
+
+#[test]
 fn the_host_works_on_a_large_sweep_while_the_gpu_builds() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
     planner.add(0, cold_task(&planner, 10_000_000, 1e4));
