@@ -207,6 +207,9 @@ impl Planner {
         self.queue.refund(priority, (charged - seconds).max(0.0));
         slot.exclusive.take_if(|exclusive| *exclusive == order);
         let merged = pieces.len() > 1;
+        if let (true, Outcome::Done(work)) = (merged, outcome) {
+            self.learn_merged(device, &pieces, work, seconds);
+        }
         for (id, piece) in pieces {
             let Some(progress) = self.tasks.get_mut(&id) else { continue };
             progress.land(&piece);
@@ -242,6 +245,18 @@ impl Planner {
                 }
             }
             self.requeue(id);
+        }
+    }
+
+    /// Under steady load nearly every order is merged, and those must show that the CPU is slow and a
+    /// build is worthwhile. A GPU's merged launch says little about a lone one.
+    fn learn_merged(&mut self, device: usize, pieces: &[(TaskId, Piece)], work: f64, seconds: f64) {
+        let Some(progress) = pieces.iter().find_map(|(id, _)| self.tasks.get(id)) else { return };
+        let known = self.knowledge.get(progress.task.key, &self.devices);
+        known.spent += seconds;
+        if !self.devices[device].kind.is_discrete() {
+            known.costs[device]
+                .observe(dispatch::nominal(&self.devices[device], device, progress, work), seconds);
         }
     }
 

@@ -248,6 +248,26 @@ fn a_mergeable_task_waits_for_a_faster_gpu_and_another_takes_the_host() {
 }
 
 #[test]
+fn tasks_that_only_ever_run_merged_still_get_a_gpu_built() {
+    let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Host, 1e11)]);
+    // The host is guessed to be as quick as a launch, and takes 3 ms.
+    let builds = (0..20).any(|round| {
+        let now = round as f64 * 3e-3;
+        for id in 4 * round..4 * round + 4 {
+            planner.add(id, Task { merge_key: Some(7), ..cold_task(&planner, 1, 1e6) });
+        }
+        decisions(&mut planner, now).into_iter().any(|decision| {
+            if let Decision::Run(order) = &decision {
+                assert_eq!((order.device, order.tasks.len()), (1, 4));
+                planner.ended(order.id, Outcome::Done(4e6), now + 3e-3);
+            }
+            matches!(decision, Decision::Build { device: 0, .. })
+        })
+    });
+    assert!(builds);
+}
+
+#[test]
 fn new_rules_move_waiting_work_but_never_strand_it() {
     let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Host, 1e9)]);
     planner.add(0, task(&planner, 1, 1e9));
