@@ -152,10 +152,10 @@ impl DeviceActor {
         (self.current, self.up_since, self.failed_restarts) = (Some(opened), Instant::now(), 0);
     }
 
-    /// The engine, with one more thing outstanding on it. The timer runs only while there is any.
-    fn engage(&mut self, context: &mut Context<Self>) -> Option<&Opened> {
+    /// The engine, with `count` more things outstanding on it. The timer runs only while there are any.
+    fn engage(&mut self, count: usize, context: &mut Context<Self>) -> Option<&Opened> {
         let link = &self.current.as_ref()?.link;
-        if link.outstanding.fetch_add(1, Relaxed) == 0 {
+        if link.outstanding.fetch_add(count as u64, Relaxed) == 0 {
             link.tick();
         }
         if self.watch.is_none() {
@@ -215,20 +215,18 @@ impl Handler<Command> for DeviceActor {
     fn handle(&mut self, command: Command, context: &mut Context<Self>) {
         match command {
             Command::Run(orders) => {
-                for order in orders {
-                    if let Some(opened) = self.engage(context) {
-                        opened.engine.run(order);
-                    }
+                if let Some(opened) = self.engage(orders.len(), context) {
+                    opened.engine.run(orders);
                 }
             }
             Command::Build(job, span) => {
-                if let Some(opened) = self.engage(context) {
+                if let Some(opened) = self.engage(1, context) {
                     opened.link.slow_waits.fetch_add(1, Relaxed);
                     opened.engine.build(job, span);
                 }
             }
             Command::Fetch(data, reply) => {
-                if let Some(opened) = self.engage(context) {
+                if let Some(opened) = self.engage(1, context) {
                     opened.engine.fetch(data, reply);
                 }
             }

@@ -109,7 +109,7 @@ pub(crate) type Fetched = oneshot::Sender<Result<(), JobError>>;
 
 /// The threads of a started device. Dropping it tells them to end.
 pub(crate) trait Engine {
-    fn run(&self, order: Order);
+    fn run(&self, orders: Vec<Order>);
     fn build(&self, job: Arc<dyn Job>, span: tracing::Span);
     fn fetch(&self, _data: Data, _reply: Fetched) {}
     /// Looks for cancelled orders now, not at their next event.

@@ -12,7 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::engine::{Engine, Link, Ready};
 use crate::memory::{Block, Bytes};
 use crate::order::contain;
-use crate::{Capabilities, Data, DeviceKind, Environment, Job, JobError, Operand, Order, Recipient};
+use crate::{Capabilities, Data, DeviceKind, Environment, Job, JobError, Operand, Order, Recipients};
 
 /// How long a thread goes on taking futures. Rayon may have lent it from the middle of other work.
 const TURN: Duration = Duration::from_micros(100);
@@ -59,34 +59,42 @@ pub(crate) fn start(
         .build()
         .map_err(|error| format!("its threads did not start: {error}"))?;
     let _ = ready.send(Ok(()));
-    Ok(Box::new(HostEngine { executor: Arc::new(Executor { threads: pool, ready: Mutex::default() }), link }))
+    Ok(Box::new(Arc::new(Executor { threads: pool, link, ready: Mutex::default() })))
 }
 
 /// Rayon serves a thread's own queue before the pool's, so a future that yields would keep newer
 /// orders out for ever. Rayon therefore only supplies turns, and one queue says whose turn it is.
 struct Executor {
     threads: rayon::ThreadPool,
+    link: Arc<Link>,
     ready: Mutex<Queue>,
+}
+
+enum Work {
+    /// The thread that first runs an order makes its future. That spares the router's thread, and
+    /// a small task's memory is then freed on the core that took it.
+    Begin(Order),
+    Resume(Runnable),
 }
 
 #[derive(Default)]
 struct Queue {
-    futures: VecDeque<Runnable>,
-    /// Whether a turn has been asked for and has not begun. It is so whenever a future waits.
+    waiting: VecDeque<Work>,
+    /// Whether a turn has been asked for and has not begun. It is so whenever work waits.
     called: bool,
 }
 
 impl Executor {
-    fn schedule(self: &Arc<Self>, future: Runnable) {
+    fn schedule(self: &Arc<Self>, work: impl IntoIterator<Item = Work>) {
         let mut ready = self.ready.lock();
-        ready.futures.push_back(future);
+        ready.waiting.extend(work);
         self.call_if_needed(ready);
     }
 
     /// Waking a thread costs more than a small task. So one is called at a time, and each calls the
     /// next: as many wake as there is work left for when they arrive.
     fn call_if_needed(self: &Arc<Self>, mut ready: MutexGuard<'_, Queue>) {
-        if !ready.futures.is_empty() && !std::mem::replace(&mut ready.called, true) {
+        if !ready.waiting.is_empty() && !std::mem::replace(&mut ready.called, true) {
             drop(ready);
             let executor = self.clone();
             self.threads.spawn(move || executor.take_turn());
@@ -96,32 +104,28 @@ impl Executor {
     fn take_turn(self: &Arc<Self>) {
         let (start, mut ready) = (Instant::now(), self.ready.lock());
         ready.called = false;
-        while let Some(future) = ready.futures.pop_front() {
+        while let Some(work) = ready.waiting.pop_front() {
             self.call_if_needed(ready);
-            future.run();
+            match work {
+                Work::Begin(order) => self.begin(order),
+                Work::Resume(future) => _ = future.run(),
+            }
             if start.elapsed() >= TURN {
                 return;
             }
             ready = self.ready.lock();
         }
     }
-}
 
-struct HostEngine {
-    executor: Arc<Executor>,
-    link: Arc<Link>,
-}
-
-impl Engine for HostEngine {
-    fn run(&self, order: Order) {
+    fn begin(self: &Arc<Self>, order: Order) {
         let host = Host {
-            executor: self.executor.clone(),
-            link: self.link.clone(),
+            executor: self.clone(),
             recipients: order.recipients.clone(),
             launch_work: order.launch_work,
         };
-        let (link, job, range) = (self.link.clone(), order.job.clone(), order.range.clone());
-        let run = async move {
+        let (job, range) = (order.job.clone(), order.range.clone());
+        let (runnable, task) = self.task(async move {
+            let link = &host.executor.link;
             let Some(injected) = link.guard(|| link.injected(&order)) else { return };
             let running = contain(|| {
                 let (host, span) = (host.clone(), order.span.clone());
@@ -132,23 +136,29 @@ impl Engine for HostEngine {
             });
             let result = host.unless_cancelled(running).await;
             link.end(order, result);
-        };
-        spawn(self.executor.clone(), run).detach();
+        });
+        task.detach();
+        runnable.run();
+    }
+
+    fn task<T: Send + 'static>(
+        self: &Arc<Self>,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> (Runnable, async_task::Task<T>) {
+        let executor = self.clone();
+        let schedule = move |runnable| executor.schedule([Work::Resume(runnable)]);
+        async_task::Builder::new().propagate_panic(true).spawn(|()| future, schedule)
+    }
+}
+
+impl Engine for Arc<Executor> {
+    fn run(&self, orders: Vec<Order>) {
+        self.schedule(orders.into_iter().map(Work::Begin));
     }
 
     fn build(&self, job: Arc<dyn Job>, _: tracing::Span) {
         self.link.built(job.profile().key, Ok(()));
     }
-}
-
-fn spawn<T: Send + 'static>(
-    executor: Arc<Executor>,
-    future: impl Future<Output = T> + Send + 'static,
-) -> async_task::Task<T> {
-    let schedule = move |runnable| executor.schedule(runnable);
-    let (runnable, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| future, schedule);
-    runnable.schedule();
-    task
 }
 
 /// The host device, as one run of a job sees it.
@@ -157,8 +167,7 @@ fn spawn<T: Send + 'static>(
 #[derive(Clone)]
 pub struct Host {
     executor: Arc<Executor>,
-    link: Arc<Link>,
-    recipients: Arc<[Arc<dyn Recipient>]>,
+    recipients: Arc<dyn Recipients>,
     launch_work: f64,
 }
 
@@ -175,21 +184,21 @@ impl Host {
 
     /// Memory for a result, with arbitrary contents.
     pub fn block(&self, bytes: usize) -> Result<Block, JobError> {
-        self.link.pool.take(bytes, |_| None)
+        self.executor.link.pool.take(bytes, |_| None)
     }
 
     /// An operand in host memory, from wherever it is.
     pub async fn read(&self, operand: &Operand) -> Result<Bytes, JobError> {
         match operand {
             Operand::Host(bytes) => Ok(bytes.clone()),
-            Operand::Resident(data) => data.fetch(&self.link).await.cloned(),
+            Operand::Resident(data) => data.fetch(&self.executor.link).await.cloned(),
             Operand::Shared(_) => Err(JobError::Refused("the host cannot read a shared buffer".into())),
         }
     }
 
     /// Makes resident data of a result.
     pub fn keep(&self, bytes: Bytes) -> Data {
-        Data::from_host(&self.link, bytes)
+        Data::from_host(&self.executor.link, bytes)
     }
 
     /// Runs `future` beside the caller, until it ends, the order is cancelled, or the returned
@@ -202,17 +211,17 @@ impl Host {
         let host = self.clone();
         // Its end wakes the job, which is then found to be cancelled too, so nobody sees this error.
         let cancelled = || Err(JobError::Refused("cancelled".into()));
-        spawn(
-            self.executor.clone(),
-            async move { host.unless_cancelled(future).await.unwrap_or_else(cancelled) },
-        )
+        let (runnable, task) =
+            self.executor.task(async move { host.unless_cancelled(future).await.unwrap_or_else(cancelled) });
+        runnable.schedule();
+        task
     }
 
     async fn unless_cancelled<T>(&self, future: impl Future<Output = T>) -> Option<T> {
         let mut future = std::pin::pin!(future);
         std::future::poll_fn(|context| {
-            self.link.tick();
-            if self.link.is_retired() || self.recipients.iter().all(|recipient| recipient.is_cancelled()) {
+            self.executor.link.tick();
+            if self.executor.link.is_retired() || self.recipients.are_cancelled() {
                 return Poll::Ready(None);
             }
             future.poll_unpin(context).map(Some)

@@ -37,6 +37,6 @@ pub use host::{Host, yield_now};
 pub use info::{Capabilities, DeviceInfo, DeviceKind, DeviceProblem};
 pub use job::{Done, Job, Part, Product, Profile, Shape};
 pub use operand::{Distance, Operand};
-pub use order::{Claim, Ending, Order, Recipient};
+pub use order::{Ending, Order, Recipients};
 pub use resident::{Data, Owner};
 pub use threads::Threads;

@@ -3,34 +3,28 @@
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 
 use crate::error::panic_message;
 use crate::{Done, Job, JobError, Part, Product};
 
-/// Whoever waits for a job's results.
-pub trait Recipient: Send + Sync {
-    /// Takes the result of the order's units. Called on a device's thread, so it must not block.
-    fn deliver(&self, part: Part);
+/// Whoever waits for an order's results: one recipient for each product.
+pub trait Recipients: Send + Sync {
+    /// How many there are.
+    fn count(&self) -> usize;
 
-    /// Whether results are no longer wanted.
-    fn is_cancelled(&self) -> bool;
-}
+    /// Takes the right to settle the order, and returns whether this call was the first.
+    ///
+    /// A worker that was given up for dead may wake and finish an order that has since been run
+    /// elsewhere. It claims before it delivers, and the router claims before it retries.
+    fn claim(&self) -> bool;
 
-/// The right to settle an order, which only one party gets.
-///
-/// A worker that was given up for dead may wake and finish an order that has since been run
-/// elsewhere. It claims before it delivers, and the router claims before it retries.
-#[derive(Clone, Debug, Default)]
-pub struct Claim(Arc<AtomicBool>);
+    /// Takes one's result. Called on a device's thread, so it must not block.
+    fn deliver(&self, recipient: usize, part: Part);
 
-impl Claim {
-    /// Returns whether this call was the first.
-    pub fn take(&self) -> bool {
-        !self.0.swap(true, Ordering::AcqRel)
-    }
+    /// Whether none of them wants results any longer.
+    fn are_cancelled(&self) -> bool;
 }
 
 /// Some units of a job, for one device.
@@ -41,10 +35,8 @@ pub struct Order {
     pub job: Arc<dyn Job>,
     /// Which units.
     pub range: Range<u64>,
-    /// One for each product.
-    pub recipients: Arc<[Arc<dyn Recipient>]>,
-    /// See [`Claim`].
-    pub claim: Claim,
+    /// Where its results go.
+    pub recipients: Arc<dyn Recipients>,
     /// The most operations that one launch should do.
     pub launch_work: f64,
     /// Entered while the job's code runs, and closed when the order ends.
@@ -67,29 +59,25 @@ pub enum Ending {
 }
 
 impl Order {
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.recipients.iter().all(|recipient| recipient.is_cancelled())
-    }
-
     /// Delivers what the run made. Returns nothing if the router has taken the order back.
     pub(crate) fn settle(self, result: Option<Result<Done, JobError>>) -> Option<Ending> {
-        let Self { recipients, claim, span, job, .. } = self;
+        let Self { recipients, span, job, .. } = self;
         // Before the caller wakes, so that it finds the operands free and the span closed.
         drop((span, job));
-        if !claim.take() {
+        if !recipients.claim() {
             return None;
         }
         Some(match result {
             None => Ending::Cancelled,
             Some(Err(error)) => Ending::Failed(error),
-            Some(Ok(done)) if done.products.len() != recipients.len() => {
+            Some(Ok(done)) if done.products.len() != recipients.count() => {
                 Ending::Failed(JobError::Refused("the job gave the wrong number of results".into()))
             }
             Some(Ok(Done { products, work })) => {
                 let mut follow_ups = Vec::new();
-                for (index, (product, recipient)) in products.into_iter().zip(&*recipients).enumerate() {
+                for (index, product) in products.into_iter().enumerate() {
                     match product {
-                        Product::Part(part) => recipient.deliver(part),
+                        Product::Part(part) => recipients.deliver(index, part),
                         Product::FollowUp(job) => follow_ups.push((index, job)),
                     }
                 }

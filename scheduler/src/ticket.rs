@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::task::Waker;
 use std::time::Instant;
 
-use clotilla_device_actors::{Part, Recipient};
+use clotilla_device_actors::{Part, Recipients};
 use clotilla_policies::TaskId;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::Error;
 use crate::admission::Permit;
@@ -27,24 +28,37 @@ pub(crate) struct Ticket {
     pub(crate) id: TaskId,
     /// Set with `State::ending`, and read without the lock by running work.
     ended: AtomicBool,
+    promises: AtomicUsize,
     state: Mutex<State>,
 }
 
 struct State {
     undelivered: u64,
-    deliveries: Vec<Delivery>,
+    deliveries: Deliveries,
     ending: Option<Ending>,
     permit: Option<Permit>,
     waker: Option<Waker>,
 }
 
+type Deliveries = SmallVec<[Delivery; 1]>;
+
 pub(crate) type Ending = (Result<(), Error>, Instant);
 
 impl Ticket {
     pub(crate) fn new(id: TaskId, units: u64) -> Arc<Self> {
-        let state =
-            State { undelivered: units, deliveries: Vec::new(), ending: None, permit: None, waker: None };
-        Arc::new(Self { id, ended: AtomicBool::new(false), state: Mutex::new(state) })
+        let state = State {
+            undelivered: units,
+            deliveries: Deliveries::new(),
+            ending: None,
+            permit: None,
+            waker: None,
+        };
+        Arc::new(Self {
+            id,
+            ended: AtomicBool::new(false),
+            promises: AtomicUsize::new(0),
+            state: Mutex::new(state),
+        })
     }
 
     /// Keeps the task's room until it ends, whether or not its future is polled again.
@@ -62,7 +76,7 @@ impl Ticket {
     }
 
     /// Takes what has been delivered, and tells whether that is all.
-    pub(crate) fn take(&self, waker: &Waker) -> (Vec<Delivery>, Option<Ending>) {
+    pub(crate) fn take(&self, waker: &Waker) -> (Deliveries, Option<Ending>) {
         let mut state = self.state.lock();
         state.waker = state.ending.is_none().then(|| waker.clone());
         (std::mem::take(&mut state.deliveries), state.ending.clone())
@@ -85,17 +99,39 @@ impl Ticket {
 }
 
 /// The router's duty to end a ticket. If the router stops, or never gets the message, dropping
-/// this keeps the promise.
+/// the last of these keeps the promise.
 pub(crate) struct Promise(pub(crate) Arc<Ticket>);
 
-impl Drop for Promise {
-    fn drop(&mut self) {
-        self.0.end(Err(Error::ShutDown));
+impl Promise {
+    pub(crate) fn new(ticket: &Arc<Ticket>) -> Self {
+        ticket.promises.fetch_add(1, Ordering::Relaxed);
+        Self(ticket.clone())
     }
 }
 
-/// The way from one order to a ticket.
+impl Clone for Promise {
+    fn clone(&self) -> Self {
+        Self::new(&self.0)
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        if self.0.promises.fetch_sub(1, Ordering::AcqRel) == 1 && !self.0.has_ended() {
+            self.0.end(Err(Error::ShutDown));
+        }
+    }
+}
+
+/// The ways from one order to its tickets, which the router and the device share.
+pub(crate) struct Routes {
+    pub(crate) each: SmallVec<[Route; 1]>,
+    claimed: AtomicBool,
+}
+
 pub(crate) struct Route {
+    /// The planner's id, which for a follow-up is not the ticket's.
+    pub(crate) task: TaskId,
     pub(crate) ticket: Arc<Ticket>,
     pub(crate) origin: Origin,
 }
@@ -108,17 +144,31 @@ pub(crate) struct Origin {
     pub(crate) started: Instant,
 }
 
-impl Recipient for Route {
-    fn deliver(&self, part: Part) {
-        let Origin { range, device, started } = self.origin.clone();
-        self.ticket.update(|state| {
+impl FromIterator<Route> for Routes {
+    fn from_iter<I: IntoIterator<Item = Route>>(routes: I) -> Self {
+        Self { each: routes.into_iter().collect(), claimed: AtomicBool::new(false) }
+    }
+}
+
+impl Recipients for Routes {
+    fn count(&self) -> usize {
+        self.each.len()
+    }
+
+    fn claim(&self) -> bool {
+        !self.claimed.swap(true, Ordering::AcqRel)
+    }
+
+    fn deliver(&self, recipient: usize, part: Part) {
+        let Origin { range, device, started } = self.each[recipient].origin.clone();
+        self.each[recipient].ticket.update(|state| {
             state.undelivered -= range.end - range.start;
             state.deliveries.push(Delivery { range, device, started, part });
             (state.undelivered == 0).then_some(Ok(()))
         });
     }
 
-    fn is_cancelled(&self) -> bool {
-        self.ticket.has_ended()
+    fn are_cancelled(&self) -> bool {
+        self.each.iter().all(|route| route.ticket.has_ended())
     }
 }

@@ -50,8 +50,8 @@ struct OpenClEngine {
 }
 
 impl Engine for OpenClEngine {
-    fn run(&self, order: Order) {
-        let _ = self.inbox.send(Work::Run(order));
+    fn run(&self, orders: Vec<Order>) {
+        orders.into_iter().for_each(|order| _ = self.inbox.send(Work::Run(order)));
         self.nudge();
     }
 
@@ -206,7 +206,7 @@ impl Worker {
             let was_idle = run.commands.is_idle();
             let outcome = match (&run.work, run.commands.poll()) {
                 (_, Err(error)) => Poll::Ready(Some(Err(error))),
-                (Work::Run(order), _) if order.is_cancelled() => Poll::Ready(None),
+                (Work::Run(order), _) if order.recipients.are_cancelled() => Poll::Ready(None),
                 (_, Ok(false)) => Poll::Pending,
                 (_, Ok(true)) => {
                     let outcome = run.future.poll_unpin(&mut TaskContext::from_waker(&self.waker));

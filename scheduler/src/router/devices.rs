@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Addr;
-use clotilla_device_actors::{Command, DeviceActor, Ending, Event, Gauge, Job, JobError, Order};
-use clotilla_policies::{OrderId, Outcome, TaskId};
+use clotilla_device_actors::{Command, DeviceActor, Ending, Event, Gauge, Job, JobError, Order, Recipients};
+use clotilla_policies::{OrderId, Outcome};
 
 use super::{Entry, Router};
-use crate::ticket::Origin;
+use crate::ticket::Route;
 use crate::{DeviceSnapshot, Error, Health, Snapshot};
 
 pub(super) struct Seat {
@@ -85,7 +85,7 @@ impl Router {
             Ending::Done { work, follow_ups } => {
                 self.seats[sent.device].chunks += 1;
                 self.seats[sent.device].work += work;
-                follow_ups.into_iter().for_each(|(index, job)| self.follow_up(&sent.tasks[index], job));
+                follow_ups.into_iter().for_each(|(index, job)| self.follow_up(&sent.routes.each[index], job));
                 Outcome::Done(work)
             }
             Ending::Failed(JobError::OutOfMemory) => Outcome::OutOfMemory,
@@ -96,19 +96,19 @@ impl Router {
                     JobError::Lost(device) => Error::DataLost { device },
                     other => Error::Task { device, cause: other.to_string() },
                 };
-                sent.tasks.iter().for_each(|&(task, _)| self.fail(task, error.clone()));
+                sent.routes.each.iter().for_each(|route| self.fail(route.task, error.clone()));
                 Outcome::Dropped
             }
             Ending::Cancelled => {
                 // Their tickets have ended, though the message that says so may be behind this one.
-                sent.tasks.iter().for_each(|&(task, _)| self.fail(task, Error::ShutDown));
+                sent.routes.each.iter().for_each(|route| self.fail(route.task, Error::ShutDown));
                 Outcome::Dropped
             }
         };
         self.planner.ended(order, outcome, self.now());
     }
 
-    fn follow_up(&mut self, (parent, origin): &(TaskId, Origin), job: Arc<dyn Job>) {
+    fn follow_up(&mut self, Route { task: parent, origin, .. }: &Route, job: Arc<dyn Job>) {
         let Some(entry) = self.entries.get(parent) else { return };
         let entry = Entry { job, origin: Some(origin.clone()), ..entry.clone() };
         match self.fleet.task(&*entry.job, &entry.placement, false) {
@@ -126,7 +126,7 @@ impl Router {
         tracing::warn!(device = self.id(device), cause, "a device failed, and its work goes elsewhere");
         let (now, sent) = (self.now(), &mut self.sent);
         let reclaim =
-            |order| sent.get(&order).is_some_and(|sent| sent.claim.take()) && sent.remove(&order).is_some();
+            |order| sent.get(&order).is_some_and(|sent| sent.routes.claim()) && sent.remove(&order).is_some();
         self.planner.lost(device, reclaim, now);
         let seat = &mut self.seats[device];
         (seat.health, seat.last_fault, seat.faults) = (Health::Restarting, Some(cause), seat.faults + 1);

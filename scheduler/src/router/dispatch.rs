@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use clotilla_device_actors::{Claim, Command, Order, Recipient};
+use clotilla_device_actors::{Command, Order};
 use clotilla_policies::{Decision, Failure, Outcome, TaskId};
 use smallvec::SmallVec;
 use tracing::Span;
 
 use super::{Entry, Router, Sent};
 use crate::Error;
-use crate::ticket::{Origin, Route};
+use crate::ticket::{Origin, Route, Routes};
 
 impl Router {
     pub(super) fn dispatch(&mut self) {
@@ -51,10 +51,11 @@ impl Router {
         };
 
         let here = Origin { range: range.clone(), device, started: Instant::now() };
-        let origin = |entry: &Entry| entry.origin.clone().unwrap_or_else(|| here.clone());
-        let route =
-            |entry: &&Entry| Arc::new(Route { ticket: entry.promise.0.clone(), origin: origin(entry) }) as _;
-        let recipients: Arc<[Arc<dyn Recipient>]> = entries.iter().map(route).collect();
+        let route = |(&task, entry): (&TaskId, &&Entry)| {
+            let origin = entry.origin.as_ref().unwrap_or(&here).clone();
+            Route { task, ticket: entry.promise.0.clone(), origin }
+        };
+        let routes: Arc<Routes> = Arc::new(tasks.iter().zip(&entries).map(route).collect());
         let span = child_span(&entries[0].span, |parent| {
             let (device, units) = (&self.fleet.devices[device].id, range.end - range.start);
             tracing::info_span!(parent: parent, "chunk", device, first = range.start, units, tasks = tasks.len())
@@ -62,10 +63,8 @@ impl Router {
         entries[1..].iter().for_each(|merged| _ = span.follows_from(&merged.span));
         let launch_work = entries[0].placement.chunking.map_or(launch_work, |(_, work)| work);
 
-        let claim = Claim::default();
-        let tasks = tasks.into_iter().zip(entries.iter().map(|entry| origin(entry))).collect();
-        self.sent.insert(id, Sent { device, claim: claim.clone(), tasks });
-        self.seats[device].orders.push(Order { id, job, range, recipients, claim, launch_work, span });
+        self.sent.insert(id, Sent { device, routes: routes.clone() });
+        self.seats[device].orders.push(Order { id, job, range, recipients: routes, launch_work, span });
     }
 
     fn finish(&mut self, id: TaskId) {

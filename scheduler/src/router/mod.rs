@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
-use clotilla_device_actors::{Claim, Command, DeviceActor, Environment, Job, Opened, Stop};
+use clotilla_device_actors::{Command, DeviceActor, Environment, Job, Opened, Stop};
 use clotilla_policies::config::Routing;
 use clotilla_policies::{OrderId, Planner, Task, TaskId};
 use deadlines::Deadlines;
@@ -20,13 +20,12 @@ use foldhash::{HashMap, HashMapExt};
 use futures::channel::oneshot;
 use inbox::Call;
 pub(crate) use inbox::Inbox;
-use smallvec::SmallVec;
 use tracing::Span;
 
 use crate::admission::Admission;
 use crate::awake::{self, Vigil};
 use crate::offers::{Fleet, Placement};
-use crate::ticket::{Origin, Promise, Ticket};
+use crate::ticket::{Origin, Promise, Routes, Ticket};
 use crate::{Error, Snapshot};
 
 /// How long a drain waits for streams whose readers take nothing, and for futures that nobody polls.
@@ -36,7 +35,7 @@ const READER_PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub(crate) job: Arc<dyn Job>,
-    pub(crate) promise: Arc<Promise>,
+    pub(crate) promise: Promise,
     pub(crate) span: Span,
     pub(crate) placement: Placement,
     /// For a follow-up, the units that it answers for.
@@ -58,9 +57,7 @@ pub(crate) enum Request {
 /// An order on a device.
 struct Sent {
     device: usize,
-    claim: Claim,
-    /// The planner's task and the units that it answers for, for each recipient.
-    tasks: SmallVec<[(TaskId, Origin); 1]>,
+    routes: Arc<Routes>,
 }
 
 /// A caller of `prepare`, and the builds that it still waits for.
@@ -157,7 +154,7 @@ impl Router {
             self.planner.remove(id);
             if self.entries.remove(&id).is_some() {
                 let holding =
-                    self.sent.values().filter(|sent| sent.tasks.iter().any(|&(other, _)| other == id));
+                    self.sent.values().filter(|sent| sent.routes.each.iter().any(|route| route.task == id));
                 holding.for_each(|sent| self.seats[sent.device].actor.do_send(Command::Nudge));
             }
         }

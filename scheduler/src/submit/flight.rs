@@ -8,6 +8,7 @@ use clotilla_device_actors::Job;
 use clotilla_device_actors::opencl::guard_exit;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use smallvec::SmallVec;
 use tokio::sync::TryAcquireError;
 use tracing::{Span, field};
 
@@ -38,7 +39,7 @@ pub(crate) struct Flight {
     waited: Option<Duration>,
     elapsed: Option<Duration>,
     /// The device of each delivery's units, added up.
-    shares: Vec<(usize, u64)>,
+    shares: SmallVec<[(usize, u64); 1]>,
 }
 
 impl Flight {
@@ -157,7 +158,7 @@ impl Flight {
             Err(error) => self.ticket.end(Err(error)),
             Ok(task) => {
                 self.ticket.hold(permit);
-                let (promise, span) = (Arc::new(Promise(self.ticket.clone())), self.span.clone());
+                let (promise, span) = (Promise::new(&self.ticket), self.span.clone());
                 let entry = Entry { job, promise, span, placement: self.placement.clone(), origin: None };
                 self.shared.send(Request::Submit(entry, task));
             }
