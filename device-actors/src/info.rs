@@ -78,11 +78,10 @@ impl Capabilities {
         let clock = if self.kind.is_cpu() { 3000 } else { self.clock_mhz.max(500) };
         f64::from(self.compute_units) * f64::from(clock) * 1e6 * per_cycle
     }
-}
 
-impl From<Capabilities> for DeviceInfo {
-    fn from(capabilities: Capabilities) -> Self {
-        Self(capabilities)
+    /// What users see of it.
+    pub fn info(&self) -> DeviceInfo {
+        DeviceInfo(self.clone())
     }
 }
 
@@ -154,7 +153,7 @@ impl DeviceProblem {
 
     pub(crate) fn of_device(device: &Capabilities, cause: impl Into<String>) -> Self {
         let subject = format!("{} ({})", device.id, device.name);
-        Self { device: Some(device.clone().into()), ..Self::new(subject, cause) }
+        Self { device: Some(device.info()), ..Self::new(subject, cause) }
     }
 
     /// The driver or device.

@@ -6,7 +6,7 @@
 //!   and cancelling it is dropping its future.
 //! - A [`DeviceActor`] never blocks. Driver calls run on the device's worker thread and builds on
 //!   its compiler thread, so the actor can watch both, and abandon them if they stop answering.
-//! - Results go from the worker straight to their [`Recipient`]. The router only hears that an
+//! - Results go from the worker straight to their [`Recipients`]. The router only hears that an
 //!   order has ended.
 //! - Memory that the device may still touch is owned by the [`Session`](opencl::Session) that
 //!   enqueued the command, and is leaked if that command never ends.

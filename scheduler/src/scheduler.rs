@@ -131,12 +131,7 @@ impl SchedulerBuilder {
         Ok(Scheduler(Arc::new(Shared {
             router: started.router,
             admission,
-            devices: started
-                .fleet
-                .backends
-                .iter()
-                .map(|backend| backend.capabilities.clone().into())
-                .collect(),
+            devices: started.fleet.backends.iter().map(|backend| backend.capabilities.info()).collect(),
             pace: awake::is_affordable(&started.fleet.backends).then(Pace::default),
             fleet: started.fleet,
             problems: started.problems,

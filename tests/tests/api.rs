@@ -68,6 +68,8 @@ fn implementations(page: &str) -> BTreeSet<String> {
         }
     }
     lines.retain(|line| !INTERNAL.iter().any(|name| line.replace('!', "").contains(name)));
+    // The `testing` feature is no part of the promise.
+    lines.retain(|line| !line.contains(" for Probe"));
     lines
 }
 
