@@ -54,7 +54,7 @@ ONCE_ON_A_CPU real varied_value(__global const uint *words, __global const real 
         return value < own[1] ? value : own[1];
     }
     const bool is_upper = index >> 63;
-    const ulong tail = (is_upper ? ~index : index) | 1UL << (63 - OCTAVES);
+    const ulong tail = max(is_upper ? ~index : index, 1UL << (63 - OCTAVES));
     const ulong zeros = clz(tail), fraction = tail << zeros << 1;
     __global const real *cubic = data + recipe[2] + 4 * ((zeros - 1) << PIECE_BITS | fraction >> (64 - PIECE_BITS));
     const real theta = unit(fraction << PIECE_BITS);

@@ -97,7 +97,7 @@ impl Recipe {
             }
             Shape::Normal => {
                 let is_upper = index >> 63 == 1;
-                let tail = if is_upper { !index } else { index } | 1 << (63 - OCTAVES);
+                let tail = if is_upper { !index } else { index }.max(1 << (63 - OCTAVES));
                 let (octave, fraction) = (tail.leading_zeros() - 1, tail << tail.leading_zeros() << 1);
                 let piece = (u64::from(octave) << PIECE_BITS | fraction >> (64 - PIECE_BITS)) as usize;
                 let (cubic, theta) =
