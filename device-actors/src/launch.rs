@@ -89,6 +89,7 @@ pub fn plan(request: &Request, limits: &Limits) -> Result<Option<Launch>, Launch
                 return Err(LaunchError::DimensionOutOfRange { dimension, size: sizes[dimension], limit });
             }
             Group::Exactly(sizes) => sizes[dimension],
+            Group::About(_) if dimension >= request.dimensions => 1,
             // The same for every size, since some drivers compile again for each group size.
             Group::About(_) if request.guards_tail && request.dimensions == 1 => most,
             Group::About(_) if request.guards_tail => most.min(items.next_power_of_two()).min(16),
