@@ -123,7 +123,7 @@ fn evenly(low: f64, high: f64) -> Vec<f64> {
     let first = (low / step - 1e-9).ceil();
     (0..10)
         .map(|index| (first + f64::from(index)) * step)
-        .filter(|&tick| tick <= high + step * 1e-9)
+        .filter(|&tick| tick - high <= step * 1e-9)
         .collect()
 }
 
