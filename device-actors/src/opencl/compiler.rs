@@ -39,6 +39,8 @@ pub(super) struct Programs {
     requests: mpsc::Sender<Request>,
     /// The most recently used last.
     kept: RefCell<Vec<(u128, Building)>>,
+    /// Oclgrind can abort if a build allocates a program's constants while the worker is in the driver.
+    worker_waits: bool,
     _seat: Option<pocl::Seat>,
 }
 
@@ -52,13 +54,14 @@ impl Programs {
         let (requests, inbox) = mpsc::channel();
         let seat = pocl::drives(&device).then(pocl::Seat::take);
         let options = seat.as_ref().map(pocl::Seat::option).unwrap_or_default();
+        let worker_waits = device.driver.starts_with("Oclgrind");
         let compiler = Compiler { context, device, options, cache: environment.cache.clone() };
         environment.threads.spawn(format!("{}compiler", link.thread_prefix), move || {
             link.guard(|| {
                 inbox.iter().take_while(|_| !link.is_retired()).for_each(|request| compiler.serve(request))
             });
         })?;
-        Ok(Self { requests, kept: RefCell::default(), _seat: seat })
+        Ok(Self { requests, kept: RefCell::default(), worker_waits, _seat: seat })
     }
 
     pub(super) fn get(
@@ -77,7 +80,13 @@ impl Programs {
                         .unwrap_or_else(|_| Err(JobError::Device("its compiler stopped".into())))
                         .map(Program::new)
                 });
-                program.boxed_local().shared()
+                let building = program.boxed_local().shared();
+                if self.worker_waits {
+                    let _ = futures::executor::block_on(building.clone());
+                    // The wait may have used up a wake-up that was meant for the worker.
+                    std::thread::current().unpark();
+                }
+                building
             }
         };
         if kept.len() == KEPT {
