@@ -1,6 +1,6 @@
 //! `--members`: a CSV file with a column for each varied name, as programs and spreadsheets save it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -18,6 +18,25 @@ pub struct Listed {
     /// The line of the header.
     pub line: usize,
     pub columns: Vec<(String, Vec<f64>)>,
+}
+
+/// A model's names, by their lower case.
+struct Names<'a>(HashMap<String, Vec<&'a str>>);
+
+impl<'a> Names<'a> {
+    fn of(model: &'a Model) -> Self {
+        let mut names = HashMap::<_, Vec<_>>::new();
+        for name in model.parameters().iter().chain(model.states()) {
+            names.entry(name.to_lowercase()).or_default().push(name.as_str());
+        }
+        Self(names)
+    }
+
+    /// The name that `word` means. Letter case counts only between names that differ in nothing else.
+    fn find(&self, word: &str) -> Option<&'a str> {
+        let alike = self.0.get(&word.to_lowercase())?;
+        alike.iter().copied().find(|&name| alike.len() == 1 || name == word)
+    }
 }
 
 /// A cell, with the offset of its row, for a message.
@@ -66,8 +85,7 @@ impl Spelling {
 /// If the header has a name that `model` lacks, the columns are left empty, for the sweep to refuse.
 pub fn read(path: &Path, model: &Model) -> Result<Listed> {
     let text = text_of(path).map_err(|error| Failure::unreadable(path, error))?;
-    let known: HashSet<&str> = model.parameters().iter().chain(model.states()).map(String::as_str).collect();
-    parse(&text, &known).map_err(|(row, cause)| {
+    parse(&text, &Names::of(model)).map_err(|(row, cause)| {
         Failure::Input(format!("{}:{}: {cause}", path.display(), line_of(&text, row)))
     })
 }
@@ -83,7 +101,7 @@ fn text_of(path: &Path) -> io::Result<String> {
 }
 
 /// An error is the offset of its row, and the cause.
-fn parse(text: &str, known: &HashSet<&str>) -> Result<Listed, (usize, String)> {
+fn parse(text: &str, known: &Names) -> Result<Listed, (usize, String)> {
     let (start, header) = find_header(text, known)
         .ok_or((0, "expected a header that names parameters or states, above the numbers".into()))?;
     let delimiter = DELIMITERS.into_iter().find(|&mark| header.trim().contains(mark)).unwrap_or(',');
@@ -104,8 +122,9 @@ fn parse(text: &str, known: &HashSet<&str>) -> Result<Listed, (usize, String)> {
     };
     let (mut record, mut spelling, line) = (StringRecord::new(), Spelling::default(), line_of(text, start));
     next(&mut record)?;
-    let mut columns: Vec<(String, Vec<f64>)> = record.iter().map(|name| (name.into(), Vec::new())).collect();
-    let all_known = record.iter().all(|name| name.is_empty() || known.contains(name));
+    let column = |word| (known.find(word).unwrap_or(word).into(), Vec::new());
+    let mut columns: Vec<(String, Vec<f64>)> = record.iter().map(column).collect();
+    let all_known = record.iter().all(|name| name.is_empty() || known.find(name).is_some());
     while let Some(row) = next(&mut record)?.filter(|_| all_known) {
         for index in 0..record.len().max(columns.len()) {
             let cell = record.get(index).unwrap_or_default();
@@ -135,7 +154,7 @@ fn parse(text: &str, known: &HashSet<&str>) -> Result<Listed, (usize, String)> {
 
 /// Of the lines above the first row of numbers, the last of those with the largest share of known
 /// names, and its offset. The others are titles or comments.
-fn find_header<'a>(text: &'a str, known: &HashSet<&str>) -> Option<(usize, &'a str)> {
+fn find_header<'a>(text: &'a str, known: &Names) -> Option<(usize, &'a str)> {
     let words = |line: &'a str| {
         line.split(DELIMITERS).map(|word| word.trim().trim_matches('"')).filter(|word| !word.is_empty())
     };
@@ -145,8 +164,9 @@ fn find_header<'a>(text: &'a str, known: &HashSet<&str>) -> Option<(usize, &'a s
         *end += whole.len();
         Some((*end - line.len(), line))
     });
-    let is_number = |word: &str| !known.contains(word) && word.parse::<f64>().is_ok();
-    let share = |line| words(line).filter(|word| known.contains(word)).count() * 1000 / words(line).count();
+    let is_number = |word: &str| known.find(word).is_none() && word.parse::<f64>().is_ok();
+    let share =
+        |line| words(line).filter(|word| known.find(word).is_some()).count() * 1000 / words(line).count();
     lines
         .filter(|&(_, line)| words(line).next().is_some())
         .take_while(|&(_, line)| !words(line).all(is_number))

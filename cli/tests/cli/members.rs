@@ -27,6 +27,7 @@ fn every_usual_spelling_gives_the_rows_of_a_clean_file() {
         CLEAN.replace(',', ";").replace('.', ","),
         CLEAN.replace(',', "\t").replace('.', ","),
         CLEAN.replace(',', " | "),
+        CLEAN.to_uppercase(),
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         CLEAN.replace('\n', "\r"),
         format!("\n,\n{}", CLEAN.replace('\n', ",\n\n,,\n")),
@@ -49,7 +50,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         ("k,y\n1,2\n\n3,two", 4, "column `y`: \"two\" is not a number"),
         ("k,y\r\n1,2\r\n\r\n3,two\r\n", 4, "not a number"),
         ("k,y\r1,2\r\r3,two", 4, "not a number"),
-        ("A title\nK,Y\n1,2", 2, "did you mean `k`?"),
+        ("A title\nk,K\n1,2", 2, "`k`"),
         ("k,y\n1,two\n3,4", 2, "not a number"),
         ("k,y\n#N/A,2", 2, "not a number"),
         ("k,y\n1,2\n3", 3, "column `y` is empty"),
@@ -67,6 +68,20 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
     desk.write("sweep.toml", decay(5));
     desk.fail(SWEEP, 2, &["members.csv", "[sweep]"]);
     assert_eq!(desk.list("."), ["members.csv", "sweep.toml"]);
+}
+
+#[test]
+fn letter_case_tells_apart_names_that_differ_in_nothing_else() {
+    let desk = Desk::new(
+        "[parameters]\nKm = 1\nkm = 1\n[states]\ny = 0\n[equations]\ny = 'Km'\n[solve]\ntime = [0, 1]\n",
+    );
+    desk.write("members.csv", "km,Km\n2,3\n");
+    desk.succeed(&format!("{SWEEP} --out y.csv"));
+    let rows = desk.rows("y.csv");
+    assert_eq!(rows[0].join(","), "member,km,Km,t,y,status,steps");
+    assert!((rows[1][4].parse::<f64>().unwrap() - 3.0).abs() < 1e-12);
+    desk.write("members.csv", "KM\n2\n");
+    desk.fail(SWEEP, 2, &["members.csv:1: ", "`KM`", "did you mean"]);
 }
 
 #[test]
