@@ -112,6 +112,9 @@ fn open(
     link: &Arc<Link>,
 ) -> Result<Rc<Device>, JobError> {
     let _inside = exit::try_enter().ok_or_else(|| JobError::Device("the process is exiting".into()))?;
+    // Intel's CPU driver installs its handlers with the first context.
+    #[cfg(unix)]
+    let _signals = super::signals::Guard::new();
     let context = Arc::new(Context::new(id, backend.adopted.as_ref())?);
     let programs = Programs::start(context.clone(), backend.capabilities.clone(), environment, link.clone());
     let device = Rc::new(Device {
