@@ -28,6 +28,7 @@ pub(crate) struct Ticket {
     pub(crate) id: TaskId,
     /// Set with `State::ending`, and read without the lock by running work.
     ended: AtomicBool,
+    /// Counted here, since an `Arc` around each [`Promise`] is one more allocation freed on another core.
     promises: AtomicUsize,
     state: Mutex<State>,
 }

@@ -50,6 +50,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         ("k,y\n1,2\n\n3,two", 4, "column `y`: \"two\" is not a number"),
         ("k,y\r\n1,2\r\n\r\n3,two\r\n", 4, "not a number"),
         ("k,y\r1,2\r\r3,two", 4, "not a number"),
+        ("A title\nkk,Y\n1,2", 2, "did you mean `k`?"),
         ("A title\nk,K\n1,2", 2, "`k`"),
         ("k,y\n1,two\n3,4", 2, "not a number"),
         ("k,y\n#N/A,2", 2, "not a number"),
