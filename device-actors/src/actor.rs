@@ -194,6 +194,7 @@ impl DeviceActor {
             context.spawn(opening.into_actor(actor).map(|opened, actor, context| match opened {
                 Ok(opened) => {
                     actor.adopt(opened, actor.gauge.traffic(), context);
+                    actor.environment.threads.release_freed_memory();
                     (actor.tell)(Event::Restored);
                 }
                 Err(problem) => {

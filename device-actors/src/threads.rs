@@ -23,6 +23,15 @@ impl Threads {
         Ok(())
     }
 
+    /// Gives the system what ended threads have freed. glibc keeps it in their arenas, and new threads
+    /// take other arenas, so a process would grow with each restart of a device.
+    pub(crate) fn release_freed_memory(&self) {
+        // On a thread of its own, since it takes longer in a larger heap.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: it touches only memory that is free.
+        let _ = self.spawn("clotilla-trim".into(), || _ = unsafe { libc::malloc_trim(0) });
+    }
+
     /// Joins the threads that end within `patience`, and returns the names of those that did not.
     pub fn join(&self, patience: Duration) -> Vec<String> {
         let start = Instant::now();
