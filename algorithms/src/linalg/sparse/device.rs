@@ -10,10 +10,10 @@ use crate::Precision;
 use crate::linalg::{MOST_IN_GROUP, group_size, source_in};
 
 /// Few enough for a GPU to hold them all at once, so that none starts when the others are ending.
-const GROUPS_PER_UNIT: usize = 5;
+const GROUPS_PER_UNIT: usize = 4;
 /// What a work-item can have with that many groups on an NVIDIA card. Left alone, the compiler uses
 /// fewer, and no longer begins all of a block's loads at once.
-const REGISTERS: usize = 48;
+const REGISTERS: usize = 64;
 
 /// `spmv.cl` and then `kernels`, after the definitions that they expect.
 pub(super) fn source(precision: Precision, device: &Capabilities, kernels: &[&str]) -> Source {
