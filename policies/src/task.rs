@@ -32,7 +32,7 @@ impl std::fmt::Display for Priority {
 }
 
 /// A task: a range of units, of which a device takes a chunk at a time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Task {
     /// The name that rules use.
     pub name: &'static str,

@@ -30,7 +30,9 @@ pub(crate) struct Ticket {
     ended: AtomicBool,
     /// Counted here, since an `Arc` around each [`Promise`] is one more allocation freed on another core.
     promises: AtomicUsize,
-    state: Mutex<State>,
+    /// The future frees this when it takes the ending. The router usually frees the rest, and glibc
+    /// lets it free only a small block without waiting for the lock of the caller's arena.
+    state: Mutex<Option<Box<State>>>,
 }
 
 struct State {
@@ -58,14 +60,15 @@ impl Ticket {
             id,
             ended: AtomicBool::new(false),
             promises: AtomicUsize::new(0),
-            state: Mutex::new(state),
+            state: Mutex::new(Some(Box::new(state))),
         })
     }
 
     /// Keeps the task's room until it ends, whether or not its future is polled again.
     pub(crate) fn hold(&self, permit: Permit) {
-        let mut state = self.state.lock();
-        state.permit = state.ending.is_none().then_some(permit);
+        if let Some(state) = self.state.lock().as_mut().filter(|state| state.ending.is_none()) {
+            state.permit = Some(permit);
+        }
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -76,25 +79,27 @@ impl Ticket {
         self.update(|_| Some(result));
     }
 
-    /// Takes what has been delivered, and tells whether that is all.
+    /// Takes what has been delivered, and tells, once only, that this is all.
     pub(crate) fn take(&self, waker: &Waker) -> (Deliveries, Option<Ending>) {
-        let mut state = self.state.lock();
-        state.waker = state.ending.is_none().then(|| waker.clone());
-        (std::mem::take(&mut state.deliveries), state.ending.clone())
+        let mut guard = self.state.lock();
+        if let Some(last) = guard.take_if(|state| state.ending.is_some()) {
+            return (last.deliveries, last.ending);
+        }
+        let Some(state) = guard.as_mut() else { return Default::default() };
+        state.waker = Some(waker.clone());
+        (std::mem::take(&mut state.deliveries), None)
     }
 
     fn update(&self, change: impl FnOnce(&mut State) -> Option<Result<(), Error>>) {
-        let mut state = self.state.lock();
-        if state.ending.is_some() {
-            return;
-        }
-        if let Some(result) = change(&mut state) {
+        let mut guard = self.state.lock();
+        let Some(state) = guard.as_mut().filter(|state| state.ending.is_none()) else { return };
+        if let Some(result) = change(state) {
             // Under the lock, so that a caller who sees the end finds the room free again.
             (state.ending, state.permit) = (Some((result, Instant::now())), None);
             self.ended.store(true, Ordering::Release);
         }
         let waker = state.waker.take();
-        drop(state);
+        drop(guard);
         waker.into_iter().for_each(Waker::wake);
     }
 }

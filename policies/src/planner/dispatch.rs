@@ -36,7 +36,7 @@ impl Planner {
     pub fn prepare(&mut self, task: Task, repeated: bool, now: f64) -> (Vec<usize>, DeviceSet) {
         let allowed = self.allowed(&task).filter(|device| self.slots[device].health == Health::Up);
         let density = task.work_per_unit * self.knowledge.get(task.key, &self.devices).work_factor;
-        let progress = Progress::new(task, allowed, density);
+        let progress = Progress::new(task.into(), allowed, density);
         let builds = &self.knowledge.kinds[&progress.task.key].builds;
         let buildable = allowed.filter(|device| !matches!(builds[device], Build::Failed(_)));
         let candidates = self.candidates(&progress, buildable, |_| false, now, Vec::new());

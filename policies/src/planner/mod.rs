@@ -10,6 +10,7 @@ mod tests;
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
@@ -124,7 +125,8 @@ pub struct Planner {
     routing: Routing,
     turns: Turns,
     knowledge: Knowledge,
-    tasks: HashMap<TaskId, Progress>,
+    tasks: HashMap<TaskId, Box<Progress>>,
+    last_added: Option<Rc<Task>>,
     queue: Queue,
     running: HashMap<OrderId, Running>,
     next_order: OrderId,
@@ -144,6 +146,7 @@ impl Planner {
             routing,
             knowledge: Knowledge::default(),
             tasks: HashMap::new(),
+            last_added: None,
             queue: Queue::default(),
             running: HashMap::new(),
             next_order: 0,
@@ -161,7 +164,9 @@ impl Planner {
         let known = self.knowledge.get(task.key, &self.devices);
         known.tasks += 1;
         let density = task.work_per_unit * known.work_factor;
-        self.tasks.insert(id, Progress::new(task, allowed, density));
+        let task = self.last_added.take().filter(|last| **last == task).unwrap_or_else(|| Rc::new(task));
+        self.last_added = Some(task.clone());
+        self.tasks.insert(id, Box::new(Progress::new(task, allowed, density)));
         self.requeue(id);
     }
 
@@ -230,9 +235,10 @@ impl Planner {
                 Outcome::Dropped => progress.put_back(piece),
                 Outcome::OutOfMemory => {
                     progress.put_back(piece);
-                    let offer = &mut progress.task.offers[device];
+                    let task = Rc::make_mut(&mut progress.task);
+                    let offer = &mut task.offers[device];
                     match offer {
-                        Some(_) if merged => progress.task.merge_key = None,
+                        Some(_) if merged => task.merge_key = None,
                         Some(offer) if units > 1 => offer.most = offer.most.min(units / 2),
                         _ => {
                             *offer = None;

@@ -1,6 +1,7 @@
 //! One task's progress: what is left to hand out, and what its chunks have shown.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use smallvec::SmallVec;
 
@@ -30,7 +31,8 @@ pub(super) struct Record {
 
 #[derive(Debug)]
 pub(super) struct Progress {
-    pub(super) task: Task,
+    /// Shared with equal tasks that came in a row, so that a long queue stays in the cache.
+    pub(super) task: Rc<Task>,
     /// The devices that its offers and the rules allow.
     pub(super) allowed: DeviceSet,
     /// Sorted, so that a retried piece, which a stream's reader waits for, goes first.
@@ -52,7 +54,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn new(task: Task, allowed: DeviceSet, density: f64) -> Self {
+    pub(super) fn new(task: Rc<Task>, allowed: DeviceSet, density: f64) -> Self {
         let first = |offer: &Option<crate::Offer>| offer.map_or(0, |offer| offer.wave.saturating_mul(2));
         Self {
             allowed,

@@ -49,9 +49,9 @@ impl Seat {
 pub(super) struct Notice(pub(super) usize, pub(super) Event);
 
 impl Router {
-    pub(super) fn hear(&mut self, Notice(device, event): Notice) {
+    pub(super) fn hear(&mut self, Notice(device, event): Notice, now: f64) {
         match event {
-            Event::Ended(order, ending) => self.ended(order, ending),
+            Event::Ended(order, ending) => self.ended(order, ending, now),
             // A build that ended as its device was lost is gone with it.
             Event::Built(..) if self.seats[device].health != Health::Healthy => {}
             Event::Built(key, result) => {
@@ -62,10 +62,10 @@ impl Router {
                 let result = result.map_err(log).inspect_err(|log| {
                     tracing::warn!(device = self.id(device), log, "a kernel did not build");
                 });
-                self.planner.built(device, key, result.map_err(Arc::from), self.now());
+                self.planner.built(device, key, result.map_err(Arc::from), now);
                 self.answer_preparing(|other_key, other| (other_key, other) == (key, device));
             }
-            Event::Lost(cause) => self.lost(device, cause),
+            Event::Lost(cause) => self.lost(device, cause, now),
             Event::Gone(cause) => {
                 tracing::error!(device = self.id(device), cause, "a device cannot be restarted");
                 (self.seats[device].health, self.seats[device].last_fault) = (Health::Failed, Some(cause));
@@ -79,7 +79,7 @@ impl Router {
         }
     }
 
-    fn ended(&mut self, order: OrderId, ending: Ending) {
+    fn ended(&mut self, order: OrderId, ending: Ending, now: f64) {
         let Some(sent) = self.sent.remove(&order) else { return };
         let outcome = match ending {
             Ending::Done { work, follow_ups } => {
@@ -105,12 +105,12 @@ impl Router {
                 Outcome::Dropped
             }
         };
-        self.planner.ended(order, outcome, self.now());
+        self.planner.ended(order, outcome, now);
     }
 
     fn follow_up(&mut self, Route { task: parent, origin, .. }: &Route, job: Arc<dyn Job>) {
         let Some(entry) = self.entries.get(parent) else { return };
-        let entry = Entry { job, origin: Some(origin.clone()), ..entry.clone() };
+        let entry = Entry { job, origin: Some(origin.clone().into()), ..entry.clone() };
         match self.fleet.task(&*entry.job, &entry.placement, false) {
             Err(error) => self.fail(*parent, error),
             Ok(task) => {
@@ -122,9 +122,9 @@ impl Router {
         }
     }
 
-    fn lost(&mut self, device: usize, cause: String) {
+    fn lost(&mut self, device: usize, cause: String, now: f64) {
         tracing::warn!(device = self.id(device), cause, "a device failed, and its work goes elsewhere");
-        let (now, sent) = (self.now(), &mut self.sent);
+        let sent = &mut self.sent;
         let reclaim =
             |order| sent.get(&order).is_some_and(|sent| sent.routes.claim()) && sent.remove(&order).is_some();
         self.planner.lost(device, reclaim, now);

@@ -14,10 +14,11 @@ use crate::ticket::{Origin, Route, Routes};
 
 impl Router {
     pub(super) fn dispatch(&mut self) {
-        let now = self.now();
-        while let Some(decision) = self.planner.next(now) {
+        let now = Instant::now();
+        let seconds = (now - self.epoch).as_secs_f64();
+        while let Some(decision) = self.planner.next(seconds) {
             match decision {
-                Decision::Run(order) => self.send(order),
+                Decision::Run(order) => self.send(order, now),
                 Decision::Build { device, task } => {
                     if let Some(entry) = self.entries.get(&task) {
                         self.seats[device].build(entry.job.clone(), entry.span.clone());
@@ -32,7 +33,7 @@ impl Router {
         }
     }
 
-    fn send(&mut self, order: clotilla_policies::Order) {
+    fn send(&mut self, order: clotilla_policies::Order, started: Instant) {
         let clotilla_policies::Order { id, device, tasks, range, launch_work } = order;
         let entries: SmallVec<[&Entry; 1]> = tasks.iter().filter_map(|task| self.entries.get(task)).collect();
         let job = match &entries[..] {
@@ -50,9 +51,9 @@ impl Router {
             return self.planner.ended(id, Outcome::Dropped, self.now());
         };
 
-        let here = Origin { range: range.clone(), device, started: Instant::now() };
+        let here = Origin { range: range.clone(), device, started };
         let route = |(&task, entry): (&TaskId, &&Entry)| {
-            let origin = entry.origin.as_ref().unwrap_or(&here).clone();
+            let origin = entry.origin.as_deref().unwrap_or(&here).clone();
             Route { task, ticket: entry.promise.0.clone(), origin }
         };
         let routes: Arc<Routes> = Arc::new(tasks.iter().zip(&entries).map(route).collect());

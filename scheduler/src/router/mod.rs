@@ -39,7 +39,7 @@ pub(crate) struct Entry {
     pub(crate) span: Span,
     pub(crate) placement: Placement,
     /// For a follow-up, the units that it answers for.
-    pub(crate) origin: Option<Origin>,
+    pub(crate) origin: Option<Box<Origin>>,
 }
 
 pub(crate) enum Request {
@@ -224,7 +224,8 @@ impl Handler<Call> for Router {
     fn handle(&mut self, _: Call, context: &mut Context<Self>) {
         let (requests, notices) = std::mem::take(&mut self.spares);
         let (mut requests, mut notices) = (self.requests.exchange(requests), self.notices.exchange(notices));
-        notices.drain(..).for_each(|notice| self.hear(notice));
+        let now = self.now();
+        notices.drain(..).for_each(|notice| self.hear(notice, now));
         for request in requests.drain(..) {
             if context.state().alive() {
                 self.serve(request, context);
