@@ -96,7 +96,9 @@ impl Planner {
 
         // Again after each chunk, whose cost may show that the task is larger than was guessed.
         if progress.builds_considered != Some(up) && candidates.iter().any(|candidate| !candidate.ready) {
-            let wanted = self.builds_for(progress, &candidates, demand, false);
+            // A build outlasts a task's last few units, so which device suits those does not matter.
+            let whole = Demand { remaining: progress.task.units, ..demand };
+            let wanted = self.builds_for(progress, &candidates, whole, false);
             let started = self.start_builds(key, &wanted, now);
             self.decided.extend(started.into_iter().map(|device| Decision::Build { device, task: id }));
         }

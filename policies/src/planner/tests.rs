@@ -105,6 +105,28 @@ fn the_host_works_on_a_large_sweep_while_the_gpu_builds() {
 }
 
 #[test]
+fn the_end_of_a_sweep_starts_no_build_that_the_whole_did_not_repay() {
+    let mut planner = planner(&[(Kind::Cpu, 5e10), (Kind::Gpu, 1e12), (Kind::Host, 1e10)]);
+    let mut task = cold_task(&planner, 100_000, 1e5);
+    // A few members take the GPU as long as many, so for the last few the CPU would beat it.
+    task.offers[1].as_mut().unwrap().fill = 30_000;
+    planner.add(0, task);
+    let (mut now, mut builds) = (0.0, Vec::new());
+    loop {
+        match planner.next(now).expect("the host never waits") {
+            Decision::Build { device, .. } => builds.push(device),
+            Decision::Run(Order { id, range, .. }) => {
+                let work = (range.end - range.start) as f64 * 1e5;
+                now += work / 1e10;
+                planner.ended(id, Outcome::Done(work), now);
+            }
+            _ => break,
+        }
+    }
+    assert_eq!(builds, [1]);
+}
+
+#[test]
 fn a_long_indivisible_task_waits_for_the_build() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
     planner.add(0, cold_task(&planner, 1, 1e12));
