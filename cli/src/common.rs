@@ -57,7 +57,7 @@ impl Common {
         Ok(Scheduler::builder().config(self.config()?).start().await?)
     }
 
-    /// Starts a scheduler that is ready to run `task` at full speed.
+    /// Starts a scheduler, and tells what the user should know before it runs `task`.
     pub async fn start_for(&self, task: &impl Task) -> Result<Scheduler> {
         let scheduler = self.start().await?;
         // Having no driver at all is ordinary. Losing a device that is there is not.
@@ -70,7 +70,6 @@ impl Common {
                 if self.json { tell(listing) } else { print(listing)? }
             }
         }
-        scheduler.prepare_once(task).await?;
         Ok(scheduler)
     }
 

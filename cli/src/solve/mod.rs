@@ -139,7 +139,9 @@ pub async fn run(arguments: &Arguments, common: &Common) -> Result<()> {
 
     let (solution, device, seconds) = match arguments.iteration(&system) {
         Some(task) => {
-            let (solution, report) = common.start_for(&task).await?.submit(task).with_report().await?;
+            let scheduler = common.start_for(&task).await?;
+            scheduler.prepare_once(&task).await?;
+            let (solution, report) = scheduler.submit(task).with_report().await?;
             let device = report.shares().first().map(|share| share.device().id().to_owned());
             (solution, device.unwrap_or_default(), report.elapsed().as_secs_f64())
         }

@@ -1,5 +1,6 @@
 //! `clotilla sweep`.
 
+mod builds;
 mod members;
 mod parts;
 mod piece;
@@ -80,29 +81,31 @@ pub async fn run(Arguments { source, out, shard }: &Arguments, common: &Common) 
     let inputs = [Some(&source.file), source.members.as_ref(), common.config.as_ref()];
     refuse_to_replace(&inputs, &[out.as_ref(), common.trace.as_ref()])?;
     let study = Study::load(source)?;
-    let tally = match destination {
+    let (tally, builds) = match destination {
         None => {
-            let scheduler = study.start_for_statistics(common).await?;
+            let (scheduler, builds) = study.start_for_statistics(common).await?;
             let (mut tally, mut feed) =
                 (Tally::start(study.schema.member_count()), study.statistics(&scheduler));
             while let Some(statistics) = feed.next().await? {
                 tally.add(&statistics)?;
             }
             tally.credit(&feed.report());
-            tally
+            (tally, builds)
         }
         Some((path, Destination::File(format))) => {
             let output = Output::create(path, format)?;
-            to_file::solve(&study.start_for_rows(common).await?, &study, output).await?
+            let (scheduler, builds) = study.start_for_rows(common).await?;
+            (to_file::solve(&scheduler, &study, output).await?, builds)
         }
         Some((path, Destination::Directory)) => {
             // First, so that a mistake in the choice of devices makes no directory.
-            let scheduler = study.start_for_rows(common).await?;
+            let (scheduler, builds) = study.start_for_rows(common).await?;
             let directory = Arc::new(RunDirectory::begin(path, &study.manifest())?);
-            parts::solve(&scheduler, &study, &directory, shard.unwrap_or(Shard::WHOLE)).await?
+            (parts::solve(&scheduler, &study, &directory, shard.unwrap_or(Shard::WHOLE)).await?, builds)
         }
     };
-    summary::show(&tally.finish(), &study.schema, common.json)
+    summary::show(&tally.finish(), &study.schema, common.json)?;
+    builds.finish().await
 }
 
 fn refuse_to_replace(inputs: &[Option<&PathBuf>], outputs: &[Option<&PathBuf>]) -> Result<()> {

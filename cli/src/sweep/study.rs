@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use clotilla::{
-    AnySweep, Chunks, ColumnKind, Real, Report, Scheduler, Schema, Statistics, StreamTask, Sweep,
+    AnySweep, Chunks, ColumnKind, Real, Report, Scheduler, Schema, Statistics, StreamTask, Sweep, Task,
 };
 use futures::TryStreamExt;
 use futures::future::{FutureExt, LocalBoxFuture};
 
+use super::builds::Builds;
 use super::piece::Piece;
 use super::{Source, members};
 use crate::common::Common;
@@ -72,13 +73,13 @@ impl Study {
     }
 
     /// Starts a scheduler that is ready for [`rows`](Self::rows).
-    pub async fn start_for_rows(&self, common: &Common) -> Result<Scheduler> {
-        with_sweep!(&self.sweep, sweep => common.start_for(sweep).await)
+    pub async fn start_for_rows(&self, common: &Common) -> Result<(Scheduler, Builds)> {
+        with_sweep!(&self.sweep, sweep => start(common, sweep).await)
     }
 
     /// Starts a scheduler that is ready for [`statistics`](Self::statistics).
-    pub async fn start_for_statistics(&self, common: &Common) -> Result<Scheduler> {
-        with_sweep!(&self.sweep, sweep => common.start_for(&sweep.clone().reduce()).await)
+    pub async fn start_for_statistics(&self, common: &Common) -> Result<(Scheduler, Builds)> {
+        with_sweep!(&self.sweep, sweep => start(common, &sweep.clone().reduce()).await)
     }
 
     pub fn rows(&self, scheduler: &Scheduler, members: Range<u64>) -> Rows {
@@ -91,6 +92,12 @@ impl Study {
     pub fn statistics(&self, scheduler: &Scheduler) -> Box<dyn Feed<Statistics>> {
         with_sweep!(&self.sweep, sweep => Box::new(scheduler.stream(sweep.clone().reduce())))
     }
+}
+
+async fn start(common: &Common, task: &impl Task) -> Result<(Scheduler, Builds)> {
+    let scheduler = common.start_for(task).await?;
+    let builds = Builds::begin(&scheduler, task).await?;
+    Ok((scheduler, builds))
 }
 
 fn list<T: Real>(sweep: &mut Sweep<T>, path: &Path) -> Result<Schema> {

@@ -116,6 +116,28 @@ fn kernels_are_shown_without_spoiling_the_json() {
 }
 
 #[test]
+fn the_host_solves_a_new_model_while_its_kernel_builds_for_the_next_run() {
+    let desk = Desk::new(&slow_decay(20_000, 1000)).on(Drivers::Real);
+    // PoCL's own cache is empty too, so that its build takes seconds.
+    let run = || {
+        let caches = "CLOTILLA_CACHE_DIR=$PWD/ours POCL_CACHE_DIR=$PWD/pocl";
+        let summary =
+            desk.json(&format!("{caches} clotilla sweep sweep.toml --out y.parquet --trace t.json"));
+        assert_eq!(summary["status"]["ok"], 20_000);
+        let trace: serde_json::Value = serde_json::from_str(&desk.read("t.json")).unwrap();
+        let first = |name: &str| {
+            let named = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["name"] == name);
+            named.min_by_key(|event| event["ts"].as_u64()).unwrap().clone()
+        };
+        (first("chunk"), first("build"))
+    };
+    let (chunk, build) = run();
+    let built = build["ts"].as_u64().unwrap() + build["dur"].as_u64().unwrap();
+    assert!(chunk["args"]["device"] == "host" && chunk["ts"].as_u64().unwrap() < built, "{chunk} {build}");
+    assert_eq!([&build["args"]["cached"], &run().1["args"]["cached"]], [false, true]);
+}
+
+#[test]
 fn the_trace_has_every_chunk_on_rows_that_do_not_overlap() {
     let desk = Desk::new(&decay(200_000)).on(Drivers::TwoPocl);
     desk.succeed("clotilla sweep sweep.toml --device cpu --out y.parquet --trace trace.json");

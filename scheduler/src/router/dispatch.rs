@@ -29,7 +29,8 @@ impl Router {
             }
         }
         for seat in self.seats.iter_mut().filter(|seat| !seat.orders.is_empty()) {
-            seat.actor.do_send(Command::Run(std::mem::take(&mut seat.orders)));
+            let next = Vec::with_capacity(seat.orders.len());
+            seat.actor.do_send(Command::Run(std::mem::replace(&mut seat.orders, next)));
         }
     }
 
