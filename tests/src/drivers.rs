@@ -63,7 +63,8 @@ impl Drivers {
         if self == Self::TwoPocl {
             command.env("POCL_DEVICES", "basic basic");
         }
-        command.env("OCL_ICD_VENDORS", folder.path()).env_remove("OCL_ICD_FILENAMES");
+        // The loader that comes with CUDA needs the final slash.
+        command.env("OCL_ICD_VENDORS", folder.path().join("")).env_remove("OCL_ICD_FILENAMES");
         folder
     }
 
