@@ -15,7 +15,7 @@ use crate::ticket::{Origin, Route, Routes};
 impl Router {
     pub(super) fn dispatch(&mut self) {
         let now = Instant::now();
-        let seconds = (now - self.epoch).as_secs_f64();
+        let seconds = self.seconds_at(now);
         while let Some(decision) = self.planner.next(seconds) {
             match decision {
                 Decision::Run(order) => self.send(order, now),

@@ -144,7 +144,12 @@ impl Router {
     }
 
     fn now(&self) -> f64 {
-        self.epoch.elapsed().as_secs_f64()
+        self.seconds_at(Instant::now())
+    }
+
+    /// The planner's time.
+    fn seconds_at(&self, instant: Instant) -> f64 {
+        (instant - self.epoch).as_secs_f64()
     }
 
     /// Forgets a task whose ticket has ended, with its follow-ups, and stops its orders.
