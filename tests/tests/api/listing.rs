@@ -1,37 +1,28 @@
-//! The public API, against its listing. `UPDATE_PUBLIC_API=1` rewrites the listing.
+//! The public API as text, one declaration or implementation on each line.
 //!
 //! It is read from rustdoc's pages, because on a stable toolchain only they have the items that
 //! macros make and those that come from the inner crates.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
+use std::sync::Once;
 
-const LISTING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/public-api.txt");
 /// Traits that only the compiler uses, and that come and go with its releases.
 const INTERNAL: [&str; 3] = [" Freeze for ", " UnsafeUnpin for ", " StructuralPartialEq for "];
 
-#[test]
-fn the_public_api_is_as_listed() {
-    // As `.ci/run` makes them, so that there they are ready.
-    let mut doc = Command::new(env!("CARGO"));
-    doc.args(["doc", "--workspace", "--all-features", "--no-deps", "--locked"]);
-    let output = doc.env("RUSTDOCFLAGS", "-D warnings").output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let found = listing(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("../doc/clotilla"));
-    if env::var_os("UPDATE_PUBLIC_API").is_some() {
-        fs::write(LISTING, &found).unwrap();
-    }
-
-    let listed = fs::read_to_string(LISTING).unwrap();
-    let [found, listed] = [&found, &listed].map(|text| BTreeSet::from_iter(text.lines()));
-    let gone = listed.difference(&found).map(|line| format!("- {line}\n"));
-    let changes: String = gone.chain(found.difference(&listed).map(|line| format!("+ {line}\n"))).collect();
-    assert!(
-        changes.is_empty(),
-        "the public API has changed. If that is meant, see CONTRIBUTING.md.\n{changes}"
-    );
+/// The listing of the library with this name, as it is now.
+pub fn current(library: &str) -> String {
+    static DOCUMENTED: Once = Once::new();
+    DOCUMENTED.call_once(|| {
+        // The same command as in `.ci/run`, so that the pages are reused there.
+        let mut doc = Command::new(env!("CARGO"));
+        doc.args(["doc", "--workspace", "--all-features", "--no-deps", "--locked"]);
+        let output = doc.env("RUSTDOCFLAGS", "-D warnings").output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    });
+    listing(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("../doc").join(library))
 }
 
 /// A paragraph for each item. An implementation that is on several pages is listed once.
