@@ -38,13 +38,13 @@ pub struct Profile {
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// Chunks are best a multiple of this many units.
-    pub grain: u64,
+    pub granularity: u64,
     /// Fewer units than this leave part of the device idle, and take no less time.
-    pub fill: u64,
+    pub min_saturating_units: u64,
     /// The smallest chunk that runs at full speed.
-    pub wave: u64,
+    pub min_efficient_units: u64,
     /// The largest chunk.
-    pub most: u64,
+    pub max_units: u64,
     /// The speed of this code, as a factor of [`Capabilities::rate`].
     pub efficiency: f64,
     /// Bytes of device memory that a unit needs.
@@ -56,22 +56,22 @@ pub struct Shape {
     /// Whether the device must be on the application's own queue.
     pub needs_adopted: bool,
     /// Of the devices that are allowed and working, only those where this is lowest are used.
-    pub reluctance: u8,
+    pub fallback_rank: u8,
 }
 
 impl Default for Shape {
     fn default() -> Self {
         Self {
-            grain: 1,
-            fill: 1,
-            wave: 1,
-            most: u64::MAX,
+            granularity: 1,
+            min_saturating_units: 1,
+            min_efficient_units: 1,
+            max_units: u64::MAX,
             efficiency: 1.0,
             memory_per_unit: 0,
             traffic: 0.0,
             needs_build: false,
             needs_adopted: false,
-            reluctance: 0,
+            fallback_rank: 0,
         }
     }
 }

@@ -13,7 +13,6 @@ mod choose;
 pub mod config;
 mod cost;
 mod device;
-pub mod input;
 mod planner;
 pub mod simulator;
 mod task;

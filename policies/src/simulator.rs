@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::config::{Policy, Routing};
-use crate::input::InputError;
 use crate::{Decision, Device, Kind, Offer, Order, Outcome, Planner, Priority, Task};
+use clotilla_input::InputError;
 
 /// Operations a second of a device of speed 1. The planner is told that every device has this rate.
 const RATE: f64 = 1e9;

@@ -58,13 +58,13 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Offer {
     /// Chunks are best a multiple of this many units.
-    pub grain: u64,
+    pub granularity: u64,
     /// Fewer units than this leave part of the device idle, and take no less time.
-    pub fill: u64,
+    pub min_saturating_units: u64,
     /// The smallest chunk that runs at full speed.
-    pub wave: u64,
+    pub min_efficient_units: u64,
     /// The largest chunk.
-    pub most: u64,
+    pub max_units: u64,
     /// The device's speed on this code, as a factor of [`Device::rate`](crate::Device::rate).
     pub efficiency: f64,
     /// Bytes that the whole task would move to and from this device.
@@ -74,21 +74,21 @@ pub struct Offer {
     /// Whether code must be built before the first chunk.
     pub needs_build: bool,
     /// Of the devices that are allowed and working, only those where this is lowest are used.
-    pub reluctance: u8,
+    pub fallback_rank: u8,
 }
 
 impl Default for Offer {
     fn default() -> Self {
         Self {
-            grain: 1,
-            fill: 1,
-            wave: 1,
-            most: u64::MAX,
+            granularity: 1,
+            min_saturating_units: 1,
+            min_efficient_units: 1,
+            max_units: u64::MAX,
             efficiency: 1.0,
             traffic: 0.0,
             resident: 0,
             needs_build: false,
-            reluctance: 0,
+            fallback_rank: 0,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Moving resident data.
 
-use clotilla_algorithms::data::{self, Download, Export, Upload};
+use clotilla_core::data::{self, Download, Export, Upload};
 
 use crate::{Element, IntoStorable, Resident, Scheduler, Storable, Submit, Vector};
 

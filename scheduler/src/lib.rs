@@ -29,30 +29,33 @@ mod runtime;
 mod scheduler;
 mod snapshot;
 mod submit;
+mod tasks;
 mod ticket;
 
-pub use clotilla_algorithms::data::{
+pub use clotilla_arrays::Elementwise;
+pub use clotilla_arrays::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};
+pub use clotilla_core::data::{
     AdoptedQueue, Download, Element, Export, IntoStorable, Keep, Layout, Matrix, MatrixOperand, Resident,
     SharedBuffer, Storable, Upload, Vector, VectorOperand,
 };
-pub use clotilla_algorithms::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};
-pub use clotilla_algorithms::linalg::sparse::{
+pub use clotilla_core::{Precision, Real, StreamTask, Task};
+pub use clotilla_device_actors::{DeviceInfo, DeviceKind, DeviceProblem};
+pub use clotilla_ensembles::{
+    AnySweep, Axis, Chunk, Column, ColumnKind, Distribution, Ensemble, Extreme, Histogram, Member, Members,
+    Method, Occurrences, Quantity, Reduction, Rescue, Sample, Sampling, Schema, Statistics, Status, Sweep,
+    Values,
+};
+pub use clotilla_input::{InputError, InputErrorKind, Location};
+pub use clotilla_linalg::sparse::{
     CsrMatrix, CsrOperand, IterativeSolve, Preconditioner, Solution, Spmv, StopReason,
 };
-pub use clotilla_algorithms::linalg::{
+pub use clotilla_linalg::{
     Axpy, Batch, Cholesky, DirectSolve, DirectSolveMany, Dot, Factors, Gemm, GemmBatch, Gemv, Lu, Max, Min,
     Norm, Scale, Sum, Triangular,
 };
-pub use clotilla_algorithms::ode::{
-    AnySweep, Axis, Chunk, Column, ColumnKind, Direction, Distribution, Ensemble, Event, Extreme, Formula,
-    Histogram, Member, Members, Method, Model, ModelBuilder, Occurrences, Quantity, Reduction, Rescue,
-    Sample, Sampling, Schema, Statistics, Status, Sweep, Values,
-};
-pub use clotilla_algorithms::{Elementwise, Precision, Real, StreamTask, Task};
-pub use clotilla_device_actors::{DeviceInfo, DeviceKind, DeviceProblem};
+pub use clotilla_models::{Direction, Event, Formula, Model, ModelBuilder};
 pub use clotilla_policies::Priority;
 pub use clotilla_policies::config::{Config, MemoryLimit, Policy, Rule};
-pub use clotilla_policies::input::{InputError, InputErrorKind, Location};
 pub use error::{Error, TrySubmitError};
 pub use report::{DeviceShare, Report};
 pub use scheduler::{Scheduler, SchedulerBuilder, Shutdown};
@@ -63,7 +66,7 @@ pub use submit::{Chunks, Submit, WithReport};
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing {
-    pub use clotilla_algorithms::testing::Probe;
+    pub use clotilla_core::testing::Probe;
     pub use clotilla_device_actors::Backend;
     pub use clotilla_device_actors::testing::{Fault, Faults};
 }

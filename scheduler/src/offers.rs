@@ -3,7 +3,7 @@
 use clotilla_device_actors::{
     Backend, Capabilities, DeviceKind, Distance, Job, Operand, Owner, Profile, Shape,
 };
-use clotilla_policies::input::{InputErrorKind, Key};
+use clotilla_input::{InputErrorKind, Key};
 use clotilla_policies::{Device, Kind, Offer, Priority, Task};
 use smallvec::SmallVec;
 
@@ -77,7 +77,8 @@ impl Fleet {
             for (operand, &uses) in operands.iter().zip(&uses) {
                 add_operand(&mut offer, operand, uses, backend)?;
             }
-            offer.most = offer.most.min(placement.chunking.map_or(u64::MAX, |(most, _)| most.max(1)));
+            offer.max_units =
+                offer.max_units.min(placement.chunking.map_or(u64::MAX, |(most, _)| most.max(1)));
             Ok(offer)
         };
         let offers: SmallVec<[_; 3]> = self.backends.iter().zip(&self.devices).map(offer).collect();
@@ -127,7 +128,7 @@ impl Fleet {
         let chunks = |host: bool| {
             let offered =
                 offers.iter().zip(&self.devices).filter(|(_, device)| (device.kind == Kind::Host) == host);
-            offered.filter_map(|(offer, _)| offer.map(|offer| offer.most)).fold(0, u64::saturating_add)
+            offered.filter_map(|(offer, _)| offer.map(|offer| offer.max_units)).fold(0, u64::saturating_add)
         };
         // Beside an OpenCL device the host does little or nothing.
         chunks(true).max(chunks(false)).saturating_mul(CHUNKS_AHEAD)
@@ -142,21 +143,21 @@ fn offer(profile: &Profile, shape: &Shape, backend: &Backend) -> Offer {
     } else {
         GPU_CHUNK_BYTES
     };
-    let by_results = (shape.wave)
+    let by_results = (shape.min_efficient_units)
         .max(units(chunk_bytes, profile.output_bytes_per_unit))
         .min(units(chunk_bytes * FILLING_FACTOR, profile.output_bytes_per_unit));
     let memory = (backend.memory_limit / CHUNKS_IN_MEMORY).min(device.max_allocation.unwrap_or(u64::MAX));
-    let most = shape.most.min(by_results).min(units(memory, shape.memory_per_unit)).max(1);
+    let most = shape.max_units.min(by_results).min(units(memory, shape.memory_per_unit)).max(1);
     Offer {
-        grain: shape.grain,
-        fill: shape.fill,
-        wave: shape.wave,
-        most: if most > shape.grain { most - most % shape.grain } else { most },
+        granularity: shape.granularity,
+        min_saturating_units: shape.min_saturating_units,
+        min_efficient_units: shape.min_efficient_units,
+        max_units: if most > shape.granularity { most - most % shape.granularity } else { most },
         efficiency: shape.efficiency,
         traffic: if device.kind == DeviceKind::Host { 0.0 } else { shape.traffic },
         resident: 0,
         needs_build: shape.needs_build,
-        reluctance: shape.reluctance,
+        fallback_rank: shape.fallback_rank,
     }
 }
 
@@ -171,8 +172,8 @@ fn add_operand(offer: &mut Offer, operand: &Operand, uses: u64, backend: &Backen
         Distance::OnAnotherDevice => {
             offer.traffic += FETCH_BYTES + 2.0 * size / uses as f64;
             // A chain that has begun on a device stays off the host, even if that takes a build.
-            offer.reluctance +=
-                u8::from(backend.capabilities.kind == DeviceKind::Host && offer.reluctance == 0);
+            offer.fallback_rank +=
+                u8::from(backend.capabilities.kind == DeviceKind::Host && offer.fallback_rank == 0);
         }
         Distance::Unreachable => return Err("a shared buffer is in another context".into()),
     }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use crate::tasks::task_names;
 use actix::System;
-use clotilla_algorithms::TASK_NAMES;
 use clotilla_device_actors::{Backend, DeviceProblem, Environment, Opened, Owner, Threads, opencl};
 use clotilla_policies::MAX_DEVICES;
 use clotilla_policies::config::{MemoryLimit, Routing, Settings};
@@ -113,7 +113,7 @@ async fn assemble(
         });
     }
     let fleet = Arc::new(Fleet::new(working, environment.owner));
-    let routing = Routing::new(&settings.policy, &fleet.devices, TASK_NAMES)?;
+    let routing = Routing::new(&settings.policy, &fleet.devices, &task_names())?;
     Ok((Router::start(fleet.clone(), opened, environment, routing, stopping), fleet, problems))
 }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
-use clotilla_algorithms::TASK_NAMES;
+use crate::tasks::task_names;
 use clotilla_device_actors::opencl::guard_exit;
 use clotilla_policies::config::{Routing, Settings};
 use futures::FutureExt;
@@ -282,7 +282,7 @@ impl Scheduler {
     /// # Errors
     /// If the policy is wrong for these devices. The old one then goes on.
     pub fn set_policy(&self, policy: impl Into<Policy>) -> Result<(), Error> {
-        let routing = Routing::new(&policy.into(), &self.0.fleet.devices, TASK_NAMES)?;
+        let routing = Routing::new(&policy.into(), &self.0.fleet.devices, &task_names())?;
         if self.0.router.send(Request::SetRouting(routing)) { Ok(()) } else { Err(Error::ShutDown) }
     }
 

@@ -28,7 +28,7 @@ fn team<'a>(candidates: impl IntoIterator<Item = &'a Candidate>, demand: Demand)
     let (mut horizon, mut rate, mut late_units) = (f64::INFINITY, 0.0, 0.0);
     // With the launch spread over the largest chunk that it could get.
     let per_unit = |c: &Candidate| {
-        let chunk = demand.remaining.min(c.offer.most);
+        let chunk = demand.remaining.min(c.offer.max_units);
         (c.launch / chunk as f64 + c.per_unit).max(1e-15)
     };
     members.retain(|c| {

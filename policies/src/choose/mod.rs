@@ -34,13 +34,17 @@ pub(crate) struct Candidate {
 impl Candidate {
     /// Seconds that a chunk takes, once it starts.
     pub(crate) fn time(&self, units: u64) -> f64 {
-        self.launch + units.max(self.offer.fill) as f64 * self.per_unit
+        self.launch + units.max(self.offer.min_saturating_units) as f64 * self.per_unit
     }
 
     /// The smallest chunk worth its launch.
     fn least(&self, remaining: u64) -> u64 {
         let amortised = (8.0 * self.launch / self.cautious_per_unit) as u64;
-        amortised.min(self.proven).max(self.offer.wave).min(self.offer.most).min(remaining)
+        amortised
+            .min(self.proven)
+            .max(self.offer.min_efficient_units)
+            .min(self.offer.max_units)
+            .min(remaining)
     }
 
     /// A chunk of about `wanted` units, within the device's limits.
@@ -48,10 +52,10 @@ impl Candidate {
         let least = self.least(remaining);
         let timely = self.kind.chunk_time() / self.cautious_per_unit;
         let units = (wanted.min(timely) as u64).min(self.proven).min(remaining).max(least);
-        let units = units.next_multiple_of(self.offer.grain);
+        let units = units.next_multiple_of(self.offer.granularity);
         // A sliver at the end would cost a launch of its own.
         let units = if remaining.saturating_sub(units) < least / 2 { remaining } else { units };
-        units.min(self.offer.most)
+        units.min(self.offer.max_units)
     }
 }
 

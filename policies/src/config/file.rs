@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{MemoryLimit, Policy, Rule, Settings, Strategy};
-use crate::input::{Document, InputError, Value};
+use clotilla_input::{Document, InputError, Value};
 
 pub(super) fn read(document: Document) -> Result<Settings, InputError> {
     let mut settings = document.read(|root| {

@@ -10,8 +10,8 @@ use std::time::Duration;
 pub(crate) use policy::Strategy;
 pub use policy::{Policy, Routing, Rule};
 
-use crate::input::{Document, InputError, InputErrorKind, Key};
 use crate::{Device, DeviceSet, Kind};
+use clotilla_input::{Document, InputError, InputErrorKind, Key};
 
 /// Which devices a scheduler uses, how it shares work among them, and its limits.
 ///

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use super::{no_device, strings};
-use crate::input::{Document, InputError, Key, choose};
 use crate::{Device, DeviceSet};
+use clotilla_input::{Document, InputError, Key, choose};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Strategy {

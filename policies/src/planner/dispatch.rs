@@ -183,8 +183,8 @@ impl Planner {
         };
         candidates.clear();
         candidates.extend(devices.iter().filter_map(candidate));
-        let least = candidates.iter().map(|candidate| candidate.offer.reluctance).min();
-        candidates.retain(|candidate| Some(candidate.offer.reluctance) == least);
+        let least = candidates.iter().map(|candidate| candidate.offer.fallback_rank).min();
+        candidates.retain(|candidate| Some(candidate.offer.fallback_rank) == least);
         if self.routing.strategy == Strategy::Locality {
             let most = candidates.iter().map(|candidate| candidate.offer.resident).max();
             candidates.retain(|candidate| Some(candidate.offer.resident) == most);
@@ -233,7 +233,7 @@ impl Planner {
             self.requeue(task);
         }
         let expected = candidate.time(units);
-        let breadth = (units as f64 / candidate.offer.fill as f64).min(1.0);
+        let breadth = (units as f64 / candidate.offer.min_saturating_units as f64).min(1.0);
         let slot = &mut self.slots[device];
         slot.load.start(id, expected, breadth, whole_place);
         slot.exclusive = class.suspect.then_some(id);

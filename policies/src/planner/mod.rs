@@ -225,7 +225,7 @@ impl Planner {
                     let work = work.max(1.0);
                     let nominal =
                         dispatch::nominal(&self.devices[device], device, progress, work / units as f64);
-                    let fill = progress.task.offers[device].map_or(1, |offer| offer.fill);
+                    let fill = progress.task.offers[device].map_or(1, |offer| offer.min_saturating_units);
                     let known = self.knowledge.get(progress.task.key, &self.devices);
                     let slowness = known.costs[device].observe(nominal * units.max(fill) as f64, seconds);
                     known.spent += seconds;
@@ -239,7 +239,7 @@ impl Planner {
                     let offer = &mut task.offers[device];
                     match offer {
                         Some(_) if merged => task.merge_key = None,
-                        Some(offer) if units > 1 => offer.most = offer.most.min(units / 2),
+                        Some(offer) if units > 1 => offer.max_units = offer.max_units.min(units / 2),
                         _ => {
                             *offer = None;
                             progress.allowed = progress.allowed.filter(|other| other != device);

@@ -55,7 +55,9 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn new(task: Rc<Task>, allowed: DeviceSet, density: f64) -> Self {
-        let first = |offer: &Option<crate::Offer>| offer.map_or(0, |offer| offer.wave.saturating_mul(2));
+        let first = |offer: &Option<crate::Offer>| {
+            offer.map_or(0, |offer| offer.min_efficient_units.saturating_mul(2))
+        };
         Self {
             allowed,
             pending: [Piece { range: 0..task.units, strikes: 0, lost_on: DeviceSet::default() }].into(),

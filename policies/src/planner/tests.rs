@@ -64,7 +64,7 @@ fn tiny_tasks_start_in_order_on_every_device_and_only_equals_share_a_decision() 
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Gpu, 1e13)]);
     for id in 0..40 {
         let mut task = task(&planner, 1, 1.0);
-        task.offers[0].as_mut().unwrap().reluctance = u8::from(id % 10 == 3);
+        task.offers[0].as_mut().unwrap().fallback_rank = u8::from(id % 10 == 3);
         planner.add(id, task);
     }
     let orders = orders(&mut planner, 0.0);
@@ -109,7 +109,7 @@ fn the_end_of_a_sweep_starts_no_build_that_the_whole_did_not_repay() {
     let mut planner = planner(&[(Kind::Cpu, 5e10), (Kind::Gpu, 1e12), (Kind::Host, 1e10)]);
     let mut task = cold_task(&planner, 100_000, 1e5);
     // A few members take the GPU as long as many, so for the last few the CPU would beat it.
-    task.offers[1].as_mut().unwrap().fill = 30_000;
+    task.offers[1].as_mut().unwrap().min_saturating_units = 30_000;
     planner.add(0, task);
     let (mut now, mut builds) = (0.0, Vec::new());
     loop {
@@ -237,7 +237,10 @@ fn out_of_memory_halves_the_chunk_and_at_last_fails() {
     let mut planner = planner(&[(Kind::Gpu, 1e9)]);
     planner.add(
         0,
-        Task { offers: smallvec![Some(Offer { wave: 8, ..Offer::default() })], ..task(&planner, 8, 1e9) },
+        Task {
+            offers: smallvec![Some(Offer { min_efficient_units: 8, ..Offer::default() })],
+            ..task(&planner, 8, 1e9)
+        },
     );
     for size in [8, 4, 2, 1] {
         let orders = orders(&mut planner, 0.0);

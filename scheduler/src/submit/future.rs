@@ -2,8 +2,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use clotilla_algorithms::{Collect, Plan};
-use clotilla_policies::input::{InputErrorKind, Key};
+use clotilla_core::{Collect, Plan};
+use clotilla_input::{InputErrorKind, Key};
 use futures::FutureExt;
 
 use super::flight::Flight;

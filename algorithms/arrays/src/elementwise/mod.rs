@@ -1,0 +1,182 @@
+//! An expression, computed for each element of some vectors.
+
+mod job;
+mod lanes;
+
+use std::sync::Arc;
+
+use clotilla_input::{InputError, InputErrorKind, Key};
+
+use clotilla_codegen::Float;
+use clotilla_codegen::expr::{Bindings, Graph, Id, Input, Parsed, Routine, Scope, is_name};
+use clotilla_codegen::ir::{Builder, Program, Space, Type};
+use clotilla_core::PrecisionExt;
+use clotilla_core::data::{Keep, Keepable, Made, Resident, Vector, VectorOperand};
+use clotilla_core::task::{Sealed, key_of, misshapen};
+use clotilla_core::{Plan, Precision, Real, Task};
+
+// Each name is an argument of the kernel, and OpenCL promises room for 128.
+const MOST_SCALARS: usize = 64;
+const MOST_VECTORS: usize = 32;
+/// Beyond this, drivers take minutes to compile.
+const MOST_OPERATIONS: usize = 10_000;
+
+/// An expression such as `a * sin(x) + y`, computed for each element of its vectors in one pass.
+///
+/// The language is that of a sweep's equations. It runs on every device, the host included, and
+/// other values for its names need no new build. It may have up to 32 vectors, 64 scalars and
+/// 10,000 operations, where a function such as `sin` counts as 25. Everything is checked when it is
+/// submitted.
+///
+/// ```
+/// # use clotilla::{Elementwise, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let task = Elementwise::new("a * abs(x) + 1").scalar("a", 2.0).vector("x", [3.0, -4.0]);
+/// assert_eq!(scheduler.submit(task).await?, [7.0, 9.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a task does nothing until it is submitted"]
+pub struct Elementwise<T> {
+    expression: Arc<str>,
+    scalars: Vec<(String, T)>,
+    vectors: Vec<(String, VectorOperand<T>)>,
+}
+
+impl<T: Real> Elementwise<T> {
+    /// Each name in `expression` must then be given a value, and at least one must be a vector.
+    pub fn new(expression: impl AsRef<str>) -> Self {
+        Self { expression: expression.as_ref().into(), scalars: Vec::new(), vectors: Vec::new() }
+    }
+
+    /// Gives `name` the same value for every element.
+    pub fn scalar(mut self, name: impl Into<String>, value: T) -> Self {
+        self.scalars.push((name.into(), value));
+        self
+    }
+
+    /// Gives `name` a value for each element. Every vector must be as long as the others.
+    pub fn vector(mut self, name: impl Into<String>, values: impl Into<VectorOperand<T>>) -> Self {
+        self.vectors.push((name.into(), values.into()));
+        self
+    }
+
+    /// Leaves the result on the device.
+    pub fn keep(self) -> Keep<Self> {
+        Keep(self)
+    }
+
+    /// The scalars' and then the vectors'.
+    fn checked_names(&self) -> Result<Vec<&str>, InputError> {
+        for (count, most, noun) in
+            [(self.scalars.len(), MOST_SCALARS, "scalars"), (self.vectors.len(), MOST_VECTORS, "vectors")]
+        {
+            if count > most {
+                let message = format!("{count} {noun} are above an expression's limit of {most}");
+                return Err(Key::default().error(InputErrorKind::Limit, message));
+            }
+        }
+        let names = self.scalars.iter().map(|(name, _)| &**name);
+        let names: Vec<_> = names.chain(self.vectors.iter().map(|(name, _)| &**name)).collect();
+        for (position, &name) in names.iter().enumerate() {
+            let (kind, fault) = match name {
+                "pi" => (InputErrorKind::Duplicate, "is a constant already"),
+                _ if names[..position].contains(&name) => (InputErrorKind::Duplicate, "is given twice"),
+                _ if !is_name(name) => (InputErrorKind::Invalid, "is not a name"),
+                _ => continue,
+            };
+            return Err(Key::default().error(kind, format!("`{}` {fault}", name.escape_debug())));
+        }
+        Ok(names)
+    }
+
+    fn checked_len(&self) -> Result<usize, InputError> {
+        let Some((first, len)) = self.vectors.first().map(|(name, values)| (name, values.len())) else {
+            return Err(Key::default().error(InputErrorKind::Missing, "an element-wise task needs a vector"));
+        };
+        match self.vectors.iter().find(|(_, values)| values.len() != len) {
+            Some((name, other)) => {
+                Err(misshapen(format!("`{first}` has {len} values and `{name}` has {}", other.len())))
+            }
+            None => Ok(len),
+        }
+    }
+
+    fn job(&self, keep: bool) -> Result<job::ElementwiseJob, InputError> {
+        let (names, len) = (self.checked_names()?, self.checked_len()?);
+        let key = key_of(("elementwise", T::PRECISION, &self.expression, &names, self.scalars.len()));
+        let (program, operations) = compile(&self.expression, names, self.scalars.len(), T::PRECISION)?;
+        let vectors: Vec<_> = self.vectors.iter().map(|(_, values)| values.0.clone()).collect();
+        Ok(job::ElementwiseJob {
+            program: Arc::new(program),
+            precision: T::PRECISION,
+            key,
+            work: (operations + vectors.len()) as f64,
+            len,
+            value_bytes: size_of::<T>(),
+            scalars: self.scalars.iter().map(|&(_, value)| value.into()).collect(),
+            divisible: !keep && vectors.iter().all(|vector| vector.as_host().is_some()),
+            vectors,
+            keep,
+        })
+    }
+}
+
+struct Names<'a>(Vec<&'a str>, Vec<Id>);
+
+impl Scope for Names<'_> {
+    fn value(&self, name: &str) -> Option<Id> {
+        self.0.iter().position(|&known| known == name).map(|position| self.1[position])
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.clone()
+    }
+}
+
+/// A program that reads scalars as its data and vectors as its scratch columns, and its size.
+fn compile(
+    expression: &str,
+    names: Vec<&str>,
+    scalars: usize,
+    precision: Precision,
+) -> Result<(Program, usize), InputError> {
+    let (key, mut graph) = (Key::of(&["expression"]), Graph::default());
+    let input = |at: usize| at.checked_sub(scalars).map_or(Input::Parameter(at), Input::State);
+    let ids = (0..names.len()).map(|at| graph.input(input(at))).collect();
+    let output = Parsed::new(expression, key.clone())?.build(&mut graph, &Names(names, ids))?;
+    let routine = Routine::new(&mut graph, &[output]);
+    let operations = routine.operations();
+    if operations > MOST_OPERATIONS {
+        let message = format!("its {operations} operations are above the limit of {MOST_OPERATIONS}");
+        return Err(key.error(InputErrorKind::Limit, message));
+    }
+    let builder = Builder::new(Float::of_size(precision.bytes()), true, 0);
+    let input = |input| match input {
+        Input::State(vector) => builder.load(Space::Scratch, Type::Real, vector),
+        Input::Parameter(scalar) => builder.data(scalar),
+        _ => unreachable!("no name stands for {input:?}"),
+    };
+    let bindings = Bindings { input: &input, first_table: 0, hoisted: &Default::default() };
+    routine.emit_each(&builder, &bindings, |_, value| builder.store(Space::Result, 0usize, value));
+    Ok((builder.finish(), operations))
+}
+
+impl<T: Real> Sealed for Elementwise<T> {}
+
+impl<T: Real> Task for Elementwise<T> {
+    type Output = Vec<T>;
+
+    fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
+        Ok(Plan::joining(self.job(false)?, Made::concatenate))
+    }
+}
+
+impl<T: Real> Keepable for Elementwise<T> {
+    type Kept = Resident<Vector<T>>;
+
+    fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
+        Ok(Plan::joining(self.job(true)?, Made::kept_vector))
+    }
+}

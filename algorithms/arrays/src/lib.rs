@@ -1,0 +1,9 @@
+//! Implementation detail of `clotilla`: element-wise tasks and users' own kernels.
+
+mod elementwise;
+pub mod kernel;
+
+pub use elementwise::Elementwise;
+
+/// The names by which a policy's rules refer to this crate's tasks.
+pub const TASK_NAMES: &[&str] = &["kernel", "elementwise"];

@@ -1,0 +1,132 @@
+//! Symbolic derivatives, in forward mode: the branch that an `if` does not take cannot then leak a
+//! NaN into the result.
+
+use super::Function::{self, *};
+use super::parse::MAX_OPERATIONS;
+use super::{Graph, Id, Input, Node};
+
+/// A derivative, or nothing where it is zero by structure.
+type Rate = Option<Id>;
+
+impl Graph {
+    /// Fails if derivatives have made it grow past what may be compiled.
+    pub fn check_size(&self) -> Result<(), String> {
+        let fits = self.len() <= MAX_OPERATIONS;
+        fits.then_some(()).ok_or_else(|| format!("it has more than the limit of {MAX_OPERATIONS} operations"))
+    }
+
+    /// The derivatives of `outputs`, when each input changes at the rate that `seed` gives it.
+    /// `needed` is what [`Graph::needed`] says of them.
+    pub fn derive(
+        &mut self,
+        needed: &[Id],
+        outputs: &[Id],
+        seed: impl Fn(&mut Self, Input) -> Rate,
+    ) -> Vec<Rate> {
+        let mut rates: Vec<Rate> = vec![None; needed.last().map_or(0, |last| last.0 + 1)];
+        for &id in needed {
+            rates[id.0] = match self.node(id) {
+                Node::Input(input) => seed(self, input),
+                node if node.operands().iter().all(|operand| rates[operand.0].is_none()) => None,
+                Node::Apply(function, operands) => {
+                    self.rate(id, function, operands, operands.map(|id| rates[id.0]))
+                }
+                Node::Table { table, slope: false, at } => {
+                    let slope = self.intern(Node::Table { table, slope: true, at });
+                    self.scaled(rates[at.0], slope)
+                }
+                Node::Table { .. } | Node::Constant(_) => None,
+            };
+        }
+        outputs.iter().map(|output| rates[output.0]).collect()
+    }
+
+    fn rate(&mut self, this: Id, function: Function, [a, b, _]: [Id; 3], [da, db, dc]: [Rate; 3]) -> Rate {
+        let [zero, one] = [0.0, 1.0].map(|value| self.constant(value));
+        let mut apply = |function, operands: &[Id]| self.apply(function, operands);
+        let (by_a, by_b) = match function {
+            Less | LessOrEqual | Equal | NotEqual | Sign | Floor | FiniteOrZero => return None,
+            If => return db.or(dc).map(|_| apply(If, &[a, db.unwrap_or(zero), dc.unwrap_or(zero)])),
+            Min | Max => {
+                let first = if function == Min { apply(Less, &[a, b]) } else { apply(Less, &[b, a]) };
+                return Some(apply(If, &[first, da.unwrap_or(zero), db.unwrap_or(zero)]));
+            }
+            Add => (one, one),
+            Sub => (one, apply(Neg, &[one])),
+            Mul => (b, a),
+            Div => {
+                let quotient = apply(Div, &[this, b]);
+                (apply(Div, &[one, b]), apply(Neg, &[quotient]))
+            }
+            Pow => {
+                let (lower, logarithm) = (apply(Sub, &[b, one]), apply(Log, &[a]));
+                let power = apply(Pow, &[a, lower]);
+                let (by_a, by_b) = (apply(Mul, &[b, power]), apply(Mul, &[this, logarithm]));
+                let smooth = self.value(b).is_some_and(|exponent| exponent >= 1.0);
+                (
+                    if smooth { by_a } else { self.apply(FiniteOrZero, &[by_a]) },
+                    self.apply(FiniteOrZero, &[by_b]),
+                )
+            }
+            Atan2 => {
+                let (aa, bb, minus_a) = (apply(Mul, &[a, a]), apply(Mul, &[b, b]), apply(Neg, &[a]));
+                let norm = apply(Add, &[aa, bb]);
+                let partials = [b, minus_a].map(|numerator| apply(Div, &[numerator, norm]));
+                partials.map(|partial| apply(FiniteOrZero, &[partial])).into()
+            }
+            _ => {
+                let slope = self.slope(this, function, a);
+                return self.scaled(da, slope);
+            }
+        };
+        match (self.scaled(da, by_a), self.scaled(db, by_b)) {
+            (Some(first), Some(second)) => Some(self.apply(Add, &[first, second])),
+            (first, second) => first.or(second),
+        }
+    }
+
+    /// The derivative of `this`, a function of `a` alone.
+    ///
+    /// Where the value is finite and the slope is not, as for `sqrt` at 0, the slope counts as zero.
+    /// A member can then step away from that point, under the control of its error estimate.
+    fn slope(&mut self, this: Id, function: Function, a: Id) -> Id {
+        let [one, half, log10_e] = [1.0, 0.5, std::f64::consts::LOG10_E].map(|value| self.constant(value));
+        let mut apply = |function, operands: &[Id]| self.apply(function, operands);
+        let (square, own_square) = (apply(Mul, &[a, a]), apply(Mul, &[this, this]));
+        let (slope, negative) = match function {
+            Sin => (apply(Cos, &[a]), false),
+            Cos => (apply(Sin, &[a]), true),
+            Tan => (apply(Add, &[one, own_square]), false),
+            Asin | Acos => {
+                let rest = apply(Sub, &[one, square]);
+                let slope = apply(Rsqrt, &[rest]);
+                (apply(FiniteOrZero, &[slope]), function == Acos)
+            }
+            Atan => {
+                let sum = apply(Add, &[one, square]);
+                (apply(Div, &[one, sum]), false)
+            }
+            Sinh => (apply(Cosh, &[a]), false),
+            Cosh => (apply(Sinh, &[a]), false),
+            Tanh => (apply(Sub, &[one, own_square]), false),
+            Exp => (this, false),
+            Log => (apply(Div, &[one, a]), false),
+            Log10 => (apply(Div, &[log10_e, a]), false),
+            Sqrt => {
+                let slope = apply(Div, &[half, this]);
+                (apply(FiniteOrZero, &[slope]), false)
+            }
+            Rsqrt => {
+                let ratio = apply(Div, &[this, a]);
+                (apply(Mul, &[half, ratio]), true)
+            }
+            Abs => (apply(Sign, &[a]), false),
+            _ => (one, function == Neg),
+        };
+        if negative { apply(Neg, &[slope]) } else { slope }
+    }
+
+    fn scaled(&mut self, rate: Rate, factor: Id) -> Rate {
+        rate.map(|rate| self.apply(Mul, &[factor, rate]))
+    }
+}

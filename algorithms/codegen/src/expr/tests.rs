@@ -1,0 +1,136 @@
+use clotilla_input::{InputError, InputErrorKind, Key};
+use proptest::prelude::*;
+
+use super::*;
+
+struct Xy([Id; 2]);
+
+impl Scope for Xy {
+    fn value(&self, name: &str) -> Option<Id> {
+        self.names().iter().position(|&known| known == name).map(|index| self.0[index])
+    }
+
+    fn names(&self) -> Vec<&str> {
+        vec!["x", "σ"]
+    }
+}
+
+fn build(text: &str) -> Result<(Graph, Id), InputError> {
+    let mut graph = Graph::default();
+    let scope = Xy([0, 1].map(|index| graph.input(Input::State(index))));
+    let id = Parsed::new(text, Key::of(&["e"]))?.build(&mut graph, &scope)?;
+    Ok((graph, id))
+}
+
+fn evaluate(graph: &Graph, output: Id, states: [f64; 2]) -> f64 {
+    let mut values = Vec::<f64>::new();
+    for node in &graph.nodes {
+        values.push(match *node {
+            Node::Constant(bits) => f64::from_bits(bits),
+            Node::Input(Input::State(index)) => states[index],
+            Node::Apply(function, operands) => function.evaluate(operands.map(|id| values[id.0])),
+            _ => unreachable!(),
+        });
+    }
+    values[output.0]
+}
+
+fn expressions() -> impl Strategy<Value = String> {
+    let leaf = prop::sample::select(vec!["x", "σ", "0.7", "2", "(x - σ)", "(σ - x)"]).prop_map(String::from);
+    leaf.prop_recursive(4, 24, 3, |inner| {
+        let forms = "A+B A-B A*B A/B -A A^B A^3 A^-2 A^1.5 A/B^2.5 A/sqrt(B) A/B+C/B atan2(A,B) min(A,B) max(A,B,C) \
+            if(A<B,C,A) sin(A) cos(A) tan(A) asin(A) acos(A) atan(A) sinh(A) cosh(A) tanh(A) exp(A) log(A) \
+            log10(A) sqrt(A) abs(A) sign(A) floor(A)";
+        (prop::sample::select(forms.split(' ').collect::<Vec<_>>()), [inner.clone(), inner.clone(), inner])
+            .prop_map(|(form, [a, b, c])| format!("({})", form.replace('A', &a).replace('B', &b).replace('C', &c)))
+    })
+}
+
+#[test]
+fn operators_bind_as_in_mathematics() {
+    let cases = [
+        ("-x^2", -9.0),
+        ("2^3^2", 512.0),
+        ("2**-1", 0.5),
+        ("1/2", 0.5),
+        ("8 / 2 / 2", 2.0),
+        ("1 - x - σ", -7.0),
+        ("x * -σ + +1", -14.0),
+        ("x + 1 > σ - 2", 1.0),
+        ("if(x >= σ, 1, 2) + (x != 3)", 2.0),
+        ("max(1, σ, x) + .5e1 + 2. + 1E-1", 12.1),
+        ("cos(pi)", -1.0),
+    ];
+    for (text, expected) in cases {
+        let (graph, id) = build(text).unwrap();
+        assert_eq!(evaluate(&graph, id, [3.0, 5.0]), expected, "{text}");
+    }
+}
+
+#[test]
+fn mistakes_are_named_and_placed() {
+    let cases = [
+        ("", "offset 0: expected a number, a name or `(`, found the end"),
+        ("2x", "offset 1: expected an operator, found `x`"),
+        ("(x + 1", "offset 6: expected an operator or `)`, found the end"),
+        ("x − 1", "offset 2: expected an operator, found `−` (U+2212)"),
+        ("1.2.3", "offset 0: `1.2.3` is not a finite number"),
+        ("1 + X", "offset 4: unknown name `X`; did you mean `x`?"),
+        ("ln(x)", "offset 0: unknown function `ln`; did you mean `log`?"),
+        ("atan2(x)", "offset 0: `atan2` takes 2 arguments, not 1"),
+        ("0 < x < 1", "offset 6: comparisons do not chain; write `(a < b) * (b < c)`"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(build(text).unwrap_err().to_string(), format!("e, at {expected}"));
+    }
+}
+
+#[test]
+fn nesting_is_limited_but_length_is_not() {
+    let nested = |depth| format!("{}x{}", "(".repeat(depth), ")".repeat(depth));
+    assert!(build(&nested(100)).is_ok());
+    for text in [nested(101), "-".repeat(1 << 20), "x^".repeat(1 << 20), "sin(".repeat(1 << 20)] {
+        assert_eq!(build(&text).unwrap_err().kind(), InputErrorKind::Limit);
+    }
+    let (mut graph, id) = build(&vec!["x"; 50_000].join("+")).unwrap();
+    assert_eq!(Routine::new(&mut graph, &[id]).operations(), 49_999);
+}
+
+#[test]
+fn two_bodies_share_one_root_and_need_no_division() {
+    let (mut graph, id) = build("(x - σ) / ((x - σ)^2 + 1)^1.5 + 2 * (σ - x) / ((σ - x)^2 + 1)^1.5").unwrap();
+    let cheap = graph.cheapen(&[id]);
+    let count = |wanted| {
+        graph
+            .needed(&cheap)
+            .iter()
+            .filter(|&&id| matches!(graph.node(id), Node::Apply(f, _) if f == wanted))
+            .count()
+    };
+    assert_eq!([Function::Rsqrt, Function::Div, Function::Pow].map(count), [1, 0, 0]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn derivatives_agree_with_finite_differences(text in expressions(), x in 0.1..0.9f64, y in 1.1..1.9f64) {
+        let (mut graph, id) = build(&text).unwrap();
+        let seed = |graph: &mut Graph, input| (input == Input::State(0)).then(|| graph.constant(1.0));
+        let rate = graph.derive(&graph.needed(&[id]), &[id], seed)[0];
+        let difference = |h: f64| (evaluate(&graph, id, [x + h, y]) - evaluate(&graph, id, [x - h, y])) / (2.0 * h);
+        let (coarse, fine, symbolic) = (difference(1e-4), difference(1e-5), rate.map_or(0.0, |id| evaluate(&graph, id, [x, y])));
+        // Only where the differences agree with each other, and no operand is out of its domain.
+        let defined = graph.needed(&[id]).into_iter().all(|id| evaluate(&graph, id, [x, y]).abs() < 1e4);
+        if defined && (coarse - fine).abs() < 1e-5 * (1.0 + fine.abs()) {
+            prop_assert!((symbolic - fine).abs() < 1e-5 * (1.0 + fine.abs()), "{symbolic} against {fine}");
+        }
+    }
+
+    #[test]
+    fn no_text_makes_the_parser_panic(text in "[-+*/^()<>=!,. xσe0-9a-z_−\u{0}]{0,24}") {
+        if let Err(error) = build(&text) {
+            prop_assert!(!error.message().is_empty());
+        }
+    }
+}

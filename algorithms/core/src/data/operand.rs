@@ -1,0 +1,96 @@
+//! What tasks read, wherever it is.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use clotilla_device_actors::Operand;
+use clotilla_input::InputError;
+
+use super::{Dimensions, Element, Layout, Matrix, Resident, SharedBuffer, Vector};
+use crate::Real;
+
+/// A vector that a task reads: values in host memory, a [`Resident`] vector, or a [`SharedBuffer`].
+///
+/// Tasks convert their arguments to this, so it is seldom named. A borrowed slice, array or `Vec`
+/// is copied, and nothing else is.
+#[derive(Clone, Debug)]
+pub struct VectorOperand<T>(#[doc(hidden)] pub Operand, PhantomData<T>);
+
+impl<T> VectorOperand<T> {
+    #[doc(hidden)]
+    pub fn len(&self) -> usize {
+        self.0.size() / size_of::<T>()
+    }
+}
+
+macro_rules! vector_operands {
+    ($([$($generics:tt)*] $from:ty, |$value:ident| $operand:expr;)*) => {$(
+        impl<T: Element, $($generics)*> From<$from> for VectorOperand<T> {
+            fn from($value: $from) -> Self {
+                Self($operand, PhantomData)
+            }
+        }
+    )*};
+}
+
+vector_operands! {
+    [] Vec<T>, |values| Operand::Host(values.into());
+    [] Arc<[T]>, |values| Operand::Host(values.into());
+    [] &[T], |values| Operand::Host(values.to_vec().into());
+    [] &Vec<T>, |values| Operand::Host(values.clone().into());
+    [const N: usize] [T; N], |values| Operand::Host(values.to_vec().into());
+    [const N: usize] &[T; N], |values| Operand::Host(values.to_vec().into());
+    [] Vector<T>, |vector| Operand::Host(vector.0);
+    [] &Vector<T>, |vector| Operand::Host(vector.0.clone());
+    [] Resident<Vector<T>>, |vector| vector.operand(0);
+    [] &Resident<Vector<T>>, |vector| vector.operand(0);
+    [] &SharedBuffer<T>, |buffer| Operand::Shared(buffer.0.clone());
+}
+
+/// A dense matrix that a task reads: a [`Matrix`], a [`Resident`] one, or any vector with a shape.
+#[derive(Clone, Debug)]
+pub struct MatrixOperand<T> {
+    #[doc(hidden)]
+    pub dimensions: Dimensions,
+    #[doc(hidden)]
+    pub values: VectorOperand<T>,
+}
+
+impl<T: Real> MatrixOperand<T> {
+    /// Reads `values`, such as a kernel's resident output or a shared buffer, as a matrix.
+    ///
+    /// # Errors
+    /// If there are not `rows × columns` values.
+    pub fn new(
+        rows: usize,
+        columns: usize,
+        layout: Layout,
+        values: impl Into<VectorOperand<T>>,
+    ) -> Result<Self, InputError> {
+        let values = values.into();
+        Ok(Self { dimensions: Dimensions::new(rows, columns, layout, values.len())?, values })
+    }
+}
+
+macro_rules! matrix_operands {
+    ($($from:ty, |$matrix:ident| $dimensions:expr, $values:expr;)*) => {$(
+        impl<T: Real> From<$from> for MatrixOperand<T> {
+            fn from($matrix: $from) -> Self {
+                Self { dimensions: $dimensions, values: $values.into() }
+            }
+        }
+    )*};
+}
+
+matrix_operands! {
+    Matrix<T>, |matrix| matrix.dimensions, matrix.values;
+    &Matrix<T>, |matrix| matrix.dimensions, &matrix.values;
+    Resident<Matrix<T>>, |matrix| matrix.outline, matrix.values();
+    &Resident<Matrix<T>>, |matrix| matrix.outline, matrix.values();
+}
+
+/// The bytes of host memory that a waiting job keeps alive.
+#[doc(hidden)]
+pub fn host_bytes<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> u64 {
+    operands.into_iter().filter_map(Operand::as_host).map(|bytes| bytes.size() as u64).sum()
+}

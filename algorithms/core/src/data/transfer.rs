@@ -1,0 +1,191 @@
+//! The tasks that move data to and from devices.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clotilla_device_actors::memory::Bytes;
+use clotilla_device_actors::opencl::{Need, Session, SharedMemory};
+use clotilla_device_actors::{
+    Capabilities, Data, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape,
+};
+use clotilla_input::InputError;
+use futures::FutureExt;
+use futures::future::{BoxFuture, LocalBoxFuture};
+
+use super::{Element, Resident, SharedBuffer, Storable, Vector, host_bytes};
+use crate::task::{Sealed, key_of};
+use crate::{Plan, Task};
+
+/// The task of `Scheduler::upload`.
+#[derive(Debug)]
+pub struct Upload<V>(V);
+
+/// The task of `Scheduler::download`.
+#[derive(Debug)]
+pub struct Download<V: Storable>(Resident<V>);
+
+/// The task of `Scheduler::export`.
+#[derive(Debug)]
+pub struct Export<T: Element>(Resident<Vector<T>>);
+
+// Functions, not constructors, so that they stay behind when the types are exported.
+
+/// For `Scheduler::upload`.
+pub fn upload<V: Storable>(value: V) -> Upload<V> {
+    Upload(value)
+}
+
+/// For `Scheduler::download`.
+pub fn download<V: Storable>(resident: Resident<V>) -> Download<V> {
+    Download(resident)
+}
+
+/// For `Scheduler::export`.
+pub fn export<T: Element>(vector: Resident<Vector<T>>) -> Export<T> {
+    Export(vector)
+}
+
+impl<V> Sealed for Upload<V> {}
+impl<V: Storable> Sealed for Download<V> {}
+impl<T: Element> Sealed for Export<T> {}
+
+impl<V: Storable> Task for Upload<V> {
+    type Output = Resident<V>;
+
+    fn plan(&self) -> Result<Plan<Resident<V>>, InputError> {
+        let (outline, arrays) = self.0.split();
+        let job = Transfer::new::<V>(Way::Up, arrays.into_iter().map(Operand::Host).collect());
+        Ok(Plan::joining(job, |mut parts: Vec<Vec<Data>>| Some(Resident { outline, arrays: parts.pop()? })))
+    }
+}
+
+impl<V: Storable> Task for Download<V> {
+    type Output = V;
+
+    fn plan(&self) -> Result<Plan<V>, InputError> {
+        let (job, outline) = (Transfer::new::<V>(Way::Down, self.0.operands()), self.0.outline.clone());
+        Ok(Plan::joining(job, |mut parts: Vec<Vec<Bytes>>| V::join(outline, parts.pop()?)))
+    }
+}
+
+impl<T: Element> Task for Export<T> {
+    type Output = SharedBuffer<T>;
+
+    fn plan(&self) -> Result<Plan<SharedBuffer<T>>, InputError> {
+        let job = Transfer::new::<Vector<T>>(Way::Out, self.0.operands());
+        Ok(Plan::joining(job, |mut parts: Vec<SharedMemory>| parts.pop().map(SharedBuffer::new)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Up,
+    Down,
+    /// To the application.
+    Out,
+}
+
+struct Transfer {
+    way: Way,
+    arrays: Vec<Operand>,
+    values: u64,
+}
+
+impl Transfer {
+    fn new<V: Storable>(way: Way, arrays: Vec<Operand>) -> Self {
+        Self { way, values: (arrays[0].size() / V::VALUE_BYTES) as u64, arrays }
+    }
+
+    fn bytes(&self) -> f64 {
+        self.arrays.iter().map(|array| array.size() as f64).sum()
+    }
+
+    fn host_arrays(&self) -> impl Iterator<Item = Bytes> {
+        self.arrays.iter().filter_map(Operand::as_host).cloned()
+    }
+}
+
+impl Job for Transfer {
+    fn profile(&self) -> Profile {
+        let name = match self.way {
+            Way::Up => "upload",
+            Way::Down => "download",
+            Way::Out => "export",
+        };
+        Profile {
+            name,
+            size: self.values,
+            key: key_of(name),
+            merge_key: None,
+            units: 1,
+            work_per_unit: 1.0,
+            input_bytes: host_bytes(&self.arrays),
+            output_bytes_per_unit: 0,
+        }
+    }
+
+    fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
+        Ok(match self.way {
+            // Moving nothing is always quickest, so cost alone would leave everything on the host. A
+            // copy for OpenCL on the same cores is made only when a task needs it.
+            Way::Up => {
+                let fallback_rank = u8::from(device.kind.is_cpu()) + u8::from(device.kind == DeviceKind::Cpu);
+                Shape { fallback_rank, ..Shape::default() }
+            }
+            Way::Down => Shape { traffic: self.bytes(), ..Shape::default() },
+            Way::Out => Shape { needs_adopted: true, ..Shape::default() },
+        })
+    }
+
+    fn operands(&self) -> Vec<&Operand> {
+        self.arrays.iter().collect()
+    }
+
+    fn on_host(self: Arc<Self>, _: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
+        async move {
+            if self.way == Way::Up {
+                return Ok(Done::part(
+                    self.host_arrays().map(|bytes| host.keep(bytes)).collect::<Vec<_>>(),
+                    1.0,
+                ));
+            }
+            let reads = self.arrays.iter().map(|array| host.read(array));
+            Ok(Done::part(futures::future::try_join_all(reads).await?, 1.0))
+        }
+        .boxed()
+    }
+
+    fn on_opencl(
+        self: Arc<Self>,
+        _: Range<u64>,
+        session: Session,
+    ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
+        async move {
+            match self.way {
+                Way::Up => {
+                    let arrays: Vec<_> = self.host_arrays().map(|bytes| session.keep_host(bytes)).collect();
+                    let operands: Vec<_> = arrays.iter().cloned().map(Operand::Resident).collect();
+                    match session.reserve_all(&operands.iter().map(Need::Read).collect::<Vec<_>>()).await {
+                        // What does not fit stays on the host, where tasks can still use it.
+                        Ok(_) | Err(JobError::OutOfMemory) => Ok(Done::part(arrays, 1.0)),
+                        Err(error) => Err(error),
+                    }
+                }
+                Way::Down => {
+                    let mut arrays = Vec::new();
+                    for array in &self.arrays {
+                        if let Operand::Resident(data) = array {
+                            arrays.push(session.on_host(data).await?);
+                        }
+                    }
+                    Ok(Done::part(arrays, 1.0))
+                }
+                Way::Out => {
+                    let [buffer] = session.reserve([Need::Update(&self.arrays[0])]).await?;
+                    Ok(Done::part(session.give_away(buffer).await?, 1.0))
+                }
+            }
+        }
+        .boxed_local()
+    }
+}

@@ -1,0 +1,101 @@
+/// Members that are drawn from distributions.
+///
+/// A member's values depend only on the seed, its number and the order of the names, so a larger
+/// sample begins with the members of a smaller one.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Sample {
+    pub(crate) count: u64,
+    pub(crate) method: Sampling,
+    pub(crate) seed: u64,
+    pub(crate) varied: Vec<(String, Distribution)>,
+}
+
+/// How a [`Sample`] is drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Sampling {
+    /// Sobol's sequence, shifted by the seed. It covers the space more evenly than chance does,
+    /// above all when the count is a power of two.
+    #[default]
+    Sobol,
+    /// Independent pseudorandom numbers.
+    Random,
+}
+
+impl Sampling {
+    pub(super) const ALL: [Self; 2] = [Self::Sobol, Self::Random];
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Sobol => "sobol",
+            Self::Random => "random",
+        }
+    }
+}
+
+impl Sample {
+    /// `count` members, by [`Sampling::Sobol`] with a seed of 0.
+    pub fn new(count: u64) -> Self {
+        Self { count, method: Sampling::default(), seed: 0, varied: Vec::new() }
+    }
+
+    /// How to draw them.
+    pub fn method(self, method: Sampling) -> Self {
+        Self { method, ..self }
+    }
+
+    /// The same seed gives the same members in every release.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Draws a parameter or an initial state.
+    pub fn vary(mut self, name: impl Into<String>, distribution: Distribution) -> Self {
+        self.varied.push((name.into(), distribution));
+        self
+    }
+}
+
+/// What a name in a [`Sample`] is drawn from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Distribution {
+    pub(crate) law: Law,
+    pub(crate) numbers: [f64; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Law {
+    Uniform,
+    LogUniform,
+    Normal,
+}
+
+impl Law {
+    pub(super) const ALL: [Self; 3] = [Self::Uniform, Self::LogUniform, Self::Normal];
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Uniform => "uniform",
+            Self::LogUniform => "loguniform",
+            Self::Normal => "normal",
+        }
+    }
+}
+
+impl Distribution {
+    /// Equally likely anywhere from `low` to `high`.
+    pub fn uniform(low: f64, high: f64) -> Self {
+        Self { law: Law::Uniform, numbers: [low, high] }
+    }
+
+    /// With a uniform logarithm, between ends of one sign.
+    pub fn log_uniform(low: f64, high: f64) -> Self {
+        Self { law: Law::LogUniform, numbers: [low, high] }
+    }
+
+    /// Gaussian, with this mean and standard deviation.
+    pub fn normal(mean: f64, deviation: f64) -> Self {
+        Self { law: Law::Normal, numbers: [mean, deviation] }
+    }
+}

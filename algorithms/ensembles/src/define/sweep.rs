@@ -1,0 +1,326 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use clotilla_input::{Document, InputError, Key};
+
+use super::{Axis, Event, Method, Model, Rescue, Sample, file};
+use crate::Schema;
+use crate::check::Problem;
+use clotilla_core::{Precision, Real};
+
+/// A sweep as it was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    /// The text of its file, if it came from one.
+    pub(crate) source: Option<Arc<str>>,
+    pub(crate) model: Model,
+    pub(crate) time: [f64; 2],
+    pub(crate) precision: Precision,
+    pub(crate) method: Method,
+    pub(crate) rtol: f64,
+    pub(crate) atol: f64,
+    pub(crate) state_atols: Vec<(String, f64)>,
+    pub(crate) dt: Option<f64>,
+    pub(crate) max_steps: u64,
+    pub(crate) rescue: Option<Rescue>,
+    pub(crate) values: Vec<(String, f64)>,
+    pub(crate) axes: Vec<(String, Axis)>,
+    pub(crate) sample: Option<Sample>,
+    pub(crate) listed: Vec<(String, Arc<[f64]>)>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) save_at: Option<Axis>,
+    pub(crate) summaries: Vec<(String, String)>,
+    pub(crate) reports_statistics: bool,
+    pub(crate) statistics_at_saved: bool,
+    pub(crate) histograms: Vec<(String, Range<f64>, u64)>,
+}
+
+impl Settings {
+    pub(super) fn new(model: Model, time: [f64; 2], precision: Precision) -> Self {
+        Self {
+            source: None,
+            model,
+            time,
+            precision,
+            method: Method::default(),
+            rtol: 1e-6,
+            atol: 1e-9,
+            state_atols: Vec::new(),
+            dt: None,
+            max_steps: 100_000,
+            rescue: None,
+            values: Vec::new(),
+            axes: Vec::new(),
+            sample: None,
+            listed: Vec::new(),
+            events: Vec::new(),
+            save_at: None,
+            summaries: Vec::new(),
+            reports_statistics: false,
+            statistics_at_saved: false,
+            histograms: Vec::new(),
+        }
+    }
+}
+
+/// The task of solving a [`Model`] for many members, in the precision `T`.
+///
+/// Members come from a grid ([`vary`](Self::vary)), a [`sample`](Self::sample) or a
+/// [`list`](Self::list). With none of these there is one member. Submitting a sweep gives an
+/// [`Ensemble`](crate::Ensemble), and streaming it gives [`Chunk`](crate::Chunk)s in bounded
+/// memory. Mistakes are reported then, or earlier by [`schema`](Self::schema).
+///
+/// Other numbers (values, tolerances, times or counts) never make a device compile again.
+///
+/// ```
+/// # use clotilla_ensembles::{Axis, Method, Sweep};
+/// # use clotilla_models::{Event, Model};
+/// let growth = Model::builder().parameter("rate", 1.0).state("y", 0.01, "rate * y * (1 - y)").build()?;
+/// let sweep = Sweep::<f64>::new(growth, 0.0..20.0)
+///     .method(Method::Vern7)
+///     .rtol(1e-9)
+///     .vary("rate", Axis::geomspace(0.1, 10.0, 1000))
+///     .vary("y", [0.01, 0.1])
+///     .event(Event::new("half", "y - 0.5"))
+///     .summary("level", "mean(y)");
+/// assert_eq!(sweep.schema()?.member_count(), 2000);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Sweep<T> {
+    settings: Arc<Settings>,
+    /// Shared by clones, until one of them is changed.
+    checked: Arc<OnceLock<Result<Arc<Problem>, InputError>>>,
+    range: Option<Range<u64>>,
+    precision: PhantomData<T>,
+}
+
+impl<T: Real> Sweep<T> {
+    /// One member of `model`, from the start of `time` to its end, which may be the earlier.
+    pub fn new(model: Model, time: Range<f64>) -> Self {
+        Self::of(Settings::new(model, [time.start, time.end], T::PRECISION))
+    }
+
+    /// Reads a sweep file.
+    ///
+    /// # Errors
+    /// With the line and the cause, for any mistake, or if the file names another precision.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, InputError> {
+        Self::from_document(&Document::from_path(path.as_ref())?)
+    }
+
+    /// Reads the text of a sweep file.
+    ///
+    /// # Errors
+    /// As [`from_path`](Self::from_path).
+    pub fn from_toml(text: &str) -> Result<Self, InputError> {
+        Self::from_document(&Document::from_text(text)?)
+    }
+
+    fn from_document(document: &Document) -> Result<Self, InputError> {
+        Self::placed(file::read(document, Some(T::PRECISION))?, document)
+    }
+
+    /// Checks `settings` while their mistakes can still be found in the text.
+    fn placed(settings: Settings, document: &Document) -> Result<Self, InputError> {
+        let sweep = Self::of(Settings { source: Some(document.text().into()), ..settings });
+        sweep.problem().map_err(|error| document.locate(error))?;
+        Ok(sweep)
+    }
+
+    fn of(settings: Settings) -> Self {
+        Self { settings: Arc::new(settings), checked: Arc::default(), range: None, precision: PhantomData }
+    }
+
+    fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(Arc::make_mut(&mut self.settings));
+        Self { checked: Arc::default(), ..self }
+    }
+
+    /// The model that it solves.
+    pub fn model(&self) -> &Model {
+        &self.settings.model
+    }
+
+    /// Solves over this span of time instead.
+    pub fn time(self, time: Range<f64>) -> Self {
+        self.change(|sweep| sweep.time = [time.start, time.end])
+    }
+
+    /// The method, by default [`Method::Tsit5`].
+    pub fn method(self, method: Method) -> Self {
+        self.change(|sweep| sweep.method = method)
+    }
+
+    /// The relative tolerance of each step, by default 1e-6.
+    pub fn rtol(self, rtol: f64) -> Self {
+        self.change(|sweep| sweep.rtol = rtol)
+    }
+
+    /// The absolute tolerance of the states that have none of their own, by default 1e-9.
+    pub fn atol(self, atol: f64) -> Self {
+        self.change(|sweep| sweep.atol = atol)
+    }
+
+    /// The absolute tolerance of one state.
+    pub fn state_atol(self, state: impl Into<String>, atol: f64) -> Self {
+        self.change(|sweep| sweep.state_atols.push((state.into(), atol)))
+    }
+
+    /// Takes steps of this length, with no control of the error. The last may be shorter.
+    pub fn dt(self, dt: f64) -> Self {
+        self.change(|sweep| sweep.dt = Some(dt))
+    }
+
+    /// How many steps a member may attempt, by default 100,000. With a fixed step, it counts only
+    /// the further ones that events cause.
+    pub fn max_steps(self, max_steps: u64) -> Self {
+        self.change(|sweep| sweep.max_steps = max_steps)
+    }
+
+    /// Solves the members that fail again, in another way.
+    pub fn rescue(self, rescue: Rescue) -> Self {
+        self.change(|sweep| sweep.rescue = Some(rescue))
+    }
+
+    /// Gives a parameter or an initial state another value, for every member.
+    pub fn set(self, name: impl Into<String>, value: f64) -> Self {
+        self.change(|sweep| sweep.values.push((name.into(), value)))
+    }
+
+    /// Varies a parameter or an initial state over a grid, whose last axis varies fastest. A name
+    /// that has an axis already keeps its place and gets this one.
+    pub fn vary(self, name: impl Into<String>, axis: impl Into<Axis>) -> Self {
+        let (name, axis) = (name.into(), axis.into());
+        self.change(|sweep| match sweep.axes.iter_mut().find(|(varied, _)| *varied == name) {
+            Some((_, old)) => *old = axis,
+            None => sweep.axes.push((name, axis)),
+        })
+    }
+
+    /// Draws the members, in place of a grid.
+    pub fn sample(self, sample: Sample) -> Self {
+        self.change(|sweep| sweep.sample = Some(sample))
+    }
+
+    /// Lists each member's value of a parameter or an initial state, in place of a grid.
+    pub fn list(self, name: impl Into<String>, values: impl Into<Arc<[f64]>>) -> Self {
+        self.change(|sweep| sweep.listed.push((name.into(), values.into())))
+    }
+
+    /// Adds an event. Those that fire at one time act in the order in which they were added.
+    pub fn event(self, event: Event) -> Self {
+        self.change(|sweep| sweep.events.push(event))
+    }
+
+    /// Saves the states at these times, in the order of integration. It does not change the steps.
+    pub fn save_at(self, times: impl Into<Axis>) -> Self {
+        self.change(|sweep| sweep.save_at = Some(times.into()))
+    }
+
+    /// Adds a summary over time: `min`, `max`, `mean`, `rms` or `integral` of an expression, as in
+    /// `"mean(abs(v))"`.
+    pub fn summary(self, name: impl Into<String>, expression: impl Into<String>) -> Self {
+        self.change(|sweep| sweep.summaries.push((name.into(), expression.into())))
+    }
+
+    /// Makes [`Statistics`](crate::Statistics) count a state or a summary in `bins` equal bins.
+    pub fn histogram(self, name: impl Into<String>, range: Range<f64>, bins: u64) -> Self {
+        self.change(|sweep| {
+            sweep.reports_statistics = true;
+            sweep.histograms.push((name.into(), range, bins));
+        })
+    }
+
+    /// Makes [`Statistics`](crate::Statistics) cover each saved time as well as the end.
+    pub fn statistics_at_saved(self) -> Self {
+        self.change(|sweep| (sweep.reports_statistics, sweep.statistics_at_saved) = (true, true))
+    }
+
+    /// Solves only the members with these numbers. They keep their numbers and their values.
+    pub fn range(self, members: Range<u64>) -> Self {
+        Self { range: Some(members), ..self }
+    }
+
+    /// The task of finding only the [`Statistics`](crate::Statistics), so that no member has to
+    /// leave its device.
+    pub fn reduce(self) -> Reduction<T> {
+        Reduction(self)
+    }
+
+    /// Checks the sweep, and describes its results.
+    ///
+    /// # Errors
+    /// The one that submitting it would give.
+    pub fn schema(&self) -> Result<Schema, InputError> {
+        Ok(Schema(self.checked()?.0))
+    }
+
+    fn problem(&self) -> Result<Arc<Problem>, InputError> {
+        self.checked.get_or_init(|| Problem::new(self.settings.clone()).map(Arc::new)).clone()
+    }
+
+    /// The problem, and which of its members to solve.
+    pub(crate) fn checked(&self) -> Result<(Arc<Problem>, Range<u64>), InputError> {
+        let problem = self.problem()?;
+        let count = problem.members.count;
+        match self.range.clone().unwrap_or(0..count) {
+            range if range.start <= range.end && range.end <= count => Ok((problem, range)),
+            range => {
+                Err(Key::default().invalid(format!("members {range:?} are not among the sweep's {count}")))
+            }
+        }
+    }
+}
+
+impl<T> fmt::Debug for Sweep<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sweep").field("settings", &self.settings).field("range", &self.range).finish()
+    }
+}
+
+/// The task of finding a sweep's [`Statistics`](crate::Statistics), from [`Sweep::reduce`].
+///
+/// Streaming it gives those of one range of members after another.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Reduction<T>(pub(crate) Sweep<T>);
+
+/// A sweep in whichever precision its file names. No release will add a third.
+#[derive(Clone, Debug)]
+pub enum AnySweep {
+    /// Single precision.
+    F32(Sweep<f32>),
+    /// Double precision, which is the default.
+    F64(Sweep<f64>),
+}
+
+impl AnySweep {
+    /// Reads a sweep file.
+    ///
+    /// # Errors
+    /// With the line and the cause, for any mistake.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, InputError> {
+        Self::from_document(&Document::from_path(path.as_ref())?)
+    }
+
+    /// Reads the text of a sweep file.
+    ///
+    /// # Errors
+    /// As [`from_path`](Self::from_path).
+    pub fn from_toml(text: &str) -> Result<Self, InputError> {
+        Self::from_document(&Document::from_text(text)?)
+    }
+
+    fn from_document(document: &Document) -> Result<Self, InputError> {
+        let settings = file::read(document, None)?;
+        match settings.precision {
+            Precision::F32 => Sweep::placed(settings, document).map(Self::F32),
+            _ => Sweep::placed(settings, document).map(Self::F64),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+use std::fmt;
+
+use super::member::{position_of_state, position_of_summary};
+use super::{Chunk, Member, Members, Statistics};
+use crate::Schema;
+use clotilla_core::Real;
+
+/// The results of a whole [`Sweep`](crate::Sweep). It may outlive its scheduler.
+///
+/// They stay in the chunks that the devices wrote, so a contiguous column is a copy.
+#[derive(Clone)]
+pub struct Ensemble<T> {
+    schema: Schema,
+    chunks: Vec<Chunk<T>>,
+}
+
+impl<T: Real> Ensemble<T> {
+    pub(crate) fn new(schema: Schema, chunks: Vec<Chunk<T>>) -> Self {
+        Self { schema, chunks }
+    }
+
+    /// How many members it has.
+    pub fn len(&self) -> usize {
+        self.chunks.iter().map(Chunk::len).sum()
+    }
+
+    /// Whether it has no members.
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    /// What its columns are.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Its chunks, in the order of their members.
+    pub fn chunks(&self) -> &[Chunk<T>] {
+        &self.chunks
+    }
+
+    /// The member with this number, if it has that one.
+    pub fn member(&self, number: u64) -> Option<Member<'_, T>> {
+        self.chunks.get(self.chunks.partition_point(|chunk| chunk.members().end <= number))?.member(number)
+    }
+
+    /// Its members, in order.
+    pub fn iter(&self) -> Members<'_, T> {
+        Members::new(&self.chunks)
+    }
+
+    /// A copy of a state where each member ended.
+    pub fn state_to_vec(&self, name: &str) -> Option<Vec<T>> {
+        position_of_state(&self.schema.0, name)?;
+        Some(self.chunks.iter().filter_map(|chunk| chunk.state(name)).collect::<Vec<_>>().concat())
+    }
+
+    /// A copy of each member's value of a summary.
+    pub fn summary_to_vec(&self, name: &str) -> Option<Vec<T>> {
+        position_of_summary(&self.schema.0, name)?;
+        Some(self.chunks.iter().filter_map(|chunk| chunk.summary(name)).collect::<Vec<_>>().concat())
+    }
+
+    /// The statistics of its members. [`Sweep::reduce`](crate::Sweep::reduce) finds them faster.
+    pub fn statistics(&self) -> Statistics {
+        let mut statistics = Statistics::empty(&self.schema.0);
+        self.chunks.iter().for_each(|chunk| statistics.absorb(&chunk.statistics()));
+        statistics
+    }
+}
+
+impl<T: Real> fmt::Debug for Ensemble<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ensemble").field("len", &self.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,105 @@
+use std::fmt;
+use std::str::FromStr;
+
+use clotilla_input::{InputError, Key, choose};
+use serde::{Deserialize, Serialize};
+
+use crate::solver::STEP_UNIT;
+
+/// How a member ended. One member's failure never affects another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// It reached the end of the span.
+    Ok,
+    /// An event stopped it.
+    Stopped,
+    /// It used up its attempts. Under an explicit method, that often means that it is stiff.
+    MaxSteps,
+    /// No step that changes the time meets the tolerances, as at a singularity.
+    StepTooSmall,
+    /// A state or a derivative became infinite or NaN.
+    NotFinite,
+    /// Its events piled up, as when a ball comes to rest.
+    Chatter,
+}
+
+/// What a solver has in place of a status until a member ends.
+pub(crate) const RUNNING: i32 = 6;
+
+impl Status {
+    /// Every status.
+    pub const ALL: &[Self] =
+        &[Self::Ok, Self::Stopped, Self::MaxSteps, Self::StepTooSmall, Self::NotFinite, Self::Chatter];
+
+    /// Its word in the results.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Stopped => "stopped",
+            Self::MaxSteps => "max_steps",
+            Self::StepTooSmall => "step_too_small",
+            Self::NotFinite => "not_finite",
+            Self::Chatter => "chatter",
+        }
+    }
+
+    /// Whether it is neither [`Ok`](Self::Ok) nor [`Stopped`](Self::Stopped).
+    #[inline]
+    pub fn is_failure(self) -> bool {
+        self > Self::Stopped
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Status {
+    type Err = InputError;
+
+    fn from_str(word: &str) -> Result<Self, InputError> {
+        match Self::ALL.iter().find(|status| status.as_str() == word) {
+            Some(&status) => Ok(status),
+            None => {
+                let words: Vec<_> = Self::ALL.iter().map(|status| status.as_str()).collect();
+                Ok(Self::ALL[choose(&Key::default(), "status", word, &words)?])
+            }
+        }
+    }
+}
+
+/// A member's status in three bits, whether it was rescued in the next, and then its steps.
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Outcome(pub(crate) u32);
+
+impl Outcome {
+    const RESCUED: u32 = 8;
+
+    #[inline]
+    pub(crate) fn status(self) -> Status {
+        Status::ALL.get((self.0 % Self::RESCUED) as usize).copied().unwrap_or(Status::NotFinite)
+    }
+
+    #[inline]
+    pub(crate) fn steps(self) -> u64 {
+        (self.0 / STEP_UNIT as u32).into()
+    }
+
+    pub(crate) fn was_rescued(self) -> bool {
+        self.0 & Self::RESCUED != 0
+    }
+
+    /// That of a second try, which ended with `status`.
+    pub(crate) fn second(self, status: Status) -> Self {
+        Self(
+            self.steps() as u32 * STEP_UNIT as u32
+                + status as u32
+                + if status.is_failure() { 0 } else { Self::RESCUED },
+        )
+    }
+}

@@ -1,0 +1,79 @@
+//! Sweeps and reductions as tasks.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clotilla_device_actors::Part;
+use clotilla_input::InputError;
+
+use super::job::SweepJob;
+use super::{Batch, Harvest, Pace};
+use crate::{Chunk, Ensemble, Reduction, Schema, Statistics, Sweep};
+use clotilla_core::task::Sealed;
+use clotilla_core::{Collect, Plan, Real, StreamTask, Task};
+
+fn job<T: Real>(sweep: &Sweep<T>, reduces: bool) -> Result<SweepJob, InputError> {
+    let (problem, members) = sweep.checked()?;
+    let (listed, pace) = (problem.members.listed.clone(), Arc::new(Pace::new(&problem)));
+    Ok(SweepJob(Batch { problem, members, listed, pace, reduces }))
+}
+
+impl<T> Sealed for Sweep<T> {}
+
+impl<T: Real> Task for Sweep<T> {
+    type Output = Ensemble<T>;
+
+    fn plan(&self) -> Result<Plan<Ensemble<T>>, InputError> {
+        let job = job(self, false)?;
+        let schema = Schema(job.0.problem.clone());
+        Ok(Plan::joining(job, |parts: Vec<Harvest>| {
+            Some(Ensemble::new(
+                schema,
+                parts.into_iter().flat_map(|part| part.rows).map(Chunk::new).collect(),
+            ))
+        }))
+    }
+}
+
+impl<T: Real> StreamTask for Sweep<T> {
+    type Chunk = Chunk<T>;
+
+    fn chunks(part: Part) -> Vec<Chunk<T>> {
+        part.downcast::<Harvest>().into_iter().flat_map(|part| part.rows).map(Chunk::new).collect()
+    }
+}
+
+impl<T> Sealed for Reduction<T> {}
+
+impl<T: Real> Task for Reduction<T> {
+    type Output = Statistics;
+
+    fn plan(&self) -> Result<Plan<Statistics>, InputError> {
+        let job = job(&self.0, true)?;
+        Ok(Plan { collect: Box::new(Merging(Some(Statistics::empty(&job.0.problem)))), job: Arc::new(job) })
+    }
+}
+
+impl<T: Real> StreamTask for Reduction<T> {
+    type Chunk = Statistics;
+
+    fn chunks(part: Part) -> Vec<Statistics> {
+        part.downcast::<Harvest>().into_iter().map(|part| part.statistics).collect()
+    }
+}
+
+/// Merges the parts as they come, so that memory does not grow with their number.
+struct Merging(Option<Statistics>);
+
+impl Collect<Statistics> for Merging {
+    fn push(&mut self, _: Range<u64>, part: Part) {
+        match (part.downcast::<Harvest>(), &mut self.0) {
+            (Ok(part), Some(statistics)) => statistics.absorb(&part.statistics),
+            _ => self.0 = None,
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Option<Statistics> {
+        self.0
+    }
+}

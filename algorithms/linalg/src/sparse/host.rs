@@ -1,0 +1,152 @@
+//! Sparse products and passes over vectors, on the host's threads.
+//!
+//! Work is halved at places that depend only on the sizes, so sums do not depend on the threads.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use clotilla_device_actors::memory::Bytes;
+use clotilla_device_actors::{Host, JobError};
+
+use clotilla_core::Real;
+use clotilla_core::data::csr::{Csr, spans};
+
+/// Fewer values than this take less time than waking another thread.
+pub(super) const VALUES_PER_THREAD: usize = 1 << 16;
+
+/// Two dot products, in f64 whatever the precision of the vectors.
+pub(super) type Sums = [f64; 2];
+
+fn both(left: impl FnOnce() -> Sums + Send, right: impl FnOnce() -> Sums + Send) -> Sums {
+    let (left, right) = rayon::join(left, right);
+    [left[0] + right[0], left[1] + right[1]]
+}
+
+/// Gives `pass` stretches of `range` with their part of each of `outputs`, and adds its results.
+pub(super) fn each<T: Real, const N: usize>(
+    range: Range<usize>,
+    outputs: [&mut [T]; N],
+    pass: &(impl Fn(Range<usize>, [&mut [T]; N]) -> Sums + Sync),
+) -> Sums {
+    if range.len() <= VALUES_PER_THREAD / 2 {
+        return pass(range, outputs);
+    }
+    let (half, mut right) = (range.len() / 2, outputs);
+    let left = right.each_mut().map(|output| output.split_off_mut(..half).unwrap_or_default());
+    both(
+        || each(range.start..range.start + half, left, pass),
+        || each(range.start + half..range.end, right, pass),
+    )
+}
+
+/// The sum of `term(a[i], b[i])`, in several lanes so that it can be vectorised.
+#[inline]
+pub(super) fn sum_over<T: Real>(a: &[T], b: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((a, a_tail), (b, b_tail), mut lanes) = (a.as_chunks::<8>(), b.as_chunks::<8>(), [0.0; 8]);
+    for (a, b) in a.iter().zip(b) {
+        lanes = std::array::from_fn(|lane| lanes[lane] + term(a[lane].into(), b[lane].into()));
+    }
+    a_tail.iter().zip(b_tail).map(|(&a, &b)| term(a.into(), b.into())).chain(lanes).sum()
+}
+
+pub(super) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
+    sum_over(a, b, |a, b| a * b)
+}
+
+/// `y = alpha·x + beta·y`.
+pub(super) fn combine<T: Real>(alpha: f64, x: &[T], beta: f64, y: &mut [T]) {
+    let (alpha, beta) = (T::nearest(alpha), T::nearest(beta));
+    y.iter_mut().zip(x).for_each(|(y, &x)| *y = alpha * x + beta * *y);
+}
+
+/// A sparse matrix in host memory.
+pub(super) struct OnHost<T> {
+    values: Bytes,
+    indices: Bytes,
+    offsets: Bytes,
+    precision: PhantomData<T>,
+}
+
+impl<T: Real> OnHost<T> {
+    pub(super) async fn new(matrix: &Csr, host: &Host) -> Result<Self, JobError> {
+        let [values, indices, offsets, _] = &matrix.arrays;
+        let (values, indices) = (host.read(values).await?, host.read(indices).await?);
+        Ok(Self { values, indices, offsets: host.read(offsets).await?, precision: PhantomData })
+    }
+
+    pub(super) fn values(&self) -> &[T] {
+        self.values.as_slice()
+    }
+
+    pub(super) fn indices(&self) -> &[u32] {
+        self.indices.as_slice()
+    }
+
+    pub(super) fn offsets(&self) -> &[u32] {
+        self.offsets.as_slice()
+    }
+
+    /// The columns and values of each of these rows.
+    #[inline]
+    pub(super) fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = (&[u32], &[T])> {
+        let (indices, values) = (self.indices(), self.values());
+        spans(&self.offsets()[rows.start..=rows.end]).map(move |span| (&indices[span.clone()], &values[span]))
+    }
+
+    /// As [`each`] over the rows from `first`, in stretches of about as many entries.
+    pub(super) fn each_row(
+        &self,
+        first: usize,
+        y: &mut [T],
+        pass: &(impl Fn(Range<usize>, &mut [T]) -> Sums + Sync),
+    ) -> Sums {
+        let offsets = &self.offsets()[first..=first + y.len()];
+        let entries = offsets[y.len()] - offsets[0];
+        if y.len() <= 1 || entries as usize + y.len() <= VALUES_PER_THREAD {
+            return pass(first..first + y.len(), y);
+        }
+        // Never very uneven in rows, which bounds the depth.
+        let least = (y.len() / 8).max(1);
+        let half = offsets
+            .partition_point(|&offset| offset < offsets[0] + entries / 2)
+            .clamp(least, y.len() - least);
+        let (left, right) = y.split_at_mut(half);
+        both(|| self.each_row(first, left, pass), || self.each_row(first + half, right, pass))
+    }
+
+    /// Sets `y = alpha·A·x + beta·y`, and returns the sum of `then` over each finished stretch.
+    pub(super) fn multiply(
+        &self,
+        alpha: T,
+        x: &[T],
+        beta: T,
+        y: &mut [T],
+        then: impl Fn(Range<usize>, &[T]) -> Sums + Sync,
+    ) -> Sums {
+        self.each_row(0, y, &|rows, y| {
+            for ((columns, values), y) in self.rows(rows.clone()).zip(&mut *y) {
+                let product = alpha
+                    * if columns.len() <= VALUES_PER_THREAD {
+                        row_times(columns, values, x)
+                    } else {
+                        long_row_times(columns, values, x)
+                    };
+                *y = if beta == T::default() { product } else { product + beta * *y };
+            }
+            then(rows, y)
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn row_times<T: Real>(columns: &[u32], values: &[T], x: &[T]) -> T {
+    columns.iter().zip(values).fold(T::default(), |sum, (&column, &value)| sum + value * x[column as usize])
+}
+
+#[cold]
+fn long_row_times<T: Real>(columns: &[u32], values: &[T], x: &[T]) -> T {
+    let piece = |span: Range<usize>, []: [&mut [T]; 0]| {
+        [row_times(&columns[span.clone()], &values[span], x).into(), 0.0]
+    };
+    T::nearest(each(0..columns.len(), [], &piece)[0])
+}

@@ -1,0 +1,197 @@
+//! A sparse matrix times a vector.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clotilla_device_actors::opencl::{Argument, Need, Program, Session};
+use clotilla_device_actors::{Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape};
+use clotilla_input::InputError;
+use futures::FutureExt;
+use futures::future::{BoxFuture, LocalBoxFuture};
+
+use super::CsrOperand;
+use super::device::{OnDevice, source};
+use super::host::OnHost;
+use crate::dense_host::zeros;
+use clotilla_core::data::csr::{Csr, Outline};
+use clotilla_core::data::{Keep, Keepable, Made, Resident, Vector, VectorOperand, host_bytes};
+use clotilla_core::task::{Sealed, key_of, misshapen};
+use clotilla_core::{Plan, Precision, Real, Task};
+
+/// The product of a sparse matrix and a vector: `A·x`, or `alpha·A·x + beta·y`.
+///
+/// Work is shared out by entries, so it stays fast when the rows' lengths are very uneven.
+///
+/// ```
+/// # use clotilla::{CsrMatrix, Scheduler, Spmv};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let a = CsrMatrix::from_triplets(2, 3, [(0, 2, 5.0), (1, 0, -1.0)])?;
+/// assert_eq!(scheduler.submit(Spmv::new(&a, [1.0, 2.0, 3.0])).await?, [15.0, -1.0]);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a task does nothing until it is submitted"]
+pub struct Spmv<T> {
+    matrix: CsrOperand<T>,
+    x: VectorOperand<T>,
+    alpha: T,
+    addend: Option<(T, VectorOperand<T>)>,
+}
+
+impl<T: Real> Spmv<T> {
+    /// The shapes are checked when it is submitted.
+    pub fn new(matrix: impl Into<CsrOperand<T>>, x: impl Into<VectorOperand<T>>) -> Self {
+        Self { matrix: matrix.into(), x: x.into(), alpha: T::nearest(1.0), addend: None }
+    }
+
+    /// Scales the product.
+    pub fn alpha(self, alpha: T) -> Self {
+        Self { alpha, ..self }
+    }
+
+    /// Adds `beta·y`. With a `beta` of 0 the values of `y` are not read, so they may be NaN.
+    pub fn plus(self, beta: T, y: impl Into<VectorOperand<T>>) -> Self {
+        Self { addend: Some((beta, y.into())), ..self }
+    }
+
+    /// Leaves the result on the device.
+    pub fn keep(self) -> Keep<Self> {
+        Keep(self)
+    }
+
+    fn job(&self, keep: bool) -> Result<SpmvJob, InputError> {
+        let (Outline { rows, columns, .. }, len) = (self.matrix.0.outline, self.x.len());
+        if columns != len {
+            return Err(misshapen(format!("a {rows} × {columns} matrix cannot multiply a vector of {len}")));
+        } else if let Some(len) = self.addend.as_ref().map(|(_, y)| y.len()).filter(|&len| len != rows) {
+            return Err(misshapen(format!("a vector of {len} cannot be added to a product of {rows}")));
+        }
+        let addend = self.addend.as_ref().filter(|(beta, _)| *beta != T::default());
+        Ok(SpmvJob {
+            precision: T::PRECISION,
+            key: key_of(("spmv", T::PRECISION)),
+            matrix: self.matrix.0.clone(),
+            x: self.x.0.clone(),
+            y: addend.map(|(_, y)| y.0.clone()),
+            factors: [self.alpha.into(), addend.map_or(0.0, |&(beta, _)| beta.into())],
+            result_bytes: (!keep).then_some(rows as u64 * size_of::<T>() as u64),
+        })
+    }
+}
+
+impl<T: Real> Sealed for Spmv<T> {}
+
+impl<T: Real> Task for Spmv<T> {
+    type Output = Vec<T>;
+
+    fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
+        Ok(Plan::joining(self.job(false)?, Made::concatenate))
+    }
+}
+
+impl<T: Real> Keepable for Spmv<T> {
+    type Kept = Resident<Vector<T>>;
+
+    fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
+        Ok(Plan::joining(self.job(true)?, Made::kept_vector))
+    }
+}
+
+/// Not generic, so that its code is compiled here and not in every crate that submits one.
+struct SpmvJob {
+    precision: Precision,
+    key: u128,
+    matrix: Csr,
+    x: Operand,
+    y: Option<Operand>,
+    /// Alpha and beta.
+    factors: [f64; 2],
+    /// Nothing if the result is kept.
+    result_bytes: Option<u64>,
+}
+
+impl SpmvJob {
+    async fn program(&self, session: &Session) -> Result<Program, JobError> {
+        let precision = self.precision;
+        session.program(self.key, move |device| source(precision, device, &[])).await
+    }
+
+    async fn run_on_host<T: Real>(self: Arc<Self>, host: Host) -> Result<Done, JobError> {
+        let (matrix, x) = (OnHost::<T>::new(&self.matrix, &host).await?, host.read(&self.x).await?);
+        let mut y = zeros(self.matrix.outline.rows)?;
+        if let Some(addend) = &self.y {
+            y.copy_from_slice(host.read(addend).await?.as_slice());
+        }
+        let [alpha, beta] = self.factors.map(T::nearest);
+        matrix.multiply(alpha, x.as_slice(), beta, &mut y, |_, _| [0.0; 2]);
+        Ok(Done::part(Made::on_host(y, self.result_bytes.is_none(), &host), self.matrix.outline.work()))
+    }
+
+    async fn run_on_device<T: Real>(self: Arc<Self>, session: Session) -> Result<Done, JobError> {
+        let fresh = Need::Fresh(self.matrix.outline.rows * size_of::<T>());
+        let needs = [Need::Read(&self.x), self.y.as_ref().map_or(fresh, Need::Update)];
+        let program = self.program(&session).await?;
+        let (matrix, vectors) = OnDevice::new(&session, program, ["spmv"], &self.matrix, &needs).await?;
+        let (x, y, factors) = (&vectors[0], &vectors[1], self.factors.map(T::nearest));
+        // SAFETY: `x` has a value for each column and `y` for each row, as the task checked, and the
+        // matrix's indices were checked when it was made.
+        unsafe {
+            matrix.before_product(x)?;
+            let (vectors, factors) = ([x, y].map(Argument::Buffer), factors.each_ref().map(Argument::value));
+            matrix.launch("spmv", &[&matrix.arguments(), &vectors, &factors])?;
+        }
+        let made = Made::<T>::on_device(y.clone(), self.result_bytes.is_none(), &session).await?;
+        Ok(Done::part(made, self.matrix.outline.work()))
+    }
+}
+
+impl Job for SpmvJob {
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "spmv",
+            size: self.matrix.outline.entries as u64,
+            key: self.key,
+            merge_key: None,
+            units: 1,
+            work_per_unit: self.matrix.outline.work(),
+            input_bytes: host_bytes(self.operands()),
+            output_bytes_per_unit: self.result_bytes.unwrap_or(0),
+        }
+    }
+
+    fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
+        let shape = super::shape(device, self.precision, self.matrix.outline.work(), 0.0)?;
+        Ok(Shape { traffic: self.result_bytes.unwrap_or(0) as f64, ..shape })
+    }
+
+    fn operands(&self) -> Vec<&Operand> {
+        self.matrix.arrays.iter().chain([&self.x]).chain(&self.y).collect()
+    }
+
+    fn listing(&self, device: &Capabilities) -> Option<String> {
+        (device.kind != DeviceKind::Host).then(|| source(self.precision, device, &[]).text)
+    }
+
+    fn build(self: Arc<Self>, session: Session) -> LocalBoxFuture<'static, Result<(), JobError>> {
+        async move { self.program(&session).await.map(drop) }.boxed_local()
+    }
+
+    fn on_host(self: Arc<Self>, _: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
+        match self.precision {
+            Precision::F32 => self.run_on_host::<f32>(host).boxed(),
+            _ => self.run_on_host::<f64>(host).boxed(),
+        }
+    }
+
+    fn on_opencl(
+        self: Arc<Self>,
+        _: Range<u64>,
+        session: Session,
+    ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
+        match self.precision {
+            Precision::F32 => self.run_on_device::<f32>(session).boxed_local(),
+            _ => self.run_on_device::<f64>(session).boxed_local(),
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Making a vector from others of its length.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clotilla_device_actors::launch::{Group, Request};
+use clotilla_device_actors::opencl::{Argument, Need, Session};
+use clotilla_device_actors::{Capabilities, Done, Host, Job, JobError, Operand, Profile, Shape};
+use clotilla_input::InputError;
+use futures::FutureExt;
+use futures::future::{BoxFuture, LocalBoxFuture};
+use rayon::prelude::*;
+
+use super::{Inputs, VALUES_PER_THREAD};
+use crate::assemble::{assembled, into_vec};
+use crate::dense_host::{self, Dense, with_real};
+use crate::group_size;
+use clotilla_core::data::{Keep, Keepable, Made, Resident, Vector, VectorOperand};
+use clotilla_core::task::Sealed;
+use clotilla_core::{Plan, Real, Task};
+
+/// `alpha·x + y`.
+///
+/// Given the last handle of a resident `y`, an OpenCL device writes the result into its memory.
+///
+/// ```
+/// # use clotilla::{Axpy, Norm, Scheduler};
+/// # futures::executor::block_on(async {
+/// # let scheduler = Scheduler::builder().start().await?;
+/// let y = scheduler.upload([1.0, 0.0]).await?;
+/// let y = scheduler.submit(Axpy::new(2.0, [1.0, 2.0], y).keep()).await?;
+/// assert_eq!(scheduler.submit(Norm::l2(&y)).await?, 5.0);
+/// # Ok::<(), clotilla::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a task does nothing until it is submitted"]
+pub struct Axpy<T> {
+    alpha: T,
+    x: VectorOperand<T>,
+    y: VectorOperand<T>,
+}
+
+impl<T: Real> Axpy<T> {
+    /// The lengths are checked when it is submitted.
+    pub fn new(alpha: T, x: impl Into<VectorOperand<T>>, y: impl Into<VectorOperand<T>>) -> Self {
+        Self { alpha, x: x.into(), y: y.into() }
+    }
+}
+
+/// `alpha·x`.
+///
+/// Given the last handle of a resident `x`, an OpenCL device writes the result into its memory.
+#[derive(Clone, Debug)]
+#[must_use = "a task does nothing until it is submitted"]
+pub struct Scale<T> {
+    alpha: T,
+    x: VectorOperand<T>,
+}
+
+impl<T: Real> Scale<T> {
+    /// Of a host, resident or shared vector.
+    pub fn new(alpha: T, x: impl Into<VectorOperand<T>>) -> Self {
+        Self { alpha, x: x.into() }
+    }
+}
+
+macro_rules! updates {
+    ($($type:ident, $name:literal, |$task:ident| $y:expr;)*) => {$(
+        impl<T: Real> $type<T> {
+            /// Leaves the result on the device.
+            pub fn keep(self) -> Keep<Self> {
+                Keep(self)
+            }
+
+            fn job(&self, keep: bool) -> Result<Arc<dyn Job>, InputError> {
+                let $task = self;
+                let inputs = Inputs::new($name, T::PRECISION, &self.x.0, $y, keep)?;
+                Ok(Arc::new(UpdateJob { inputs, alpha: self.alpha.into(), keep }))
+            }
+        }
+
+        impl<T: Real> Sealed for $type<T> {}
+
+        impl<T: Real> Task for $type<T> {
+            type Output = Vec<T>;
+
+            fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
+                Ok(assembled(self.job(false)?, self.x.len(), into_vec))
+            }
+        }
+
+        impl<T: Real> Keepable for $type<T> {
+            type Kept = Resident<Vector<T>>;
+
+            fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
+                Ok(assembled(self.job(true)?, self.x.len(), |made| Made::kept_vector(vec![made])))
+            }
+        }
+    )*};
+}
+
+updates! {
+    Axpy, "axpy", |task| Some(&task.y.0);
+    Scale, "scale", |_task| None;
+}
+
+struct UpdateJob {
+    inputs: Inputs,
+    alpha: f64,
+    keep: bool,
+}
+
+impl UpdateJob {
+    fn result_bytes(&self) -> usize {
+        if self.keep { 0 } else { self.inputs.x.size() }
+    }
+
+    async fn run_on_host<T: Dense>(&self, values: Range<usize>, host: &Host) -> Result<Made<T>, JobError> {
+        let (Inputs { x, y, .. }, alpha) = (&self.inputs, T::nearest(self.alpha));
+        let (adds, x, y) = (y.is_some(), host.read(x).await?, host.read(y.as_ref().unwrap_or(x)).await?);
+        let [x, y] =
+            [&x, &y].map(|bytes| bytes.as_slice::<T>()[values.clone()].par_chunks(VALUES_PER_THREAD));
+        let mut result = dense_host::zeros(values.len())?;
+        result.par_chunks_mut(VALUES_PER_THREAD).zip(x.zip(y)).for_each(|(result, (x, y))| {
+            if adds {
+                result.iter_mut().zip(x).zip(y).for_each(|((result, &x), &y)| *result = alpha * x + y);
+            } else {
+                result.iter_mut().zip(x).for_each(|(result, &x)| *result = alpha * x);
+            }
+        });
+        Ok(Made::on_host(result, self.keep, host))
+    }
+
+    async fn run_on_device<T: Dense>(
+        &self,
+        values: Range<usize>,
+        session: &Session,
+    ) -> Result<Made<T>, JobError> {
+        let inputs = &self.inputs;
+        let (program, [x, y]) = (inputs.program(session).await?, inputs.parts::<T>(&values, session).await?);
+        let (x, y) = (x.as_ref().unwrap_or(&inputs.x), y.as_ref().or(inputs.y.as_ref()));
+        let last = y.unwrap_or(x);
+        let is_spare =
+            last.as_host().is_some() || matches!(last, Operand::Resident(data) if data.is_unique());
+        let mut needs: Vec<_> = y.map(|_| Need::Read(x)).into_iter().collect();
+        needs.extend(if is_spare {
+            vec![Need::Update(last)]
+        } else {
+            vec![Need::Read(last), Need::Fresh(last.size())]
+        });
+        let mut buffers = session.reserve_all(&needs).await?;
+
+        let (group, share) = if session.device().kind.is_cpu() {
+            (1, VALUES_PER_THREAD)
+        } else {
+            group_size(session, &program, inputs.name).map(|group| (group, 8 * group))?
+        };
+        let (sizes, alpha) = ([values.len() as u64, share as u64], T::nearest(self.alpha));
+        let result = buffers.len() - 1;
+        let used = [0, usize::from(y.is_some()), result].map(|index| Argument::Buffer(&buffers[index]));
+        let arguments =
+            [&used[..], &sizes.each_ref().map(Argument::value), &[Argument::value(&alpha)]].concat();
+        let (items, group) = ([values.len().div_ceil(share) * group, 1, 1], Group::Exactly([group, 1, 1]));
+        // SAFETY: every buffer has `len` values, and the result is this run's own.
+        unsafe {
+            session.launch(
+                &program,
+                inputs.name,
+                &Request { items, dimensions: 1, group, guards_tail: false },
+                &arguments,
+            )?
+        };
+        Made::on_device(buffers.swap_remove(result), self.keep, session).await
+    }
+}
+
+impl Job for UpdateJob {
+    fn profile(&self) -> Profile {
+        self.inputs.profile(self.result_bytes())
+    }
+
+    fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
+        self.inputs.shape(device, self.result_bytes())
+    }
+
+    fn operands(&self) -> Vec<&Operand> {
+        self.inputs.operands()
+    }
+
+    fn listing(&self, device: &Capabilities) -> Option<String> {
+        self.inputs.listing(device)
+    }
+
+    fn build(self: Arc<Self>, session: Session) -> LocalBoxFuture<'static, Result<(), JobError>> {
+        async move { self.inputs.program(&session).await.map(drop) }.boxed_local()
+    }
+
+    fn on_host(self: Arc<Self>, range: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
+        let values = self.inputs.values(range);
+        let work = self.inputs.work(values.len());
+        async move { with_real!(self.inputs.precision, T => Ok(Done::part(self.run_on_host::<T>(values, &host).await?, work))) }.boxed()
+    }
+
+    fn on_opencl(
+        self: Arc<Self>,
+        range: Range<u64>,
+        session: Session,
+    ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
+        let values = self.inputs.values(range);
+        let work = self.inputs.work(values.len());
+        async move { with_real!(self.inputs.precision, T => Ok(Done::part(self.run_on_device::<T>(values, &session).await?, work))) }.boxed_local()
+    }
+}

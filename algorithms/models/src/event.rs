@@ -1,0 +1,80 @@
+use super::Formula;
+
+/// Something that happens where an expression crosses zero.
+///
+/// With neither [`set`](Self::set) nor [`stop`](Self::stop) it is only recorded. It does not fire
+/// on a zero at the start.
+///
+/// ```
+/// # use clotilla_models::{Direction, Event};
+/// let impact = Event::new("impact", "h").direction(Direction::Down).set("v", "-bounce * v");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Event {
+    #[doc(hidden)]
+    pub name: String,
+    #[doc(hidden)]
+    pub when: String,
+    #[doc(hidden)]
+    pub direction: Direction,
+    #[doc(hidden)]
+    pub sets: Vec<(String, String)>,
+    #[doc(hidden)]
+    pub stops: bool,
+}
+
+/// Which crossings of zero fire an [`Event`], as seen along the integration.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Direction {
+    /// From negative to positive.
+    Up,
+    /// From positive to negative.
+    Down,
+    /// Either.
+    #[default]
+    Both,
+}
+
+impl Direction {
+    #[doc(hidden)]
+    pub const ALL: [Self; 3] = [Self::Up, Self::Down, Self::Both];
+
+    #[doc(hidden)]
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Down => "down",
+            Self::Both => "both",
+        }
+    }
+}
+
+impl Event {
+    /// An event that fires where the expression `when` crosses zero.
+    pub fn new(name: impl Into<String>, when: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            when: when.into(),
+            direction: Direction::Both,
+            sets: Vec::new(),
+            stops: false,
+        }
+    }
+
+    /// Fires only on these crossings.
+    pub fn direction(self, direction: Direction) -> Self {
+        Self { direction, ..self }
+    }
+
+    /// Assigns a state. All of an event's assignments use the values from before it.
+    pub fn set(mut self, state: impl Into<String>, value: impl Into<Formula>) -> Self {
+        self.sets.push((state.into(), value.into().into_text()));
+        self
+    }
+
+    /// Ends the member, with the status `stopped`.
+    pub fn stop(self) -> Self {
+        Self { stops: true, ..self }
+    }
+}
