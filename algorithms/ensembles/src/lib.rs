@@ -16,13 +16,15 @@ mod members;
 mod results;
 mod run;
 mod solver;
+mod sweep;
 
 pub use check::{Column, ColumnKind, Schema};
 use clotilla_models::{Direction, Event};
-pub use define::{AnySweep, Axis, Distribution, Method, Reduction, Rescue, Sample, Sampling, Sweep};
+pub use define::{Axis, Distribution, Method, Rescue, Sample, Sampling};
 pub use results::{
     Chunk, Ensemble, Extreme, Histogram, Member, Members, Occurrences, Quantity, Statistics, Status, Values,
 };
+pub use sweep::{AnySweep, Reduction, Sweep};
 
 /// The names by which a policy's rules refer to this crate's tasks.
 pub const TASK_NAMES: &[&str] = &["sweep"];

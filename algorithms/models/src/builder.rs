@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use clotilla_input::{InputError, InputErrorKind, Key};
 
-use super::{Equations, Formula, Model, Name};
+use super::{Equations, Formula, Model, Name, Table};
 use crate::limits;
 use clotilla_codegen::expr::{Id, Input, Parsed, is_name};
 use clotilla_input::within;
@@ -14,7 +14,14 @@ pub struct ModelBuilder {
     parameters: Vec<(String, f64)>,
     states: Vec<(String, Formula, String)>,
     lets: Vec<(String, String)>,
-    tables: Vec<(String, [Vec<f64>; 2])>,
+    tables: Vec<Table>,
+}
+
+impl Model {
+    /// A model with nothing in it yet.
+    pub fn builder() -> ModelBuilder {
+        ModelBuilder::default()
+    }
 }
 
 impl ModelBuilder {
@@ -43,7 +50,7 @@ impl ModelBuilder {
 
     /// Adds a function of one argument, which is linear between these points and constant beyond them.
     pub fn table(mut self, name: impl Into<String>, x: impl Into<Vec<f64>>, y: impl Into<Vec<f64>>) -> Self {
-        self.tables.push((name.into(), [x.into(), y.into()]));
+        self.tables.push(Table { name: name.into(), x: x.into(), y: y.into() });
         self
     }
 
@@ -70,7 +77,7 @@ impl ModelBuilder {
             let id = model.graph.input(Input::Parameter(index));
             declare(&mut model, "parameters", &name, Name::Parameter(index), id)?;
             model.parameters.push(name);
-            model.numbers.push(Some(value));
+            model.defaults.push(Some(value));
         }
         for (index, (name, ..)) in states.iter().enumerate() {
             let id = model.graph.input(Input::State(index));
@@ -86,7 +93,7 @@ impl ModelBuilder {
         for (name, initial, derivative) in states {
             let number = initial.number();
             let initial = match number {
-                Some(_) => model.graph.input(Input::Parameter(model.numbers.len())),
+                Some(_) => model.graph.input(Input::Parameter(model.defaults.len())),
                 None => build(&mut model, "states", &name, &initial.into_text())?,
             };
             let changes = |input: &Input| !matches!(input, Input::Parameter(_));
@@ -95,7 +102,7 @@ impl ModelBuilder {
                 return Err(Key::of(&["states", &name]).invalid(message));
             }
             let rate = build(&mut model, "equations", &name, &derivative)?;
-            model.numbers.push(number);
+            model.defaults.push(number);
             model.initial.push(initial);
             model.rates.push(rate);
             model.states.push(name);
@@ -168,14 +175,14 @@ fn in_order_of_use(lets: &[(String, String)]) -> Result<Vec<usize>, InputError> 
     Ok(order)
 }
 
-fn check_tables(tables: &[(String, [Vec<f64>; 2])]) -> Result<(), InputError> {
+fn check_tables(tables: &[Table]) -> Result<(), InputError> {
     within(&Key::of(&["tables"]), tables.len(), limits::TABLES, "tables")?;
-    let points = tables.iter().map(|(_, [x, _])| x.len()).sum::<usize>();
+    let points = tables.iter().map(|table| table.x.len()).sum::<usize>();
     within(&Key::of(&["tables"]), points, limits::TABLE_POINTS, "points in tables")?;
-    for (position, (name, [x, y])) in tables.iter().enumerate() {
+    for (position, Table { name, x, y }) in tables.iter().enumerate() {
         let key = Key::of(&["tables", name]);
         check_name(&key.name(), name)?;
-        if tables[..position].iter().any(|(other, _)| other == name) {
+        if tables[..position].iter().any(|other| other.name == *name) {
             return Err(key.name().error(InputErrorKind::Duplicate, format!("`{name}` is a table already")));
         }
         if x.is_empty() || x.len() != y.len() {

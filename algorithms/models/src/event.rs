@@ -11,17 +11,28 @@ use super::Formula;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
-pub struct Event {
-    #[doc(hidden)]
+pub struct Event(EventDefinition);
+
+/// The parts of an [`Event`], as solvers read them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EventDefinition {
+    /// The start of its columns' names.
     pub name: String,
-    #[doc(hidden)]
+    /// The expression whose zeros fire it.
     pub when: String,
-    #[doc(hidden)]
+    /// Which crossings fire it.
     pub direction: Direction,
-    #[doc(hidden)]
+    /// The states that it assigns, each with its expression.
     pub sets: Vec<(String, String)>,
-    #[doc(hidden)]
+    /// Whether it ends the member.
     pub stops: bool,
+}
+
+impl EventDefinition {
+    /// The parts of `event`.
+    pub fn of(event: Event) -> Self {
+        event.0
+    }
 }
 
 /// Which crossings of zero fire an [`Event`], as seen along the integration.
@@ -53,28 +64,28 @@ impl Direction {
 impl Event {
     /// An event that fires where the expression `when` crosses zero.
     pub fn new(name: impl Into<String>, when: impl Into<String>) -> Self {
-        Self {
+        Self(EventDefinition {
             name: name.into(),
             when: when.into(),
             direction: Direction::Both,
             sets: Vec::new(),
             stops: false,
-        }
+        })
     }
 
     /// Fires only on these crossings.
     pub fn direction(self, direction: Direction) -> Self {
-        Self { direction, ..self }
+        Self(EventDefinition { direction, ..self.0 })
     }
 
     /// Assigns a state. All of an event's assignments use the values from before it.
     pub fn set(mut self, state: impl Into<String>, value: impl Into<Formula>) -> Self {
-        self.sets.push((state.into(), value.into().into_text()));
+        self.0.sets.push((state.into(), value.into().into_text()));
         self
     }
 
     /// Ends the member, with the status `stopped`.
     pub fn stop(self) -> Self {
-        Self { stops: true, ..self }
+        Self(EventDefinition { stops: true, ..self.0 })
     }
 }

@@ -2,12 +2,14 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod equations;
 mod event;
 mod formula;
 mod limits;
 mod model;
 
 pub use builder::{ModelBuilder, check_name};
-pub use event::{Direction, Event};
+pub use equations::{Equations, Name, Table};
+pub use event::{Direction, Event, EventDefinition};
 pub use formula::Formula;
-pub use model::{Equations, Model, Name};
+pub use model::{Model, ModelExt};

@@ -1,11 +1,9 @@
 use std::any::Any;
-use std::collections::HashMap;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
-use super::ModelBuilder;
-use clotilla_codegen::expr::{Graph, Id, Scope};
+use crate::Equations;
 
 /// A checked system of ordinary differential equations, with its parameters and initial state.
 ///
@@ -24,53 +22,11 @@ use clotilla_codegen::expr::{Graph, Id, Scope};
 /// ```
 #[derive(Clone)]
 pub struct Model {
-    #[doc(hidden)]
-    pub equations: Arc<Equations>,
-    compiled: Arc<OnceLock<Box<dyn Any + Send + Sync + RefUnwindSafe + UnwindSafe>>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Name {
-    Time,
-    Parameter(usize),
-    State(usize),
-    Let,
-}
-
-/// Its inputs of the kind `Parameter` are the parameters, and then an initial value for each state.
-#[derive(Debug, Default)]
-#[doc(hidden)]
-pub struct Equations {
-    #[doc(hidden)]
-    pub graph: Graph,
-    #[doc(hidden)]
-    pub names: HashMap<String, (Name, Id)>,
-    #[doc(hidden)]
-    pub parameters: Vec<String>,
-    #[doc(hidden)]
-    pub states: Vec<String>,
-    /// For each of those inputs. A state that starts from an expression has none.
-    #[doc(hidden)]
-    pub numbers: Vec<Option<f64>>,
-    #[doc(hidden)]
-    pub initial: Vec<Id>,
-    #[doc(hidden)]
-    pub rates: Vec<Id>,
-    /// Each with its x and its y.
-    #[doc(hidden)]
-    pub tables: Vec<(String, [Vec<f64>; 2])>,
-    /// Every expression as it was written, under its key.
-    #[doc(hidden)]
-    pub texts: Vec<(String, String)>,
+    equations: Arc<Equations>,
+    cache: Arc<OnceLock<Box<dyn Any + Send + Sync + RefUnwindSafe + UnwindSafe>>>,
 }
 
 impl Model {
-    /// A model with nothing in it yet.
-    pub fn builder() -> ModelBuilder {
-        ModelBuilder::default()
-    }
-
     /// The names of its parameters, in their order.
     pub fn parameters(&self) -> &[String] {
         &self.equations.parameters
@@ -81,15 +37,29 @@ impl Model {
         &self.equations.states
     }
 
-    #[doc(hidden)]
-    pub fn new(equations: Equations) -> Self {
-        Self { equations: Arc::new(equations), compiled: Arc::default() }
+    pub(crate) fn new(equations: Equations) -> Self {
+        Self { equations: Arc::new(equations), cache: Arc::default() }
+    }
+}
+
+/// What solvers need of a [`Model`]. It is a trait so that it stays out of the public API.
+pub trait ModelExt {
+    /// The model's checked equations.
+    fn equations(&self) -> &Equations;
+
+    /// A value that all clones of the model share, for what has been compiled from it. It is made on
+    /// first use. Gives `None` if the first use asked for another type.
+    fn cache<T: Any + Default + Send + Sync + RefUnwindSafe + UnwindSafe>(&self) -> Option<&T>;
+}
+
+impl ModelExt for Model {
+    fn equations(&self) -> &Equations {
+        &self.equations
     }
 
-    #[doc(hidden)]
-    pub fn compiled<T: Any + Default + Send + Sync + RefUnwindSafe + UnwindSafe>(&self) -> Option<&T> {
-        let any: &dyn Any = &**self.compiled.get_or_init(|| Box::new(T::default()));
-        any.downcast_ref()
+    fn cache<T: Any + Default + Send + Sync + RefUnwindSafe + UnwindSafe>(&self) -> Option<&T> {
+        let cache: &dyn Any = &**self.cache.get_or_init(|| Box::new(T::default()));
+        cache.downcast_ref()
     }
 }
 
@@ -97,21 +67,5 @@ impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Model");
         fields.field("parameters", &self.parameters()).field("states", &self.states()).finish_non_exhaustive()
-    }
-}
-
-impl Scope for Equations {
-    fn value(&self, name: &str) -> Option<Id> {
-        self.names.get(name).map(|&(_, id)| id)
-    }
-
-    fn names(&self) -> Vec<&str> {
-        let mut names: Vec<_> = self.names.keys().map(String::as_str).collect();
-        names.sort_unstable();
-        names
-    }
-
-    fn tables(&self) -> Vec<&str> {
-        self.tables.iter().map(|(name, _)| name.as_str()).collect()
     }
 }

@@ -3,12 +3,13 @@
 
 use crate::Axis;
 use crate::define::{Points, Settings};
+use clotilla_models::ModelExt;
 
 /// Longer lists are hashed.
 const SHOWN: usize = 16;
 
 pub(super) fn of(settings: &Settings) -> Vec<(String, String)> {
-    let (model, mut entries) = (&settings.model.equations, Vec::new());
+    let (model, mut entries) = (settings.model.equations(), Vec::new());
     let mut add = |key: &str, text: String| entries.push((key.to_owned(), text));
     let value = |name: &String, number| {
         settings.values.iter().rfind(|(set, _)| set == name).map(|(_, value)| *value).or(number)
@@ -19,7 +20,7 @@ pub(super) fn of(settings: &Settings) -> Vec<(String, String)> {
         .map(|name| ("parameters", name))
         .chain(model.states.iter().map(|name| ("states", name)));
     let mut texts = model.texts.clone();
-    for ((section, name), &number) in sections.zip(&model.numbers) {
+    for ((section, name), &number) in sections.zip(&model.defaults) {
         let Some(value) = value(name, number) else { continue };
         let key = format!("{section}.{name}");
         if number.is_none() {
@@ -29,7 +30,7 @@ pub(super) fn of(settings: &Settings) -> Vec<(String, String)> {
     }
     add("states", model.states.join(", "));
     texts.iter().for_each(|(key, text)| add(key, expression(text)));
-    for (name, [x, y]) in &model.tables {
+    for clotilla_models::Table { name, x, y } in &model.tables {
         add(&format!("tables.{name}"), format!("x {}, y {}", numbers(x), numbers(y)));
     }
 

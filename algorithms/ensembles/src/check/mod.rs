@@ -8,6 +8,7 @@ mod tape;
 mod times;
 
 use clotilla_core::PrecisionExt;
+use clotilla_models::ModelExt;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -44,9 +45,9 @@ pub(super) struct Problem {
 
 impl Problem {
     pub(super) fn new(settings: Arc<Settings>) -> Result<Self, InputError> {
-        let (model, span) = (&*settings.model.equations, Span::new(&settings)?);
+        let (model, span) = (settings.model.equations(), Span::new(&settings)?);
         let (fixed_steps, saved_times) = (span.fixed_steps()?, span.saved_times(model.states.len())?);
-        let mut numbers = model.numbers.clone();
+        let mut numbers = model.defaults.clone();
         for (name, value) in &settings.values {
             numbers[input(model, name, &Key::of(&["set", name]))?] = Some(*value);
         }
@@ -188,7 +189,7 @@ fn most_attempts(max_steps: u64, fixed_steps: Option<u64>) -> Result<u32, InputE
 
 fn write_tolerances(settings: &Settings, layout: Layout, tape: &mut Tape) -> Result<(), InputError> {
     let (model, precision, key) =
-        (&settings.model.equations, settings.precision, Key::of(&["solve", "atol"]));
+        (settings.model.equations(), settings.precision, Key::of(&["solve", "atol"]));
     let rtol = positive(&Key::of(&["solve", "rtol"]), settings.rtol, precision)?;
     tape.data[data::RTOL] = rtol;
     // A cubic's error goes with the fourth power of an interval, and the integral's with the sixth.
@@ -209,11 +210,10 @@ fn write_tolerances(settings: &Settings, layout: Layout, tape: &mut Tape) -> Res
 }
 
 fn write_tables(model: &Equations, tape: &mut Tape) -> Result<(), InputError> {
-    for (table, (name, points)) in model.tables.iter().enumerate() {
+    for (table, clotilla_models::Table { name, x, y }) in model.tables.iter().enumerate() {
         let precision = tape.precision;
-        let [x, y] = points
-            .each_ref()
-            .map(|values| values.iter().map(|&value| precision.round(value)).collect::<Vec<_>>());
+        let [x, y] =
+            [x, y].map(|values| values.iter().map(|&value| precision.round(value)).collect::<Vec<_>>());
         // Points that rounding has made one are a jump, and the slope between them is never used.
         let slope = |index: usize| match x.get(index + 1) {
             Some(&next) if next > x[index] => (y[index + 1] - y[index]) / (next - x[index]),

@@ -1,5 +1,6 @@
 //! The table of results that a sweep makes.
 
+use clotilla_models::ModelExt;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -133,7 +134,7 @@ impl Column {
 }
 
 pub(super) fn columns(settings: &Settings, varied: &[(&str, Key)]) -> Result<Vec<Column>, InputError> {
-    let (model, summaries) = (&settings.model.equations, Key::of(&["output", "summaries"]));
+    let (model, summaries) = (settings.model.equations(), Key::of(&["output", "summaries"]));
     within(&Key::of(&["events"]), settings.events.len(), limits::EVENTS, "events")?;
     within(&summaries, settings.summaries.len(), limits::SUMMARIES, "summaries")?;
     // Each with the key of the name that it comes from, unless it is always there.

@@ -2,6 +2,7 @@
 
 use clotilla_core::PrecisionExt;
 use clotilla_input::{InputError, InputErrorKind, Key};
+use clotilla_models::ModelExt;
 
 use super::limits::{self, within};
 use super::{finite, positive};
@@ -105,7 +106,7 @@ impl<'a> Span<'a> {
     pub(super) fn corners(&self, tables: &[usize]) -> Vec<f64> {
         let (Settings { model, precision, .. }, [start, end]) = (self.settings, self.ends);
         let all =
-            tables.iter().flat_map(|&table| &model.equations.tables[table].1[0]).map(|&x| precision.round(x));
+            tables.iter().flat_map(|&table| &model.equations().tables[table].x).map(|&x| precision.round(x));
         let mut corners: Vec<_> = all.filter(|&x| start.min(end) < x && x < start.max(end)).collect();
         corners.sort_by(|a, b| (a * self.direction).total_cmp(&(b * self.direction)));
         corners.dedup();

@@ -5,9 +5,7 @@ use std::collections::HashMap;
 
 use clotilla_input::{Document, InputError, InputErrorKind, Key, Table, Value, suggestion};
 
-use super::{
-    Axis, Direction, Distribution, Event, Formula, Law, Method, Model, Rescue, Sample, Sampling, Settings,
-};
+use super::{Axis, Direction, Distribution, Formula, Law, Method, Model, Rescue, Sample, Sampling, Settings};
 use clotilla_core::Precision;
 
 type Result<T> = std::result::Result<T, InputError>;
@@ -27,7 +25,7 @@ const SECTIONS: [&str; 11] = [
 ];
 
 /// A file that names no precision gets the `wanted` one.
-pub(super) fn read(document: &Document, wanted: Option<Precision>) -> Result<Settings> {
+pub(crate) fn read(document: &Document, wanted: Option<Precision>) -> Result<Settings> {
     document.read(|root| {
         let file = root.table(&SECTIONS)?;
         let mut sweep = solve(model(&file)?, file.require("solve")?, wanted)?;
@@ -179,11 +177,11 @@ fn sample(value: &Value<'_>) -> Result<Sample> {
     })
 }
 
-fn event(value: &Value<'_>) -> Result<Event> {
+fn event(value: &Value<'_>) -> Result<clotilla_models::EventDefinition> {
     let event = value.table(&["name", "when", "direction", "set", "stop"])?;
     let direction =
         event.read("direction", |word| word.choice("direction", &Direction::ALL, Direction::word))?;
-    Ok(Event {
+    Ok(clotilla_models::EventDefinition {
         name: event.require("name")?.text()?.into(),
         when: event.require("when")?.text()?.into(),
         direction: direction.unwrap_or_default(),

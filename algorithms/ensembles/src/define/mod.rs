@@ -1,10 +1,10 @@
 //! What users write: models and sweeps, with builders or in a file.
 
 mod axis;
-mod file;
+pub(crate) mod file;
 mod method;
 mod sample;
-mod sweep;
+mod settings;
 
 pub use axis::Axis;
 pub(super) use axis::Points;
@@ -12,5 +12,4 @@ pub(crate) use clotilla_models::{Direction, Equations, Event, Formula, Model, Na
 pub use method::{Method, Rescue};
 pub(super) use sample::Law;
 pub use sample::{Distribution, Sample, Sampling};
-pub(super) use sweep::Settings;
-pub use sweep::{AnySweep, Reduction, Sweep};
+pub(super) use settings::Settings;

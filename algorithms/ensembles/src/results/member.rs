@@ -1,3 +1,4 @@
+use clotilla_models::ModelExt;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -22,7 +23,7 @@ pub struct Occurrences<T> {
 }
 
 pub(super) fn position_of_state(problem: &Problem, name: &str) -> Option<usize> {
-    if let Some(&(Name::State(state), _)) = problem.settings.model.equations.names.get(name) {
+    if let Some(&(Name::State(state), _)) = problem.settings.model.equations().names.get(name) {
         Some(state)
     } else {
         None

@@ -18,6 +18,7 @@ mod tableau;
 mod weights;
 
 use clotilla_core::PrecisionExt;
+use clotilla_models::ModelExt;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -27,8 +28,8 @@ pub(super) use layout::{Layout, STEP_UNIT, data, word};
 use self::observed::Observed;
 use self::rosenbrock::Linearisation;
 use self::tableau::Tableau;
+use super::Method;
 use super::define::Equations;
-use super::{Event, Method};
 use clotilla_codegen::expr::{Function, Graph, Id, Input, Node, Routine};
 use clotilla_codegen::ir::host::Assembly;
 use clotilla_codegen::ir::{Builder, Program};
@@ -51,7 +52,7 @@ pub(super) struct Form {
     pub(super) varied: Vec<usize>,
     /// For each state, whether it starts from its input and not from the model's expression.
     pub(super) starts_from_input: Vec<bool>,
-    pub(super) events: Vec<Event>,
+    pub(super) events: Vec<clotilla_models::EventDefinition>,
     pub(super) summaries: Vec<(String, String)>,
     pub(super) saves: bool,
 }
@@ -92,13 +93,13 @@ struct Routines {
 impl Solver {
     pub(super) fn cached(model: &clotilla_models::Model, form: Form) -> Result<Arc<Self>, InputError> {
         const SOLVERS_KEPT: usize = 16;
-        let cache = model.compiled::<Mutex<VecDeque<Arc<Self>>>>().unwrap();
+        let cache = model.cache::<Mutex<VecDeque<Arc<Self>>>>().unwrap();
         let solvers = || cache.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(solver) = solvers().iter().find(|solver| solver.form == form) {
             return Ok(solver.clone());
         }
         // Unlocked meanwhile: racing threads may each write one, but none waits for another's.
-        let (solver, mut solvers) = (Arc::new(Self::new(&model.equations, form)?), solvers());
+        let (solver, mut solvers) = (Arc::new(Self::new(model.equations(), form)?), solvers());
         solvers.truncate(SOLVERS_KEPT - 1);
         solvers.push_front(solver.clone());
         Ok(solver)
@@ -148,7 +149,7 @@ impl Solver {
                 "sweep",
                 &model.parameters,
                 &model.states,
-                model.tables.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+                model.tables.iter().map(|table| &table.name).collect::<Vec<_>>(),
                 &model.texts,
                 &form,
             )),
