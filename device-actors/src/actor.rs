@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use actix::prelude::*;
 use parking_lot::Mutex;
 
-use crate::engine::{Fetched, Link};
+use crate::state::{Fetched, Link};
 use crate::{Backend, Data, Ending, Environment, Job, JobError, Opened, Order};
 
 /// The wait before the first restart. It doubles with each fault that follows soon after another.

@@ -9,9 +9,9 @@ use async_task::Runnable;
 use futures::FutureExt;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::engine::{Engine, Link, Ready};
 use crate::memory::{Block, Bytes};
 use crate::order::contain;
+use crate::state::{Engine, Link, Ready};
 use crate::{Capabilities, Data, DeviceKind, Environment, Job, JobError, Operand, Order, Recipients};
 
 /// How long a thread goes on taking futures. Rayon may have lent it from the middle of other work.

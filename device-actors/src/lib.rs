@@ -15,7 +15,6 @@
 //! - Errors are sorted by what the scheduler can do about them: see [`JobError`].
 
 mod actor;
-mod engine;
 mod error;
 mod host;
 mod info;
@@ -26,12 +25,12 @@ pub mod opencl;
 mod operand;
 mod order;
 mod resident;
+mod state;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod threads;
 
 pub use actor::{Command, DeviceActor, Event, Gauge, Stop, Tell, Traffic};
-pub use engine::{Backend, Environment, Opened};
 pub use error::JobError;
 pub use host::{Host, yield_now};
 pub use info::{Capabilities, DeviceInfo, DeviceKind, DeviceProblem};
@@ -39,4 +38,5 @@ pub use job::{Done, Job, Part, Product, Profile, Shape};
 pub use operand::{Distance, Operand};
 pub use order::{Ending, Order, Recipients};
 pub use resident::{Data, Owner};
+pub use state::{Backend, Environment, Opened};
 pub use threads::Threads;

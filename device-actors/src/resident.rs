@@ -11,9 +11,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 
 use crate::JobError;
-use crate::engine::Link;
 use crate::memory::Bytes;
 use crate::opencl::Buffer;
+use crate::state::Link;
 
 fn unique_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);

@@ -18,7 +18,7 @@
 #![forbid(unsafe_code)]
 
 mod admission;
-mod awake;
+mod completion;
 mod data;
 mod error;
 mod global;
@@ -28,9 +28,9 @@ mod router;
 mod runtime;
 mod scheduler;
 mod snapshot;
+mod spin;
 mod submit;
 mod tasks;
-mod ticket;
 
 pub use clotilla_arrays::Elementwise;
 pub use clotilla_arrays::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};

@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 use tokio::sync::TryAcquireError;
 
 use crate::admission::Admission;
-use crate::awake::{self, Pace};
 use crate::offers::{Fleet, Placement};
 use crate::router::{Inbox, Request};
 use crate::runtime::{self, Sources};
+use crate::spin::{self, Pace};
 use crate::{
     AdoptedQueue, Chunks, Config, DeviceInfo, DeviceProblem, Error, Policy, Snapshot, StreamTask, Submit,
     Task, TrySubmitError,
@@ -132,7 +132,7 @@ impl SchedulerBuilder {
             router: started.router,
             admission,
             devices: started.fleet.backends.iter().map(|backend| backend.capabilities.info()).collect(),
-            pace: awake::is_affordable(&started.fleet.backends).then(Pace::default),
+            pace: spin::is_affordable(&started.fleet.backends).then(Pace::default),
             fleet: started.fleet,
             problems: started.problems,
             next_task: AtomicU64::new(0),

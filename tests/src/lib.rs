@@ -15,15 +15,15 @@ mod sparse {}
 mod readme {}
 
 mod drivers;
-mod rig;
+mod fault_injection;
 pub mod sweeps;
 pub mod workloads;
 
 use clotilla::{Config, Scheduler};
 pub use drivers::Drivers;
+pub use fault_injection::{Rig, begin, until};
 use futures::executor::block_on;
 use proptest::test_runner::{RngSeed, TestRunner};
-pub use rig::{Rig, begin, until};
 
 /// A scheduler over the devices that these words name, or over all of them if there are no words.
 pub fn start(words: &[&str]) -> Scheduler {

@@ -1,8 +1,8 @@
 //! The scheduler's own speed: `cargo run --release -p clotilla-benches --example scheduling [PART…]`.
 
+mod overhead;
 mod simulated;
 mod sweeps;
-mod trips;
 
 use std::process::Command;
 
@@ -15,9 +15,9 @@ type Part = (&'static str, fn(), Option<Drivers>);
 
 const PARTS: &[Part] = &[
     ("simulated", simulated::policies, None),
-    ("round-trip", trips::round_trip, None),
-    ("throughput", trips::throughput, None),
-    ("idle", trips::idle, None),
+    ("round-trip", overhead::round_trip, None),
+    ("throughput", overhead::throughput, None),
+    ("idle", overhead::idle, None),
     ("two-devices", sweeps::two_devices, Some(Drivers::TwoPocl)),
     ("two-actors", sweeps::two_actors, None),
     ("slow-device", sweeps::slow_device, None),

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::SharedMemory;
 use super::context::Context;
 use super::handle::Handle;
-use crate::engine::Link;
+use crate::state::Link;
 use crate::{Backend, JobError};
 
 /// The most idle memory that is kept for reuse.

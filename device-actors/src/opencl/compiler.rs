@@ -15,7 +15,7 @@ use super::context::Context;
 use super::handle::Handle;
 use super::kernel::{self, Built, c_string};
 use super::{Program, SIGNATURES_OPTION, disk_cache, exit, pocl, status};
-use crate::engine::Link;
+use crate::state::Link;
 use crate::{Capabilities, Environment, JobError};
 
 /// Programs kept in memory for each device. The least recently used goes first.

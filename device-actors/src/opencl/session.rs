@@ -17,9 +17,9 @@ use super::compiler::Programs;
 use super::context::{Context, QUEUES};
 use super::working_set::Waiters;
 use super::{Buffer, Program, Queue, Source, status};
-use crate::engine::Link;
 use crate::launch::{self, Request};
 use crate::memory::Block;
+use crate::state::Link;
 use crate::{Capabilities, JobError};
 
 /// Uploads go through pinned memory in pieces of this size, so that copying overlaps sending.

@@ -16,8 +16,8 @@ use super::compiler::Programs;
 use super::context::Context;
 use super::session::Device;
 use super::{DeviceId, Session, exit};
-use crate::engine::{Engine, Fetched, Link, Ready};
 use crate::order::contain;
+use crate::state::{Engine, Fetched, Link, Ready};
 use crate::{Backend, Data, Done, Environment, Job, JobError, Order};
 
 /// How long after its last progress a GPU's worker keeps polling. A callback takes 25 µs longer

@@ -1,10 +1,10 @@
 //! The policies: given what each device would cost, who takes the next chunk, and how much.
 
 mod earliest;
-mod turns;
+mod round_robin;
 
 pub(crate) use earliest::{finish, worth_building};
-pub(crate) use turns::Turns;
+pub(crate) use round_robin::Turns;
 
 use crate::config::{Routing, Strategy};
 use crate::{Kind, Offer};

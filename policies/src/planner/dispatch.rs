@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::knowledge::Build;
+use super::history::Build;
 use super::load::SHORT;
 use super::progress::Progress;
 use super::queue::Class;

@@ -1,7 +1,7 @@
 //! The state of all waiting and running work. It is told what happened, and asked what to do next.
 
 mod dispatch;
-mod knowledge;
+mod history;
 mod load;
 mod progress;
 mod queue;
@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
-use knowledge::{Build, Knowledge};
+use history::{Build, Knowledge};
 use load::Load;
 use progress::{Piece, Progress};
 use queue::{Class, Queue};

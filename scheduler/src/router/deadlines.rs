@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use clotilla_policies::TaskId;
 use foldhash::HashMap;
 
-use crate::ticket::Ticket;
+use crate::completion::Ticket;
 
 #[derive(Default)]
 pub(super) struct Deadlines {

@@ -10,7 +10,7 @@ use tracing::Span;
 
 use super::{Entry, Router, Sent};
 use crate::Error;
-use crate::ticket::{Origin, Route, Routes};
+use crate::completion::{Origin, Route, Routes};
 
 impl Router {
     pub(super) fn dispatch(&mut self) {

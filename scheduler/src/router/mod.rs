@@ -3,8 +3,8 @@
 //! It never blocks, and never touches an operand or a result.
 
 mod deadlines;
-mod devices;
 mod dispatch;
+mod events;
 mod inbox;
 
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use clotilla_device_actors::{Command, DeviceActor, Environment, Job, Opened, Sto
 use clotilla_policies::config::Routing;
 use clotilla_policies::{OrderId, Planner, Task, TaskId};
 use deadlines::Deadlines;
-use devices::{Notice, Seat};
+use events::{Notice, Seat};
 use foldhash::{HashMap, HashMapExt};
 use futures::channel::oneshot;
 use inbox::Call;
@@ -23,9 +23,9 @@ pub(crate) use inbox::Inbox;
 use tracing::Span;
 
 use crate::admission::Admission;
-use crate::awake::{self, Vigil};
+use crate::completion::{Origin, Promise, Routes, Ticket};
 use crate::offers::{Fleet, Placement};
-use crate::ticket::{Origin, Promise, Routes, Ticket};
+use crate::spin::{self, Vigil};
 use crate::{Error, Snapshot};
 
 /// How long a drain waits for streams whose readers take nothing, and for futures that nobody polls.
@@ -126,7 +126,7 @@ impl Router {
             notices,
             spares: Default::default(),
             planner: Planner::new(fleet.devices.clone(), routing),
-            vigil: awake::is_affordable(&fleet.backends).then(Vigil::default),
+            vigil: spin::is_affordable(&fleet.backends).then(Vigil::default),
             fleet,
             epoch: Instant::now(),
             entries: HashMap::new(),

@@ -6,8 +6,8 @@ use std::task::{Context, Poll};
 use futures::Stream;
 use futures::stream::FusedStream;
 
-use super::flight::Flight;
-use crate::ticket::Delivery;
+use super::submission::Flight;
+use crate::completion::Delivery;
 use crate::{Error, Report, Scheduler, StreamTask};
 
 /// The stream of a task's chunks, from [`Scheduler::stream`]. Dropping it cancels the work.

@@ -6,7 +6,7 @@ use clotilla_core::{Collect, Plan};
 use clotilla_input::{InputErrorKind, Key};
 use futures::FutureExt;
 
-use super::flight::Flight;
+use super::submission::Flight;
 use crate::{Error, Report, Scheduler, Task};
 
 /// The largest result that is collected whole.

@@ -1,8 +1,8 @@
 //! The futures and streams of submitted tasks.
 
 mod chunks;
-mod flight;
 mod future;
+mod submission;
 
 pub use chunks::Chunks;
 pub use future::{Submit, WithReport};

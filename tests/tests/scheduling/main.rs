@@ -1,6 +1,7 @@
 //! What a service relies on: bounds, priorities, deadlines, faults and a clean end.
 
 mod admission;
+mod cancellation;
 mod configuration;
 mod drivers;
 mod executors;
@@ -10,7 +11,6 @@ mod ordering;
 mod service;
 mod shutdown;
 mod spans;
-mod stopping;
 mod sweeps;
 
 use clotilla::{Config, Gemv, Matrix};

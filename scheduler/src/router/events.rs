@@ -8,7 +8,7 @@ use clotilla_device_actors::{Command, DeviceActor, Ending, Event, Gauge, Job, Jo
 use clotilla_policies::{OrderId, Outcome};
 
 use super::{Entry, Router};
-use crate::ticket::Route;
+use crate::completion::Route;
 use crate::{DeviceSnapshot, Error, Health, Snapshot};
 
 pub(super) struct Seat {

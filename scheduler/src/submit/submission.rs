@@ -13,10 +13,10 @@ use tokio::sync::TryAcquireError;
 use tracing::{Span, field};
 
 use crate::admission::Permit;
+use crate::completion::{Delivery, Promise, Ticket};
 use crate::offers::Placement;
 use crate::router::{Entry, Request};
 use crate::scheduler::Shared;
-use crate::ticket::{Delivery, Promise, Ticket};
 use crate::{DeviceShare, Error, Report, Scheduler};
 
 enum Stage {
