@@ -1,3 +1,5 @@
+//! Descriptions of devices: their kinds, their limits, and why one cannot be used.
+
 use std::fmt;
 
 use serde::Serialize;
@@ -18,7 +20,7 @@ pub enum DeviceKind {
 }
 
 impl DeviceKind {
-    /// Whether it runs on the machine's own cores and memory.
+    /// Whether a device of this kind runs on the machine's own cores and memory.
     pub fn is_cpu(self) -> bool {
         matches!(self, Self::Host | Self::Cpu)
     }
@@ -39,7 +41,7 @@ impl fmt::Display for DeviceKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct DeviceInfo(Capabilities);
 
-/// The inside of a [`DeviceInfo`], for jobs.
+/// A device's identity and limits, as jobs see them. Users see the same through [`DeviceInfo`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[expect(missing_docs, reason = "the public fields are documented at their `DeviceInfo` methods")]
 pub struct Capabilities {
@@ -54,44 +56,47 @@ pub struct Capabilities {
     pub memory: Option<u64>,
     pub max_allocation: Option<u64>,
     pub max_group_size: Option<usize>,
+    /// The most work-items of a work-group in each dimension.
     #[serde(skip)]
     pub max_group_sizes: [usize; 3],
+    /// The clock frequency that the driver reports, or 0 for the host.
     #[serde(skip)]
     pub clock_mhz: u32,
-    /// Bytes in one of its vector registers, if it is a CPU.
+    /// Bytes in one vector register, if the device is a CPU.
     #[serde(skip)]
     pub vector_bytes: usize,
-    /// Whether its compiler takes inline PTX.
+    /// Whether the device's OpenCL compiler accepts inline PTX, NVIDIA's assembly language.
     #[serde(skip)]
     pub ptx: bool,
 }
 
 impl Capabilities {
-    /// A guess at its f32 operations a second. It errs high, so that a device gets its first try.
+    /// An estimate of the device's f32 operations a second. It errs high, so that the scheduler tries every
+    /// device once before it has measurements.
     pub fn rate(&self) -> f64 {
         let per_cycle = match self.kind {
             DeviceKind::Host => self.vector_bytes as f64 / 16.0,
             DeviceKind::Cpu => self.vector_bytes as f64 / 3.0,
             DeviceKind::Gpu | DeviceKind::Accelerator => 100.0,
         };
-        // Drivers report a CPU's clock unreliably, and it is the same for the host.
+        // Drivers report a CPU's clock unreliably, so a CPU driver and the host both count as 3 GHz.
         let clock = if self.kind.is_cpu() { 3000 } else { self.clock_mhz.max(500) };
         f64::from(self.compute_units) * f64::from(clock) * 1e6 * per_cycle
     }
 
-    /// What users see of it.
+    /// The public view of these capabilities.
     pub fn info(&self) -> DeviceInfo {
         DeviceInfo(self.clone())
     }
 }
 
 impl DeviceInfo {
-    /// `host`, or the kind and a number from 0, such as `gpu:1`.
+    /// The device's id: `host`, or the kind and a number from 0, such as `gpu:1`.
     pub fn id(&self) -> &str {
         &self.0.id
     }
 
-    /// The name that its driver gives it.
+    /// The device's name, as its driver gives it.
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -101,37 +106,37 @@ impl DeviceInfo {
         self.0.kind
     }
 
-    /// The maker that its driver names.
+    /// The device's vendor, as its driver gives it.
     pub fn vendor(&self) -> &str {
         &self.0.vendor
     }
 
-    /// The name and version of its driver.
+    /// The name and version of the device's driver.
     pub fn driver(&self) -> &str {
         &self.0.driver
     }
 
-    /// Whether it can compute in `f64`.
+    /// Whether the device can compute in `f64`.
     pub fn supports_f64(&self) -> bool {
         self.0.supports_f64
     }
 
-    /// Its cores or multiprocessors.
+    /// The number of the device's cores or multiprocessors.
     pub fn compute_units(&self) -> u32 {
         self.0.compute_units
     }
 
-    /// Its memory in bytes. The host has no such limit.
+    /// The device's memory in bytes. `None` for the host, which has no such limit.
     pub fn memory(&self) -> Option<u64> {
         self.0.memory
     }
 
-    /// Its largest single buffer in bytes. The host has no such limit.
+    /// The size in bytes of the device's largest single buffer. `None` for the host.
     pub fn max_allocation(&self) -> Option<u64> {
         self.0.max_allocation
     }
 
-    /// Its largest work-group. A kernel's own limit may be lower. The host has no such limit.
+    /// The most work-items in a work-group. A kernel's own limit may be lower. `None` for the host.
     pub fn max_group_size(&self) -> Option<usize> {
         self.0.max_group_size
     }
@@ -156,12 +161,12 @@ impl DeviceProblem {
         Self { device: Some(device.info()), ..Self::new(subject, cause) }
     }
 
-    /// The driver or device.
+    /// The name of the driver or device that cannot be used.
     pub fn subject(&self) -> &str {
         &self.subject
     }
 
-    /// What is wrong with it.
+    /// Why the driver or device cannot be used.
     pub fn cause(&self) -> &str {
         &self.cause
     }

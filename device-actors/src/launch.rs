@@ -5,47 +5,47 @@
 /// The limits of one kernel on one device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The most work-items in a group of this kernel, which can be far below the device's.
+    /// The most work-items in a work-group of this kernel, which can be far below the device's limit.
     pub group: usize,
-    /// The most in each dimension.
+    /// The most work-items of a work-group in each dimension.
     pub group_sizes: [usize; 3],
 }
 
-/// How to group the work-items.
+/// The size of work-group that a launch asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
-    /// About this many in a group, or as many as the limits allow.
+    /// About this many work-items in a work-group, or as many as the limits allow.
     About(usize),
-    /// Exactly this, or an error.
+    /// Exactly this size in each dimension. Planning fails if the limits do not allow it.
     Exactly([usize; 3]),
 }
 
-/// A problem to launch.
+/// The work-items that a caller wants launched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
     /// Work-items in each dimension; 1 in those that are not used.
     pub items: [usize; 3],
-    /// The dimensions that are used, 1 to 3.
+    /// The number of dimensions that are used, 1 to 3.
     pub dimensions: usize,
-    /// How to group them.
+    /// The size of the work-groups.
     pub group: Group,
     /// Whether the kernel ignores work-items beyond `items`, so that the launch may be padded.
     pub guards_tail: bool,
 }
 
 impl Request {
-    /// One dimension, for a kernel that guards its tail.
+    /// A one-dimensional request, for a kernel that ignores work-items beyond `items`.
     pub fn guarded(items: usize, group: usize) -> Self {
         Self { items: [items, 1, 1], dimensions: 1, group: Group::About(group), guards_tail: true }
     }
 }
 
-/// A valid launch.
+/// The global and local sizes of a launch that is within the limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Launch {
-    /// A multiple of `local` in each dimension.
+    /// The global work size: a multiple of `local` in each dimension.
     pub global: [usize; 3],
-    /// The size of a group.
+    /// The size of a work-group in each dimension.
     pub local: [usize; 3],
 }
 
@@ -66,10 +66,11 @@ pub enum LaunchError {
 /// The most work-items in one dimension. Drivers are not reliable past 32-bit indices.
 pub const MAX_ITEMS: usize = 1 << 31;
 
-/// Plans `request`. An empty one needs no launch, and OpenCL 1.2 would refuse it.
+/// Chooses the sizes of a launch. An empty request gives `None`: it needs no launch, and OpenCL 1.2 would
+/// refuse one.
 pub fn plan(request: &Request, limits: &Limits) -> Result<Option<Launch>, LaunchError> {
     let mut launch = Launch { global: request.items, local: [1; 3] };
-    let mut room = match request.group {
+    let mut group_budget = match request.group {
         Group::About(size) => size.min(limits.group).max(1),
         Group::Exactly(sizes) => match sizes.into_iter().fold(1, usize::saturating_mul) {
             size if size > limits.group => {
@@ -83,23 +84,24 @@ pub fn plan(request: &Request, limits: &Limits) -> Result<Option<Launch>, Launch
             return Err(LaunchError::TooManyItems { dimension, items });
         }
         let limit = limits.group_sizes[dimension];
-        let most = room.min(limit).max(1);
+        let max_local = group_budget.min(limit).max(1);
         let local = match request.group {
             Group::Exactly(sizes) if !(1..=limit).contains(&sizes[dimension]) => {
                 return Err(LaunchError::DimensionOutOfRange { dimension, size: sizes[dimension], limit });
             }
             Group::Exactly(sizes) => sizes[dimension],
             Group::About(_) if dimension >= request.dimensions => 1,
-            // The same for every size, since some drivers compile again for each group size.
-            Group::About(_) if request.guards_tail && request.dimensions == 1 => most,
-            Group::About(_) if request.guards_tail => most.min(items.next_power_of_two()).min(16),
-            Group::About(_) => (1..=most).rev().find(|&size| items.is_multiple_of(size)).unwrap_or(1),
+            // One work-group size for every problem size, since some drivers compile again for each
+            // work-group size.
+            Group::About(_) if request.guards_tail && request.dimensions == 1 => max_local,
+            Group::About(_) if request.guards_tail => max_local.min(items.next_power_of_two()).min(16),
+            Group::About(_) => (1..=max_local).rev().find(|&size| items.is_multiple_of(size)).unwrap_or(1),
         };
         if !request.guards_tail && !items.is_multiple_of(local) {
             return Err(LaunchError::NotDividing { dimension, local, global: items });
         }
         (launch.global[dimension], launch.local[dimension]) = (items.next_multiple_of(local), local);
-        room /= local;
+        group_budget /= local;
     }
     Ok((!request.items.contains(&0)).then_some(launch))
 }

@@ -1,4 +1,4 @@
-//! What a job reads, and where that is.
+//! The inputs of a job, and how far each is from a device.
 
 use crate::memory::Bytes;
 use crate::opencl::SharedMemory;
@@ -7,29 +7,29 @@ use crate::{Backend, Data};
 /// Bytes that a job reads.
 #[derive(Clone, Debug)]
 pub enum Operand {
-    /// They go up to the device for each run.
+    /// Bytes in host memory, which are uploaded to the device for each run.
     Host(Bytes),
-    /// They are copied to a device on their first use there.
+    /// Data that is copied to a device on its first use there, and stays.
     Resident(Data),
-    /// They are the application's, and never move.
+    /// A buffer of the application's, which never moves.
     Shared(SharedMemory),
 }
 
 /// How far an operand is from a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Distance {
-    /// The device can read it as it is.
+    /// The device can read the operand where it is.
     Here,
-    /// It must come from the host's memory.
+    /// The operand must be uploaded from host memory.
     OnHost,
-    /// Another device must first give it to the host.
+    /// Another device must first download the operand to the host.
     OnAnotherDevice,
-    /// It is in an OpenCL context that is not the device's.
+    /// The operand is a buffer in an OpenCL context other than the device's.
     Unreachable,
 }
 
 impl Operand {
-    /// Its size in bytes.
+    /// The operand's size in bytes.
     pub fn size(&self) -> usize {
         match self {
             Self::Host(bytes) => bytes.size(),
@@ -38,15 +38,17 @@ impl Operand {
         }
     }
 
-    /// Its bytes, if it is plain host data.
+    /// The operand's bytes, if it is an [`Operand::Host`].
     pub fn as_host(&self) -> Option<&Bytes> {
         if let Self::Host(bytes) = self { Some(bytes) } else { None }
     }
 
-    /// How far it is from `backend` now.
+    /// How far the operand is from the device of `backend` at this moment.
     pub fn distance(&self, backend: &Backend) -> Distance {
         match self {
-            Self::Shared(memory) if backend.adopted.as_ref().is_some_and(|queue| queue.reaches(memory)) => {
+            Self::Shared(memory)
+                if backend.adopted.as_ref().is_some_and(|queue| queue.can_access(memory)) =>
+            {
                 Distance::Here
             }
             Self::Shared(_) => Distance::Unreachable,

@@ -1,77 +1,58 @@
-//! An order, and the one way in which it ends.
+//! A work order: a range of one job's units, given to one device. Every work order ends through
+//! [`WorkOrder::complete`].
 
 use std::ops::Range;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures::FutureExt;
+use crate::{Done, Job, JobError, Product, Recipients};
 
-use crate::error::panic_message;
-use crate::{Done, Job, JobError, Part, Product};
-
-/// Whoever waits for an order's results: one recipient for each product.
-pub trait Recipients: Send + Sync {
-    /// How many there are.
-    fn count(&self) -> usize;
-
-    /// Takes the right to settle the order, and returns whether this call was the first.
-    ///
-    /// A worker that was given up for dead may wake and finish an order that has since been run
-    /// elsewhere. It claims before it delivers, and the router claims before it retries.
-    fn claim(&self) -> bool;
-
-    /// Takes one's result. Called on a device's thread, so it must not block.
-    fn deliver(&self, recipient: usize, part: Part);
-
-    /// Whether none of them wants results any longer.
-    fn are_cancelled(&self) -> bool;
-}
-
-/// Some units of a job, for one device.
-pub struct Order {
-    /// Comes back in [`Event::Ended`](crate::Event::Ended).
+/// A range of one job's units, for one device to run.
+pub struct WorkOrder {
+    /// Identifies the work order in [`DeviceEvent::Ended`](crate::DeviceEvent::Ended).
     pub id: u64,
-    /// What to run.
+    /// The job to run.
     pub job: Arc<dyn Job>,
-    /// Which units.
+    /// The units of the job to run.
     pub range: Range<u64>,
-    /// Where its results go.
+    /// The tasks that get the results.
     pub recipients: Arc<dyn Recipients>,
-    /// The most operations that one launch should do.
+    /// The most arithmetic operations that one kernel launch should do.
     pub launch_work: f64,
-    /// Entered while the job's code runs, and closed when the order ends.
+    /// Entered while the job's code runs, and closed when the work order ends.
     pub span: tracing::Span,
 }
 
-/// How an order ended.
-pub enum Ending {
-    /// Its results were delivered.
+/// How a work order ended.
+pub enum OrderOutcome {
+    /// The results were delivered.
     Done {
-        /// The operations that it took.
+        /// The arithmetic operations that the run took.
         work: f64,
-        /// Jobs that stand in for results, each with the index of its recipient.
+        /// Jobs whose results will stand in for this run's, each with the index of its recipient.
         follow_ups: Vec<(usize, Arc<dyn Job>)>,
     },
-    /// Nobody wanted it any more.
+    /// Every recipient was cancelled.
     Cancelled,
-    /// It failed, and the device is sound.
+    /// The job failed, and the device still works.
     Failed(JobError),
 }
 
-impl Order {
-    /// Delivers what the run made. Returns nothing if the router has taken the order back.
-    pub(crate) fn settle(self, result: Option<Result<Done, JobError>>) -> Option<Ending> {
+impl WorkOrder {
+    /// Delivers the products of a run, whose `result` is `None` if it was cancelled. Returns `None` if the
+    /// router has already taken the work order back.
+    pub(crate) fn complete(self, result: Option<Result<Done, JobError>>) -> Option<OrderOutcome> {
         let Self { recipients, span, job, .. } = self;
-        // Before the caller wakes, so that it finds the operands free and the span closed.
+        // Dropped before any delivery wakes the caller, so that it finds the operands free and the span
+        // closed.
         drop((span, job));
         if !recipients.claim() {
             return None;
         }
         Some(match result {
-            None => Ending::Cancelled,
-            Some(Err(error)) => Ending::Failed(error),
+            None => OrderOutcome::Cancelled,
+            Some(Err(error)) => OrderOutcome::Failed(error),
             Some(Ok(done)) if done.products.len() != recipients.count() => {
-                Ending::Failed(JobError::Refused("the job gave the wrong number of results".into()))
+                OrderOutcome::Failed(JobError::Refused("the job gave the wrong number of results".into()))
             }
             Some(Ok(Done { products, work })) => {
                 let mut follow_ups = Vec::new();
@@ -81,18 +62,8 @@ impl Order {
                         Product::FollowUp(job) => follow_ups.push((index, job)),
                     }
                 }
-                Ending::Done { work, follow_ups }
+                OrderOutcome::Done { work, follow_ups }
             }
         })
     }
-}
-
-/// Makes and runs a job's future. A panic in either is the job's fault, not the device's.
-pub(crate) async fn contain<T, F>(start: impl FnOnce() -> F) -> Result<T, JobError>
-where
-    F: Future<Output = Result<T, JobError>>,
-{
-    // The job's state is dropped with its future, so nothing half-changed is seen again.
-    let outcome = AssertUnwindSafe(async move { start().await }).catch_unwind().await;
-    outcome.unwrap_or_else(|payload| Err(JobError::Panic(panic_message(&*payload))))
 }

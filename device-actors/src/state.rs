@@ -1,193 +1,88 @@
-//! One life of a device, from its start until it is stopped or set aside.
+//! The state that a running device's threads share with its actor. Each restart of the device makes a new
+//! one.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
-use std::time::Duration;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
-use futures::future::{Either, Shared, select};
+use futures::future::Shared;
 use parking_lot::Mutex;
 
 use crate::memory::Pool;
-use crate::resident::Shelf;
-use crate::{
-    Capabilities, Command, Data, DeviceProblem, Done, Event, Job, JobError, Order, Owner, Threads, host,
-    opencl,
-};
+use crate::{Environment, SchedulerId};
 
-/// What a scheduler's devices have in common.
-#[derive(Clone, Debug)]
-pub struct Environment {
-    /// Where their threads are listed.
-    pub threads: Threads,
-    /// Whose resident data they make.
-    pub owner: Owner,
-    /// The cap of each device's pool of host memory.
-    pub pooled_bytes: u64,
-    /// How long a busy device may go without progress.
-    pub timeout: Duration,
-    /// Where built kernels are kept, if anywhere.
-    pub cache: Option<PathBuf>,
-}
-
-/// A device that can be started, and started again.
-#[derive(Clone, Debug)]
-pub struct Backend {
-    /// What it is.
-    pub capabilities: Capabilities,
-    /// The bytes of its memory that it may use.
-    pub memory_limit: u64,
-    pub(crate) opencl: Option<opencl::DeviceId>,
-    pub(crate) adopted: Option<opencl::Queue>,
-    #[cfg(feature = "testing")]
-    pub(crate) faults: Option<crate::testing::Faults>,
-}
-
-/// A started device, for [`DeviceActor::start`](crate::DeviceActor::start).
-pub struct Opened {
-    pub(crate) engine: Box<dyn Engine>,
-    pub(crate) link: Arc<Link>,
-}
-
-impl Backend {
-    pub(crate) fn new(capabilities: Capabilities, opencl: Option<opencl::DeviceId>) -> Self {
-        Self {
-            memory_limit: capabilities.memory.unwrap_or(u64::MAX),
-            capabilities,
-            opencl,
-            adopted: None,
-            #[cfg(feature = "testing")]
-            faults: None,
-        }
-    }
-
-    /// The host device, with every core that this process may use.
-    pub fn host() -> Self {
-        Self::new(host::capabilities(), None)
-    }
-
-    /// Whether it is on the application's own queue.
-    pub fn is_adopted(&self) -> bool {
-        self.adopted.is_some()
-    }
-
-    /// Creates the device's threads, context and queues, and checks that they work.
-    ///
-    /// Must be awaited inside an actix `System`, whose timer bounds the wait.
-    pub async fn open(&self, environment: &Environment) -> Result<Opened, DeviceProblem> {
-        // A driver may be slow to start on a machine that is busy, however short the timeout.
-        let patience = environment.timeout.max(Duration::from_secs(30));
-        let link = Arc::new(Link::new(self, environment));
-        let (ready, is_ready) = oneshot::channel();
-        let engine = link.injected_start().and_then(|()| match self.opencl {
-            Some(device) => opencl::start(self, device, environment, link.clone(), ready),
-            None => host::start(&self.capabilities, environment, link.clone(), ready),
-        });
-        let cause = match engine {
-            Err(cause) => cause,
-            Ok(engine) => match actix::clock::timeout(patience, is_ready).await {
-                Ok(Ok(Ok(()))) => return Ok(Opened { engine, link }),
-                Ok(Ok(Err(cause))) => cause,
-                Ok(Err(_)) => "it panicked while starting".into(),
-                Err(_) => {
-                    environment.threads.abandon(&link.thread_prefix);
-                    format!("it did not start within {patience:?}")
-                }
-            },
-        };
-        Err(DeviceProblem::of_device(&self.capabilities, cause))
-    }
-}
-
-pub(crate) type Ready = oneshot::Sender<Result<(), String>>;
-
-/// Hears whether a device has given some data a host copy.
-pub(crate) type Fetched = oneshot::Sender<Result<(), JobError>>;
-
-/// The threads of a started device. Dropping it tells them to end.
-pub(crate) trait Engine {
-    fn run(&self, orders: Vec<Order>);
-    fn build(&self, job: Arc<dyn Job>, span: tracing::Span);
-    fn fetch(&self, _data: Data, _reply: Fetched) {}
-    /// Looks for cancelled orders now, not at their next event.
-    fn nudge(&self) {}
-}
-
-/// Counts that go on across a device's restarts.
+/// A device's transfers and evictions. The actor carries them over from one restart to the next.
 #[derive(Default)]
-pub(crate) struct Totals {
+pub(crate) struct TransferCounters {
     pub(crate) uploaded_bytes: AtomicU64,
     pub(crate) downloaded_bytes: AtomicU64,
     pub(crate) evictions: AtomicU64,
 }
 
-/// While it lives, the device waits for something slow that is no fault of its own.
-pub(crate) struct Patience<'a>(&'a Link);
+/// While this guard lives, the device waits for something slow that is no fault of its own, and gets a
+/// longer stall timeout.
+pub(crate) struct SlowWait<'a>(&'a DeviceState);
 
-impl Drop for Patience<'_> {
+impl Drop for SlowWait<'_> {
     fn drop(&mut self) {
-        self.0.tick();
+        self.0.record_progress();
         self.0.slow_waits.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-/// What an engine's threads share with its actor.
-pub(crate) struct Link {
-    pub(crate) device: Arc<str>,
-    pub(crate) owner: Owner,
+/// The counters and flags of one run of a device, from its start until it is stopped or fails.
+pub(crate) struct DeviceState {
+    /// The device's id, such as `gpu:0`.
+    pub(crate) device_id: Arc<str>,
+    pub(crate) owner: SchedulerId,
+    /// Host memory for results and transfers.
     pub(crate) pool: Pool,
-    pub(crate) shelf: Shelf,
-    pub(crate) totals: Totals,
-    /// Whether a run waits for device memory.
-    pub(crate) starved: AtomicBool,
-    /// Wakes the worker of an OpenCL device.
+    pub(crate) transfers: TransferCounters,
+    /// Whether a job is waiting for device memory to be freed.
+    pub(crate) waiting_for_memory: AtomicBool,
+    /// Wakes the worker thread of an OpenCL device.
     pub(crate) waker: OnceLock<Waker>,
+    /// The start of the names of the device's threads, by which stuck ones are found and abandoned.
     pub(crate) thread_prefix: String,
-    /// Orders, builds and fetches that were sent and have not ended.
+    /// Work orders, builds and fetches that the actor has forwarded and that have not ended.
     pub(crate) outstanding: AtomicU64,
-    /// Builds, and waits for another device or for the application.
+    /// Builds under way, and waits for another device or for the application.
     pub(crate) slow_waits: AtomicU64,
-    /// Counts anything that shows the device to be alive.
+    /// Rises whenever the device shows that it is alive. The actor detects a stall by it.
     pub(crate) progress: AtomicU64,
+    /// Bytes of device memory in use.
     pub(crate) device_bytes: AtomicU64,
-    retired: AtomicBool,
-    /// A channel that closes on retirement.
-    retirement: (Mutex<Option<oneshot::Sender<()>>>, Shared<oneshot::Receiver<()>>),
-    pub(crate) sink: OnceLock<crate::Tell>,
-    pub(crate) actor: OnceLock<actix::WeakRecipient<Command>>,
-    #[cfg(feature = "testing")]
-    faults: Option<crate::testing::Faults>,
+    stopped: AtomicBool,
+    /// Both ends of a channel that closes when the device stops, for futures that must not outwait it.
+    stop_channel: (Mutex<Option<oneshot::Sender<()>>>, Shared<oneshot::Receiver<()>>),
+    /// Reports a fault, given its cause. It is set once the device has an actor.
+    pub(crate) on_failure: OnceLock<Box<dyn Fn(String) + Send + Sync>>,
 }
 
-impl Link {
-    fn new(backend: &Backend, environment: &Environment) -> Self {
-        let (retiring, retired) = oneshot::channel();
+impl DeviceState {
+    pub(crate) fn new(device_id: &str, environment: &Environment) -> Self {
+        let (stop_sender, stopped) = oneshot::channel();
         Self {
-            device: backend.capabilities.id.as_str().into(),
+            device_id: device_id.into(),
             owner: environment.owner,
             pool: Pool::new(environment.pooled_bytes),
-            shelf: Shelf::default(),
-            totals: Totals::default(),
-            starved: AtomicBool::new(false),
+            transfers: TransferCounters::default(),
+            waiting_for_memory: AtomicBool::new(false),
             waker: OnceLock::new(),
-            thread_prefix: format!("clotilla-{}/", backend.capabilities.id),
+            thread_prefix: format!("clotilla-{device_id}/"),
             outstanding: AtomicU64::new(0),
             slow_waits: AtomicU64::new(0),
             progress: AtomicU64::new(0),
             device_bytes: AtomicU64::new(0),
-            retired: AtomicBool::new(false),
-            retirement: (Mutex::new(Some(retiring)), retired.shared()),
-            sink: OnceLock::new(),
-            actor: OnceLock::new(),
-            #[cfg(feature = "testing")]
-            faults: backend.faults.clone(),
+            stopped: AtomicBool::new(false),
+            stop_channel: (Mutex::new(Some(stop_sender)), stopped.shared()),
+            on_failure: OnceLock::new(),
         }
     }
 
-    pub(crate) fn tick(&self) {
+    pub(crate) fn record_progress(&self) {
         self.progress.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -195,116 +90,51 @@ impl Link {
         self.waker.get().into_iter().for_each(Waker::wake_by_ref);
     }
 
+    /// Wakes the worker if a job waits for memory. That job sets its flag before it tries to allocate, and
+    /// this is called after the memory is free, so either the job finds the memory or this call finds the
+    /// flag.
     pub(crate) fn memory_freed(&self) {
-        if self.starved.load(Ordering::SeqCst) {
+        if self.waiting_for_memory.load(Ordering::SeqCst) {
             self.wake();
         }
     }
 
-    pub(crate) fn patience(&self) -> Patience<'_> {
+    pub(crate) fn begin_slow_wait(&self) -> SlowWait<'_> {
         self.slow_waits.fetch_add(1, Ordering::Relaxed);
-        Patience(self)
+        SlowWait(self)
     }
 
-    /// Asks the device to give `data` a host copy, through its actor so that a stall is noticed.
-    /// There is no answer if this life of the device ends first.
-    pub(crate) async fn ask_for(&self, data: Data) -> Option<Result<(), JobError>> {
-        let (reply, answer) = oneshot::channel();
-        self.actor.get()?.upgrade()?.do_send(Command::Fetch(data, reply));
-        match select(answer, self.retirement.1.clone()).await {
-            Either::Left((answer, _)) => answer.ok(),
-            Either::Right(_) => None,
-        }
-    }
-
-    pub(crate) fn fetched(&self, reply: Fetched, result: Result<(), JobError>) {
-        if let Err(JobError::Device(cause)) = result {
-            return self.fail(cause);
-        }
-        self.tick();
-        self.outstanding.fetch_sub(1, Ordering::Relaxed);
-        let _ = reply.send(result);
-    }
-
-    /// Ends this life of the device. Returns whether this call was the first.
-    pub(crate) fn retire(&self) -> bool {
-        let first = !self.retired.swap(true, Ordering::AcqRel);
-        self.retirement.0.lock().take();
+    /// Marks the device as stopped, which ends its threads. Returns whether this call was the first.
+    pub(crate) fn stop(&self) -> bool {
+        let first = !self.stopped.swap(true, Ordering::AcqRel);
+        self.stop_channel.0.lock().take();
         first
     }
 
-    pub(crate) fn is_retired(&self) -> bool {
-        self.retired.load(Ordering::Acquire)
+    /// A future that ends when the device stops.
+    pub(crate) fn until_stopped(&self) -> Shared<oneshot::Receiver<()>> {
+        self.stop_channel.1.clone()
     }
 
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Acquire)
+    }
+
+    /// Stops the device and reports it lost. Of several threads that see one fault, only the first reports
+    /// it.
     pub(crate) fn fail(&self, cause: String) {
-        if self.retire() {
-            self.send(Event::Lost(cause));
+        if self.stop()
+            && let Some(report) = self.on_failure.get()
+        {
+            report(cause);
         }
     }
 
-    /// Ends an order, which was cancelled if there is no `result`.
-    pub(crate) fn end(&self, order: Order, result: Option<Result<Done, JobError>>) {
-        if let Some(Err(JobError::Device(cause))) = result {
-            return self.fail(cause);
-        }
-        // The router takes back what a retired device held, unless it has a result to give.
-        if self.is_retired() && !matches!(result, Some(Ok(_))) {
-            return;
-        }
-        let id = order.id;
-        self.tick();
-        self.outstanding.fetch_sub(1, Ordering::Relaxed);
-        if let Some(ending) = order.settle(result) {
-            self.send(Event::Ended(id, ending));
-        }
-    }
-
-    pub(crate) fn built(&self, key: u128, result: Result<(), JobError>) {
-        if let Err(JobError::Device(cause)) = result {
-            return self.fail(cause);
-        }
-        self.tick();
-        self.slow_waits.fetch_sub(1, Ordering::Relaxed);
-        self.outstanding.fetch_sub(1, Ordering::Relaxed);
-        if !self.is_retired() {
-            self.send(Event::Built(key, result));
-        }
-    }
-
-    fn send(&self, event: Event) {
-        if let Some(sink) = self.sink.get() {
-            sink(event);
-        }
-    }
-
-    /// Runs an engine's own code, in which a panic is a fault of the device.
-    pub(crate) fn guard<T>(&self, run: impl FnOnce() -> T) -> Option<T> {
+    /// Runs the device's own code, in which a panic is a fault of the device. Returns `None` after a panic.
+    pub(crate) fn catch_device_panic<T>(&self, run: impl FnOnce() -> T) -> Option<T> {
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
         outcome
             .map_err(|payload| self.fail(format!("it panicked: {}", crate::error::panic_message(&*payload))))
             .ok()
-    }
-}
-
-#[cfg(not(feature = "testing"))]
-impl Link {
-    fn injected_start(&self) -> Result<(), String> {
-        Ok(())
-    }
-
-    pub(crate) fn injected(&self, _order: &Order) -> Result<(), JobError> {
-        Ok(())
-    }
-}
-
-#[cfg(feature = "testing")]
-impl Link {
-    fn injected_start(&self) -> Result<(), String> {
-        self.faults.as_ref().map_or(Ok(()), crate::testing::Faults::on_start)
-    }
-
-    pub(crate) fn injected(&self, order: &Order) -> Result<(), JobError> {
-        self.faults.as_ref().map_or(Ok(()), |faults| faults.on_order(order))
     }
 }

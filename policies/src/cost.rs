@@ -1,20 +1,22 @@
-//! What has been measured of one kind of task on one device.
+//! The cost model: what has been measured of one kind of task on one device.
 //!
-//! An order takes `launch + slowness × nominal` seconds, where `nominal` is what the device's
-//! guessed rate and bandwidth predict. Disturbances only ever make a sample longer, so each term is
-//! the best of its last few samples: a fast sample counts at once, a slow one must be confirmed.
+//! A chunk takes `launch + slowdown × nominal` seconds, where `nominal` is the time that the device's
+//! estimated rate and bandwidth predict. Disturbances only ever make a sample longer, so each term is the
+//! best of its last few samples: a fast sample counts at once, and a slow one must be confirmed.
 
-/// More than the orders that a device holds at once, all of which one stall makes late.
+/// Samples kept of each term: more than the chunks that a device holds at once, since one stall makes all
+/// of those late.
 const SAMPLES: usize = 4;
-/// Any more time than this is put down to slowness, not to launching.
-const LONGEST_LAUNCH: f64 = 5e-3;
-/// Tasks that may pass a device over before it gets another try.
-const FIRST_PATIENCE: u32 = 4;
+/// The longest launch cost, in seconds. Any more time is attributed to slowdown.
+const MAX_LAUNCH_SECONDS: f64 = 5e-3;
+/// How many tasks may skip a device before it gets its first retry.
+const SKIPS_BEFORE_FIRST_RETRY: u32 = 4;
 
+/// The latest samples of one term, the newest first.
 #[derive(Clone, Copy, Debug)]
-struct Recent([f64; SAMPLES]);
+struct RecentSamples([f64; SAMPLES]);
 
-impl Recent {
+impl RecentSamples {
     fn push(&mut self, sample: f64) {
         self.0.rotate_right(1);
         self.0[0] = sample;
@@ -26,25 +28,28 @@ impl Recent {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Cost {
-    launch: Recent,
-    slowness: Recent,
-    /// The best `(launch, slowness)` ever believed, the first guess included.
-    hope: (f64, f64),
-    passed_over: u32,
-    patience: u32,
+pub(crate) struct CostModel {
+    launch: RecentSamples,
+    slowdown: RecentSamples,
+    /// The best `(launch, slowdown)` that the model has ever held, the initial estimate included.
+    best_ever: (f64, f64),
+    /// Tasks that have skipped the device since its last sample or retry.
+    skips: u32,
+    /// The number of skips at which the device gets its next retry.
+    skips_before_retry: u32,
 }
 
-impl Cost {
+impl CostModel {
     pub(crate) fn new(launch: f64) -> Self {
-        // The guess is the newest sample; the infinite ones lose to any measurement.
-        let guess = |value| Recent(std::array::from_fn(|age| if age == 0 { value } else { f64::INFINITY }));
+        // The initial estimate is the newest sample. The infinite ones lose to any measurement.
+        let guess =
+            |value| RecentSamples(std::array::from_fn(|age| if age == 0 { value } else { f64::INFINITY }));
         Self {
             launch: guess(launch),
-            slowness: guess(1.0),
-            hope: (launch, 1.0),
-            passed_over: 0,
-            patience: FIRST_PATIENCE,
+            slowdown: guess(1.0),
+            best_ever: (launch, 1.0),
+            skips: 0,
+            skips_before_retry: SKIPS_BEFORE_FIRST_RETRY,
         }
     }
 
@@ -52,37 +57,39 @@ impl Cost {
         self.launch.best()
     }
 
-    pub(crate) fn slowness(&self) -> f64 {
-        self.slowness.best()
+    pub(crate) fn slowdown(&self) -> f64 {
+        self.slowdown.best()
     }
 
-    /// Takes a sample, and returns the slowness that it alone suggests.
+    /// Learns from a chunk that took `seconds` where `nominal` were predicted, and returns the slowdown
+    /// that this sample alone suggests.
     pub(crate) fn observe(&mut self, nominal: f64, seconds: f64) -> f64 {
-        let (launch, working) = (self.launch(), self.slowness() * nominal);
-        self.passed_over = 0;
-        // One sample cannot tell both terms, so it corrects the one that was expected to dominate.
+        let (launch, working) = (self.launch(), self.slowdown() * nominal);
+        self.skips = 0;
+        // One sample cannot determine both terms, so it corrects the one that was expected to dominate.
         if working < launch {
-            self.launch.push((seconds - working).max(seconds / 2.0).min(LONGEST_LAUNCH));
+            self.launch.push((seconds - working).max(seconds / 2.0).min(MAX_LAUNCH_SECONDS));
         }
-        let slowness = if working >= launch || seconds > 2.0 * LONGEST_LAUNCH {
-            self.slowness.push(((seconds - launch).max(seconds / 2.0) / nominal).clamp(1e-6, 1e9));
-            self.slowness.0[0]
+        let slowdown = if working >= launch || seconds > 2.0 * MAX_LAUNCH_SECONDS {
+            self.slowdown.push(((seconds - launch).max(seconds / 2.0) / nominal).clamp(1e-6, 1e9));
+            self.slowdown.0[0]
         } else {
-            self.slowness()
+            self.slowdown()
         };
-        self.hope = (self.hope.0.min(self.launch()), self.hope.1.min(self.slowness()));
-        slowness
+        self.best_ever = (self.best_ever.0.min(self.launch()), self.best_ever.1.min(self.slowdown()));
+        slowdown
     }
 
-    /// Notes a task that went elsewhere. A device that is never used is never measured again, so
-    /// after a while it is believed at its best once more; each time the wait is four times longer.
-    pub(crate) fn pass_over(&mut self) {
-        self.passed_over += 1;
-        if self.passed_over >= self.patience {
-            (self.passed_over, self.patience) = (0, (self.patience * 4).min(4096));
-            // In the oldest place, so that the next sample replaces it.
-            self.launch.0[SAMPLES - 1] = self.hope.0;
-            self.slowness.0[SAMPLES - 1] = self.hope.1;
+    /// Counts a task that could have used this device and did not. A device that is never used is never
+    /// measured again, so after enough skips its best estimate is restored, to give it another try. Each
+    /// retry takes four times as many skips as the last.
+    pub(crate) fn record_skip(&mut self) {
+        self.skips += 1;
+        if self.skips >= self.skips_before_retry {
+            (self.skips, self.skips_before_retry) = (0, (self.skips_before_retry * 4).min(4096));
+            // Stored as the oldest sample, so that the next real one replaces it.
+            self.launch.0[SAMPLES - 1] = self.best_ever.0;
+            self.slowdown.0[SAMPLES - 1] = self.best_ever.1;
         }
     }
 }
@@ -93,30 +100,30 @@ mod tests {
 
     #[test]
     fn launch_cost_and_rate_are_learnt_apart() {
-        let mut cost = Cost::new(10e-6);
+        let mut cost = CostModel::new(10e-6);
         for nominal in [1e-8, 1e-2].repeat(12) {
             cost.observe(nominal, 300e-6 + 7.0 * nominal);
         }
         assert!((cost.launch() / 300e-6 - 1.0).abs() < 0.01, "{cost:?}");
-        assert!((cost.slowness() / 7.0 - 1.0).abs() < 0.01, "{cost:?}");
+        assert!((cost.slowdown() / 7.0 - 1.0).abs() < 0.01, "{cost:?}");
     }
 
     #[test]
     fn one_slow_sample_changes_nothing() {
-        let mut cost = Cost::new(0.0);
+        let mut cost = CostModel::new(0.0);
         cost.observe(1e-3, 1e-3);
         assert!(cost.observe(1e-3, 0.1) > 99.0);
-        assert_eq!(cost.slowness(), 1.0);
+        assert_eq!(cost.slowdown(), 1.0);
     }
 
     #[test]
     fn a_device_that_was_slow_for_long_gets_one_more_try() {
-        let mut cost = Cost::new(0.0);
+        let mut cost = CostModel::new(0.0);
         (0..SAMPLES).for_each(|_| _ = cost.observe(1.0, 100.0));
-        assert_eq!(cost.slowness(), 100.0);
-        (0..FIRST_PATIENCE).for_each(|_| cost.pass_over());
-        assert_eq!(cost.slowness(), 1.0);
+        assert_eq!(cost.slowdown(), 100.0);
+        (0..SKIPS_BEFORE_FIRST_RETRY).for_each(|_| cost.record_skip());
+        assert_eq!(cost.slowdown(), 1.0);
         cost.observe(1.0, 100.0);
-        assert_eq!(cost.slowness(), 100.0);
+        assert_eq!(cost.slowdown(), 100.0);
     }
 }

@@ -19,6 +19,7 @@ pub enum Kind {
 impl Kind {
     pub(crate) const ALL: [Self; 4] = [Self::Host, Self::Cpu, Self::Gpu, Self::Accelerator];
 
+    /// The kind's name in configuration files and device ids.
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Host => "host",
@@ -28,40 +29,42 @@ impl Kind {
         }
     }
 
+    /// Whether a device of this kind has cores and memory apart from the host's.
     pub(crate) fn is_discrete(self) -> bool {
         matches!(self, Self::Gpu | Self::Accelerator)
     }
 
-    /// Chunks in flight that keep it busy. A GPU has one computing, one downloading, one waiting.
-    pub(crate) fn depth(self) -> f64 {
+    /// The number of chunks in flight that keeps a device busy. A GPU has one computing, one downloading
+    /// and one waiting.
+    pub(crate) fn pipeline_depth(self) -> f64 {
         if self.is_discrete() { 3.0 } else { 2.0 }
     }
 
-    /// Seconds that a chunk aims at.
-    pub(crate) fn chunk_time(self) -> f64 {
+    /// Seconds that one chunk should take.
+    pub(crate) fn target_chunk_seconds(self) -> f64 {
         if self.is_discrete() { 2e-3 } else { 10e-3 }
     }
 
-    /// Seconds that one launch stays below, even when its members are far slower than expected.
-    pub(crate) fn launch_limit(self) -> f64 {
+    /// Seconds that one kernel launch should stay below, even when its units are far slower than expected.
+    pub(crate) fn max_launch_seconds(self) -> f64 {
         if self.is_discrete() { 10e-3 } else { 40e-3 }
     }
 }
 
-/// A device, with guesses at its speed that measurements soon replace.
+/// A device, with estimates of its speed that measurements soon replace.
 #[derive(Clone, Debug)]
 pub struct Device {
-    /// Such as `gpu:1`.
+    /// The device's id, such as `gpu:1`.
     pub id: String,
-    /// As its driver gives it.
+    /// The device's name, as its driver gives it.
     pub name: String,
     /// The sort of hardware.
     pub kind: Kind,
-    /// Operations a second.
+    /// Estimated arithmetic operations a second.
     pub rate: f64,
-    /// Seconds that any order costs, however small.
+    /// Estimated seconds that any chunk costs, however small.
     pub launch: f64,
-    /// Bytes a second to and from the host.
+    /// Estimated bytes a second to and from the host.
     pub bandwidth: f64,
 }
 
@@ -78,12 +81,12 @@ impl Device {
     }
 }
 
-/// Some of a scheduler's devices, by index.
+/// A set of a scheduler's devices, as one bit for each index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DeviceSet(u128);
 
 impl DeviceSet {
-    /// Those of `devices` that any of `words` names.
+    /// The set of those `devices` that any of `words` names.
     pub fn named(devices: &[Device], words: &[String]) -> Self {
         (0..devices.len()).filter(|&index| words.iter().any(|word| devices[index].answers_to(word))).collect()
     }
@@ -98,7 +101,7 @@ impl DeviceSet {
         self.0 == 0
     }
 
-    /// The indices, rising.
+    /// The devices' indices, in ascending order.
     pub fn iter(self) -> impl Iterator<Item = usize> {
         let mut rest = self.0;
         std::iter::from_fn(move || {

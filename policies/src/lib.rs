@@ -2,11 +2,11 @@
 //!
 //! Design decisions:
 //!
-//! - Everything here is pure. Time is an argument, in seconds, and there are no threads, so the
-//!   router and the [`simulator`] drive the very same [`Planner`].
-//! - Work is counted in arithmetic operations that the job reports, not in members. What is learnt
-//!   about a device therefore survives a sweep whose members cost a hundred times more at one end.
-//! - Measuring (`cost`, `planner::load`) is apart from choosing (`choose`).
+//! - Everything here is pure. Time is an argument, in seconds, and there are no threads, so the scheduler's
+//!   router and the [`simulator`] drive the same [`Planner`].
+//! - Work is counted in the arithmetic operations that a job reports, not in units. What is learnt about a
+//!   device therefore holds for a sweep whose members cost a hundred times more at one end.
+//! - Measuring (`cost`, `planner::load`) is separate from choosing (`choose`).
 #![forbid(unsafe_code)]
 
 mod choose;
@@ -18,5 +18,5 @@ pub mod simulator;
 mod task;
 
 pub use device::{Device, DeviceSet, Kind, MAX_DEVICES};
-pub use planner::{Decision, Failure, Order, OrderId, Outcome, Planner};
+pub use planner::{Decision, Failure, OrderId, Outcome, Planner, WorkOrder};
 pub use task::{Offer, Priority, Task, TaskId};

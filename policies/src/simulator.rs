@@ -1,45 +1,45 @@
-//! Runs the [`Planner`] against imaginary devices, in imaginary time, the same way every time.
+//! A deterministic simulator, which runs the [`Planner`] against simulated devices in simulated time.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::config::{Policy, Routing};
-use crate::{Decision, Device, Kind, Offer, Order, Outcome, Planner, Priority, Task};
+use crate::{Decision, Device, Kind, Offer, Outcome, Planner, Priority, Task, WorkOrder};
 use clotilla_input::InputError;
 
 /// Operations a second of a device of speed 1. The planner is told that every device has this rate.
 const RATE: f64 = 1e9;
-/// Seconds that every order costs a device.
-const LAUNCH: f64 = 20e-6;
-/// Operations in the first member.
-const MEMBER: f64 = 1e3;
+/// Seconds that every work order costs a device.
+const LAUNCH_SECONDS: f64 = 20e-6;
+/// Arithmetic operations in a sweep's first member.
+const FIRST_MEMBER_WORK: f64 = 1e3;
 
-/// One sweep over some devices, named `gpu:0`, `gpu:1` and so on.
+/// One sweep over some simulated devices, named `gpu:0`, `gpu:1` and so on.
 #[derive(Clone, Debug)]
 pub struct Scenario {
-    /// What it shows.
+    /// A short description of the scenario.
     pub name: &'static str,
-    /// For each device, `(from this second, this speed)`, starting at second 0.
+    /// For each device, its changes of speed as `(from this second, this speed)`, starting at second 0.
     pub speeds: Vec<Vec<(f64, f64)>>,
-    /// How many members.
+    /// The number of members in the sweep.
     pub members: u64,
-    /// The cost of the last member over that of the first; it changes geometrically in between.
+    /// The cost of the last member divided by that of the first. The cost changes geometrically in between.
     pub unevenness: f64,
 }
 
-/// What happened in a [`Scenario`].
+/// The result of simulating a [`Scenario`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    /// When the last chunk ended.
+    /// The time at which the last chunk ended.
     pub seconds: f64,
     /// For each device, the chunks that it ran.
     pub chunks: Vec<Vec<Range<u64>>>,
 }
 
 impl Scenario {
-    /// Steady devices and even members, taking about `seconds` in all.
+    /// A scenario of constant speeds and equal members, which takes about `seconds` in all.
     pub fn steady(name: &'static str, speeds: &[f64], seconds: f64) -> Self {
-        let members = (seconds * speeds.iter().sum::<f64>() * RATE / MEMBER) as u64;
+        let members = (seconds * speeds.iter().sum::<f64>() * RATE / FIRST_MEMBER_WORK) as u64;
         Self {
             name,
             speeds: speeds.iter().map(|&speed| vec![(0.0, speed)]).collect(),
@@ -48,7 +48,7 @@ impl Scenario {
         }
     }
 
-    /// The cases that the default policy must finish within 10% of the lower bound.
+    /// The scenarios that the default policy must finish within 10% of the lower bound.
     pub fn standard() -> Vec<Self> {
         let mut slowing = Self::steady("one slows 10x halfway", &[10.0; 4], 1.0);
         slowing.speeds[0].push((0.5, 1.0));
@@ -72,30 +72,33 @@ impl Scenario {
         ]
     }
 
-    /// The time in which the devices could do the work with no launches, and none ever idle.
+    /// The time in which the devices could do the work if launches were free and no device were ever idle.
     pub fn lower_bound(&self) -> f64 {
         let work = self.work(&(0..self.members));
         time_for(work, 0.0, |until| self.speeds.iter().map(|speeds| capacity(speeds, 0.0, until)).sum())
     }
 
+    /// Simulates the scenario under `policy`.
+    ///
     /// # Errors
     /// If `policy` does not fit the devices.
     pub fn run(&self, policy: &Policy) -> Result<Run, InputError> {
         let device = |index| {
             let (id, name) = (format!("gpu:{index}"), "simulated".into());
-            Device { id, name, kind: Kind::Gpu, rate: RATE, launch: LAUNCH, bandwidth: f64::INFINITY }
+            Device { id, name, kind: Kind::Gpu, rate: RATE, launch: LAUNCH_SECONDS, bandwidth: f64::INFINITY }
         };
         let devices: Vec<_> = (0..self.speeds.len()).map(device).collect();
         let mut planner = Planner::new(devices.clone(), Routing::new(policy, &devices, &["sweep"])?);
         planner.add(0, self.task());
 
-        // Each device runs its orders one after another; this holds them with their ends.
-        let mut queues = vec![VecDeque::<(f64, Order)>::new(); devices.len()];
+        // Each device runs its work orders one after another. These queues hold the orders with their end
+        // times.
+        let mut queues = vec![VecDeque::<(f64, WorkOrder)>::new(); devices.len()];
         let mut run = Run { seconds: 0.0, chunks: vec![Vec::new(); devices.len()] };
         loop {
             while let Some(decision) = planner.next(run.seconds) {
                 let Decision::Run(order) = decision else { continue };
-                let start = queues[order.device].back().map_or(run.seconds, |&(end, _)| end) + LAUNCH;
+                let start = queues[order.device].back().map_or(run.seconds, |&(end, _)| end) + LAUNCH_SECONDS;
                 let speeds = &self.speeds[order.device];
                 let end = time_for(self.work(&order.range), start, |until| capacity(speeds, start, until));
                 queues[order.device].push_back((end, order));
@@ -116,20 +119,21 @@ impl Scenario {
             key: 0,
             merge_key: None,
             units: self.members,
-            work_per_unit: MEMBER,
+            work_per_unit: FIRST_MEMBER_WORK,
             priority: Priority::Normal,
             window: None,
             offers: smallvec::smallvec![Some(Offer::default()); self.speeds.len()],
         }
     }
 
+    /// The arithmetic operations in the members of `range`.
     fn work(&self, range: &Range<u64>) -> f64 {
         let growth = self.unevenness.ln() / self.members as f64;
         let members = (range.end - range.start) as f64;
         if growth == 0.0 {
-            return MEMBER * members;
+            return FIRST_MEMBER_WORK * members;
         }
-        MEMBER * (growth * range.start as f64).exp() * (growth * members).exp_m1() / growth
+        FIRST_MEMBER_WORK * (growth * range.start as f64).exp() * (growth * members).exp_m1() / growth
     }
 }
 
@@ -140,7 +144,7 @@ fn capacity(speeds: &[(f64, f64)], from: f64, until: f64) -> f64 {
     spans.map(|(&(start, speed), end)| (end.min(until) - start.max(from)).max(0.0) * speed * RATE).sum()
 }
 
-/// The earliest time after `from` at which `done` reaches `work`.
+/// The earliest time after `from` at which `done` reaches `work`, by bisection.
 fn time_for(work: f64, from: f64, done: impl Fn(f64) -> f64) -> f64 {
     let (mut early, mut late) = (from, from + 1e5);
     for _ in 0..56 {

@@ -1,4 +1,4 @@
-//! What a policy knows about a task.
+//! What a policy knows about a task, and about how each device would run it.
 
 use smallvec::SmallVec;
 
@@ -31,26 +31,26 @@ impl std::fmt::Display for Priority {
     }
 }
 
-/// A task: a range of units, of which a device takes a chunk at a time.
+/// A task as the planner sees it: a range of units, of which a device takes a chunk at a time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task {
-    /// The name that rules use.
+    /// The task name that routing rules match, such as `gemv`.
     pub name: &'static str,
-    /// The size that rules use, in elements or members.
+    /// The size that routing rules match, in elements or members.
     pub size: u64,
     /// Equal for tasks that run the same code, and so share builds and measurements.
     pub key: u128,
-    /// Equal for indivisible tasks that can run as one.
+    /// Equal for indivisible tasks that can be merged and run as one.
     pub merge_key: Option<u64>,
-    /// How many parts it can be split into: at least 1.
+    /// How many units the task can be split into: at least 1.
     pub units: u64,
-    /// A guess at the operations in a unit.
+    /// An estimate of the arithmetic operations in one unit.
     pub work_per_unit: f64,
-    /// How soon it should run.
+    /// How soon the task should run.
     pub priority: Priority,
     /// For a stream, how many units may be handed out beyond those that its reader has taken.
     pub window: Option<u64>,
-    /// For each device, how it would run the task, if it can and may.
+    /// For each device, how it would run the task. `None` if it cannot, or the task is pinned elsewhere.
     pub offers: SmallVec<[Option<Offer>; 3]>,
 }
 
@@ -59,11 +59,11 @@ pub struct Task {
 pub struct Offer {
     /// Chunks are best a multiple of this many units.
     pub granularity: u64,
-    /// Fewer units than this leave part of the device idle, and take no less time.
+    /// A chunk of fewer units leaves part of the device idle, and takes no less time.
     pub min_saturating_units: u64,
-    /// The smallest chunk that runs at full speed.
+    /// The units in the smallest chunk that runs at full speed.
     pub min_efficient_units: u64,
-    /// The largest chunk.
+    /// The most units in one chunk.
     pub max_units: u64,
     /// The device's speed on this code, as a factor of [`Device::rate`](crate::Device::rate).
     pub efficiency: f64,
@@ -73,7 +73,8 @@ pub struct Offer {
     pub resident: u64,
     /// Whether code must be built before the first chunk.
     pub needs_build: bool,
-    /// Of the devices that are allowed and working, only those where this is lowest are used.
+    /// Of the devices that are allowed and working, only those with the lowest rank are used. A higher rank
+    /// makes this device a fallback.
     pub fallback_rank: u8,
 }
 

@@ -1,4 +1,4 @@
-//! Where a task's results wait for its future.
+//! A task's completion: the shared state in which its results and its outcome wait for its future.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::task::Waker;
 use std::time::Instant;
 
-use clotilla_device_actors::{Part, Recipients};
+use clotilla_device_actors::Part;
 use clotilla_policies::TaskId;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -14,28 +14,33 @@ use smallvec::SmallVec;
 use crate::Error;
 use crate::admission::Permit;
 
-/// The result of some units.
+/// The result of a range of a task's units.
 pub(crate) struct Delivery {
     pub(crate) range: Range<u64>,
+    /// The index of the device that ran the units.
     pub(crate) device: usize,
-    /// When they were handed to the device.
+    /// When the units were handed to the device.
     pub(crate) started: Instant,
     pub(crate) part: Part,
 }
 
-/// Shared by a task's future, the router and the devices. It ends once: the first to end it wins.
-pub(crate) struct Ticket {
+/// Shared by a task's future, the router and the devices. A completion ends once, under its lock: of the
+/// last delivery, an error, a timeout and a cancellation, the first wins and the rest are ignored.
+pub(crate) struct Completion {
     pub(crate) id: TaskId,
-    /// Set with `State::ending`, and read without the lock by running work.
+    /// Set together with `State::ending`, and read without the lock by running work, to see a cancellation.
     ended: AtomicBool,
-    /// Counted here, since an `Arc` around each [`Promise`] is one more allocation freed on another core.
-    promises: AtomicUsize,
-    /// The future frees this when it takes the ending. The router usually frees the rest, and glibc
-    /// lets it free only a small block without waiting for the lock of the caller's arena.
+    /// The number of live [`CompletionGuard`]s. They are counted here, since an `Arc` around each would be
+    /// one more allocation that is freed on another core.
+    guards: AtomicUsize,
+    /// `None` once the future has taken the outcome. It is boxed so that the future frees it: the router
+    /// usually frees the rest of the completion, and glibc lets it free only a small block without waiting
+    /// for the lock of the caller's arena.
     state: Mutex<Option<Box<State>>>,
 }
 
 struct State {
+    /// The number of units whose results have not arrived. The task succeeds when this reaches zero.
     undelivered: u64,
     deliveries: Deliveries,
     ending: Option<Ending>,
@@ -45,9 +50,10 @@ struct State {
 
 type Deliveries = SmallVec<[Delivery; 1]>;
 
+/// A task's outcome, and when it ended.
 pub(crate) type Ending = (Result<(), Error>, Instant);
 
-impl Ticket {
+impl Completion {
     pub(crate) fn new(id: TaskId, units: u64) -> Arc<Self> {
         let state = State {
             undelivered: units,
@@ -59,13 +65,13 @@ impl Ticket {
         Arc::new(Self {
             id,
             ended: AtomicBool::new(false),
-            promises: AtomicUsize::new(0),
+            guards: AtomicUsize::new(0),
             state: Mutex::new(Some(Box::new(state))),
         })
     }
 
-    /// Keeps the task's room until it ends, whether or not its future is polled again.
-    pub(crate) fn hold(&self, permit: Permit) {
+    /// Holds the task's admission permit until the task ends, whether or not its future is polled again.
+    pub(crate) fn hold_permit(&self, permit: Permit) {
         if let Some(state) = self.state.lock().as_mut().filter(|state| state.ending.is_none()) {
             state.permit = Some(permit);
         }
@@ -75,11 +81,21 @@ impl Ticket {
         self.ended.load(Ordering::Acquire)
     }
 
+    /// Adds a result. The one that leaves no unit undelivered ends the task successfully.
+    pub(crate) fn deliver(&self, delivery: Delivery) {
+        self.update(|state| {
+            state.undelivered -= delivery.range.end - delivery.range.start;
+            state.deliveries.push(delivery);
+            (state.undelivered == 0).then_some(Ok(()))
+        });
+    }
+
     pub(crate) fn end(&self, result: Result<(), Error>) {
         self.update(|_| Some(result));
     }
 
-    /// Takes what has been delivered, and tells, once only, that this is all.
+    /// Takes the deliveries so far and, once only, the outcome. Until then `waker` is registered under the
+    /// same lock as updates take, so no wake-up is missed.
     pub(crate) fn take(&self, waker: &Waker) -> (Deliveries, Option<Ending>) {
         let mut guard = self.state.lock();
         if let Some(last) = guard.take_if(|state| state.ending.is_some()) {
@@ -90,11 +106,14 @@ impl Ticket {
         (std::mem::take(&mut state.deliveries), None)
     }
 
+    /// Applies `change`, unless the task has ended, and wakes the future. A result from `change` ends the
+    /// task.
     fn update(&self, change: impl FnOnce(&mut State) -> Option<Result<(), Error>>) {
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut().filter(|state| state.ending.is_none()) else { return };
         if let Some(result) = change(state) {
-            // Under the lock, so that a caller who sees the end finds the room free again.
+            // The permit is released under the lock, so that a caller who sees the end can be admitted
+            // again at once.
             (state.ending, state.permit) = (Some((result, Instant::now())), None);
             self.ended.store(true, Ordering::Release);
         }
@@ -104,77 +123,27 @@ impl Ticket {
     }
 }
 
-/// The router's duty to end a ticket. If the router stops, or never gets the message, dropping
-/// the last of these keeps the promise.
-pub(crate) struct Promise(pub(crate) Arc<Ticket>);
+/// The router's obligation to end a task. If the router stops, or never gets the request, dropping the last
+/// guard ends the task with [`Error::ShutDown`], so that no future waits for ever.
+pub(crate) struct CompletionGuard(pub(crate) Arc<Completion>);
 
-impl Promise {
-    pub(crate) fn new(ticket: &Arc<Ticket>) -> Self {
-        ticket.promises.fetch_add(1, Ordering::Relaxed);
-        Self(ticket.clone())
+impl CompletionGuard {
+    pub(crate) fn new(completion: &Arc<Completion>) -> Self {
+        completion.guards.fetch_add(1, Ordering::Relaxed);
+        Self(completion.clone())
     }
 }
 
-impl Clone for Promise {
+impl Clone for CompletionGuard {
     fn clone(&self) -> Self {
         Self::new(&self.0)
     }
 }
 
-impl Drop for Promise {
+impl Drop for CompletionGuard {
     fn drop(&mut self) {
-        if self.0.promises.fetch_sub(1, Ordering::AcqRel) == 1 && !self.0.has_ended() {
+        if self.0.guards.fetch_sub(1, Ordering::AcqRel) == 1 && !self.0.has_ended() {
             self.0.end(Err(Error::ShutDown));
         }
-    }
-}
-
-/// The ways from one order to its tickets, which the router and the device share.
-pub(crate) struct Routes {
-    pub(crate) each: SmallVec<[Route; 1]>,
-    claimed: AtomicBool,
-}
-
-pub(crate) struct Route {
-    /// The planner's id, which for a follow-up is not the ticket's.
-    pub(crate) task: TaskId,
-    pub(crate) ticket: Arc<Ticket>,
-    pub(crate) origin: Origin,
-}
-
-/// The units that a result stands for, and where and when they were first run.
-#[derive(Clone)]
-pub(crate) struct Origin {
-    pub(crate) range: Range<u64>,
-    pub(crate) device: usize,
-    pub(crate) started: Instant,
-}
-
-impl FromIterator<Route> for Routes {
-    fn from_iter<I: IntoIterator<Item = Route>>(routes: I) -> Self {
-        Self { each: routes.into_iter().collect(), claimed: AtomicBool::new(false) }
-    }
-}
-
-impl Recipients for Routes {
-    fn count(&self) -> usize {
-        self.each.len()
-    }
-
-    fn claim(&self) -> bool {
-        !self.claimed.swap(true, Ordering::AcqRel)
-    }
-
-    fn deliver(&self, recipient: usize, part: Part) {
-        let Origin { range, device, started } = self.each[recipient].origin.clone();
-        self.each[recipient].ticket.update(|state| {
-            state.undelivered -= range.end - range.start;
-            state.deliveries.push(Delivery { range, device, started, part });
-            (state.undelivered == 0).then_some(Ok(()))
-        });
-    }
-
-    fn are_cancelled(&self) -> bool {
-        self.each.iter().all(|route| route.ticket.has_ended())
     }
 }

@@ -1,4 +1,4 @@
-//! Moving resident data.
+//! The scheduler's methods that move resident data to and from devices.
 
 use clotilla_core::data::{self, Download, Export, Upload};
 
@@ -12,7 +12,8 @@ impl Scheduler {
         self.submit(data::upload(value.into_storable()))
     }
 
-    /// The values of a [`Resident`], in host memory. They cross from the device only the first time.
+    /// The values of a [`Resident`], in host memory. They are transferred from the device only the first
+    /// time.
     pub fn download<V: Storable>(&self, resident: &Resident<V>) -> Submit<Download<V>> {
         self.submit(data::download(resident.clone()))
     }
@@ -20,8 +21,8 @@ impl Scheduler {
     /// Turns a resident vector into a [`SharedBuffer`](crate::SharedBuffer) on an
     /// [adopted](crate::SchedulerBuilder::adopt) queue, which the application may use at once.
     ///
-    /// Given the last handle, it hands over the device's own memory. Otherwise the buffer is a copy
-    /// made on the device, since the other handles must not change.
+    /// Given the last handle of the vector, this hands over the device's own memory. Otherwise the buffer
+    /// is a copy made on the device, since the other handles' values must not change.
     pub fn export<T: Element>(&self, vector: Resident<Vector<T>>) -> Submit<Export<T>> {
         self.submit(data::export(vector))
     }

@@ -1,3 +1,5 @@
+//! The errors that users of a scheduler see.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -15,7 +17,7 @@ pub enum Error {
     #[error("no device can run this task: {reason}")]
     #[non_exhaustive]
     NoDevice {
-        /// What rules each device out.
+        /// Why each device is ruled out.
         reason: String,
     },
 
@@ -23,9 +25,9 @@ pub enum Error {
     #[error("the kernel did not build on {device}:\n{log}")]
     #[non_exhaustive]
     Build {
-        /// Where.
+        /// The device on which the build failed.
         device: String,
-        /// What the compiler said.
+        /// The compiler's log.
         log: String,
     },
 
@@ -33,17 +35,17 @@ pub enum Error {
     #[error("the task does not fit in the memory of {device}")]
     #[non_exhaustive]
     OutOfMemory {
-        /// Where.
+        /// The device whose memory is too small.
         device: String,
     },
 
-    /// The task's devices failed under it repeatedly, or could not be restarted.
+    /// The task's devices failed repeatedly while running it, or could not be restarted.
     #[error("{device} failed: {cause}")]
     #[non_exhaustive]
     Device {
-        /// One of them.
+        /// One of the devices that failed.
         device: String,
-        /// What went wrong there.
+        /// What went wrong on that device.
         cause: String,
     },
 
@@ -51,7 +53,7 @@ pub enum Error {
     #[error("the task failed on {device}: {cause}")]
     #[non_exhaustive]
     Task {
-        /// Where.
+        /// The device that was running the task.
         device: String,
         /// What went wrong.
         cause: String,
@@ -61,7 +63,7 @@ pub enum Error {
     #[error("resident data was lost when {device} failed")]
     #[non_exhaustive]
     DataLost {
-        /// Where it was.
+        /// The device that held the data.
         device: String,
     },
 
@@ -94,16 +96,16 @@ pub enum Error {
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TrySubmitError<T> {
-    /// There is no room for it now.
+    /// The queue has no room for the task now.
     #[error("the scheduler's queue is full")]
     Full(T),
-    /// There never will be.
+    /// The scheduler has shut down, and admits no more tasks.
     #[error("the scheduler has shut down")]
     ShutDown(T),
 }
 
 impl<T> TrySubmitError<T> {
-    /// The task.
+    /// The task that was not admitted.
     pub fn into_task(self) -> T {
         match self {
             Self::Full(task) | Self::ShutDown(task) => task,

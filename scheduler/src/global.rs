@@ -11,7 +11,8 @@ use crate::{Error, Scheduler};
 type Start = Shared<BoxFuture<'static, Result<&'static Scheduler, Error>>>;
 
 static GLOBAL: OnceLock<Scheduler> = OnceLock::new();
-/// A shared future, not a lock: any caller drives it, so one that stops polling holds up nobody.
+/// The start of the default scheduler, while it is under way. It is a shared future and not a held lock:
+/// any caller drives it, so a caller that stops polling holds up nobody.
 static STARTING: Mutex<Option<Start>> = Mutex::new(None);
 
 impl Scheduler {
@@ -19,7 +20,7 @@ impl Scheduler {
     /// one with the default configuration, which the first call starts. Calls may race.
     ///
     /// # Errors
-    /// If it could not be started. A later call tries again.
+    /// If the default scheduler could not be started. A later call tries again.
     pub async fn global() -> Result<&'static Self, Error> {
         if let Some(scheduler) = GLOBAL.get() {
             return Ok(scheduler);
@@ -40,6 +41,7 @@ impl Scheduler {
 
 async fn start() -> Result<&'static Scheduler, Error> {
     let started = Scheduler::builder().start().await.inspect_err(|_| *STARTING.lock() = None)?;
-    // One that was set meanwhile wins, and this one stops before anybody has seen it.
+    // A scheduler that `set_global` installed meanwhile wins, and this one stops before anybody has seen
+    // it.
     Ok(GLOBAL.get_or_init(|| started))
 }

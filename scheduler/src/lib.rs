@@ -18,20 +18,26 @@
 #![forbid(unsafe_code)]
 
 mod admission;
+mod builder;
 mod completion;
 mod data;
 mod error;
 mod global;
+mod inner;
 mod offers;
+mod prepare;
+mod recipients;
 mod report;
 mod router;
 mod runtime;
 mod scheduler;
+mod shutdown;
 mod snapshot;
 mod spin;
 mod submit;
 mod tasks;
 
+pub use builder::SchedulerBuilder;
 pub use clotilla_arrays::Elementwise;
 pub use clotilla_arrays::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};
 pub use clotilla_core::data::{
@@ -58,7 +64,8 @@ pub use clotilla_policies::Priority;
 pub use clotilla_policies::config::{Config, MemoryLimit, Policy, Rule};
 pub use error::{Error, TrySubmitError};
 pub use report::{DeviceShare, Report};
-pub use scheduler::{Scheduler, SchedulerBuilder, Shutdown};
+pub use scheduler::Scheduler;
+pub use shutdown::Shutdown;
 pub use snapshot::{DeviceSnapshot, Health, Snapshot};
 pub use submit::{Chunks, Submit, WithReport};
 

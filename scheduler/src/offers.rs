@@ -1,7 +1,8 @@
-//! Describing devices and jobs to the planner, which knows neither.
+//! Translating devices and jobs into the descriptions that the planner works with. An offer says how one
+//! device would run one task.
 
 use clotilla_device_actors::{
-    Backend, Capabilities, DeviceKind, Distance, Job, Operand, Owner, Profile, Shape,
+    Backend, Capabilities, DeviceKind, Distance, Job, Operand, Profile, SchedulerId, Shape,
 };
 use clotilla_input::{InputErrorKind, Key};
 use clotilla_policies::{Device, Kind, Offer, Priority, Task};
@@ -12,16 +13,19 @@ use crate::Error;
 /// The most bytes of results in a GPU's chunk: large enough for full speed, and small enough that
 /// the last download, which nothing overlaps, is short.
 const GPU_CHUNK_BYTES: u64 = 32 << 20;
+/// The most bytes of results in a CPU device's chunk, for each of its cores.
 const CHUNK_BYTES_PER_CORE: u64 = 1 << 20;
-/// How far a chunk may pass those sizes in order to fill its device.
-const FILLING_FACTOR: u64 = 8;
-/// A stream may be this many of each device's largest chunks ahead of its reader.
+/// The factor by which a chunk's results may exceed those sizes, if the device needs that many units to run
+/// at full speed.
+const MAX_CHUNK_OVERSIZE: u64 = 8;
+/// A stream may run ahead of its reader by this many of each device's largest chunks.
 const CHUNKS_AHEAD: u64 = 5;
 /// The most chunks that hold a device's memory at once.
 const CHUNKS_IN_MEMORY: u64 = 4;
-/// Asking another device for data takes as long as moving this many bytes.
-const FETCH_BYTES: f64 = 500e3;
+/// The latency of asking another device for data, as the bytes that could be transferred in that time.
+const FETCH_LATENCY_BYTES: f64 = 500e3;
 
+/// The planner's description of a device, with initial estimates of its launch cost and bandwidth.
 pub(crate) fn device(capabilities: &Capabilities) -> Device {
     let (kind, launch, bandwidth) = match capabilities.kind {
         DeviceKind::Host => (Kind::Host, 20e-6, 8e9),
@@ -33,26 +37,27 @@ pub(crate) fn device(capabilities: &Capabilities) -> Device {
     Device { id, name, kind, rate: capabilities.rate(), launch, bandwidth }
 }
 
-/// What a caller can say about where and when a task runs.
+/// A caller's settings for where and when a task runs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Placement {
     pub(crate) priority: Priority,
-    /// Device words; empty for any device.
+    /// The kinds, ids or parts of names of the devices that may run the task. Empty for any device.
     pub(crate) pins: Vec<String>,
-    /// The most units in a chunk and operations in a launch. Only tests set them.
+    /// The most units in a chunk and operations in a launch. Only tests set these.
     pub(crate) chunking: Option<(u64, f64)>,
 }
 
-/// A scheduler's devices.
+/// A scheduler's devices. Both lists are in the order of the devices' indices.
 #[derive(Debug)]
-pub(crate) struct Fleet {
+pub(crate) struct DevicePool {
     pub(crate) backends: Vec<Backend>,
     pub(crate) devices: Vec<Device>,
-    owner: Owner,
+    /// The scheduler whose resident data these devices accept.
+    owner: SchedulerId,
 }
 
-impl Fleet {
-    pub(crate) fn new(backends: Vec<Backend>, owner: Owner) -> Self {
+impl DevicePool {
+    pub(crate) fn new(backends: Vec<Backend>, owner: SchedulerId) -> Self {
         Self {
             devices: backends.iter().map(|backend| device(&backend.capabilities)).collect(),
             backends,
@@ -60,8 +65,10 @@ impl Fleet {
         }
     }
 
+    /// Describes `job` to the planner, with an offer from each device that can run it.
+    ///
     /// # Errors
-    /// If no device can run the job and is pinned, or an operand is not this scheduler's.
+    /// If none of the pinned devices can run the job, or an operand is not this scheduler's.
     pub(crate) fn task(&self, job: &dyn Job, placement: &Placement, streamed: bool) -> Result<Task, Error> {
         let (profile, operands) = (job.profile(), job.operands());
         let uses = operands.iter().map(|operand| self.count_use(operand)).collect::<Result<Vec<_>, _>>()?;
@@ -78,7 +85,7 @@ impl Fleet {
                 add_operand(&mut offer, operand, uses, backend)?;
             }
             offer.max_units =
-                offer.max_units.min(placement.chunking.map_or(u64::MAX, |(most, _)| most.max(1)));
+                offer.max_units.min(placement.chunking.map_or(u64::MAX, |(max_units, _)| max_units.max(1)));
             Ok(offer)
         };
         let offers: SmallVec<[_; 3]> = self.backends.iter().zip(&self.devices).map(offer).collect();
@@ -102,7 +109,8 @@ impl Fleet {
         })
     }
 
-    /// How many tasks have asked for `operand` lately, this one included.
+    /// Counts this task's use of `operand`, and returns how many tasks have used it since it was last
+    /// evicted. Fails if the operand belongs to another scheduler or OpenCL context.
     fn count_use(&self, operand: &Operand) -> Result<u64, Error> {
         let is_reachable = || self.backends.iter().any(|backend| operand.distance(backend) == Distance::Here);
         let foreign = match operand {
@@ -124,17 +132,20 @@ impl Fleet {
         profile.input_bytes.saturating_add(units.saturating_mul(profile.output_bytes_per_unit))
     }
 
+    /// The number of units by which a stream may run ahead of its reader.
     fn window(&self, offers: &[Option<Offer>]) -> u64 {
         let chunks = |host: bool| {
             let offered =
                 offers.iter().zip(&self.devices).filter(|(_, device)| (device.kind == Kind::Host) == host);
             offered.filter_map(|(offer, _)| offer.map(|offer| offer.max_units)).fold(0, u64::saturating_add)
         };
-        // Beside an OpenCL device the host does little or nothing.
+        // The larger of the two, not their sum: beside an OpenCL device the host does little or nothing.
         chunks(true).max(chunks(false)).saturating_mul(CHUNKS_AHEAD)
     }
 }
 
+/// A device's offer before operands are counted: the job's shape, limited by the size of results and
+/// memory.
 fn offer(profile: &Profile, shape: &Shape, backend: &Backend) -> Offer {
     let device = &backend.capabilities;
     let units = |bytes: u64, per_unit| bytes.checked_div(per_unit).unwrap_or(u64::MAX);
@@ -145,14 +156,18 @@ fn offer(profile: &Profile, shape: &Shape, backend: &Backend) -> Offer {
     };
     let by_results = (shape.min_efficient_units)
         .max(units(chunk_bytes, profile.output_bytes_per_unit))
-        .min(units(chunk_bytes * FILLING_FACTOR, profile.output_bytes_per_unit));
+        .min(units(chunk_bytes * MAX_CHUNK_OVERSIZE, profile.output_bytes_per_unit));
     let memory = (backend.memory_limit / CHUNKS_IN_MEMORY).min(device.max_allocation.unwrap_or(u64::MAX));
-    let most = shape.max_units.min(by_results).min(units(memory, shape.memory_per_unit)).max(1);
+    let max_units = shape.max_units.min(by_results).min(units(memory, shape.memory_per_unit)).max(1);
     Offer {
         granularity: shape.granularity,
         min_saturating_units: shape.min_saturating_units,
         min_efficient_units: shape.min_efficient_units,
-        max_units: if most > shape.granularity { most - most % shape.granularity } else { most },
+        max_units: if max_units > shape.granularity {
+            max_units - max_units % shape.granularity
+        } else {
+            max_units
+        },
         efficiency: shape.efficiency,
         traffic: if device.kind == DeviceKind::Host { 0.0 } else { shape.traffic },
         resident: 0,
@@ -161,8 +176,8 @@ fn offer(profile: &Profile, shape: &Shape, backend: &Backend) -> Offer {
     }
 }
 
-/// Adds what it takes to bring `operand` to a device. Resident data moves only once, so that cost is
-/// shared among its `uses`: data that is wanted again and again ends up where it is quickest.
+/// Adds to `offer` the cost of bringing `operand` to the device. Resident data moves only once, so that
+/// cost is shared among its `uses`: data that is used again and again ends up on the fastest device.
 fn add_operand(offer: &mut Offer, operand: &Operand, uses: u64, backend: &Backend) -> Result<(), String> {
     let size = operand.size() as f64;
     match operand.distance(backend) {
@@ -170,8 +185,9 @@ fn add_operand(offer: &mut Offer, operand: &Operand, uses: u64, backend: &Backen
         Distance::Here => offer.resident += operand.size() as u64,
         Distance::OnHost => offer.traffic += size / uses as f64,
         Distance::OnAnotherDevice => {
-            offer.traffic += FETCH_BYTES + 2.0 * size / uses as f64;
-            // A chain that has begun on a device stays off the host, even if that takes a build.
+            offer.traffic += FETCH_LATENCY_BYTES + 2.0 * size / uses as f64;
+            // A chain of tasks that has begun on an OpenCL device stays off the host, even if that takes a
+            // build.
             offer.fallback_rank +=
                 u8::from(backend.capabilities.kind == DeviceKind::Host && offer.fallback_rank == 0);
         }

@@ -1,7 +1,7 @@
-//! The scheduler's private actix `System`, on a thread of its own.
+//! Starting the scheduler's private actix `System`, with its devices and router, on a thread of its own.
 //!
-//! The router and the device actors share this one thread. None of them ever blocks, and a task
-//! then crosses three threads on its way out and back, not four.
+//! The router and the device actors share this one thread. None of them ever blocks, and a task's round
+//! trip then crosses three threads, not four.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,52 +10,59 @@ use std::time::Duration;
 
 use crate::tasks::task_names;
 use actix::System;
-use clotilla_device_actors::{Backend, DeviceProblem, Environment, Opened, Owner, Threads, opencl};
+use clotilla_device_actors::{
+    Backend, DeviceProblem, Environment, OpenDevice, SchedulerId, ThreadRegistry, opencl,
+};
 use clotilla_policies::MAX_DEVICES;
 use clotilla_policies::config::{MemoryLimit, Routing, Settings};
 use futures::channel::oneshot;
 
 use crate::Error;
-use crate::offers::{self, Fleet};
+use crate::offers::{self, DevicePool};
 use crate::router::{Inbox, Request, Router};
 
-/// The longest that shutdown waits for a thread inside a driver.
-const LONGEST_JOIN: Duration = Duration::from_secs(30);
+/// The longest that shutdown waits for a thread that is inside a driver.
+const MAX_JOIN_WAIT: Duration = Duration::from_secs(30);
 
-/// Changes the discovered devices. Only tests give one.
-pub(crate) type Hook = Box<dyn FnOnce(&mut Vec<Backend>) + Send>;
+/// Changes the discovered devices before they are filtered. Only tests give one.
+pub(crate) type BackendHook = Box<dyn FnOnce(&mut Vec<Backend>) + Send>;
 
 /// Where a scheduler's devices come from.
 #[derive(Default)]
-pub(crate) struct Sources {
+pub(crate) struct DeviceSources {
     pub(crate) adopted: Vec<opencl::Queue>,
     pub(crate) skip_discovery: bool,
-    pub(crate) hook: Option<Hook>,
+    pub(crate) hook: Option<BackendHook>,
 }
 
+/// What the scheduler's thread hands back once the router is running.
 pub(crate) struct Started {
     pub(crate) router: Arc<Inbox<Request>>,
-    pub(crate) fleet: Arc<Fleet>,
+    pub(crate) pool: Arc<DevicePool>,
     pub(crate) problems: Vec<DeviceProblem>,
     /// Closes when the devices' threads have been joined.
     pub(crate) joined: oneshot::Receiver<()>,
 }
 
-pub(crate) async fn start(settings: Settings, sources: Sources) -> Result<(Started, JoinHandle<()>), Error> {
+pub(crate) async fn start(
+    settings: Settings,
+    sources: DeviceSources,
+) -> Result<(Started, JoinHandle<()>), Error> {
     let (started, has_started) = oneshot::channel();
     let thread = std::thread::Builder::new().name("clotilla-router".into()).spawn(move || {
-        let (threads, (_joining, joined)) = (Threads::default(), oneshot::channel());
-        let patience = settings.device_timeout.min(LONGEST_JOIN);
+        let (threads, (_joining, joined)) = (ThreadRegistry::default(), oneshot::channel());
+        let join_timeout = settings.device_timeout.min(MAX_JOIN_WAIT);
         System::with_tokio_rt(timers_only).block_on(async {
-            let (stopping, stopped) = oneshot::channel();
-            let result = assemble(&settings, sources, &threads, stopping).await;
-            let result = result.map(|(router, fleet, problems)| Started { router, fleet, problems, joined });
-            // If nobody waits for the scheduler any more, nobody will stop it either.
+            let (stop_signal, stopped) = oneshot::channel();
+            let result = start_devices_and_router(&settings, sources, &threads, stop_signal).await;
+            let result = result.map(|(router, pool, problems)| Started { router, pool, problems, joined });
+            // If the caller has stopped waiting for the scheduler, nobody would ever stop it, so it ends at
+            // once.
             if started.send(result).is_ok() {
                 let _ = stopped.await;
             }
         });
-        for thread in threads.join(patience) {
+        for thread in threads.join(join_timeout) {
             tracing::warn!(thread, "a thread is stuck in a driver, and was left behind");
         }
     });
@@ -64,19 +71,20 @@ pub(crate) async fn start(settings: Settings, sources: Sources) -> Result<(Start
     Ok((started?, thread))
 }
 
-/// With an I/O driver, every message from another thread would cost a system call, and so would
-/// every round of the event loop.
+/// A tokio runtime with timers and no I/O driver. With an I/O driver, every message from another thread
+/// would cost a system call, and so would every round of the event loop.
 fn timers_only() -> tokio::runtime::Runtime {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     runtime.expect("only an I/O driver can fail to start")
 }
 
-async fn assemble(
+/// Finds, selects and opens the devices, and starts the router over those that work.
+async fn start_devices_and_router(
     settings: &Settings,
-    sources: Sources,
-    threads: &Threads,
-    stopping: oneshot::Sender<()>,
-) -> Result<(Arc<Inbox<Request>>, Arc<Fleet>, Vec<DeviceProblem>), Error> {
+    sources: DeviceSources,
+    threads: &ThreadRegistry,
+    stop_signal: oneshot::Sender<()>,
+) -> Result<(Arc<Inbox<Request>>, Arc<DevicePool>, Vec<DeviceProblem>), Error> {
     let opencl::Discovery { mut backends, mut problems } =
         if settings.may_use_opencl() && !sources.skip_discovery {
             opencl::discover(threads).await
@@ -91,13 +99,13 @@ async fn assemble(
 
     let environment = Environment {
         threads: threads.clone(),
-        owner: Owner::unique(),
+        owner: SchedulerId::unique(),
         pooled_bytes: settings.pooled_bytes,
         timeout: settings.device_timeout,
         cache: cache_directory(settings).filter(|_| settings.disk_cache),
     };
     let results = futures::future::join_all(backends.iter().map(|backend| backend.open(&environment))).await;
-    let (mut working, mut opened) = (Vec::new(), Vec::<Opened>::new());
+    let (mut working, mut opened) = (Vec::new(), Vec::<OpenDevice>::new());
     for (backend, result) in backends.into_iter().zip(results) {
         match result {
             Ok(device) => {
@@ -112,17 +120,18 @@ async fn assemble(
             cause: problems.iter().map(DeviceProblem::to_string).collect::<Vec<_>>().join("; "),
         });
     }
-    let fleet = Arc::new(Fleet::new(working, environment.owner));
-    let routing = Routing::new(&settings.policy, &fleet.devices, &task_names())?;
-    Ok((Router::start(fleet.clone(), opened, environment, routing, stopping), fleet, problems))
+    let pool = Arc::new(DevicePool::new(working, environment.owner));
+    let routing = Routing::new(&settings.policy, &pool.devices, &task_names())?;
+    Ok((Router::start(pool.clone(), opened, environment, routing, stop_signal), pool, problems))
 }
 
-/// Applies the filter and the limits.
+/// Applies the configuration's device filter, and its limits on memory and host threads.
 fn select(settings: &Settings, backends: Vec<Backend>) -> Result<Vec<Backend>, Error> {
     let devices: Vec<_> = backends.iter().map(|backend| offers::device(&backend.capabilities)).collect();
     let mut selected: Vec<_> =
         settings.select(&devices)?.iter().map(|index| backends[index].clone()).collect();
-    // A GPU's worker polls, and so needs a core, and it is only kept fed if the router has one too.
+    // A GPU's worker polls and so needs a core, and is only kept fed if the router has one too. The host
+    // device leaves those cores free.
     let gpus = selected.iter().filter(|backend| !backend.capabilities.kind.is_cpu()).count() as u32;
     let reserved = if gpus > 0 { gpus + 1 } else { 0 };
     for Backend { capabilities, memory_limit, .. } in &mut selected {

@@ -1,153 +1,26 @@
+//! The [`Scheduler`] handle: submitting tasks, changing the policy and taking snapshots.
+
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread::JoinHandle;
 
-use crate::tasks::task_names;
-use clotilla_device_actors::opencl::guard_exit;
-use clotilla_policies::config::{Routing, Settings};
-use futures::FutureExt;
-use futures::channel::oneshot;
-use parking_lot::Mutex;
+use clotilla_policies::config::Routing;
 use tokio::sync::TryAcquireError;
 
-use crate::admission::Admission;
-use crate::offers::{Fleet, Placement};
-use crate::router::{Inbox, Request};
-use crate::runtime::{self, Sources};
-use crate::spin::{self, Pace};
+use crate::inner::SchedulerInner;
+use crate::router::Request;
+use crate::tasks::task_names;
 use crate::{
-    AdoptedQueue, Chunks, Config, DeviceInfo, DeviceProblem, Error, Policy, Snapshot, StreamTask, Submit,
-    Task, TrySubmitError,
+    Chunks, DeviceInfo, DeviceProblem, Error, Policy, Snapshot, StreamTask, Submit, Task, TrySubmitError,
 };
 
 /// A pool of devices that runs tasks. Clones are cheap, and are the same pool.
 ///
-/// It stops in the background once its last clone and its last future are dropped;
-/// [`shutdown`](Self::shutdown) also waits for that.
+/// A scheduler stops in the background once its last clone and its last future are dropped.
+/// [`shutdown`](Self::shutdown) stops it sooner, and waits until it has stopped.
 #[derive(Clone)]
-pub struct Scheduler(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    router: Arc<Inbox<Request>>,
-    pub(crate) admission: Admission,
-    pub(crate) fleet: Arc<Fleet>,
-    pub(crate) devices: Vec<DeviceInfo>,
-    /// Only where a caller may stay awake.
-    pub(crate) pace: Option<Pace>,
-    problems: Vec<DeviceProblem>,
-    next_task: AtomicU64,
-    joined: futures::future::Shared<oneshot::Receiver<()>>,
-    thread: Mutex<Option<JoinHandle<()>>>,
-}
-
-impl Shared {
-    pub(crate) fn send(&self, request: Request) {
-        self.router.send(request);
-    }
-
-    pub(crate) fn task_id(&self) -> u64 {
-        self.next_task.fetch_add(1, Ordering::Relaxed)
-    }
-
-    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T, Error> {
-        let (reply, answer) = oneshot::channel();
-        self.send(request(reply));
-        answer.await.map_err(|_| Error::ShutDown)
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        self.send(Request::Abort);
-    }
-}
-
-/// What becomes of admitted work at [`Scheduler::shutdown`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Shutdown {
-    /// It is finished. Only a stream that nobody reads, or a future that nobody has begun to poll,
-    /// is given up, after five seconds.
-    Drain,
-    /// It is stopped, and its futures give [`Error::ShutDown`].
-    Abort,
-}
-
-/// Sets up a [`Scheduler`].
-#[derive(Default)]
-#[must_use]
-pub struct SchedulerBuilder {
-    config: Config,
-    sources: Sources,
-}
-
-impl SchedulerBuilder {
-    /// Replaces the default configuration.
-    pub fn config(mut self, config: Config) -> Self {
-        self.config = config;
-        self
-    }
-
-    /// Uses the device of the application's own queue, in the application's context, so that tasks
-    /// can use its [`SharedBuffer`](crate::SharedBuffer)s.
-    ///
-    /// It takes the place and the id of the same device as discovery finds it. Each call adds a
-    /// queue, and the configuration's filter applies to them too.
-    pub fn adopt(mut self, queue: AdoptedQueue) -> Self {
-        self.sources.adopted.push(queue.into_inner());
-        self
-    }
-
-    /// Looks for no OpenCL devices, which leaves the adopted ones and the host.
-    pub fn without_discovery(mut self) -> Self {
-        self.sources.skip_discovery = true;
-        self
-    }
-
-    /// Changes the discovered devices, the host last among them, before they are filtered.
-    #[cfg(feature = "testing")]
-    #[doc(hidden)]
-    pub fn with_backends(
-        mut self,
-        hook: impl FnOnce(&mut Vec<crate::testing::Backend>) + Send + 'static,
-    ) -> Self {
-        self.sources.hook = Some(Box::new(hook));
-        self
-    }
-
-    /// Finds the devices, and starts each one with its context and queues.
-    ///
-    /// A missing or broken driver is no error: see [`Scheduler::problems`].
-    ///
-    /// # Errors
-    /// [`Error::Input`] if the configuration is wrong or leaves no device, and [`Error::Start`] if
-    /// none of those that it leaves works.
-    pub async fn start(self) -> Result<Scheduler, Error> {
-        guard_exit();
-        let settings = Settings::new(self.config)?;
-        let admission = Admission::new(settings.queued_tasks, settings.queued_bytes);
-        let (started, thread) = runtime::start(settings, self.sources).await?;
-        Ok(Scheduler(Arc::new(Shared {
-            router: started.router,
-            admission,
-            devices: started.fleet.backends.iter().map(|backend| backend.capabilities.info()).collect(),
-            pace: spin::is_affordable(&started.fleet.backends).then(Pace::default),
-            fleet: started.fleet,
-            problems: started.problems,
-            next_task: AtomicU64::new(0),
-            joined: started.joined.shared(),
-            thread: Mutex::new(Some(thread)),
-        })))
-    }
-}
+pub struct Scheduler(pub(crate) Arc<SchedulerInner>);
 
 impl Scheduler {
-    /// A builder with the default configuration.
-    pub fn builder() -> SchedulerBuilder {
-        SchedulerBuilder::default()
-    }
-
     /// The devices in use: the OpenCL ones in their drivers' order, and then the host.
     pub fn devices(&self) -> &[DeviceInfo] {
         &self.0.devices
@@ -158,7 +31,7 @@ impl Scheduler {
         &self.0.problems
     }
 
-    /// Runs `task`. The future waits for room when it is first polled.
+    /// Runs `task`. When the future is first polled, it waits until the queue has room for the task.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -173,13 +46,14 @@ impl Scheduler {
     /// # Ok::<(), clotilla::Error>(()) }).unwrap();
     /// ```
     pub fn submit<T: Task>(&self, task: T) -> Submit<T> {
-        Submit::new(self, &task)
+        Submit::new(&self.0, &task)
     }
 
-    /// As [`submit`](Self::submit), but takes the room now.
+    /// Like [`submit`](Self::submit), but admits the task now or refuses it.
     ///
     /// # Errors
-    /// Hands the task back if there is no room. A task that is wrong fails in its future.
+    /// Hands the task back if the queue is full or the scheduler has shut down. An invalid task fails in
+    /// its future instead.
     ///
     /// ```
     /// # use clotilla::{Config, Dot, Scheduler};
@@ -192,8 +66,8 @@ impl Scheduler {
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
     pub fn try_submit<T: Task>(&self, task: T) -> Result<Submit<T>, TrySubmitError<T>> {
-        let mut submit = Submit::new(self, &task);
-        submit.flight.admit_now().map(|()| submit).map_err(|error| refusal(&error, task))
+        let mut submit = Submit::new(&self.0, &task);
+        submit.submission.try_admit().map(|()| submit).map_err(|error| try_submit_error(&error, task))
     }
 
     /// Runs `task` and yields its result in order, a chunk at a time, in bounded memory.
@@ -215,78 +89,30 @@ impl Scheduler {
     /// # Ok::<(), clotilla::Error>(()) }).unwrap();
     /// ```
     pub fn stream<T: StreamTask>(&self, task: T) -> Chunks<T> {
-        Chunks::new(self, &task)
+        Chunks::new(&self.0, &task)
     }
 
-    /// As [`stream`](Self::stream), but takes the room now.
+    /// Like [`stream`](Self::stream), but admits the task now or refuses it.
     ///
     /// # Errors
-    /// Hands the task back if there is no room. A task that is wrong fails in its stream.
+    /// Hands the task back if the queue is full or the scheduler has shut down. An invalid task fails in
+    /// its stream instead.
     pub fn try_stream<T: StreamTask>(&self, task: T) -> Result<Chunks<T>, TrySubmitError<T>> {
-        let mut chunks = Chunks::new(self, &task);
-        chunks.flight.admit_now().map(|()| chunks).map_err(|error| refusal(&error, task))
+        let mut chunks = Chunks::new(&self.0, &task);
+        chunks.submission.try_admit().map(|()| chunks).map_err(|error| try_submit_error(&error, task))
     }
 
-    /// Builds the kernels that tasks like `task` would come to use, and waits for them.
-    ///
-    /// This is never needed. It moves the wait to a time of your choosing, such as the start of a
-    /// service. A task that no built kernel would speed up returns at once.
+    /// Changes the policy and its rules, for waiting work too. No task is lost: one that the new rules
+    /// would leave with no device keeps the old rules.
     ///
     /// # Errors
-    /// If the task is wrong or has no device. A failed build shows only when the task is run.
-    pub fn prepare<T: Task>(&self, task: &T) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
-        self.build_for(task, true)
-    }
-
-    /// As [`prepare`](Self::prepare), for a task that is to run only once. If the host would finish it
-    /// within moments, nothing is built.
-    ///
-    /// # Errors
-    /// As for [`prepare`](Self::prepare).
-    pub fn prepare_once<T: Task>(&self, task: &T) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
-        self.build_for(task, false)
-    }
-
-    fn build_for<T: Task>(
-        &self,
-        task: &T,
-        repeated: bool,
-    ) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
-        let (shared, job, span) =
-            (self.0.clone(), task.plan().map(|plan| plan.job), tracing::Span::current());
-        async move {
-            let job = job?;
-            if job.profile().units == 0 {
-                return Ok(());
-            }
-            let task = shared.fleet.task(&*job, &Placement::default(), false)?;
-            shared.ask(|reply| Request::Prepare { job, task, repeated, span, reply }).await
-        }
-    }
-
-    /// The code that `task` would run on each device that can run it: OpenCL C, or for the host a
-    /// listing of instructions. It is for reading, and changes between releases.
-    ///
-    /// # Errors
-    /// If the task is wrong.
-    pub fn kernels<T: Task>(&self, task: &T) -> Result<Vec<(&DeviceInfo, String)>, Error> {
-        let job = task.plan()?.job;
-        let devices = self.0.devices.iter().zip(&self.0.fleet.backends);
-        let able = devices.filter(|(_, backend)| job.shape(&backend.capabilities).is_ok());
-        Ok(able.filter_map(|(device, backend)| Some((device, job.listing(&backend.capabilities)?))).collect())
-    }
-
-    /// Changes the policy and its rules, for waiting work too. Nothing is lost: a task that the new
-    /// rules would leave no device keeps the old ones.
-    ///
-    /// # Errors
-    /// If the policy is wrong for these devices. The old one then goes on.
+    /// If the policy is invalid for this scheduler's devices. The old policy then stays in force.
     pub fn set_policy(&self, policy: impl Into<Policy>) -> Result<(), Error> {
-        let routing = Routing::new(&policy.into(), &self.0.fleet.devices, &task_names())?;
+        let routing = Routing::new(&policy.into(), &self.0.pool.devices, &task_names())?;
         if self.0.router.send(Request::SetRouting(routing)) { Ok(()) } else { Err(Error::ShutDown) }
     }
 
-    /// The queue and each device, as they are now.
+    /// The current state of the queue and of each device.
     ///
     /// # Errors
     /// If the scheduler has shut down.
@@ -298,27 +124,9 @@ impl Scheduler {
             Ok(Snapshot { queued_tasks, queued_bytes, ..snapshot })
         }
     }
-
-    /// Stops admitting tasks at once, for every clone, and ends admitted ones as `how` says. A
-    /// drain can be hurried by a later abort.
-    ///
-    /// The future ends when every thread has been joined, except any that is stuck in a driver.
-    pub fn shutdown(&self, how: Shutdown) -> impl Future<Output = ()> + Send + use<> {
-        self.0.admission.close();
-        self.0.send(match how {
-            Shutdown::Drain => Request::Drain(self.0.admission.clone()),
-            Shutdown::Abort => Request::Abort,
-        });
-        let shared = self.0.clone();
-        async move {
-            let _ = shared.joined.clone().await;
-            // It has nothing left to do but return.
-            shared.thread.lock().take().map(JoinHandle::join);
-        }
-    }
 }
 
-fn refusal<T>(error: &TryAcquireError, task: T) -> TrySubmitError<T> {
+fn try_submit_error<T>(error: &TryAcquireError, task: T) -> TrySubmitError<T> {
     match error {
         TryAcquireError::NoPermits => TrySubmitError::Full(task),
         TryAcquireError::Closed => TrySubmitError::ShutDown(task),
@@ -329,11 +137,5 @@ impl fmt::Debug for Scheduler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let devices: Vec<_> = self.devices().iter().map(DeviceInfo::id).collect();
         f.debug_struct("Scheduler").field("devices", &devices).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for SchedulerBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SchedulerBuilder").field("config", &self.config).finish_non_exhaustive()
     }
 }

@@ -1,3 +1,5 @@
+//! The state of a scheduler and its devices at one moment.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -7,13 +9,13 @@ use serde::Serialize;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Snapshot {
-    /// Tasks that are admitted and have not ended.
+    /// The number of tasks that are admitted and have not ended.
     pub queued_tasks: u64,
-    /// The bytes that they were admitted with.
+    /// The bytes of operands and results that the admitted tasks count against the limit.
     pub queued_bytes: u64,
-    /// Those of them that have nothing on a device.
+    /// The number of admitted tasks that have no chunk on a device.
     pub waiting_tasks: u64,
-    /// One for each of [`Scheduler::devices`](crate::Scheduler::devices).
+    /// The state of each of [`Scheduler::devices`](crate::Scheduler::devices), in that order.
     pub devices: Vec<DeviceSnapshot>,
 }
 
@@ -21,34 +23,34 @@ pub struct Snapshot {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct DeviceSnapshot {
-    /// Such as `gpu:0`.
+    /// The device's id, such as `gpu:0`.
     pub id: String,
-    /// Whether it is in use.
+    /// Whether the device is in use.
     pub health: Health,
-    /// How often it has been set aside.
+    /// How often the device has failed and been taken out of use.
     pub faults: u64,
-    /// Why it was last set aside.
+    /// The cause of the device's latest failure.
     pub last_fault: Option<String>,
-    /// Chunks that it holds now.
+    /// The number of chunks that the device holds now.
     pub running_chunks: u64,
-    /// Chunks that it has finished.
+    /// The number of chunks that the device has finished.
     pub finished_chunks: u64,
-    /// Kernel builds that it has been asked for, cached or not.
+    /// The number of kernel builds that the device has been asked for, cached or not.
     pub builds: u64,
-    /// Its part of all the arithmetic done, from 0 to 1.
+    /// The device's part of all the arithmetic done, from 0 to 1.
     pub share: f64,
-    /// For how long it has had work.
+    /// For how long the device has had work.
     #[serde(rename = "busy_seconds", serialize_with = "crate::report::seconds")]
     pub busy: Duration,
-    /// Bytes of its own memory that running work and resident data hold.
+    /// Bytes of the device's own memory that running work and resident data hold.
     pub device_bytes: u64,
-    /// Bytes of its pooled host memory that results and transfers hold.
+    /// Bytes of the device's pooled host memory that results and transfers hold.
     pub pooled_bytes: u64,
-    /// Bytes that it has taken from host memory. The host device moves nothing.
+    /// Bytes copied from host memory to the device. The host device copies nothing.
     pub uploaded_bytes: u64,
-    /// Bytes that it has sent to host memory.
+    /// Bytes copied from the device to host memory.
     pub downloaded_bytes: u64,
-    /// How often resident data has made way in its memory.
+    /// How often resident data has been evicted from the device's memory.
     pub evictions: u64,
 }
 
@@ -57,11 +59,11 @@ pub struct DeviceSnapshot {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Health {
-    /// It takes work.
+    /// The device takes work.
     Healthy,
-    /// It was set aside after a fault. Work that has no other device waits for it.
+    /// The device failed and is being restarted. Work that has no other device waits for it.
     Restarting,
-    /// It keeps failing to restart. Restarts go on, but work no longer waits for it.
+    /// The device keeps failing to restart. Restarts go on, but work no longer waits for it.
     Failed,
 }
 

@@ -1,7 +1,8 @@
-//! Staying awake for a moment beside a GPU.
+//! Spinning briefly instead of sleeping, to cut the latency of small tasks on a GPU.
 //!
-//! Waking a thread takes about as long as a small task on a GPU does, and a task's way out and back
-//! has three threads on it. So each stays awake briefly, where there are cores to spare for that.
+//! Waking a thread takes about as long as a small task on a GPU does, and a task's round trip passes
+//! through three threads: the caller, the router and the device's worker. So each spins briefly, where
+//! there are cores to spare for that.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -11,22 +12,25 @@ use std::time::{Duration, Instant};
 
 use clotilla_device_actors::Backend;
 
-/// Beside a task longer than this, a wake-up hardly shows.
-const MOMENT: Duration = Duration::from_micros(500);
+/// How long a thread spins. For a task that takes longer than this, the cost of a wake-up hardly shows.
+const SPIN_TIME: Duration = Duration::from_micros(500);
 
-/// Whether there is a GPU, and after a core for each, one for the router, a caller and the rest.
+/// Whether spinning is worthwhile: there is a GPU, and after a core for each GPU's worker there is one for
+/// the router, one for a caller and one for everything else.
 pub(crate) fn is_affordable(backends: &[Backend]) -> bool {
     let gpus = backends.iter().filter(|backend| !backend.capabilities.kind.is_cpu()).count();
     gpus > 0 && std::thread::available_parallelism().is_ok_and(|cores| cores.get() >= gpus + 3)
 }
 
-/// Keeps the router's thread looking for messages. It holds until when, while it does.
+/// Keeps the router polling instead of sleeping. Holds the deadline while it is active.
 #[derive(Default)]
-pub(crate) struct Vigil(Rc<Cell<Option<Instant>>>);
+pub(crate) struct SpinWindow(Rc<Cell<Option<Instant>>>);
 
-impl Vigil {
+impl SpinWindow {
+    /// Keeps the router's thread awake for `SPIN_TIME` from now, with a future that yields until the
+    /// deadline.
     pub(crate) fn extend(&self) {
-        if self.0.replace(Some(Instant::now() + MOMENT)).is_none() {
+        if self.0.replace(Some(Instant::now() + SPIN_TIME)).is_none() {
             let until = self.0.clone();
             actix::spawn(async move {
                 while until.get().is_some_and(|until| Instant::now() < until) {
@@ -38,20 +42,22 @@ impl Vigil {
     }
 }
 
-/// Whether the last task ended within a moment, so that the next one is worth polling for.
+/// Whether the last task ended within `SPIN_TIME`, so that the next one is worth polling for.
 #[derive(Default)]
-pub(crate) struct Pace(AtomicBool);
+pub(crate) struct RecentLatency(AtomicBool);
 
-impl Pace {
+impl RecentLatency {
     pub(crate) fn record(&self, elapsed: Duration) {
-        // Callers share this, and a store that changes nothing would still take it from their caches.
-        if self.0.load(Relaxed) != (elapsed < MOMENT) {
-            self.0.store(elapsed < MOMENT, Relaxed);
+        // All callers share this flag, and a store that changes nothing would still evict it from their
+        // caches.
+        if self.0.load(Relaxed) != (elapsed < SPIN_TIME) {
+            self.0.store(elapsed < SPIN_TIME, Relaxed);
         }
     }
 
+    /// Whether a task that began at `start` is likely to end soon enough to spin for.
     pub(crate) fn expects_end_soon(&self, start: Instant) -> bool {
-        self.0.load(Relaxed) && start.elapsed() < MOMENT
+        self.0.load(Relaxed) && start.elapsed() < SPIN_TIME
     }
 }
 
@@ -61,25 +67,28 @@ mod tests {
 
     #[test]
     fn a_caller_polls_only_after_a_quick_task_and_only_for_a_moment() {
-        let (pace, later) = (Pace::default(), Instant::now() + Duration::from_secs(600));
-        assert!(!pace.expects_end_soon(later));
-        pace.record(MOMENT / 2);
-        assert!(pace.expects_end_soon(later) && !pace.expects_end_soon(Instant::now() - MOMENT));
-        pace.record(MOMENT * 2);
-        assert!(!pace.expects_end_soon(later));
+        let (recent_latency, later) = (RecentLatency::default(), Instant::now() + Duration::from_secs(600));
+        assert!(!recent_latency.expects_end_soon(later));
+        recent_latency.record(SPIN_TIME / 2);
+        assert!(
+            recent_latency.expects_end_soon(later)
+                && !recent_latency.expects_end_soon(Instant::now() - SPIN_TIME)
+        );
+        recent_latency.record(SPIN_TIME * 2);
+        assert!(!recent_latency.expects_end_soon(later));
     }
 
     #[test]
-    fn a_vigil_lets_other_work_run_and_then_ends() {
+    fn a_spin_window_lets_other_work_run_and_then_ends() {
         actix::System::new().block_on(async {
-            let (vigil, start) = (Vigil::default(), Instant::now());
-            (0..2).for_each(|_| vigil.extend());
-            assert_eq!(Rc::strong_count(&vigil.0), 2);
-            while Rc::strong_count(&vigil.0) > 1 {
+            let (spin_window, start) = (SpinWindow::default(), Instant::now());
+            (0..2).for_each(|_| spin_window.extend());
+            assert_eq!(Rc::strong_count(&spin_window.0), 2);
+            while Rc::strong_count(&spin_window.0) > 1 {
                 assert!(start.elapsed() < Duration::from_secs(60), "it never ended");
                 tokio::task::yield_now().await;
             }
-            assert!(start.elapsed() >= MOMENT && vigil.0.get().is_none());
+            assert!(start.elapsed() >= SPIN_TIME && spin_window.0.get().is_none());
         });
     }
 }

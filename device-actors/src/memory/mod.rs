@@ -1,8 +1,8 @@
 //! Pooled host memory for results.
 //!
-//! A GPU writes pinned memory several times faster than ordinary memory, and memory that has been
-//! touched before is far faster than fresh pages. Both are slow to get, so they are got in large
-//! slabs, and results borrow ranges of those.
+//! A GPU writes pinned memory several times faster than ordinary memory, and memory that has been touched
+//! before is far faster than fresh pages. Both are slow to obtain, so they are allocated in large slabs,
+//! and results borrow ranges of those slabs.
 
 mod bytes;
 mod ranges;
@@ -25,10 +25,10 @@ use crate::JobError;
 /// Blocks start on a cache line, which suits every element type.
 const ALIGN: usize = 64;
 const SMALLEST_SLAB: usize = 1 << 20;
-/// Slabs double up to this size.
+/// Each new slab is as large as all earlier ones together, up to this size.
 const LARGEST_SLAB: usize = 128 << 20;
 
-/// Initialised memory at a fixed address, and whatever keeps it there.
+/// Initialised memory at a fixed address, and the owner that keeps it allocated.
 pub(crate) struct Region {
     start: NonNull<u8>,
     len: usize,
@@ -37,17 +37,18 @@ pub(crate) struct Region {
 
 // SAFETY: the memory is plain bytes, reached only through blocks that do not overlap.
 unsafe impl Send for Region {}
-// SAFETY: as above.
+// SAFETY: a shared `Region` gives out only its address and length.
 unsafe impl Sync for Region {}
 
-struct Heap(*mut u8, Layout);
+/// An allocation of the global allocator, freed on drop.
+struct HeapAllocation(*mut u8, Layout);
 
-// SAFETY: it only frees the allocation, which any thread may do.
-unsafe impl Send for Heap {}
-// SAFETY: it has no methods.
-unsafe impl Sync for Heap {}
+// SAFETY: a `Heap` only frees its allocation, which any thread may do.
+unsafe impl Send for HeapAllocation {}
+// SAFETY: a `Heap` has no methods, so a shared reference to one allows nothing.
+unsafe impl Sync for HeapAllocation {}
 
-impl Drop for Heap {
+impl Drop for HeapAllocation {
     fn drop(&mut self) {
         // SAFETY: allocated with this layout in `Region::heap`.
         unsafe { std::alloc::dealloc(self.0, self.1) }
@@ -63,7 +64,8 @@ impl Region {
         Self { start: unsafe { start.add(skipped) }, len: len - skipped, _owner: Box::new(owner) }
     }
 
-    /// Straight from the system. The allocator would keep the slabs of every life of a device.
+    /// Maps memory straight from the operating system. The allocator would keep freed slabs, so the process
+    /// would grow with each restart of a device.
     fn mapped(len: usize) -> Option<Self> {
         let mut map = memmap2::MmapMut::map_anon(len).ok()?;
         // SAFETY: just mapped and zeroed, and unmapped only with its owner.
@@ -71,15 +73,17 @@ impl Region {
     }
 
     fn heap(len: usize) -> Option<Self> {
-        // Aligned by hand: with no alignment asked of it, the allocator leaves the pages untouched.
+        // Aligned by hand: asked for no alignment, the allocator zeroes lazily and leaves the pages
+        // untouched.
         let layout = Layout::from_size_align(len.checked_add(ALIGN)?, 1).ok()?;
         // SAFETY: the layout is not empty.
         let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })?;
         // SAFETY: just allocated and zeroed, and freed only with its owner.
-        Some(unsafe { Self::new(start, layout.size(), Heap(start.as_ptr(), layout)) })
+        Some(unsafe { Self::new(start, layout.size(), HeapAllocation(start.as_ptr(), layout)) })
     }
 }
 
+/// A large region from which blocks are carved.
 struct Slab {
     region: Region,
     free: Mutex<FreeRanges>,
@@ -96,7 +100,7 @@ impl Slab {
     }
 }
 
-/// Bytes in host memory, which return to their pool when dropped. They may outlive their device.
+/// Writable bytes in host memory, which return to their pool when dropped. A block may outlive its device.
 pub struct Block {
     slab: Arc<Slab>,
     range: Range<usize>,
@@ -113,20 +117,26 @@ impl Block {
     /// The contents, as whole elements.
     pub fn as_slice<T: Pod>(&self) -> &[T] {
         // SAFETY: the range is initialised and this block's alone, and the slab is alive.
-        bytemuck::cast_slice(unsafe { std::slice::from_raw_parts(self.as_ptr(), self.whole::<T>()) })
+        bytemuck::cast_slice(unsafe {
+            std::slice::from_raw_parts(self.as_ptr(), self.whole_element_bytes::<T>())
+        })
     }
 
     /// The contents, as whole elements.
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
-        // SAFETY: as in `as_slice`, and the borrow is unique.
-        bytemuck::cast_slice_mut(unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.whole::<T>()) })
+        // SAFETY: the range is initialised and this block's alone, the slab is alive, and the borrow is
+        // unique.
+        bytemuck::cast_slice_mut(unsafe {
+            std::slice::from_raw_parts_mut(self.as_ptr(), self.whole_element_bytes::<T>())
+        })
     }
 
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.slab.region.start.as_ptr().wrapping_add(self.range.start)
     }
 
-    fn whole<T>(&self) -> usize {
+    /// The block's length in bytes, rounded down to whole elements of `T`.
+    fn whole_element_bytes<T>(&self) -> usize {
         self.len - self.len % size_of::<T>()
     }
 }
@@ -143,9 +153,10 @@ impl std::fmt::Debug for Block {
     }
 }
 
-/// One device's slabs, which outlive its restarts only in the results that still use them.
+/// One device's slabs. After a restart of the device, a slab lives on only while a result uses it.
 pub(crate) struct Pool {
     slabs: Mutex<Vec<Arc<Slab>>>,
+    /// The most bytes in all slabs together. Blocks beyond that are allocated one by one.
     cap: usize,
 }
 
@@ -154,7 +165,8 @@ impl Pool {
         Self { slabs: Mutex::default(), cap: usize::try_from(cap).unwrap_or(usize::MAX) }
     }
 
-    /// A block with arbitrary contents. `pin` makes a slab, or declines and ordinary memory serves.
+    /// A block with arbitrary contents. If a new slab is needed, `pin` may supply pinned memory of the
+    /// given size; if it returns `None`, the slab is ordinary memory.
     pub(crate) fn take(
         &self,
         len: usize,

@@ -1,7 +1,9 @@
+//! The free list of a slab of pooled memory.
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// The free parts of a slab, from start to end, with no two touching.
+/// The free byte ranges of a slab, as a map from start to end. Adjacent ranges are always merged.
 pub(super) struct FreeRanges(BTreeMap<usize, usize>);
 
 impl FreeRanges {
@@ -9,7 +11,7 @@ impl FreeRanges {
         Self([(0, len)].into())
     }
 
-    /// The lowest range that fits, so that a steady load keeps to the same pages.
+    /// Takes `len` bytes from the lowest range that fits, so that a steady load reuses the same pages.
     pub(super) fn take(&mut self, len: usize) -> Option<Range<usize>> {
         let (&start, &end) = self.0.iter().find(|&(start, end)| end - start >= len)?;
         self.0.remove(&start);

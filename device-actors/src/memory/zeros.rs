@@ -1,10 +1,10 @@
-//! Fresh memory that is about to be filled.
+//! Fallible allocation of zeroed vectors that are about to be filled.
 
 use bytemuck::Pod;
 
 use crate::JobError;
 
-/// Zeros, or an error where `vec!` would abort.
+/// A vector of `len` zeros, or an error where `vec!` would abort.
 pub fn zeros<T: Pod>(len: usize) -> Result<Vec<T>, JobError> {
     let zeros = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| JobError::OutOfMemory)?;
     #[cfg(target_os = "linux")]
@@ -12,7 +12,8 @@ pub fn zeros<T: Pod>(len: usize) -> Result<Vec<T>, JobError> {
     Ok(zeros)
 }
 
-/// A first write to each small page costs several times more than filling it does.
+/// Asks the kernel for huge pages: the page fault at the first write to a small page costs several times
+/// more than filling the page does.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages(bytes: &[u8]) {
     const HUGE_PAGE: usize = 2 << 20;

@@ -1,6 +1,6 @@
-//! Device memory, pooled: creating and releasing a buffer costs more than a launch, and releasing
-//! one may wait for the whole device. So any thread may give one back, but only the worker takes
-//! and releases them.
+//! A pool of device buffers. Creating and releasing a buffer costs more than a launch, and releasing one
+//! may wait for the whole device. So any thread may return a buffer to the pool, but only the device's
+//! worker thread creates and releases them.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,122 +10,140 @@ use parking_lot::Mutex;
 use super::SharedMemory;
 use super::context::Context;
 use super::handle::Handle;
-use crate::state::Link;
+use crate::state::DeviceState;
 use crate::{Backend, JobError};
 
-/// The most idle memory that is kept for reuse.
-const IDLE_BYTES: usize = 1 << 30;
-const IDLE_BUFFERS: usize = 256;
+/// The most bytes of idle buffers that are kept for reuse.
+const MAX_IDLE_BYTES: usize = 1 << 30;
+const MAX_IDLE_BUFFERS: usize = 256;
 
-pub(super) struct Buffers {
-    state: Mutex<State>,
+pub(super) struct BufferPool {
+    inventory: Mutex<Inventory>,
     context: Arc<Context>,
-    link: Arc<Link>,
+    device: Arc<DeviceState>,
+    /// The most bytes in all buffers together.
     limit: usize,
+    /// The most bytes in one buffer.
     largest: usize,
 }
 
 #[derive(Default)]
-struct State {
-    /// With their sizes, the longest idle first.
+struct Inventory {
+    /// The idle buffers with their sizes, the longest idle first.
     idle: Vec<(Handle, usize)>,
     idle_bytes: usize,
+    /// Bytes of the buffers that are leased out.
     in_use: usize,
 }
 
-impl State {
-    fn is_above(&self, bytes: usize) -> bool {
-        self.idle_bytes > bytes || self.idle.len() > IDLE_BUFFERS
+impl Inventory {
+    fn has_excess_idle(&self, bytes: usize) -> bool {
+        self.idle_bytes > bytes || self.idle.len() > MAX_IDLE_BUFFERS
     }
 }
 
-impl Buffers {
-    pub(super) fn new(context: Arc<Context>, link: Arc<Link>, backend: &Backend) -> Arc<Self> {
+impl BufferPool {
+    pub(super) fn new(context: Arc<Context>, device: Arc<DeviceState>, backend: &Backend) -> Arc<Self> {
         let size = |bytes| usize::try_from(bytes).unwrap_or(usize::MAX);
         let limit = size(backend.memory_limit);
         let largest = backend.capabilities.max_allocation.map_or(limit, size).min(limit);
-        Arc::new(Self { context, link, state: Mutex::default(), limit, largest })
+        Arc::new(Self { context, device, inventory: Mutex::default(), limit, largest })
     }
 
-    /// Bytes that may still be taken.
-    pub(super) fn room(&self) -> usize {
-        self.limit.saturating_sub(self.state.lock().in_use)
+    /// Bytes that may still be leased before the limit is reached.
+    pub(super) fn available_bytes(&self) -> usize {
+        self.limit.saturating_sub(self.inventory.lock().in_use)
     }
 
-    /// The bytes that buffers of these sizes take together, if an empty device could hold them.
-    pub(super) fn total(&self, sizes: impl IntoIterator<Item = usize>) -> Result<usize, JobError> {
-        // OpenCL has no empty buffers.
-        let add = |total: usize, size: usize| total.checked_add(size.max(1)).filter(|_| size <= self.largest);
-        sizes.into_iter().try_fold(0, add).filter(|&total| total <= self.limit).ok_or(JobError::OutOfMemory)
+    /// The bytes that buffers of these sizes need together, or an error if even an empty device could not
+    /// hold them.
+    pub(super) fn required_bytes(&self, sizes: impl IntoIterator<Item = usize>) -> Result<usize, JobError> {
+        // OpenCL has no empty buffers, so each takes at least one byte.
+        let add = |required_bytes: usize, size: usize| {
+            required_bytes.checked_add(size.max(1)).filter(|_| size <= self.largest)
+        };
+        sizes
+            .into_iter()
+            .try_fold(0, add)
+            .filter(|&required_bytes| required_bytes <= self.limit)
+            .ok_or(JobError::OutOfMemory)
     }
 
-    /// A buffer that takes at most `slack` bytes more than it must.
+    /// Leases a buffer of `len` bytes, whose allocation is at most `slack` bytes larger.
     pub(super) fn take(self: &Arc<Self>, len: usize, slack: usize) -> Result<Buffer, JobError> {
-        let (least, room) = (len.max(1), self.room());
-        let most = least.saturating_add(slack).min(room).min(self.largest);
-        if least > most {
+        let (min_size, available_bytes) = (len.max(1), self.available_bytes());
+        let max_size = min_size.saturating_add(slack).min(available_bytes).min(self.largest);
+        if min_size > max_size {
             return Err(JobError::OutOfMemory);
         }
-        let mut state = self.state.lock();
-        let sizes = state.idle.iter().map(|&(_, size)| size).enumerate();
-        let fitting = least..=least.saturating_mul(4).max(4096).min(most);
+        let mut inventory = self.inventory.lock();
+        let sizes = inventory.idle.iter().map(|&(_, size)| size).enumerate();
+        let fitting = min_size..=min_size.saturating_mul(4).max(4096).min(max_size);
         let best = sizes.filter(|(_, size)| fitting.contains(size)).min_by_key(|&(_, size)| size);
-        let reused = best.map(|(index, _)| state.idle.remove(index));
-        state.idle_bytes -= best.map_or(0, |(_, size)| size);
-        drop(state);
+        let reused = best.map(|(index, _)| inventory.idle.remove(index));
+        inventory.idle_bytes -= best.map_or(0, |(_, size)| size);
+        drop(inventory);
         let (handle, size) = match reused {
             Some(reused) => reused,
             None => {
-                // Rounded up, so that the next chunk, which is a little different, fits it too.
-                let rounded = if least <= IDLE_BYTES / 4 { least.next_power_of_two() } else { least };
-                let size = if rounded <= most { rounded } else { least };
-                self.trim_to(room - size);
+                // Rounded up, so that the next chunk, whose size is a little different, can reuse the
+                // buffer.
+                let rounded =
+                    if min_size <= MAX_IDLE_BYTES / 4 { min_size.next_power_of_two() } else { min_size };
+                let size = if rounded <= max_size { rounded } else { min_size };
+                self.trim_to(available_bytes - size);
                 (self.context.buffer(0, size)?, size)
             }
         };
-        self.account(&mut self.state.lock(), size, 0);
+        self.account(&mut self.inventory.lock(), size, 0);
         Ok(Buffer(Arc::new(Memory::Pooled(Lease { handle: Some(handle), size, len, pool: self.clone() }))))
     }
 
-    /// Releases idle memory beyond what is worth keeping.
+    /// Releases idle buffers beyond what is worth keeping.
     pub(super) fn trim(&self) {
-        self.trim_to(IDLE_BYTES);
+        self.trim_to(MAX_IDLE_BYTES);
     }
 
+    /// Releases the longest idle buffers until at most `bytes` are idle. The driver is called outside the
+    /// lock.
     pub(super) fn trim_to(&self, bytes: usize) {
-        let (mut state, mut count) = (self.state.lock(), 0);
-        while state.idle_bytes > bytes || state.idle.len() - count > IDLE_BUFFERS {
-            state.idle_bytes -= state.idle[count].1;
+        let (mut inventory, mut count) = (self.inventory.lock(), 0);
+        while inventory.idle_bytes > bytes || inventory.idle.len() - count > MAX_IDLE_BUFFERS {
+            inventory.idle_bytes -= inventory.idle[count].1;
             count += 1;
         }
-        let released: Vec<_> = state.idle.drain(..count).collect();
-        drop(state);
+        let released: Vec<_> = inventory.idle.drain(..count).collect();
+        drop(inventory);
         drop(released);
     }
 
-    fn account(&self, state: &mut State, taken: usize, returned: usize) {
-        state.in_use = state.in_use + taken - returned;
-        self.link.device_bytes.store(state.in_use as u64, Relaxed);
+    fn account(&self, inventory: &mut Inventory, taken: usize, returned: usize) {
+        inventory.in_use = inventory.in_use + taken - returned;
+        self.device.device_bytes.store(inventory.in_use as u64, Relaxed);
     }
 }
 
+/// A buffer that is in use. Dropping the lease returns the buffer to its pool.
 struct Lease {
     handle: Option<Handle>,
+    /// The bytes that were allocated.
     size: usize,
+    /// The bytes that were asked for.
     len: usize,
-    pool: Arc<Buffers>,
+    pool: Arc<BufferPool>,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut state = self.pool.state.lock();
+        let mut inventory = self.pool.inventory.lock();
         if let Some(handle) = self.handle.take() {
-            state.idle.push((handle, self.size));
-            state.idle_bytes += self.size;
+            inventory.idle.push((handle, self.size));
+            inventory.idle_bytes += self.size;
         }
-        self.pool.account(&mut state, 0, self.size);
-        if state.is_above(IDLE_BYTES) {
-            self.pool.link.wake();
+        self.pool.account(&mut inventory, 0, self.size);
+        if inventory.has_excess_idle(MAX_IDLE_BYTES) {
+            // Only the worker may release the excess.
+            self.pool.device.wake();
         }
     }
 }
@@ -135,7 +153,7 @@ enum Memory {
     Shared(SharedMemory),
 }
 
-/// Device memory. Commands hold clones of it, so it is not reused before they have ended.
+/// Device memory. Commands hold clones of a buffer, so it is not reused before they have ended.
 #[derive(Clone)]
 pub struct Buffer(Arc<Memory>);
 
@@ -144,7 +162,7 @@ impl Buffer {
         Self(Arc::new(Memory::Shared(memory)))
     }
 
-    /// Its size in bytes.
+    /// The buffer's size in bytes.
     pub fn bytes(&self) -> usize {
         match &*self.0 {
             Memory::Pooled(lease) => lease.len,
@@ -152,7 +170,7 @@ impl Buffer {
         }
     }
 
-    pub(crate) fn holders(&self) -> usize {
+    pub(crate) fn reference_count(&self) -> usize {
         Arc::strong_count(&self.0)
     }
 
@@ -163,7 +181,8 @@ impl Buffer {
         }
     }
 
-    /// Takes it out of its pool for good, if this is its only holder.
+    /// Removes the buffer from its pool for good. Gives `None` if it has other references, or is the
+    /// application's.
     pub(super) fn into_handle(self) -> Option<Handle> {
         match Arc::into_inner(self.0)? {
             Memory::Pooled(mut lease) => lease.handle.take(),

@@ -1,7 +1,8 @@
-//! What one run has enqueued, and how its end is seen.
+//! Tracks the OpenCL commands that one run of a job has enqueued, and detects when they have all ended.
 //!
-//! Only the last command needs an event, and making one costs a third of a small launch. So uploads and
-//! launches have none, and a marker follows them if nothing with an event does.
+//! A run's queue is in order, so only its last command needs an event, and making one costs a third of a
+//! small launch. So uploads and launches have no event, and a marker follows them unless a command with an
+//! event does.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -12,48 +13,53 @@ use std::rc::Rc;
 use opencl3::command_queue as queue;
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 
-use super::context::{Event, QUEUES};
-use super::session::Device;
+use super::context::QUEUES;
+use super::device::Device;
+use super::event::Event;
 use super::{pocl, status};
 use crate::JobError;
 
-/// One run's commands. It outlives the run until they have ended.
-pub(super) struct Commands {
+/// One run's commands. The worker keeps the tracker after the run until the commands have ended.
+pub(super) struct CommandTracker {
     pub(super) device: Rc<Device>,
+    /// The index of the run's queue among the device's queues.
     queue: usize,
+    /// The event of the latest command that has one, until that command has ended.
     pub(super) last: RefCell<Option<Event>>,
-    /// Whatever the commands may still read or write.
-    held: RefCell<Vec<Box<dyn Any>>>,
-    /// Whether there are commands after `last`.
-    unmarked: Cell<bool>,
+    /// The buffers, host memory and kernels that the commands may still use.
+    kept_alive: RefCell<Vec<Box<dyn Any>>>,
+    /// Whether commands without an event have been enqueued after `last`.
+    needs_marker: Cell<bool>,
     flushed: Cell<bool>,
-    watched: Cell<bool>,
+    /// Whether a callback on `last` has been registered.
+    has_callback: Cell<bool>,
 }
 
-impl Commands {
+impl CommandTracker {
+    /// A tracker on the device's least busy queue.
     pub(super) fn new(device: Rc<Device>) -> Rc<Self> {
-        let queues = if pocl::drives(&device.capabilities) { 1 } else { QUEUES };
-        let queue = (0..queues).min_by_key(|&queue| device.users[queue].get()).unwrap_or(0);
-        device.users[queue].update(|users| users + 1);
-        let (last, held, unmarked) = Default::default();
+        let queues = if pocl::is_pocl(&device.capabilities) { 1 } else { QUEUES };
+        let queue = (0..queues).min_by_key(|&queue| device.runs_per_queue[queue].get()).unwrap_or(0);
+        device.runs_per_queue[queue].update(|runs_per_queue| runs_per_queue + 1);
+        let (last, kept_alive, needs_marker) = Default::default();
         Rc::new(Self {
             device,
             queue,
             last,
-            held,
-            unmarked,
+            kept_alive,
+            needs_marker,
             flushed: Cell::new(true),
-            watched: Cell::new(false),
+            has_callback: Cell::new(false),
         })
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.last.borrow().is_none() && !self.unmarked.get()
+        self.last.borrow().is_none() && !self.needs_marker.get()
     }
 
-    /// Sends the commands on their way. `last` is then the end of them all.
+    /// Submits the commands to the device. Afterwards, `last` completes only when all of them have ended.
     pub(super) fn flush(&self) -> Result<(), JobError> {
-        if self.unmarked.get() {
+        if self.needs_marker.get() {
             // SAFETY: the queue is alive, and there is no wait list.
             let marker = unsafe { queue::enqueue_marker_with_wait_list(self.queue(), 0, null()) };
             self.record("clEnqueueMarkerWithWaitList", marker, ())?;
@@ -71,14 +77,15 @@ impl Commands {
         let complete = self.last.borrow().as_ref().map(Event::is_complete).transpose()?;
         if complete == Some(true) {
             self.last.take();
-            self.held.take();
-            self.device.link.tick();
+            self.kept_alive.take();
+            self.device.state.record_progress();
         }
         Ok(complete != Some(false))
     }
 
+    /// Asks the driver to unpark this thread when the commands flushed so far have ended.
     pub(super) fn unpark_when_complete(&self) {
-        if let Some(event) = self.last.borrow().as_ref().filter(|_| !self.watched.replace(true)) {
+        if let Some(event) = self.last.borrow().as_ref().filter(|_| !self.has_callback.replace(true)) {
             event.unpark_when_complete();
         }
     }
@@ -87,7 +94,8 @@ impl Commands {
         self.device.context.queues[self.queue].raw()
     }
 
-    /// Takes over the event of a command that was just enqueued, and holds what it uses.
+    /// Takes ownership of the event of a command that was just enqueued, and keeps `uses` alive until it
+    /// ends.
     pub(super) fn record(
         &self,
         call: &'static str,
@@ -97,12 +105,12 @@ impl Commands {
         let event = event.map_err(status::of(call))?;
         // SAFETY: every caller passes the event that an enqueue call has just returned.
         self.last.replace(Some(unsafe { Event::new(event) }));
-        self.watched.set(false);
-        self.hold(uses, false);
+        self.has_callback.set(false);
+        self.keep_alive(uses, false);
         Ok(())
     }
 
-    /// Enqueues a command with no event, which `opencl3` cannot do, and holds what it uses.
+    /// Enqueues a command with no event, which `opencl3` cannot do, and keeps `uses` alive until it ends.
     pub(super) fn enqueue(
         &self,
         call: &'static str,
@@ -111,25 +119,25 @@ impl Commands {
     ) -> Result<(), JobError> {
         let code = cl3::load_library().as_ref().ok().and_then(|library| enqueue(library));
         match code.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            CL_SUCCESS => self.hold(uses, true),
+            CL_SUCCESS => self.keep_alive(uses, true),
             code => return Err(status::of(call)(code)),
         }
         Ok(())
     }
 
-    fn hold(&self, uses: impl Any, unmarked: bool) {
-        self.held.borrow_mut().push(Box::new(uses));
-        self.unmarked.set(unmarked);
+    fn keep_alive(&self, uses: impl Any, needs_marker: bool) {
+        self.kept_alive.borrow_mut().push(Box::new(uses));
+        self.needs_marker.set(needs_marker);
         self.flushed.set(false);
     }
 }
 
-impl Drop for Commands {
+impl Drop for CommandTracker {
     fn drop(&mut self) {
-        self.device.users[self.queue].update(|users| users - 1);
+        self.device.runs_per_queue[self.queue].update(|runs_per_queue| runs_per_queue - 1);
         if !self.is_idle() {
-            // The device may yet write this memory, so it must never be reused.
-            std::mem::forget(self.held.take());
+            // The device may yet write this memory, so it is leaked and never reused.
+            std::mem::forget(self.kept_alive.take());
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Building programs on a thread of their own, so that kernels keep running meanwhile.
+//! Building programs on a compiler thread, so that the device's worker thread keeps running kernels
+//! meanwhile.
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -13,65 +14,61 @@ use opencl3::program;
 
 use super::context::Context;
 use super::handle::Handle;
-use super::kernel::{self, Built, c_string};
-use super::{Program, SIGNATURES_OPTION, disk_cache, exit, pocl, status};
-use crate::state::Link;
+use super::kernel::{self, BuiltProgram, c_string};
+use super::{Program, SIGNATURES_OPTION, Source, disk_cache, exit, pocl, status};
+use crate::state::DeviceState;
 use crate::{Capabilities, Environment, JobError};
 
-/// Programs kept in memory for each device. The least recently used goes first.
-const KEPT: usize = 256;
+/// The most programs kept in memory for each device. The least recently used is dropped first.
+const MAX_CACHED_PROGRAMS: usize = 256;
 
-/// OpenCL C, and the options to build it with.
-#[derive(Clone, Debug, Default)]
-pub struct Source {
-    /// The program's text.
-    pub text: String,
-    /// As for `clBuildProgram`.
-    pub options: String,
+/// Generates a program's source. It runs on the compiler thread, since it can be slow.
+type SourceGenerator = Box<dyn FnOnce(&Capabilities) -> Source + Send>;
+type BuildRequest = (SourceGenerator, tracing::Span, oneshot::Sender<Result<BuiltProgram, JobError>>);
+type PendingProgram = Shared<LocalBoxFuture<'static, Result<Program, JobError>>>;
+
+/// The programs that a device has built or is building, and the worker's channel to the compiler thread.
+pub(super) struct ProgramCache {
+    requests: mpsc::Sender<BuildRequest>,
+    /// The programs by their keys, the most recently used last.
+    programs: RefCell<Vec<(u128, PendingProgram)>>,
+    /// Whether the worker blocks during each build. Oclgrind can abort if a build allocates a program's
+    /// constants while the worker is inside the driver.
+    blocks_worker: bool,
+    /// Keeps a PoCL device's programs distinct from those of other running devices.
+    _namespace: Option<pocl::ProgramNamespace>,
 }
 
-type Generate = Box<dyn FnOnce(&Capabilities) -> Source + Send>;
-type Request = (Generate, tracing::Span, oneshot::Sender<Result<Built, JobError>>);
-type Building = Shared<LocalBoxFuture<'static, Result<Program, JobError>>>;
-
-/// The worker's end of the compiler thread, with the programs that it has built.
-pub(super) struct Programs {
-    requests: mpsc::Sender<Request>,
-    /// The most recently used last.
-    kept: RefCell<Vec<(u128, Building)>>,
-    /// Oclgrind can abort if a build allocates a program's constants while the worker is in the driver.
-    worker_waits: bool,
-    _seat: Option<pocl::Seat>,
-}
-
-impl Programs {
+impl ProgramCache {
     pub(super) fn start(
         context: Arc<Context>,
         device: Capabilities,
         environment: &Environment,
-        link: Arc<Link>,
+        state: Arc<DeviceState>,
     ) -> std::io::Result<Self> {
         let (requests, inbox) = mpsc::channel();
-        let seat = pocl::drives(&device).then(pocl::Seat::take);
-        let options = seat.as_ref().map(pocl::Seat::option).unwrap_or_default();
-        let worker_waits = device.driver.starts_with("Oclgrind");
+        let namespace = pocl::is_pocl(&device).then(pocl::ProgramNamespace::take);
+        let options = namespace.as_ref().map(pocl::ProgramNamespace::option).unwrap_or_default();
+        let blocks_worker = device.driver.starts_with("Oclgrind");
         let compiler = Compiler { context, device, options, cache: environment.cache.clone() };
-        environment.threads.spawn(format!("{}compiler", link.thread_prefix), move || {
-            link.guard(|| {
-                inbox.iter().take_while(|_| !link.is_retired()).for_each(|request| compiler.serve(request))
+        environment.threads.spawn(format!("{}compiler", state.thread_prefix), move || {
+            state.catch_device_panic(|| {
+                inbox.iter().take_while(|_| !state.is_stopped()).for_each(|request| compiler.serve(request))
             });
         })?;
-        Ok(Self { requests, kept: RefCell::default(), worker_waits, _seat: seat })
+        Ok(Self { requests, programs: RefCell::default(), blocks_worker, _namespace: namespace })
     }
 
+    /// The program with this key. If it is not in memory, it is built from the source that `generate`
+    /// gives.
     pub(super) fn get(
         &self,
         key: u128,
         generate: impl FnOnce(&Capabilities) -> Source + Send + 'static,
-    ) -> Building {
-        let mut kept = self.kept.borrow_mut();
-        let building = match kept.iter().rposition(|(other, _)| *other == key) {
-            Some(position) => kept.remove(position).1,
+    ) -> PendingProgram {
+        let mut programs = self.programs.borrow_mut();
+        let building = match programs.iter().rposition(|(other, _)| *other == key) {
+            Some(position) => programs.remove(position).1,
             None => {
                 let (reply, built) = oneshot::channel();
                 let _ = self.requests.send((Box::new(generate), tracing::Span::current(), reply));
@@ -81,18 +78,19 @@ impl Programs {
                         .map(Program::new)
                 });
                 let building = program.boxed_local().shared();
-                if self.worker_waits {
+                if self.blocks_worker {
                     let _ = futures::executor::block_on(building.clone());
-                    // The wait may have used up a wake-up that was meant for the worker.
+                    // The blocking wait may have consumed an unpark that was meant for the worker's own
+                    // loop.
                     std::thread::current().unpark();
                 }
                 building
             }
         };
-        if kept.len() == KEPT {
-            drop(kept.remove(0));
+        if programs.len() == MAX_CACHED_PROGRAMS {
+            drop(programs.remove(0));
         }
-        kept.push((key, building.clone()));
+        programs.push((key, building.clone()));
         building
     }
 }
@@ -100,24 +98,25 @@ impl Programs {
 struct Compiler {
     context: Arc<Context>,
     device: Capabilities,
-    /// Goes before those of every program.
+    /// Build options that precede those of every program.
     options: String,
     cache: Option<PathBuf>,
 }
 
 impl Compiler {
-    fn serve(&self, (generate, parent, reply): Request) {
+    /// Answers one request, from the disk cache if possible.
+    fn serve(&self, (generate, parent, reply): BuildRequest) {
         let span =
             tracing::info_span!(parent: &parent, "build", device = self.device.id, cached = false).entered();
-        let generating = crate::order::contain(|| async { Ok(generate(&self.device)) });
+        let generating = crate::error::catch_job_panic(|| async { Ok(generate(&self.device)) });
         let source = match futures::executor::block_on(generating) {
             Ok(source) => Source { options: self.options.clone() + &source.options, ..source },
             Err(error) => return drop(reply.send(Err(error))),
         };
-        let Some(_inside) = exit::try_enter() else { return };
+        let Some(_permit) = exit::try_enter() else { return };
         #[cfg(unix)]
-        let _signals = super::signals::Guard::new();
-        // The cache cannot tell when an included file has changed.
+        let _signals = super::signals::HandlerGuard::new();
+        // The disk cache cannot tell when an included file has changed, so such programs bypass it.
         let folder = self.cache.clone().filter(|_| !includes_a_file(&source));
         let entry = folder.map(|folder| disk_cache::Entry::new(folder, &self.device, &source));
         let cached = entry.as_ref().and_then(disk_cache::Entry::load);
@@ -125,36 +124,41 @@ impl Compiler {
         span.record("cached", cached.is_some());
         let entry = entry.filter(|_| cached.is_none());
         let program = cached.map_or_else(|| self.compile(&source), Ok);
-        // Before the reply: CPU drivers hold one lock for this and for a kernel's first launch.
+        // Stored before the reply: CPU drivers take one lock both to read a binary and for a kernel's first
+        // launch.
         if let (Some(entry), Ok(program)) = (entry, &program)
             && let Some(Err(error)) = cache_contents(program).map(|contents| entry.store(&contents))
         {
             tracing::warn!(%error, "a built kernel could not be cached");
         }
-        exit::after_loading();
+        exit::register_exit_handler();
         drop((span, parent));
         let _ = reply.send(program);
     }
 
-    fn load(&self, contents: &[u8], options: &str) -> Option<Built> {
+    /// Rebuilds a program from what [`cache_contents`] gave. Any failure means compiling it again.
+    fn load(&self, contents: &[u8], options: &str) -> Option<BuiltProgram> {
         let (signatures, binary) = contents.split_at(contents.iter().position(|&byte| byte == b'\n')? + 1);
         let signatures = serde_json::from_slice(signatures).ok()?;
         let (context, device) = (self.context.handle.raw(), self.context.device.0);
         // SAFETY: the device is the context's, and the binary is whole and from this driver.
         let raw = unsafe { program::create_program_with_binary(context, &[device], &[binary]) };
-        Some(Built { handle: self.build(raw.ok()?, options).ok()?, signatures })
+        Some(BuiltProgram { handle: self.build(raw.ok()?, options).ok()?, signatures })
     }
 
-    fn compile(&self, source: &Source) -> Result<Built, JobError> {
+    fn compile(&self, source: &Source) -> Result<BuiltProgram, JobError> {
         // A length of zero would make the driver look for a terminator.
         let text = if source.text.is_empty() { "\n" } else { &source.text };
         let raw = program::create_program_with_source(self.context.handle.raw(), &[text]);
         let handle = self.build(raw.map_err(status::of("clCreateProgramWithSource"))?, &source.options)?;
         let described = source.options.contains(SIGNATURES_OPTION);
-        Ok(Built { signatures: if described { kernel::signatures(&handle)? } else { Vec::new() }, handle })
+        Ok(BuiltProgram {
+            signatures: if described { kernel::signatures(&handle)? } else { Vec::new() },
+            handle,
+        })
     }
 
-    /// Takes over `raw`, a program that was just created.
+    /// Takes ownership of `raw`, a program that was just created, and builds it.
     fn build(&self, raw: *mut std::ffi::c_void, options: &str) -> Result<Handle, JobError> {
         // SAFETY: both callers pass a program that they have just created.
         let handle = unsafe { Handle::new(raw, program::release_program) };
@@ -169,7 +173,7 @@ impl Compiler {
                 Ok(handle)
             }
             Err(CL_BUILD_PROGRAM_FAILURE) if !log.is_empty() => Err(JobError::Build(log)),
-            // NVIDIA's driver calls it an invalid binary when a function is never defined.
+            // NVIDIA's driver reports an invalid binary when a function is called but never defined.
             Err(code @ (CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BUILD_OPTIONS | CL_INVALID_BINARY)) => {
                 Err(JobError::Build(format!("{}\n{log}", status::describe("clBuildProgram", code))))
             }
@@ -184,10 +188,12 @@ fn includes_a_file(source: &Source) -> bool {
         || source.options.contains("-include")
 }
 
-/// A line of signatures, which a binary need not have, and then the binary.
-fn cache_contents(built: &Built) -> Option<Vec<u8>> {
+/// A program's form in the disk cache: a line of JSON with its kernels' signatures, which a driver need not
+/// report for a binary, and then the binary.
+fn cache_contents(built: &BuiltProgram) -> Option<Vec<u8>> {
     let binaries = program::get_program_info(built.handle.raw(), program::CL_PROGRAM_BINARIES).ok()?;
-    // The context may have other devices, for which it was not built.
+    // The context may have other devices, whose binaries are empty because the program was not built for
+    // them.
     let binary = Vec::<Vec<u8>>::from(binaries).into_iter().find(|binary| !binary.is_empty())?;
     Some([serde_json::to_vec(&built.signatures).ok()?, vec![b'\n'], binary].concat())
 }

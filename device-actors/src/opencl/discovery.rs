@@ -1,36 +1,27 @@
-//! Listing the OpenCL devices, and why any cannot be used.
+//! Listing the machine's OpenCL devices, and the reasons why any cannot be used.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::channel::oneshot;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
-use opencl3::types::cl_device_id;
 use parking_lot::Mutex;
 
-use super::{exit, installed, status};
-use crate::{Backend, Capabilities, DeviceKind, DeviceProblem, Threads};
+use super::describe::{describe, unusable_reason};
+use super::{DeviceId, Queue, exit, installed, status};
+use crate::{Backend, DeviceKind, DeviceProblem, ThreadRegistry};
 
-const THREAD: &str = "clotilla-discovery";
-const PATIENCE: Duration = Duration::from_secs(60);
+const THREAD_NAME: &str = "clotilla-discovery";
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A root device, which needs no reference counting, or one that an adopted queue keeps alive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct DeviceId(pub(super) cl_device_id);
-
-// SAFETY: it is an opaque name that is valid on every thread for the life of the process.
-unsafe impl Send for DeviceId {}
-// SAFETY: as above.
-unsafe impl Sync for DeviceId {}
-
-/// What the drivers offer.
+/// The devices that the OpenCL drivers offer.
 #[derive(Debug, Default)]
 pub struct Discovery {
     /// The devices that look usable, in the drivers' order.
     pub backends: Vec<Backend>,
-    /// The drivers and devices that are not.
+    /// The drivers and devices that cannot be used.
     pub problems: Vec<DeviceProblem>,
 }
 
@@ -40,19 +31,19 @@ impl Discovery {
     }
 }
 
-/// Asks the drivers, on a thread of its own in case one never answers.
+/// Lists the drivers' devices, on a separate thread in case a driver never answers.
 ///
 /// Must be awaited inside an actix `System`, whose timer bounds the wait.
-pub async fn discover(threads: &Threads) -> Discovery {
+pub async fn discover(threads: &ThreadRegistry) -> Discovery {
     let (sender, receiver) = oneshot::channel();
-    if let Err(error) = threads.spawn(THREAD.into(), || drop(sender.send(list()))) {
+    if let Err(error) = threads.spawn(THREAD_NAME.into(), || drop(sender.send(list()))) {
         return Discovery::failed(format!("no thread could be started: {error}"));
     }
-    match actix::clock::timeout(PATIENCE, receiver).await {
+    match actix::clock::timeout(TIMEOUT, receiver).await {
         Ok(discovery) => discovery.unwrap_or_else(|_| Discovery::failed("listing the devices panicked")),
         Err(_) => {
-            threads.abandon(THREAD);
-            Discovery::failed(format!("a driver did not answer within {PATIENCE:?}"))
+            threads.abandon(THREAD_NAME);
+            Discovery::failed(format!("a driver did not answer within {TIMEOUT:?}"))
         }
     }
 }
@@ -60,10 +51,10 @@ pub async fn discover(threads: &Threads) -> Discovery {
 fn list() -> Discovery {
     // Threads that list PoCL's devices for the first time together mostly see none.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
-    let Some(_inside) = exit::try_enter() else { return Discovery::default() };
+    let _lock = ONE_AT_A_TIME.lock();
+    let Some(_permit) = exit::try_enter() else { return Discovery::default() };
     #[cfg(unix)]
-    let _signals = super::signals::Guard::new();
+    let _signals = super::signals::HandlerGuard::new();
 
     let mut discovery = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
@@ -79,10 +70,11 @@ fn list() -> Discovery {
         }
     };
     discovery.problems.extend(installed::unloadable());
-    exit::after_loading();
+    exit::register_exit_handler();
     discovery
 }
 
+/// Adds a driver's devices to `discovery`. `counts` numbers the devices of each kind, for their ids.
 fn add_platform(platform: &Platform, counts: &mut HashMap<DeviceKind, usize>, discovery: &mut Discovery) {
     let name = platform.name().unwrap_or_default();
     let devices = match platform.get_devices(CL_DEVICE_TYPE_ALL) {
@@ -104,7 +96,7 @@ fn add_platform(platform: &Platform, counts: &mut HashMap<DeviceKind, usize>, di
                 let count = counts.entry(capabilities.kind).or_default();
                 capabilities.id = format!("{}:{count}", capabilities.kind);
                 *count += 1;
-                match obstacle(&device) {
+                match unusable_reason(&device) {
                     Some(cause) => discovery.problems.push(DeviceProblem::of_device(&capabilities, cause)),
                     None => discovery.backends.push(Backend::new(capabilities, Some(DeviceId(id)))),
                 }
@@ -113,54 +105,23 @@ fn add_platform(platform: &Platform, counts: &mut HashMap<DeviceKind, usize>, di
     }
 }
 
-/// A device that the application has chosen, or why it cannot be used.
-pub(super) fn describe_usable(id: DeviceId) -> Result<Capabilities, String> {
-    let device = Device::new(id.0);
-    let platform = device.platform().and_then(|platform| Platform::new(platform).name());
-    let capabilities = platform.and_then(|platform| describe(&device, &platform));
-    let capabilities = capabilities.map_err(|ClError(code)| status::describe("clGetDeviceInfo", code))?;
-    match obstacle(&device) {
-        Some(cause) => Err(format!("{} cannot be used: {cause}", capabilities.name)),
-        None => Ok(capabilities),
-    }
-}
-
-fn describe(device: &Device, platform: &str) -> Result<Capabilities, ClError> {
-    let kind = match device.dev_type()? {
-        bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
-        bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
-        _ => DeviceKind::Accelerator,
-    };
-    let sizes = device.max_work_item_sizes()?;
-    Ok(Capabilities {
-        id: String::new(),
-        name: device.name()?.trim().into(),
-        kind,
-        vendor: device.vendor()?.trim().into(),
-        driver: format!("{platform} {}", device.driver_version()?),
-        supports_f64: device.double_fp_config().is_ok_and(|config| config != 0),
-        compute_units: device.max_compute_units()?.max(1),
-        memory: Some(device.global_mem_size()?),
-        max_allocation: Some(device.max_mem_alloc_size()?),
-        max_group_size: Some(device.max_work_group_size()?),
-        max_group_sizes: std::array::from_fn(|dimension| sizes.get(dimension).copied().unwrap_or(1)),
-        clock_mhz: device.max_clock_frequency()?,
-        vector_bytes: (device.native_vector_width_float()? as usize * 4).clamp(16, 64),
-        ptx: platform == "NVIDIA CUDA",
-    })
-}
-
-fn obstacle(device: &Device) -> Option<String> {
-    let version = device.version().unwrap_or_default();
-    if !device.available().unwrap_or(false) {
-        Some("its driver says that it is not available".into())
-    } else if !device.compiler_available().unwrap_or(false) {
-        Some("its driver has no compiler".into())
-    } else if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
-        Some(format!("it has {version}, and 1.2 is needed"))
-    } else if device.endian_little().ok() != Some(cfg!(target_endian = "little")) {
-        Some("its byte order is not the host's".into())
-    } else {
-        None
+impl Queue {
+    /// Adds this queue's device to `backends`. If discovery found the same device, that entry adopts the
+    /// queue and keeps its id. Adding a queue twice changes nothing.
+    pub fn join(self, backends: &mut Vec<Backend>) {
+        let is_same = |other: &Self| other.0.queue.raw() == self.0.queue.raw();
+        if backends.iter().any(|backend| backend.adopted.as_ref().is_some_and(is_same)) {
+            return;
+        }
+        let (device, mut capabilities) = (self.0.device, self.0.capabilities.clone());
+        let is_found = |other: &&mut Backend| other.opencl == Some(device) && other.adopted.is_none();
+        if let Some(found) = backends.iter_mut().find(is_found) {
+            found.adopted = Some(self);
+            return;
+        }
+        let mut ids = (0..).map(|number| format!("{}:{number}", capabilities.kind));
+        let is_free = |id: &String| backends.iter().all(|other| other.capabilities.id != *id);
+        capabilities.id = ids.find(is_free).unwrap_or_default();
+        backends.push(Backend { adopted: Some(self), ..Backend::new(capabilities, Some(device)) });
     }
 }

@@ -1,8 +1,8 @@
-//! Built programs on disk. It is only a cache: whatever goes wrong here means building again.
+//! A cache of built programs on disk. Whatever goes wrong here only means building the program again.
 //!
-//! A file's name is a hash of the device, the driver, the options and the source. It holds a hash
-//! of its name and the binary, then the binary. Drivers crash on damaged binaries, so none reaches
-//! them unchecked.
+//! A file's name is a hash of the device, the driver, the options and the source. The file holds a checksum
+//! of its name and the binary, and then the binary. Drivers crash on damaged binaries, so no binary reaches
+//! a driver unchecked.
 
 use std::fs;
 use std::io::{self, Write};
@@ -12,9 +12,10 @@ use super::Source;
 use crate::Capabilities;
 
 const EXTENSION: &str = "clbin";
-/// Past this, the oldest files are removed.
+/// The size of the cache above which the oldest files are removed.
 const LIMIT_BYTES: u64 = 256 << 20;
 
+/// The cache's file for one program on one device, whether or not the file exists.
 pub(super) struct Entry {
     folder: PathBuf,
     name: blake3::Hash,
@@ -31,14 +32,15 @@ impl Entry {
 
     pub(super) fn load(&self) -> Option<Vec<u8>> {
         let contents = fs::read(self.path()).ok()?;
-        let (check, binary) = contents.split_at_checked(blake3::OUT_LEN)?;
-        (self.check(binary) == *check).then(|| binary.into())
+        let (checksum, binary) = contents.split_at_checked(blake3::OUT_LEN)?;
+        (self.checksum(binary) == *checksum).then(|| binary.into())
     }
 
+    /// Writes the file atomically, so that other processes never read half of it.
     pub(super) fn store(&self, binary: &[u8]) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(self.check(binary).as_bytes())?;
+        file.write_all(self.checksum(binary).as_bytes())?;
         file.write_all(binary)?;
         file.persist(self.path())?;
         self.prune()
@@ -61,7 +63,7 @@ impl Entry {
         Ok(())
     }
 
-    fn check(&self, binary: &[u8]) -> blake3::Hash {
+    fn checksum(&self, binary: &[u8]) -> blake3::Hash {
         blake3::keyed_hash(self.name.as_bytes(), binary)
     }
 

@@ -1,14 +1,17 @@
-//! Owned OpenCL objects.
+//! Handles of OpenCL objects.
 //!
-//! The wrappers of `opencl3` panic when a release fails, and after a fault every release may fail.
+//! These replace the wrappers of `opencl3`, which panic when a release fails: after a device fault, every
+//! release may fail.
 
 use std::ffi::c_void;
+
+use opencl3::types::cl_device_id;
 
 use super::exit;
 
 type Release = unsafe fn(*mut c_void) -> Result<(), i32>;
 
-/// One reference to an OpenCL object.
+/// One owned reference to an OpenCL object, released on drop unless the process is exiting.
 #[derive(Debug)]
 pub(super) struct Handle {
     raw: *mut c_void,
@@ -18,7 +21,7 @@ pub(super) struct Handle {
 // SAFETY: every OpenCL 1.2 call is thread-safe but `clSetKernelArg`, and kernels never leave their
 // worker thread.
 unsafe impl Send for Handle {}
-// SAFETY: as above.
+// SAFETY: a shared handle gives out only the pointer, and OpenCL calls on it are thread-safe as for `Send`.
 unsafe impl Sync for Handle {}
 
 impl Handle {
@@ -35,9 +38,20 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if let Some(_inside) = exit::try_enter() {
+        if let Some(_permit) = exit::try_enter() {
             // SAFETY: this reference is owned, and is not used again.
             let _ = unsafe { (self.release)(self.raw) };
         }
     }
 }
+
+/// A `cl_device_id`: either a root device, which needs no reference counting, or a device that an adopted
+/// queue keeps alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct DeviceId(pub(super) cl_device_id);
+
+// SAFETY: a device id is an opaque name that is valid on every thread for the life of the process.
+unsafe impl Send for DeviceId {}
+
+// SAFETY: a device id is never dereferenced or changed.
+unsafe impl Sync for DeviceId {}

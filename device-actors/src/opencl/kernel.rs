@@ -1,4 +1,4 @@
-//! A program's kernels: their limits, and what the driver says of their parameters.
+//! Built programs and their kernels: each kernel's limits, and what the driver reports of its parameters.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,36 +9,36 @@ use std::sync::Arc;
 use opencl3::{kernel, program};
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
 use super::handle::Handle;
-use super::session::Device;
 use super::{Argument, status};
-use crate::JobError;
 use crate::launch::{self, Group, Launch, Limits, Request};
+use crate::{Capabilities, JobError};
 
-/// The build option with which a [`Program`] knows its [`Signature`]s.
+/// The build option that makes [`Program::signatures`] available.
 pub const SIGNATURES_OPTION: &str = "-cl-kernel-arg-info";
 
 /// A kernel's name and parameters.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Signature {
-    /// The name of the function.
+    /// The name of the kernel function.
     pub name: String,
-    /// Each one, as far as the driver reports it.
+    /// The kernel's parameters in order. `None` for one that the driver does not describe.
     pub parameters: Vec<Option<Parameter>>,
 }
 
 /// One parameter of a kernel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parameter {
-    /// Its name.
+    /// The parameter's name.
     pub name: String,
-    /// Such as `float*`.
+    /// The parameter's OpenCL C type, such as `float*`.
     pub type_name: String,
-    /// Where it points.
+    /// The address space that the parameter points into.
     pub space: Space,
 }
 
-/// An address space of OpenCL C. That of a parameter that is passed by value is private.
+/// An address space of OpenCL C. A parameter that is passed by value is `Private`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "they are OpenCL's")]
 pub enum Space {
@@ -54,14 +54,16 @@ pub(super) fn c_string(text: &str) -> Result<CString, JobError> {
 
 fn create(program: &Handle, name: &str) -> Result<Handle, JobError> {
     let raw = kernel::create_kernel(program.raw(), &c_string(name)?).map_err(status::of("clCreateKernel"))?;
-    // SAFETY: just created.
+    // SAFETY: the kernel was just created, so this reference is owned.
     Ok(unsafe { Handle::new(raw, kernel::release_kernel) })
 }
 
-/// Drivers need only report parameters for a program that was built from source.
+/// The signatures of a program's kernels. A driver need only report parameters for a program that was built
+/// from source.
 pub(super) fn signatures(program: &Handle) -> Result<Vec<Signature>, JobError> {
     let info = |name| program::get_program_info(program.raw(), name);
-    // With no kernel, some drivers fail these calls, and PoCL gives arbitrary bytes as the names.
+    // For a program with no kernel, some drivers fail these calls, and PoCL gives arbitrary bytes as the
+    // names.
     if info(program::CL_PROGRAM_NUM_KERNELS).is_ok_and(|count| count.to_size() == 0) {
         return Ok(Vec::new());
     }
@@ -87,51 +89,62 @@ fn parameter(kernel: &Handle, index: u32) -> Option<Parameter> {
     Some(Parameter { name: name.into(), type_name: type_name.into(), space })
 }
 
-/// A built program, as the compiler thread hands it over.
-pub(super) struct Built {
+/// A built program, as the compiler thread hands it to the worker thread.
+pub(super) struct BuiltProgram {
     pub(super) handle: Handle,
     pub(super) signatures: Vec<Signature>,
 }
 
-/// A built program.
+/// A built program, with the kernel objects that have been created from it. Clones share both.
 #[derive(Clone)]
 pub struct Program {
-    // Before the program, so that they are released first.
+    // Declared before `built`, so that the kernels are released before their program.
     kernels: Rc<RefCell<HashMap<String, Rc<Kernel>>>>,
-    built: Arc<Built>,
+    built: Arc<BuiltProgram>,
 }
 
 impl Program {
-    pub(super) fn new(built: Built) -> Self {
+    pub(super) fn new(built: BuiltProgram) -> Self {
         Self { kernels: Rc::default(), built: Arc::new(built) }
     }
 
-    /// Its kernels, if it was built with [`SIGNATURES_OPTION`].
+    /// The signatures of the program's kernels. Empty unless it was built with [`SIGNATURES_OPTION`].
     pub fn signatures(&self) -> &[Signature] {
         &self.built.signatures
     }
 
-    pub(super) fn kernel(&self, name: &str, device: &Device) -> Result<Rc<Kernel>, JobError> {
+    /// The kernel `name`, which is created on first use.
+    pub(super) fn kernel(
+        &self,
+        name: &str,
+        context: &Context,
+        capabilities: &Capabilities,
+    ) -> Result<Rc<Kernel>, JobError> {
         if let Some(kernel) = self.kernels.borrow().get(name) {
             return Ok(kernel.clone());
         }
         let handle = create(&self.built.handle, name)?;
         let info = |name| {
-            kernel::get_kernel_work_group_info(handle.raw(), device.context.device.0, name)
+            kernel::get_kernel_work_group_info(handle.raw(), context.device.0, name)
                 .map_err(status::of("clGetKernelWorkGroupInfo"))
         };
         let group = info(kernel::CL_KERNEL_WORK_GROUP_SIZE)?.to_size();
-        let group = group.min(device.capabilities.max_group_size.unwrap_or(usize::MAX));
-        let required = <[usize; 3]>::try_from(info(kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_vec_size());
+        let group = group.min(capabilities.max_group_size.unwrap_or(usize::MAX));
+        let required_group =
+            <[usize; 3]>::try_from(info(kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_vec_size());
         let signature = self.signatures().iter().find(|signature| signature.name == name);
         let is_constant = |parameter: &Option<Parameter>| {
             parameter.as_ref().is_some_and(|parameter| parameter.space == Space::Constant)
         };
         let kernel = Rc::new(Kernel {
-            limits: Limits { group, group_sizes: device.capabilities.max_group_sizes },
-            required: required.ok().filter(|sizes| !sizes.contains(&0)),
+            limits: Limits { group, group_sizes: capabilities.max_group_sizes },
+            required_group: required_group.ok().filter(|sizes| !sizes.contains(&0)),
             local_bytes: info(kernel::CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong(),
-            constant: signature.iter().flat_map(|signature| &signature.parameters).map(is_constant).collect(),
+            is_constant: signature
+                .iter()
+                .flat_map(|signature| &signature.parameters)
+                .map(is_constant)
+                .collect(),
             handle,
         });
         self.kernels.borrow_mut().insert(name.into(), kernel.clone());
@@ -142,29 +155,31 @@ impl Program {
 pub(super) struct Kernel {
     pub(super) handle: Handle,
     pub(super) limits: Limits,
-    /// Its `reqd_work_group_size`.
-    required: Option<[usize; 3]>,
-    /// Local memory that it declares itself.
+    /// The kernel's `reqd_work_group_size`, if it declares one.
+    required_group: Option<[usize; 3]>,
+    /// Bytes of local memory that the kernel declares itself, not counting its arguments.
     local_bytes: u64,
-    /// Which parameters are known to be `__constant`.
-    constant: Vec<bool>,
+    /// For each parameter, whether it is known to be `__constant`.
+    is_constant: Vec<bool>,
 }
 
 impl Kernel {
-    /// Checks all that a driver would answer with a bare code, or by faulting, and plans the launch.
+    /// Plans a launch, after checking each limit that a driver would report with a bare error code, or by
+    /// faulting.
     pub(super) fn plan(
         &self,
         request: &Request,
         arguments: &[Argument<'_>],
-        device: &Device,
+        context: &Context,
+        capabilities: &Capabilities,
     ) -> Result<Option<Launch>, JobError> {
         let refuse = |why| Err(JobError::Refused(why));
         let mut local = self.local_bytes;
         for (index, argument) in arguments.iter().enumerate() {
-            match (argument, device.context.constant_bytes) {
+            match (argument, context.constant_bytes) {
                 (Argument::Local(bytes), _) => local = local.saturating_add(*bytes as u64),
                 (Argument::Buffer(buffer), limit)
-                    if self.constant.get(index) == Some(&true) && buffer.bytes() as u64 > limit =>
+                    if self.is_constant.get(index) == Some(&true) && buffer.bytes() as u64 > limit =>
                 {
                     let bytes = buffer.bytes();
                     return refuse(format!(
@@ -174,19 +189,19 @@ impl Kernel {
                 _ => {}
             }
         }
-        if local > device.context.local_bytes {
-            let limit = device.context.local_bytes;
+        if local > context.local_bytes {
+            let limit = context.local_bytes;
             return refuse(format!("{local} bytes of local memory are above the device's limit of {limit}"));
         }
         let mut limits = self.limits;
-        let group = match (request.group, self.required) {
-            (Group::Exactly(sizes), Some(required)) if sizes != required => {
-                return refuse(format!("the kernel requires groups of {required:?}, not {sizes:?}"));
+        let group = match (request.group, self.required_group) {
+            (Group::Exactly(sizes), Some(required_group)) if sizes != required_group => {
+                return refuse(format!("the kernel requires groups of {required_group:?}, not {sizes:?}"));
             }
-            (_, Some(required)) => {
-                // It was compiled for this size, whatever the driver reports as its limit.
-                limits.group = device.capabilities.max_group_size.unwrap_or(limits.group);
-                Group::Exactly(required)
+            (_, Some(required_group)) => {
+                // The kernel was compiled for this size, whatever the driver reports as the kernel's limit.
+                limits.group = capabilities.max_group_size.unwrap_or(limits.group);
+                Group::Exactly(required_group)
             }
             (group, None) => group,
         };

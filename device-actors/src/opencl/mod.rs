@@ -1,31 +1,38 @@
 //! OpenCL devices. Only OpenCL 1.2 is used.
 
 mod adopted;
+mod argument;
 mod buffers;
 mod commands;
 mod compiler;
 mod context;
+mod describe;
+mod device;
 mod discovery;
 mod disk_cache;
+mod event;
 mod exit;
 mod handle;
+mod handoff;
 mod installed;
 mod kernel;
 mod pocl;
 mod session;
 #[cfg(unix)]
 mod signals;
+mod source;
 mod status;
 mod worker;
 mod working_set;
 
 pub use adopted::{AdoptError, Queue, SharedMemory};
+pub use argument::Argument;
 pub use buffers::Buffer;
-pub use compiler::Source;
-pub(crate) use discovery::DeviceId;
 pub use discovery::{Discovery, discover};
 pub use exit::guard_exit;
+pub(crate) use handle::DeviceId;
 pub use kernel::{Parameter, Program, SIGNATURES_OPTION, Signature, Space};
-pub use session::{Argument, Session};
+pub use session::Session;
+pub use source::Source;
 pub(crate) use worker::start;
 pub use working_set::Need;

@@ -1,92 +1,51 @@
-//! An OpenCL device, as one run of a job sees it.
+//! What a job can do while it runs on an OpenCL device: build programs, transfer data and launch kernels.
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use opencl3::types::CL_NON_BLOCKING;
 use opencl3::{command_queue as queue, kernel};
 
-use super::buffers::Buffers;
-use super::commands::Commands;
-use super::compiler::Programs;
-use super::context::{Context, QUEUES};
-use super::working_set::Waiters;
-use super::{Buffer, Program, Queue, Source, status};
+use super::commands::CommandTracker;
+use super::kernel::Kernel;
+use super::{Argument, Buffer, Program, Source, status};
 use crate::launch::{self, Request};
 use crate::memory::Block;
-use crate::state::Link;
 use crate::{Capabilities, JobError};
 
-/// Uploads go through pinned memory in pieces of this size, so that copying overlaps sending.
-const UPLOAD_PIECE: usize = 4 << 20;
-const SMALL_DOWNLOAD: usize = 1 << 20;
+/// Uploads go through pinned memory in pieces of this size, so that copying one piece overlaps sending the
+/// last.
+const UPLOAD_PIECE_BYTES: usize = 4 << 20;
+/// Before a download of more bytes than this, the commands so far are flushed.
+const SMALL_DOWNLOAD_BYTES: usize = 1 << 20;
 
-/// What the runs on one device share. It never leaves the worker thread.
-pub(super) struct Device {
-    pub(super) capabilities: Capabilities,
-    pub(super) programs: Programs,
-    pub(super) buffers: Arc<Buffers>,
-    pub(super) context: Arc<Context>,
-    pub(super) link: Arc<Link>,
-    /// How many runs use each queue.
-    pub(super) users: [Cell<usize>; QUEUES],
-    pub(super) waiters: Waiters,
-    pub(super) adopted: Option<Queue>,
-}
-
-impl Drop for Device {
-    fn drop(&mut self) {
-        // Handles may outlive the device, and must not keep its context alive.
-        self.link.shelf.oldest_first().flatten().for_each(|data| drop(data.remove_copy(&self.link)));
-    }
-}
-
-/// An argument of a kernel.
-#[derive(Clone, Copy)]
-pub enum Argument<'a> {
-    /// A `__global` or `__constant` pointer.
-    Buffer(&'a Buffer),
-    /// A scalar, as its bytes.
-    Value(&'a [u8]),
-    /// A `__local` pointer to this many bytes.
-    Local(usize),
-}
-
-impl<'a> Argument<'a> {
-    /// A scalar.
-    pub fn value<T: bytemuck::Pod>(value: &'a T) -> Self {
-        Self::Value(bytemuck::bytes_of(value))
-    }
-}
-
-/// An OpenCL device, as one run of a job sees it. Its commands run in order.
+/// An OpenCL device, as one run of a job sees it. The run's commands execute in order.
 pub struct Session {
-    pub(super) commands: Rc<Commands>,
+    pub(super) commands: Rc<CommandTracker>,
     pub(super) launch_work: f64,
 }
 
 impl Session {
-    /// What the device is.
+    /// The device's identity and limits.
     pub fn device(&self) -> &Capabilities {
         &self.commands.device.capabilities
     }
 
-    /// The most operations that one launch should do.
+    /// The most arithmetic operations that one launch should do, so that other work is not kept waiting.
     pub fn launch_work(&self) -> f64 {
         self.launch_work
     }
 
     /// Whether `copies` buffers of this size would fit in the device, were it empty.
     pub fn could_hold(&self, copies: usize, bytes: usize) -> bool {
-        self.commands.device.buffers.total(std::iter::repeat_n(bytes, copies)).is_ok()
+        self.commands.device.buffers.required_bytes(std::iter::repeat_n(bytes, copies)).is_ok()
     }
 
-    /// The program that `key` names, from memory, from disk, or built from what `generate` gives.
+    /// The program with this key: from memory, from the disk cache, or built from the source that
+    /// `generate` gives.
     pub async fn program(
         &self,
         key: u128,
@@ -95,17 +54,18 @@ impl Session {
         self.commands.device.programs.get(key, generate).await
     }
 
-    /// The most work-items in a group of the kernel `name`.
+    /// The most work-items in a one-dimensional work-group of the kernel `name`.
     pub fn group_limit(&self, program: &Program, name: &str) -> Result<usize, JobError> {
-        let limits = program.kernel(name, &self.commands.device)?.limits;
+        let limits = self.kernel(program, name)?.limits;
         Ok(limits.group.min(limits.group_sizes[0]))
     }
 
-    /// Device memory with arbitrary contents. Unlike [`reserve`](Self::reserve), it never waits.
+    /// A buffer with arbitrary contents. Unlike [`reserve`](Self::reserve), this fails instead of waiting
+    /// for memory.
     pub fn buffer(&self, bytes: usize) -> Result<Buffer, JobError> {
         let device = &self.commands.device;
-        device.make_room(device.buffers.total([bytes])?)?;
-        device.buffers.take(bytes, device.buffers.room().saturating_sub(bytes) / 8)
+        device.make_room(device.buffers.required_bytes([bytes])?)?;
+        device.buffers.take(bytes, device.buffers.available_bytes().saturating_sub(bytes) / 8)
     }
 
     /// A new buffer holding `data`.
@@ -115,17 +75,18 @@ impl Session {
         Ok(buffer)
     }
 
-    /// Writes `parts` one after another from the start of `buffer`. Small ones travel together.
+    /// Writes `parts` one after another from the start of `buffer`. Small parts share one transfer.
     pub async fn write(&self, buffer: &Buffer, parts: &[&[u8]]) -> Result<(), JobError> {
         let total = parts.iter().map(|part| part.len()).sum();
-        within(buffer, &(0..total))?;
+        check_range(buffer, &(0..total))?;
         let (mut parts, mut part) = (parts.iter(), &[][..]);
-        for (index, offset) in (0..total).step_by(UPLOAD_PIECE).enumerate() {
+        for (index, offset) in (0..total).step_by(UPLOAD_PIECE_BYTES).enumerate() {
             if index % 8 == 7 {
-                // Frees the pieces so far, and lets other work in.
+                // Waiting frees the staging memory of the pieces so far, and lets other runs use the
+                // device.
                 self.finish().await;
             }
-            let size = UPLOAD_PIECE.min(total - offset);
+            let size = UPLOAD_PIECE_BYTES.min(total - offset);
             let mut block = self.block(size)?;
             let mut unfilled = block.as_mut_slice::<u8>();
             while !unfilled.is_empty() {
@@ -152,14 +113,14 @@ impl Session {
                     null_mut(),
                 )
             })?;
-            self.commands.device.link.totals.uploaded_bytes.fetch_add(size as u64, Relaxed);
+            self.commands.device.state.transfers.uploaded_bytes.fetch_add(size as u64, Relaxed);
         }
         Ok(())
     }
 
     /// Copies all of `from` to the start of `to`.
     pub fn copy(&self, from: &Buffer, to: &Buffer) -> Result<(), JobError> {
-        if !within(to, &(0..from.bytes()))? {
+        if !check_range(to, &(0..from.bytes()))? {
             return Ok(());
         }
         let queue = self.commands.queue();
@@ -171,7 +132,7 @@ impl Session {
 
     /// Sets these bytes of `buffer` to zero.
     pub fn zero(&self, buffer: &Buffer, bytes: Range<usize>) -> Result<(), JobError> {
-        if !within(buffer, &bytes)? {
+        if !check_range(buffer, &bytes)? {
             return Ok(());
         }
         let (queue, pattern) = (self.commands.queue(), std::ptr::from_ref(&0u32).cast());
@@ -204,8 +165,8 @@ impl Session {
         request: &Request,
         arguments: &[Argument<'_>],
     ) -> Result<(), JobError> {
-        let kernel = program.kernel(name, &self.commands.device)?;
-        let planned = kernel.plan(request, arguments, &self.commands.device)?;
+        let kernel = self.kernel(program, name)?;
+        let planned = kernel.plan(request, arguments, &self.commands.device.context, self.device())?;
         let Some(launch::Launch { global, local }) = planned else { return Ok(()) };
         let mut buffers = Vec::new();
         for (index, argument) in (0..).zip(arguments) {
@@ -232,16 +193,18 @@ impl Session {
         })
     }
 
-    /// These bytes of `buffer`, once the commands before have ended, in pooled host memory.
+    /// Downloads these bytes of `buffer` into pooled host memory, once the run's earlier commands have
+    /// ended.
     pub async fn download(&self, buffer: &Buffer, bytes: Range<usize>) -> Result<Block, JobError> {
-        if !within(buffer, &bytes)? {
+        if !check_range(buffer, &bytes)? {
             return Block::unpooled(0);
         }
-        if bytes.len() > SMALL_DOWNLOAD {
-            // A large first download has to pin its memory, and the device can work meanwhile.
+        if bytes.len() > SMALL_DOWNLOAD_BYTES {
+            // The first large download has to pin host memory, which is slow, and the device can work
+            // meanwhile.
             self.commands.flush()?;
         }
-        self.commands.device.link.totals.downloaded_bytes.fetch_add(bytes.len() as u64, Relaxed);
+        self.commands.device.state.transfers.downloaded_bytes.fetch_add(bytes.len() as u64, Relaxed);
         let block = Rc::new(self.block(bytes.len())?);
         let (queue, to) = (self.commands.queue(), block.as_ptr().cast());
         // SAFETY: the range was checked, and the block is held, and not read, until the command ends.
@@ -262,24 +225,30 @@ impl Session {
         Rc::into_inner(block).ok_or_else(|| JobError::Refused("a download is still in flight".into()))
     }
 
-    /// Waits for the commands so far, while other runs use the device. If one of them fails, the
-    /// worker ends the run here.
+    /// Waits for the run's commands so far, while other runs use the device. If a command fails, this never
+    /// returns: the worker ends the run with the error.
     pub async fn finish(&self) {
-        // The worker polls the commands of every run, and then the runs whose commands have ended.
+        // No waker is needed: the worker polls every run's commands, and then each run whose commands have
+        // ended.
         std::future::poll_fn(|_| if self.commands.is_idle() { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 
+    fn kernel(&self, program: &Program, name: &str) -> Result<Rc<Kernel>, JobError> {
+        program.kernel(name, &self.commands.device.context, self.device())
+    }
+
+    /// Pooled host memory for a transfer, pinned unless the device shares the host's memory.
     fn block(&self, bytes: usize) -> Result<Block, JobError> {
         let device = &self.commands.device;
         device
-            .link
+            .state
             .pool
             .take(bytes, |slab| if self.device().kind.is_cpu() { None } else { device.context.pin(slab) })
     }
 }
 
-/// Whether `bytes` is worth a command, or an error if it is not inside `buffer`.
-fn within(buffer: &Buffer, bytes: &Range<usize>) -> Result<bool, JobError> {
+/// Checks that `bytes` lies inside `buffer`, and returns whether it is non-empty and so needs a command.
+fn check_range(buffer: &Buffer, bytes: &Range<usize>) -> Result<bool, JobError> {
     if bytes.end > buffer.bytes() {
         return Err(JobError::Refused(format!("bytes {bytes:?} are outside a buffer of {}", buffer.bytes())));
     }

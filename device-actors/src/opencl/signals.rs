@@ -1,34 +1,35 @@
 //! Keeping drivers from taking over the application's signals.
 //!
-//! A driver with LLVM inside installs handlers that put back whatever came before them and raise the
-//! signal again. Libraries such as tokio call the handler that they replaced, so a service that is told
-//! to stop would be killed at once instead.
+//! A driver with LLVM inside installs signal handlers that restore the previous handler and raise the
+//! signal again. Libraries such as tokio call the handler that they replaced, so a service that is asked to
+//! stop would be killed at once instead.
 
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 
 use libc::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGXCPU, SIGXFSZ, c_int, sigaction};
 
-/// Not those of faults, which a CPU driver needs for its kernels.
+/// The signals whose handlers are restored. Those of faults, such as SIGSEGV, are left out: a CPU driver
+/// needs them for its kernels.
 const SIGNALS: [c_int; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGPIPE, SIGXCPU, SIGXFSZ];
 
-/// When it is dropped, it removes the handlers that other libraries have installed since it was made.
-pub(super) struct Guard([Option<sigaction>; SIGNALS.len()]);
+/// On drop, removes the signal handlers that shared libraries have installed since the guard was made.
+pub(super) struct HandlerGuard([Option<sigaction>; SIGNALS.len()]);
 
-impl Guard {
+impl HandlerGuard {
     pub(super) fn new() -> Self {
         Self(SIGNALS.map(action))
     }
 }
 
-impl Drop for Guard {
+impl Drop for HandlerGuard {
     fn drop(&mut self) {
-        let application = image(action as *const () as usize);
+        let application = module_base(action as *const () as usize);
         for (signal, before) in SIGNALS.into_iter().zip(self.0) {
             if let Some((before, now)) = before.zip(action(signal))
                 && now.sa_sigaction != before.sa_sigaction
-                // The application's own threads may have installed one meanwhile.
-                && image(now.sa_sigaction).is_some_and(|image| Some(image) != application)
+                // The application's own threads may have installed a handler meanwhile, and that one stays.
+                && module_base(now.sa_sigaction).is_some_and(|module_base| Some(module_base) != application)
             {
                 // SAFETY: `before` is what the system gave for this signal.
                 unsafe { libc::sigaction(signal, &before, null_mut()) };
@@ -43,8 +44,8 @@ fn action(signal: c_int) -> Option<sigaction> {
     unsafe { (libc::sigaction(signal, null(), action.as_mut_ptr()) == 0).then(|| action.assume_init()) }
 }
 
-/// Where the program or library that holds `address` is loaded.
-fn image(address: usize) -> Option<usize> {
+/// The base address of the executable or shared library that contains `address`.
+fn module_base(address: usize) -> Option<usize> {
     let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: the address is only compared, and `info` is plain data for which zeros are valid.
     unsafe {

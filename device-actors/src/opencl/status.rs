@@ -1,15 +1,15 @@
-//! The one place where the driver's codes become errors.
+//! The one place where OpenCL's error codes become job errors.
 
 use opencl3::error_codes::*;
 
 use crate::JobError;
 
-/// Names a failed call and its code.
+/// A message that names a failed OpenCL call and its error code.
 pub(super) fn describe(call: &str, code: i32) -> String {
     format!("{call} failed with {} ({code})", error_text(code))
 }
 
-/// For `map_err` on the result of `call`.
+/// A function for `map_err` that classifies the error code of the OpenCL function `call`.
 pub(super) fn of(call: &'static str) -> impl Fn(i32) -> JobError {
     move |code| match code {
         CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
@@ -28,7 +28,8 @@ pub(super) fn of(call: &'static str) -> impl Fn(i32) -> JobError {
         | CL_INVALID_WORK_GROUP_SIZE
         | CL_INVALID_WORK_ITEM_SIZE
         | CL_INVALID_GLOBAL_WORK_SIZE => JobError::Refused(describe(call, code)),
-        // CL_OUT_OF_RESOURCES is among the rest: drivers give it after a kernel has faulted.
+        // Any other code is a device fault. That includes CL_OUT_OF_RESOURCES, which drivers give after a
+        // kernel has faulted.
         _ => JobError::Device(describe(call, code)),
     }
 }

@@ -1,4 +1,4 @@
-//! The thread that makes a device's driver calls, and runs its jobs' futures between them.
+//! An OpenCL device's worker thread, which makes the driver calls and polls jobs' futures between them.
 
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock, mpsc};
@@ -10,31 +10,35 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use tracing::Instrument;
 
-use super::buffers::Buffers;
-use super::commands::Commands;
-use super::compiler::Programs;
+use super::buffers::BufferPool;
+use super::commands::CommandTracker;
+use super::compiler::ProgramCache;
 use super::context::Context;
-use super::session::Device;
+use super::device::Device;
 use super::{DeviceId, Session, exit};
-use crate::order::contain;
-use crate::state::{Engine, Fetched, Link, Ready};
-use crate::{Backend, Data, Done, Environment, Job, JobError, Order};
+use crate::engine::{Engine, StartReply};
+use crate::error::catch_job_panic;
+use crate::instance::Instance;
+use crate::resident::FetchReply;
+use crate::state::DeviceState;
+use crate::{Backend, Data, Done, Environment, Job, JobError, WorkOrder};
 
-/// How long after its last progress a GPU's worker keeps polling. A callback takes 25 µs longer
-/// than a poll, and this is longer than a launch should last.
-const SPIN: Duration = Duration::from_millis(20);
-/// How long a GPU's worker stays awake with nothing to do. Waking it costs more than a small task,
-/// and callers who wait for each result send the next one at once.
-const LINGER: Duration = Duration::from_micros(300);
-/// Callbacks do not report failure, so a sleeping worker still looks this often.
-const RECHECK: Duration = Duration::from_millis(5);
+/// How long after its last progress a GPU's worker polls running commands before it sleeps. A callback
+/// takes 25 µs longer than a poll, and this time is longer than a launch should last.
+const BUSY_SPIN: Duration = Duration::from_millis(20);
+/// How long a GPU's worker spins with no commands running before it sleeps. Waking the worker costs more
+/// than a small task, and a caller that awaits each result sends the next task at once.
+const IDLE_SPIN: Duration = Duration::from_micros(300);
+/// The driver's callbacks do not report failure, so a sleeping worker still polls its commands this often.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 enum Work {
-    Run(Order),
+    Run(WorkOrder),
     Build(Arc<dyn Job>, tracing::Span),
-    Fetch(Data, Fetched),
+    Fetch(Data, FetchReply),
 }
 
+/// A waker that unparks the worker thread, once that thread has started.
 #[derive(Default)]
 struct Unparker(OnceLock<Thread>);
 
@@ -44,60 +48,69 @@ impl Wake for Unparker {
     }
 }
 
+/// The actor's end of the worker thread.
 struct OpenClEngine {
     inbox: mpsc::Sender<Work>,
-    link: Arc<Link>,
+    state: Arc<DeviceState>,
 }
 
 impl Engine for OpenClEngine {
-    fn run(&self, orders: Vec<Order>) {
+    fn run(&self, orders: Vec<WorkOrder>) {
         orders.into_iter().for_each(|order| _ = self.inbox.send(Work::Run(order)));
-        self.nudge();
+        self.check_cancellations();
     }
 
     fn build(&self, job: Arc<dyn Job>, span: tracing::Span) {
         let _ = self.inbox.send(Work::Build(job, span));
-        self.nudge();
+        self.check_cancellations();
     }
 
-    fn fetch(&self, data: Data, reply: Fetched) {
+    fn fetch(&self, data: Data, reply: FetchReply) {
         let _ = self.inbox.send(Work::Fetch(data, reply));
-        self.nudge();
+        self.check_cancellations();
     }
 
-    fn nudge(&self) {
-        self.link.wake();
+    fn check_cancellations(&self) {
+        self.state.wake();
     }
 }
 
 impl Drop for OpenClEngine {
     fn drop(&mut self) {
-        self.link.retire();
-        self.nudge();
+        self.state.stop();
+        self.check_cancellations();
     }
 }
 
+/// Starts the worker thread, which opens the device and reports the outcome through `ready`.
 pub(crate) fn start(
     backend: &Backend,
     id: DeviceId,
     environment: &Environment,
-    link: Arc<Link>,
-    ready: Ready,
+    instance: Arc<Instance>,
+    ready: StartReply,
 ) -> Result<Box<dyn Engine>, String> {
-    let (sender, inbox) = mpsc::channel();
+    let (state, (sender, inbox)) = (instance.state.clone(), mpsc::channel());
     let unparker = Arc::new(Unparker::default());
-    link.waker.get_or_init(|| unparker.clone().into());
-    let engine = OpenClEngine { inbox: sender, link: link.clone() };
+    state.waker.get_or_init(|| unparker.clone().into());
+    let engine = OpenClEngine { inbox: sender, state: state.clone() };
     let (backend, threads, environment) = (backend.clone(), &environment.threads, environment.clone());
-    let name = format!("{}worker", link.thread_prefix);
+    let name = format!("{}worker", state.thread_prefix);
     let run = move || {
         unparker.0.get_or_init(thread::current);
-        link.guard(|| match open(&backend, id, &environment, &link) {
+        state.catch_device_panic(|| match open(&backend, id, &environment, &instance) {
             Err(error) => drop(ready.send(Err(error.to_string()))),
             Ok(device) => {
                 let _ = ready.send(Ok(()));
-                Worker { device, inbox, waker: unparker.into(), runs: Vec::new(), draining: Vec::new() }
-                    .serve();
+                Worker {
+                    device,
+                    instance,
+                    inbox,
+                    waker: unparker.into(),
+                    runs: Vec::new(),
+                    draining: Vec::new(),
+                }
+                .serve();
             }
         });
     };
@@ -109,64 +122,73 @@ fn open(
     backend: &Backend,
     id: DeviceId,
     environment: &Environment,
-    link: &Arc<Link>,
+    instance: &Instance,
 ) -> Result<Rc<Device>, JobError> {
-    let _inside = exit::try_enter().ok_or_else(|| JobError::Device("the process is exiting".into()))?;
-    // Intel's CPU driver installs its handlers with the first context.
+    let state = &instance.state;
+    let _permit = exit::try_enter().ok_or_else(|| JobError::Device("the process is exiting".into()))?;
+    // Intel's CPU driver installs its signal handlers when the first context is created.
     #[cfg(unix)]
-    let _signals = super::signals::Guard::new();
+    let _signals = super::signals::HandlerGuard::new();
     let context = Arc::new(Context::new(id, backend.adopted.as_ref())?);
-    let programs = Programs::start(context.clone(), backend.capabilities.clone(), environment, link.clone());
+    let programs =
+        ProgramCache::start(context.clone(), backend.capabilities.clone(), environment, state.clone());
     let device = Rc::new(Device {
         capabilities: backend.capabilities.clone(),
         programs: programs.map_err(|error| JobError::Device(format!("its thread did not start: {error}")))?,
-        buffers: Buffers::new(context.clone(), link.clone(), backend),
+        buffers: BufferPool::new(context.clone(), state.clone(), backend),
         context,
-        link: link.clone(),
-        users: Default::default(),
+        state: state.clone(),
+        store: instance.store.clone(),
+        runs_per_queue: Default::default(),
         waiters: Default::default(),
         adopted: backend.adopted.clone(),
     });
 
-    // A context can come up on a device that does nothing, so send a word there and back.
-    let session = Session { commands: Commands::new(device.clone()), launch_work: 0.0 };
+    // A context can be created on a device that does no work, so test it with an upload and a download.
+    let session = Session { commands: CommandTracker::new(device.clone()), launch_work: 0.0 };
     let mut echo = std::pin::pin!(async { session.download(&session.upload(b"echo").await?, 0..4).await });
     loop {
         match echo.as_mut().now_or_never().transpose()? {
             Some(block) if block.as_slice::<u8>() == b"echo" => return Ok(device),
             Some(_) => return Err(JobError::Device("it did not return the bytes that it was sent".into())),
-            None if link.is_retired() => return Err(JobError::Device("it did not answer".into())),
+            None if state.is_stopped() => return Err(JobError::Device("it did not answer".into())),
             None if !session.commands.poll()? => thread::sleep(Duration::from_micros(100)),
             None => {}
         }
     }
 }
 
+/// A work order, build or fetch that is under way.
 struct Run {
-    /// Only an order's future gives products.
+    /// Builds and fetches end with an empty `Done`: only a work order has products.
     future: LocalBoxFuture<'static, Result<Done, JobError>>,
-    commands: Rc<Commands>,
+    commands: Rc<CommandTracker>,
     work: Work,
 }
 
 struct Worker {
     runs: Vec<Run>,
-    /// The commands of runs that ended or were cancelled before those did.
-    draining: Vec<Rc<Commands>>,
+    /// The commands of runs that have ended or were cancelled, kept until the commands themselves have
+    /// ended.
+    draining: Vec<Rc<CommandTracker>>,
     device: Rc<Device>,
+    instance: Arc<Instance>,
     inbox: mpsc::Receiver<Work>,
     waker: Waker,
 }
 
 impl Worker {
+    /// The worker's loop, until the device stops or the process exits.
     fn serve(mut self) {
-        let link = self.device.link.clone();
+        let state = self.device.state.clone();
         let mut last_progress = Instant::now();
-        // Kept while any command runs, since the driver's own threads are then at work.
-        let Some(mut inside) = exit::try_enter() else { return };
-        while !link.is_retired() && !exit::is_exiting() {
-            // Even after a panic its commands are waited for below, or their memory would be lost.
-            let Some(progressed) = link.guard(|| self.turn()) else { break };
+        // The permit delays the process's exit. It is held while any command runs, since the driver's own
+        // threads are then at work, and is given up only for an idle sleep.
+        let Some(mut permit) = exit::try_enter() else { return };
+        while !state.is_stopped() && !exit::is_exiting() {
+            // After a panic the loop only breaks: running commands are still awaited below, or their memory
+            // would be leaked.
+            let Some(progressed) = state.catch_device_panic(|| self.poll_all()) else { break };
             if progressed {
                 last_progress = Instant::now();
                 continue;
@@ -174,38 +196,38 @@ impl Worker {
             let busy =
                 self.runs.iter().map(|run| &run.commands).chain(&self.draining).filter(|c| !c.is_idle());
             let (mut busy, spins) = (busy.peekable(), !self.device.capabilities.kind.is_cpu());
-            let patience = if busy.peek().is_none() { LINGER } else { SPIN };
-            if spins && last_progress.elapsed() < patience {
+            let spin_time = if busy.peek().is_none() { IDLE_SPIN } else { BUSY_SPIN };
+            if spins && last_progress.elapsed() < spin_time {
                 thread::yield_now();
             } else if busy.peek().is_none() {
-                drop(inside);
+                drop(permit);
                 thread::park();
                 let Some(again) = exit::try_enter() else { return };
-                inside = again;
+                permit = again;
             } else {
                 busy.for_each(|commands| commands.unpark_when_complete());
-                thread::park_timeout(RECHECK);
+                thread::park_timeout(POLL_INTERVAL);
             }
         }
         self.draining.extend(self.runs.drain(..).map(|run| run.commands));
         let start = Instant::now();
-        while !self.draining.is_empty() && start.elapsed() < exit::PATIENCE {
+        while !self.draining.is_empty() && start.elapsed() < exit::EXIT_TIMEOUT {
             self.draining.retain(|commands| commands.poll() == Ok(false));
             thread::sleep(Duration::from_micros(200));
         }
     }
 
-    /// Does all that can be done without waiting. Returns whether that was anything.
-    fn turn(&mut self) -> bool {
+    /// Does everything that can be done without waiting, and returns whether there was anything.
+    fn poll_all(&mut self) -> bool {
         let mut progressed = false;
-        // One at a time, since some drivers run a kernel inside the call that enqueues it, and
-        // results that are ready must not wait behind that.
+        // One new item in each pass: some drivers run a kernel inside the call that enqueues it, and
+        // results that are ready must not wait behind several such calls.
         if let Ok(work) = self.inbox.try_recv() {
             self.accept(work);
             progressed = true;
         }
         let mut index = 0;
-        while let Some(run) = self.runs.get_mut(index).filter(|_| !self.device.link.is_retired()) {
+        while let Some(run) = self.runs.get_mut(index).filter(|_| !self.device.state.is_stopped()) {
             let was_idle = run.commands.is_idle();
             let outcome = match (&run.work, run.commands.poll()) {
                 (_, Err(error)) => Poll::Ready(Some(Err(error))),
@@ -214,7 +236,8 @@ impl Worker {
                 (_, Ok(true)) => {
                     let outcome = run.future.poll_unpin(&mut TaskContext::from_waker(&self.waker));
                     progressed |= !was_idle || !run.commands.is_idle();
-                    // At once, so that the event that ends them is not behind another run's commands.
+                    // Flushed at once, so that the marker that ends this run's commands is not queued
+                    // behind another run's.
                     let flushed = run.commands.flush();
                     flushed.map_or_else(|error| Poll::Ready(Err(error)), |()| outcome).map(Some)
                 }
@@ -232,7 +255,7 @@ impl Worker {
         self.draining.retain(|commands| match commands.poll() {
             Ok(ended) => !ended,
             Err(JobError::Device(cause)) => {
-                self.device.link.fail(cause);
+                self.device.state.fail(cause);
                 false
             }
             Err(_) => false,
@@ -242,27 +265,27 @@ impl Worker {
     }
 
     fn accept(&mut self, work: Work) {
-        let commands = Commands::new(self.device.clone());
+        let commands = CommandTracker::new(self.device.clone());
         let session = |launch_work| Session { commands: commands.clone(), launch_work };
         let no_products = |result: Result<(), _>| result.map(|()| Done { products: Vec::new(), work: 0.0 });
         let future = match &work {
             Work::Run(order) => {
                 let (job, range, session) =
                     (order.job.clone(), order.range.clone(), session(order.launch_work));
-                match self.device.link.injected(order) {
-                    Ok(()) => {
-                        contain(|| job.on_opencl(range, session)).instrument(order.span.clone()).boxed_local()
-                    }
+                match self.instance.inject_fault(order) {
+                    Ok(()) => catch_job_panic(|| job.on_opencl(range, session))
+                        .instrument(order.span.clone())
+                        .boxed_local(),
                     Err(error) => futures::future::err(error).boxed_local(),
                 }
             }
             Work::Build(job, span) => {
                 let (job, session) = (job.clone(), session(0.0));
-                contain(|| job.build(session)).instrument(span.clone()).map(no_products).boxed_local()
+                catch_job_panic(|| job.build(session)).instrument(span.clone()).map(no_products).boxed_local()
             }
             Work::Fetch(data, _) => {
                 let (data, session) = (data.clone(), session(0.0));
-                async move { session.bring_home(&data).await }.map(no_products).boxed_local()
+                async move { session.download_host_copy(&data).await }.map(no_products).boxed_local()
             }
         };
         self.runs.push(Run { future, commands, work });
@@ -275,9 +298,9 @@ impl Worker {
         }
         self.draining.extend(Some(commands).filter(|commands| !commands.is_idle()));
         match work {
-            Work::Run(order) => self.device.link.end(order, result),
-            Work::Build(job, _) => self.device.link.built(job.profile().key, result.transpose().map(drop)),
-            Work::Fetch(_, reply) => self.device.link.fetched(reply, result.transpose().map(drop)),
+            Work::Run(order) => self.instance.order_ended(order, result),
+            Work::Build(job, _) => self.instance.build_ended(job.profile().key, result.transpose().map(drop)),
+            Work::Fetch(_, reply) => self.instance.fetch_ended(reply, result.transpose().map(drop)),
         }
     }
 }

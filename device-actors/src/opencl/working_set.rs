@@ -1,28 +1,26 @@
-//! Getting all that a run needs into a device's memory, and keeping what it makes there.
+//! Getting a run's working set, which is every buffer that it needs, into device memory, and keeping its
+//! results there.
 //!
-//! A run takes its whole working set at once or not at all, and waits holding nothing. Runs that
-//! must wait take turns, so two large ones cannot evict each other for ever, and data that several
-//! of them want goes up once.
+//! A run takes its whole working set at once or not at all, and holds no memory while it waits, so runs
+//! cannot deadlock. Runs that must wait do so one at a time, so two large ones cannot evict each other's
+//! data for ever, and data that several runs want is uploaded once.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
-use super::session::Device;
+use super::device::Device;
 use super::{Buffer, Session};
-use crate::memory::{Block, Bytes};
+use crate::memory::Bytes;
 use crate::{Data, JobError, Operand};
 
-/// An only copy is spilled in pieces of this size, each of which shows the device to be alive.
-const SPILL_PIECE: usize = 64 << 20;
-
-/// One buffer of a working set.
+/// One buffer that a run needs.
 #[derive(Clone, Copy)]
 pub enum Need<'a> {
-    /// With these contents. Only a shared one may be written.
+    /// A buffer with the operand's contents. The run may write it only if the operand is a shared buffer.
     Read(&'a Operand),
-    /// With these contents, and the run's own to write.
+    /// A buffer with the operand's contents, which the run owns and may write.
     Update(&'a Operand),
-    /// Of this many bytes, with arbitrary contents.
+    /// A buffer of this many bytes, with arbitrary contents.
     Fresh(usize),
 }
 
@@ -38,11 +36,11 @@ impl<'a> Need<'a> {
         if let Some(Operand::Resident(data)) = self.operand() { Some(data) } else { None }
     }
 
-    /// The size of the buffer that it needs beside any resident or shared one.
-    fn own_size(self) -> Option<usize> {
+    /// The size of the private buffer that this need takes, in addition to any resident or shared one.
+    fn private_size(self) -> Option<usize> {
         match self {
             Self::Read(operand) => operand.as_host().map(Bytes::size),
-            // Nobody else can see the old values, so their storage is used again.
+            // No other handle can see the old values, so their buffer is updated in place.
             Self::Update(Operand::Resident(data)) if data.is_unique() => None,
             Self::Update(operand) => Some(operand.size()),
             Self::Fresh(size) => Some(size),
@@ -50,18 +48,10 @@ impl<'a> Need<'a> {
     }
 }
 
-/// The runs of one device that are getting their working sets.
-#[derive(Default)]
-pub(super) struct Waiters {
-    count: Cell<usize>,
-    /// Held by the one that waits for memory, or is uploading resident data.
-    turn: futures::lock::Mutex<()>,
-}
+/// Runs its closure on drop, which also happens when the run is cancelled.
+struct OnDrop<F: FnMut()>(F);
 
-/// Runs its closure when it is dropped, as it is when a run is cancelled.
-struct Finally<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for Finally<F> {
+impl<F: FnMut()> Drop for OnDrop<F> {
     fn drop(&mut self) {
         self.0();
     }
@@ -71,65 +61,42 @@ impl<F: FnMut()> Drop for Finally<F> {
 struct Allocation {
     /// For each resident operand, its buffer and whether that is new.
     resident: Vec<(Buffer, bool)>,
-    own: Vec<Option<Buffer>>,
+    /// For each need, its private buffer if it takes one.
+    private: Vec<Option<Buffer>>,
 }
 
 impl Device {
-    /// Evicts until there is room for `bytes`, if it can. Returns whether room may yet appear with
-    /// no run ending, because another thread is freeing some.
-    pub(super) fn make_room(&self, bytes: usize) -> Result<bool, JobError> {
-        let (mut shelf, mut freeing) = (self.link.shelf.oldest_first(), false);
-        while self.buffers.room() < bytes
-            && let Some(data) = shelf.next()
-        {
-            freeing |= data.is_none();
-            data.map_or(Ok(false), |data| self.evict(&data))?;
-        }
-        Ok(freeing)
-    }
-
-    /// Returns whether there was an idle copy to evict.
-    fn evict(&self, data: &Data) -> Result<bool, JobError> {
-        let Some(buffer) = data.idle_copy_on(&self.link) else { return Ok(false) };
-        if data.host().is_none() {
-            let mut block = Block::unpooled(data.size())?;
-            for (index, piece) in block.as_mut_slice().chunks_mut(SPILL_PIECE).enumerate() {
-                self.context.read_now(&buffer, index * SPILL_PIECE, piece)?;
-                self.link.tick();
-            }
-            self.link.totals.downloaded_bytes.fetch_add(data.size() as u64, Relaxed);
-            data.set_host(block.into());
-        }
-        data.remove_copy(&self.link);
-        self.link.totals.evictions.fetch_add(1, Relaxed);
-        Ok(true)
-    }
-
-    /// Takes every buffer, or none if that must wait for memory to be freed.
-    fn allocate(&self, resident: &[&Data], own: &[Option<usize>]) -> Result<Option<Allocation>, JobError> {
-        let present: Vec<_> = resident.iter().map(|data| data.copy_on(&self.link)).collect();
+    /// Takes every buffer of a working set, or gives `None` if the run must wait for memory to be freed.
+    fn allocate(
+        &self,
+        resident: &[&Data],
+        private: &[Option<usize>],
+    ) -> Result<Option<Allocation>, JobError> {
+        let present: Vec<_> = resident.iter().map(|data| data.copy_on(&self.store)).collect();
         let absent = resident.iter().zip(&present).filter(|(_, copy)| copy.is_none());
-        let needed =
-            self.buffers.total(absent.map(|(data, _)| data.size()).chain(own.iter().flatten().copied()))?;
+        let needed = self
+            .buffers
+            .required_bytes(absent.map(|(data, _)| data.size()).chain(private.iter().flatten().copied()))?;
         let freeing = self.make_room(needed)?;
-        let Some(spare) = self.buffers.room().checked_sub(needed) else {
-            let runs: usize = self.users.iter().map(Cell::get).sum();
+        let Some(spare) = self.buffers.available_bytes().checked_sub(needed) else {
+            let runs: usize = self.runs_per_queue.iter().map(Cell::get).sum();
             if freeing || runs > self.waiters.count.get() {
                 return Ok(None);
             }
-            // Nothing will be freed. Its own operands may be in buffers that are larger than need be.
+            // No other run will free memory. This run's own operands may be in oversized buffers, so
+            // evicting and uploading them again is the last resort.
             drop(present);
             let evicted = resident.iter().try_fold(false, |any, data| Ok(self.evict(data)? || any))?;
-            return if evicted { self.allocate(resident, own) } else { Err(JobError::OutOfMemory) };
+            return if evicted { self.allocate(resident, private) } else { Err(JobError::OutOfMemory) };
         };
-        let take = |size| self.buffers.take(size, spare / (4 * (resident.len() + own.len())));
+        let take = |size| self.buffers.take(size, spare / (4 * (resident.len() + private.len())));
         let resident = resident.iter().zip(present).map(|(data, copy)| match copy {
             Some(buffer) => Ok((buffer, false)),
             None => Ok((take(data.size())?, true)),
         });
         Ok(Some(Allocation {
             resident: resident.collect::<Result<_, JobError>>()?,
-            own: own.iter().map(|size| size.map(take).transpose()).collect::<Result<_, _>>()?,
+            private: private.iter().map(|size| size.map(take).transpose()).collect::<Result<_, _>>()?,
         }))
     }
 }
@@ -141,116 +108,124 @@ impl Session {
         Ok(std::array::from_fn(|index| buffers[index].clone()))
     }
 
-    /// A buffer for each need. It waits for other runs' memory, and evicts what no run is using.
+    /// A buffer for each need, in order. This waits for other runs to free memory, and evicts resident data
+    /// that no run is using.
     pub async fn reserve_all(&self, needs: &[Need<'_>]) -> Result<Vec<Buffer>, JobError> {
-        let (device, link) = (&self.commands.device, &self.commands.device.link);
+        let (device, store) = (&self.commands.device, &self.commands.device.store);
         let mut resident: Vec<&Data> = needs.iter().filter_map(|need| need.data()).collect();
         resident.sort_unstable_by_key(|data| data.id());
         resident.dedup_by_key(|data| data.id());
-        let own: Vec<_> = needs.iter().map(|need| need.own_size()).collect();
-        device.buffers.total(resident.iter().map(|data| data.size()).chain(own.iter().flatten().copied()))?;
+        let private: Vec<_> = needs.iter().map(|need| need.private_size()).collect();
+        device.buffers.required_bytes(
+            resident.iter().map(|data| data.size()).chain(private.iter().flatten().copied()),
+        )?;
 
-        let Allocation { resident: copies, own } = self.wait_for(needs, &resident, &own).await?;
+        let Allocation { resident: copies, private } =
+            self.acquire_working_set(needs, &resident, &private).await?;
         let mut buffers = Vec::with_capacity(needs.len());
-        for (need, own) in needs.iter().zip(own) {
+        for (need, private) in needs.iter().zip(private) {
             let existing = match need.operand() {
                 Some(Operand::Shared(memory)) => Some(Buffer::shared(memory.clone())),
                 Some(Operand::Resident(data)) => {
                     let position = resident.partition_point(|other| other.id() < data.id());
-                    if matches!(need, Need::Update(_)) && own.is_none() {
-                        data.remove_copy(link);
+                    if matches!(need, Need::Update(_)) && private.is_none() {
+                        data.remove_copy(store);
                     }
                     Some(copies[position].0.clone())
                 }
                 _ => None,
             };
-            match (&own, &existing, need.operand()) {
-                (Some(own), Some(existing), _) => self.copy(existing, own)?,
-                (Some(own), _, Some(Operand::Host(bytes))) => self.write(own, &[bytes.as_slice()]).await?,
+            match (&private, &existing, need.operand()) {
+                (Some(private), Some(existing), _) => self.copy(existing, private)?,
+                (Some(private), _, Some(Operand::Host(bytes))) => {
+                    self.write(private, &[bytes.as_slice()]).await?
+                }
                 _ => {}
             }
-            buffers.extend(own.or(existing));
+            buffers.extend(private.or(existing));
         }
         Ok(buffers)
     }
 
-    /// Waits for the operands and for room, and uploads the resident data that is not here.
-    async fn wait_for(
+    /// Waits for the operands and for memory, and uploads the resident data that is not on this device.
+    async fn acquire_working_set(
         &self,
         needs: &[Need<'_>],
         resident: &[&Data],
-        own: &[Option<usize>],
+        private: &[Option<usize>],
     ) -> Result<Allocation, JobError> {
-        let (device, link) = (&self.commands.device, &self.commands.device.link);
+        let device = &self.commands.device;
+        let (state, store) = (&device.state, &device.store);
         device.waiters.count.update(|count| count + 1);
-        let waiting = Finally(|| device.waiters.count.update(|count| count - 1));
+        let waiting = OnDrop(|| device.waiters.count.update(|count| count - 1));
         for need in needs {
             if let Some(Operand::Shared(memory)) = need.operand() {
                 self.wait_for_application(memory).await?;
             }
         }
-        let is_absent = |data: &&Data| data.copy_on(link).is_none();
+        let is_absent = |data: &&Data| data.copy_on(store).is_none();
         for data in resident.iter().copied().filter(is_absent) {
-            data.fetch(link).await?;
+            data.fetch(state).await?;
         }
-        if !link.starved.load(SeqCst)
+        if !state.waiting_for_memory.load(SeqCst)
             && !resident.iter().any(is_absent)
-            && let Some(allocation) = device.allocate(resident, own)?
+            && let Some(allocation) = device.allocate(resident, private)?
             && allocation.resident.iter().all(|(_, is_new)| !is_new)
         {
             return Ok(allocation);
         }
 
-        let _turn = device.waiters.turn.lock().await;
-        link.starved.store(true, SeqCst);
-        let starved = Finally(|| link.starved.store(false, SeqCst));
+        let _lock = device.waiters.lock.lock().await;
+        state.waiting_for_memory.store(true, SeqCst);
+        let waiting_for_memory = OnDrop(|| state.waiting_for_memory.store(false, SeqCst));
         let allocation = loop {
-            match device.allocate(resident, own)? {
+            match device.allocate(resident, private)? {
                 Some(allocation) => break allocation,
-                // The worker polls again after anything that could have freed memory.
+                // No waker is needed: the worker polls this run again after anything that could have freed
+                // memory.
                 None => futures::pending!(),
             }
         };
-        drop((starved, waiting));
+        drop((waiting_for_memory, waiting));
         for (data, (buffer, _)) in resident.iter().zip(&allocation.resident).filter(|(_, copy)| copy.1) {
             self.write(buffer, &[data.host().ok_or_else(|| data.lost())?.as_slice()]).await?;
             self.finish().await;
-            data.add_copy(link, buffer.clone());
+            data.add_copy(store, buffer.clone());
         }
         Ok(allocation)
     }
 
-    /// Makes resident data of a buffer that the run has written, once its commands have ended.
+    /// Turns a buffer that the run has written into resident data, once the run's commands have ended.
     pub async fn keep(&self, buffer: Buffer) -> Data {
         self.finish().await;
-        let link = &self.commands.device.link;
-        let data = Data::new(link, buffer.bytes());
-        data.add_copy(link, buffer);
+        let store = &self.commands.device.store;
+        let data = Data::new(store, buffer.bytes());
+        data.add_copy(store, buffer);
         data
     }
 
-    /// Makes resident data of host memory. It has no copy on this device until it is reserved.
+    /// Turns host memory into resident data. The data has no copy on this device until a run reserves it.
     pub fn keep_host(&self, bytes: Bytes) -> Data {
-        Data::from_host(&self.commands.device.link, bytes)
+        Data::from_host(&self.commands.device.store, bytes)
     }
 
-    /// The data in host memory, from wherever it is.
+    /// The bytes of `data` in host memory, downloaded first if only a device has them.
     pub async fn on_host(&self, data: &Data) -> Result<Bytes, JobError> {
         let device = &self.commands.device;
-        if data.host().is_none() && data.copy_on(&device.link).is_some() {
-            self.bring_home(data).await?;
+        if data.host().is_none() && data.copy_on(&device.store).is_some() {
+            self.download_host_copy(data).await?;
         }
-        // It holds no memory while it waits, so nobody should wait for it to free some.
+        // This run holds no memory while it waits, so other runs must not wait for it to free some.
         device.waiters.count.update(|count| count + 1);
-        let _waiting = Finally(|| device.waiters.count.update(|count| count - 1));
-        data.fetch(&device.link).await.cloned()
+        let _waiting = OnDrop(|| device.waiters.count.update(|count| count - 1));
+        data.fetch(&device.state).await.cloned()
     }
 
-    /// Gives data that this device made a host copy.
-    pub(super) async fn bring_home(&self, data: &Data) -> Result<(), JobError> {
+    /// Downloads a host copy of `data`, which this device made, unless it has one already.
+    pub(super) async fn download_host_copy(&self, data: &Data) -> Result<(), JobError> {
         let _only_download = data.downloading().await;
         if data.host().is_none() {
-            let buffer = data.copy_on(&self.commands.device.link).ok_or_else(|| data.lost())?;
+            let buffer = data.copy_on(&self.commands.device.store).ok_or_else(|| data.lost())?;
             data.set_host(self.download(&buffer, 0..data.size()).await?.into());
         }
         Ok(())

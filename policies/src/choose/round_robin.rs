@@ -1,19 +1,21 @@
-//! `round-robin` and `weighted`: fixed proportions, whatever the devices' speeds.
+//! The `round-robin` and `weighted` policies: fixed proportions, whatever the devices' speeds.
 
-use super::{Candidate, Demand};
+use super::candidate::{Candidate, Demand};
 
-/// The turns that each device has had, over its weight.
+/// The state of weighted round-robin, by stride scheduling: the device with the lowest pass value goes
+/// next.
 #[derive(Clone, Debug)]
-pub(crate) struct Turns {
-    taken: Vec<f64>,
-    /// The count of the device that was last chosen. One that was away restarts from here, so it
-    /// is not owed a burst.
-    level: f64,
+pub(crate) struct RoundRobin {
+    /// For each device, the chunks that it has had, divided by its weight.
+    pass: Vec<f64>,
+    /// The pass value of the device that was chosen last. A device that was unavailable resumes from this
+    /// value, so it is not owed a burst of chunks.
+    global_pass: f64,
 }
 
-impl Turns {
+impl RoundRobin {
     pub(crate) fn new(devices: usize) -> Self {
-        Self { taken: vec![0.0; devices], level: 0.0 }
+        Self { pass: vec![0.0; devices], global_pass: 0.0 }
     }
 
     pub(super) fn choose(
@@ -22,16 +24,16 @@ impl Turns {
         demand: Demand,
         weight: impl Fn(usize) -> f64,
     ) -> Option<(usize, u64)> {
-        let taken = |candidate: &Candidate| self.taken[candidate.device].max(self.level);
-        let next = candidates.iter().min_by(|a, b| taken(a).total_cmp(&taken(b)))?;
-        if !next.has_room {
+        let pass = |candidate: &Candidate| self.pass[candidate.device].max(self.global_pass);
+        let next = candidates.iter().min_by(|a, b| pass(a).total_cmp(&pass(b)))?;
+        if !next.has_capacity {
             return None;
         }
-        // Turns give the right proportions only if every device gets chunks of one size.
+        // Counting chunks gives the right proportions only if every device gets chunks of one size.
         let share = demand.remaining as f64 / (4 * candidates.len()) as f64;
         let units = candidates.iter().map(|candidate| candidate.chunk(share, demand.remaining)).min()?;
-        self.level = taken(next);
-        self.taken[next.device] = self.level + 1.0 / weight(next.device);
+        self.global_pass = pass(next);
+        self.pass[next.device] = self.global_pass + 1.0 / weight(next.device);
         Some((next.device, units))
     }
 }

@@ -1,15 +1,18 @@
-//! What is known about each kind of task: its builds and its measured costs.
+//! The history of each kind of task: its builds and its measured costs. Tasks are of one kind if their
+//! [`Task::key`](crate::Task::key) is equal.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::Device;
-use crate::cost::Cost;
+use crate::cost::CostModel;
 
-/// Kinds of task remembered. A service that compiles a new model for each request stays bounded.
-const REMEMBERED: usize = 1024;
+/// The most kinds of task remembered, so that a service that compiles a new model for each request stays
+/// bounded.
+const MAX_KINDS: usize = 1024;
 
+/// The state of one kind of task's code on one device. A failed build holds the compiler's log.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Build {
     Absent,
@@ -19,35 +22,40 @@ pub(super) enum Build {
 }
 
 #[derive(Debug)]
-pub(super) struct Known {
-    pub(super) costs: Vec<Cost>,
+pub(super) struct KindHistory {
+    /// The cost model for each device.
+    pub(super) costs: Vec<CostModel>,
+    /// The state of the build on each device.
     pub(super) builds: Vec<Build>,
-    /// The measured work of a unit over the guessed work.
+    /// The measured operations in a unit, divided by the task's own estimate.
     pub(super) work_factor: f64,
-    /// Seconds that devices have spent on such tasks.
+    /// Seconds that devices have spent on tasks of this kind.
     pub(super) spent: f64,
-    /// Tasks of this kind in the planner.
+    /// The number of tasks of this kind in the planner. While there are any, the kind is not forgotten.
     pub(super) tasks: usize,
     last_used: u64,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Knowledge {
-    pub(super) kinds: HashMap<u128, Known>,
+pub(super) struct History {
+    pub(super) kinds: HashMap<u128, KindHistory>,
+    /// Counts look-ups, to tell which kind was used least recently.
     clock: u64,
 }
 
-impl Knowledge {
-    pub(super) fn get(&mut self, key: u128, devices: &[Device]) -> &mut Known {
+impl History {
+    /// The history of the kind `key`. A new kind may displace the least recently used one that has no
+    /// tasks.
+    pub(super) fn get(&mut self, key: u128, devices: &[Device]) -> &mut KindHistory {
         self.clock += 1;
-        if self.kinds.len() >= REMEMBERED && !self.kinds.contains_key(&key) {
+        if self.kinds.len() >= MAX_KINDS && !self.kinds.contains_key(&key) {
             let unused = self.kinds.iter().filter(|(_, known)| known.tasks == 0);
             if let Some((&oldest, _)) = unused.min_by_key(|(_, known)| known.last_used) {
                 self.kinds.remove(&oldest);
             }
         }
-        let known = self.kinds.entry(key).or_insert_with(|| Known {
-            costs: devices.iter().map(|device| Cost::new(device.launch)).collect(),
+        let known = self.kinds.entry(key).or_insert_with(|| KindHistory {
+            costs: devices.iter().map(|device| CostModel::new(device.launch)).collect(),
             builds: vec![Build::Absent; devices.len()],
             work_factor: 1.0,
             spent: 0.0,

@@ -1,8 +1,12 @@
+//! The planner's decisions in small scenarios, with imaginary devices and time.
+
+use std::collections::VecDeque;
+
 use smallvec::smallvec;
 
 use super::*;
-use crate::Offer;
-use crate::config::{Policy, Rule};
+use crate::config::{Policy, Routing, Rule};
+use crate::{Device, Kind, Offer, Priority, Task};
 
 /// A planner over devices of these kinds and rates.
 fn planner(devices: &[(Kind, f64)]) -> Planner {
@@ -37,8 +41,8 @@ fn task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
     }
 }
 
-/// As [`task`], but every device other than the host must build first.
-fn cold_task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
+/// A task whose code every device other than the host must build first.
+fn unbuilt_task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
     let offer = |device: &Device| Some(Offer { needs_build: device.kind != Kind::Host, ..Offer::default() });
     Task { offers: planner.devices.iter().map(offer).collect(), ..task(planner, units, work_per_unit) }
 }
@@ -47,7 +51,7 @@ fn decisions(planner: &mut Planner, now: f64) -> Vec<Decision> {
     std::iter::from_fn(|| planner.next(now)).collect()
 }
 
-fn orders(planner: &mut Planner, now: f64) -> Vec<Order> {
+fn orders(planner: &mut Planner, now: f64) -> Vec<WorkOrder> {
     let order = |decision| if let Decision::Run(order) = decision { Some(order) } else { None };
     decisions(planner, now).into_iter().filter_map(order).collect()
 }
@@ -55,8 +59,8 @@ fn orders(planner: &mut Planner, now: f64) -> Vec<Order> {
 #[test]
 fn small_work_goes_to_the_host_and_builds_nothing() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
-    planner.add(0, cold_task(&planner, 1, 1e6));
-    assert!(matches!(decisions(&mut planner, 0.0)[..], [Decision::Run(Order { device: 1, .. })]));
+    planner.add(0, unbuilt_task(&planner, 1, 1e6));
+    assert!(matches!(decisions(&mut planner, 0.0)[..], [Decision::Run(WorkOrder { device: 1, .. })]));
 }
 
 #[test]
@@ -79,9 +83,9 @@ fn tiny_tasks_start_in_order_on_every_device_and_only_equals_share_a_decision() 
 fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
     let builds = |units, repeated| {
         let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
-        planner.prepare(cold_task(&planner, units, 1e4), repeated, 0.0).0.len()
+        planner.prepare(unbuilt_task(&planner, units, 1e4), repeated, 0.0).0.len()
     };
-    // On the host these take 5 µs, 5 ms and 5 s.
+    // On the host these three sizes take 5 µs, 5 ms and 5 s.
     assert_eq!([5, 5000, 5_000_000].map(|units| builds(units, false)), [0, 0, 1]);
     assert_eq!([5, 5000, 5_000_000].map(|units| builds(units, true)), [0, 1, 1]);
 }
@@ -90,7 +94,7 @@ fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
 fn beside_a_gpu_the_cpu_builds_only_for_a_long_job() {
     let builds = |units| {
         let mut planner = planner(&[(Kind::Cpu, 5e10), (Kind::Gpu, 1e11), (Kind::Host, 1e10)]);
-        planner.prepare(cold_task(&planner, units, 1e4), false, 0.0).1.iter().collect::<Vec<_>>()
+        planner.prepare(unbuilt_task(&planner, units, 1e4), false, 0.0).1.iter().collect::<Vec<_>>()
     };
     assert_eq!([10_000_000, 1_000_000_000].map(builds), [vec![1], vec![0, 1]]);
 }
@@ -98,16 +102,16 @@ fn beside_a_gpu_the_cpu_builds_only_for_a_long_job() {
 #[test]
 fn the_host_works_on_a_large_sweep_while_the_gpu_builds() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
-    planner.add(0, cold_task(&planner, 10_000_000, 1e4));
+    planner.add(0, unbuilt_task(&planner, 10_000_000, 1e4));
     let decisions = decisions(&mut planner, 0.0);
     assert!(decisions.contains(&Decision::Build { device: 0, task: 0 }));
-    assert!(decisions.iter().any(|decision| matches!(decision, Decision::Run(Order { device: 1, .. }))));
+    assert!(decisions.iter().any(|decision| matches!(decision, Decision::Run(WorkOrder { device: 1, .. }))));
 }
 
 #[test]
 fn the_end_of_a_sweep_starts_no_build_that_the_whole_did_not_repay() {
     let mut planner = planner(&[(Kind::Cpu, 5e10), (Kind::Gpu, 1e12), (Kind::Host, 1e10)]);
-    let mut task = cold_task(&planner, 100_000, 1e5);
+    let mut task = unbuilt_task(&planner, 100_000, 1e5);
     // A few members take the GPU as long as many, so for the last few the CPU would beat it.
     task.offers[1].as_mut().unwrap().min_saturating_units = 30_000;
     planner.add(0, task);
@@ -115,7 +119,7 @@ fn the_end_of_a_sweep_starts_no_build_that_the_whole_did_not_repay() {
     loop {
         match planner.next(now).expect("the host never waits") {
             Decision::Build { device, .. } => builds.push(device),
-            Decision::Run(Order { id, range, .. }) => {
+            Decision::Run(WorkOrder { id, range, .. }) => {
                 let work = (range.end - range.start) as f64 * 1e5;
                 now += work / 1e10;
                 planner.ended(id, Outcome::Done(work), now);
@@ -129,7 +133,7 @@ fn the_end_of_a_sweep_starts_no_build_that_the_whole_did_not_repay() {
 #[test]
 fn a_long_indivisible_task_waits_for_the_build() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
-    planner.add(0, cold_task(&planner, 1, 1e12));
+    planner.add(0, unbuilt_task(&planner, 1, 1e12));
     assert_eq!(decisions(&mut planner, 0.0), [Decision::Build { device: 0, task: 0 }]);
     planner.built(0, 1, Ok(()), 0.5);
     assert_eq!(orders(&mut planner, 0.5)[0].device, 0);
@@ -138,15 +142,15 @@ fn a_long_indivisible_task_waits_for_the_build() {
 #[test]
 fn a_failed_build_sends_the_task_elsewhere_or_fails_it_with_the_log() {
     let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
-    planner.add(0, cold_task(&planner, 1, 1e12));
-    let mut pinned = cold_task(&planner, 1, 1e12);
+    planner.add(0, unbuilt_task(&planner, 1, 1e12));
+    let mut pinned = unbuilt_task(&planner, 1, 1e12);
     pinned.offers[1] = None;
     planner.add(1, pinned);
     decisions(&mut planner, 0.0);
     planner.built(0, 1, Err("log".into()), 0.5);
     let decisions = decisions(&mut planner, 0.5);
     assert_eq!(decisions[0], Decision::Fail(1, Failure::Build(0, "log".into())));
-    assert!(matches!(decisions[1..], [Decision::Run(Order { device: 1, .. })]));
+    assert!(matches!(decisions[1..], [Decision::Run(WorkOrder { device: 1, .. })]));
 }
 
 #[test]
@@ -275,11 +279,11 @@ fn a_mergeable_task_waits_for_a_faster_gpu_and_another_takes_the_host() {
 #[test]
 fn tasks_that_only_ever_run_merged_still_get_a_gpu_built() {
     let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Host, 1e11)]);
-    // The host is guessed to be as quick as a launch, and takes 3 ms.
+    // The host is estimated to be as quick as a GPU launch, but really takes 3 ms.
     let builds = (0..20).any(|round| {
         let now = round as f64 * 3e-3;
         for id in 4 * round..4 * round + 4 {
-            planner.add(id, Task { merge_key: Some(7), ..cold_task(&planner, 1, 1e6) });
+            planner.add(id, Task { merge_key: Some(7), ..unbuilt_task(&planner, 1, 1e6) });
         }
         decisions(&mut planner, now).into_iter().any(|decision| {
             if let Decision::Run(order) = &decision {

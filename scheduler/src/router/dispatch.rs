@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use clotilla_device_actors::{Command, Order};
+use clotilla_device_actors::{Command, WorkOrder};
 use clotilla_policies::{Decision, Failure, Outcome, TaskId};
 use smallvec::SmallVec;
 use tracing::Span;
 
-use super::{Entry, Router, Sent};
+use super::request::TaskEntry;
+use super::state::{Router, RunningOrder};
 use crate::Error;
-use crate::completion::{Origin, Route, Routes};
+use crate::recipients::{ChunkOrigin, OrderRecipients, TaskRecipient};
 
 impl Router {
+    /// Carries out decisions until the planner has none left, and sends each device its new work orders.
     pub(super) fn dispatch(&mut self) {
         let now = Instant::now();
         let seconds = self.seconds_at(now);
@@ -21,22 +23,24 @@ impl Router {
                 Decision::Run(order) => self.send(order, now),
                 Decision::Build { device, task } => {
                     if let Some(entry) = self.entries.get(&task) {
-                        self.seats[device].build(entry.job.clone(), entry.span.clone());
+                        self.devices[device].build(entry.job.clone(), entry.span.clone());
                     }
                 }
                 Decision::Finish(task) => self.finish(task),
-                Decision::Fail(task, failure) => self.fail(task, self.explain(failure)),
+                Decision::Fail(task, failure) => self.fail(task, self.error_for(failure)),
             }
         }
-        for seat in self.seats.iter_mut().filter(|seat| !seat.orders.is_empty()) {
-            let next = Vec::with_capacity(seat.orders.len());
-            seat.actor.do_send(Command::Run(std::mem::replace(&mut seat.orders, next)));
+        for handle in self.devices.iter_mut().filter(|handle| !handle.orders.is_empty()) {
+            let next = Vec::with_capacity(handle.orders.len());
+            handle.actor.do_send(Command::Run(std::mem::replace(&mut handle.orders, next)));
         }
     }
 
-    fn send(&mut self, order: clotilla_policies::Order, started: Instant) {
-        let clotilla_policies::Order { id, device, tasks, range, launch_work } = order;
-        let entries: SmallVec<[&Entry; 1]> = tasks.iter().filter_map(|task| self.entries.get(task)).collect();
+    /// Turns the planner's work order into one for a device, merging its tasks' jobs if there are several.
+    fn send(&mut self, order: clotilla_policies::WorkOrder, started: Instant) {
+        let clotilla_policies::WorkOrder { id, device, tasks, range, launch_work } = order;
+        let entries: SmallVec<[&TaskEntry; 1]> =
+            tasks.iter().filter_map(|task| self.entries.get(task)).collect();
         let job = match &entries[..] {
             _ if entries.len() < tasks.len() => None,
             [only] => Some(only.job.clone()),
@@ -47,57 +51,68 @@ impl Router {
         };
         let Some(job) = job else {
             drop(entries);
-            let error = Error::Task { device: self.id(device), cause: "it could not be merged".into() };
+            let error =
+                Error::Task { device: self.device_id(device), cause: "it could not be merged".into() };
             tasks.into_iter().for_each(|task| self.fail(task, error.clone()));
             return self.planner.ended(id, Outcome::Dropped, self.now());
         };
 
-        let here = Origin { range: range.clone(), device, started };
-        let route = |(&task, entry): (&TaskId, &&Entry)| {
-            let origin = entry.origin.as_deref().unwrap_or(&here).clone();
-            Route { task, ticket: entry.promise.0.clone(), origin }
+        let this_chunk = ChunkOrigin { range: range.clone(), device, started };
+        let recipient = |(&task, entry): (&TaskId, &&TaskEntry)| {
+            let origin = entry.origin.as_deref().unwrap_or(&this_chunk).clone();
+            TaskRecipient { task, completion: entry.guard.0.clone(), origin }
         };
-        let routes: Arc<Routes> = Arc::new(tasks.iter().zip(&entries).map(route).collect());
+        let recipients: Arc<OrderRecipients> = Arc::new(tasks.iter().zip(&entries).map(recipient).collect());
         let span = child_span(&entries[0].span, |parent| {
-            let (device, units) = (&self.fleet.devices[device].id, range.end - range.start);
+            let (device, units) = (&self.pool.devices[device].id, range.end - range.start);
             tracing::info_span!(parent: parent, "chunk", device, first = range.start, units, tasks = tasks.len())
         });
         entries[1..].iter().for_each(|merged| _ = span.follows_from(&merged.span));
         let launch_work = entries[0].placement.chunking.map_or(launch_work, |(_, work)| work);
 
-        self.sent.insert(id, Sent { device, routes: routes.clone() });
-        self.seats[device].orders.push(Order { id, job, range, recipients: routes, launch_work, span });
+        self.running.insert(id, RunningOrder { device, recipients: recipients.clone() });
+        self.devices[device].orders.push(WorkOrder {
+            id,
+            job,
+            range,
+            recipients: recipients,
+            launch_work,
+            span,
+        });
     }
 
+    /// Forgets a task or follow-up that has no units left. Its results went straight from the device to its
+    /// future.
     fn finish(&mut self, id: TaskId) {
         let Some(entry) = self.entries.remove(&id) else { return };
-        let task = entry.promise.0.id;
+        let task = entry.guard.0.id;
         if let Some(follow_ups) = self.follow_ups.get_mut(&task) {
             follow_ups.retain(|&other| other != id);
         }
-        if entry.promise.0.has_ended() {
+        if entry.guard.0.has_ended() {
             self.cancel(task);
         }
     }
 
-    fn explain(&self, failure: Failure) -> Error {
-        let cause = |device: usize| self.seats[device].last_fault.clone().unwrap_or_default();
+    /// The error that a user sees for the planner's `failure`.
+    fn error_for(&self, failure: Failure) -> Error {
+        let cause = |device: usize| self.devices[device].last_fault.clone().unwrap_or_default();
         match failure {
             Failure::Rules => {
                 Error::NoDevice { reason: "a rule allows only devices that cannot or may not".into() }
             }
-            Failure::Build(device, log) => Error::Build { device: self.id(device), log: log.to_string() },
-            Failure::OutOfMemory(device) => Error::OutOfMemory { device: self.id(device) },
-            Failure::DeviceGone(device) => Error::Device { device: self.id(device), cause: cause(device) },
+            Failure::Build(device, log) => {
+                Error::Build { device: self.device_id(device), log: log.to_string() }
+            }
+            Failure::OutOfMemory(device) => Error::OutOfMemory { device: self.device_id(device) },
+            Failure::DeviceGone(device) => {
+                Error::Device { device: self.device_id(device), cause: cause(device) }
+            }
             Failure::Suspect(device) => {
                 let cause = format!("{}; the task is not tried again, as it may be the cause", cause(device));
-                Error::Device { device: self.id(device), cause }
+                Error::Device { device: self.device_id(device), cause }
             }
         }
-    }
-
-    pub(super) fn id(&self, device: usize) -> String {
-        self.fleet.devices[device].id.clone()
     }
 }
 

@@ -1,43 +1,51 @@
+//! The stream that yields a task's result in order, a chunk at a time.
+
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::Stream;
 use futures::stream::FusedStream;
 
-use super::submission::Flight;
+use super::submission::Submission;
 use crate::completion::Delivery;
-use crate::{Error, Report, Scheduler, StreamTask};
+use crate::inner::SchedulerInner;
+use crate::{Error, Report, StreamTask};
 
-/// The stream of a task's chunks, from [`Scheduler::stream`]. Dropping it cancels the work.
+/// The stream of a task's chunks, from [`Scheduler::stream`](crate::Scheduler::stream). Dropping it cancels
+/// the work.
 ///
-/// It ends after its first error.
+/// The stream ends after its first error.
 #[must_use = "a task does nothing until its stream is polled"]
 pub struct Chunks<T: StreamTask> {
-    pub(crate) flight: Flight,
-    /// Deliveries that wait for an earlier one or for the reader, by their first unit.
+    pub(crate) submission: Submission,
+    /// Results that wait for an earlier one or for the reader, by their first unit.
     delivered: BTreeMap<u64, Delivery>,
-    /// The units that the reader has had, with those in `current`.
+    /// The number of units that have been yielded, or are in `current`.
     read: u64,
+    /// The chunks of the latest in-order result that are still to be yielded.
     current: VecDeque<T::Chunk>,
+    /// The task's error, which is yielded after the results that came before it.
     error: Option<Error>,
 }
 
-// Nothing in it is ever pinned.
+// No field is ever pinned.
 impl<T: StreamTask> Unpin for Chunks<T> {}
 
 impl<T: StreamTask> Chunks<T> {
-    pub(crate) fn new(scheduler: &Scheduler, task: &T) -> Self {
-        let flight = Flight::new(scheduler, task.plan().map(|plan| plan.job).map_err(Error::from), true);
-        Self { flight, delivered: BTreeMap::new(), read: 0, current: VecDeque::new(), error: None }
+    pub(crate) fn new(scheduler: &Arc<SchedulerInner>, task: &T) -> Self {
+        let submission =
+            Submission::new(scheduler, task.plan().map(|plan| plan.job).map_err(Error::from), true);
+        Self { submission, delivered: BTreeMap::new(), read: 0, current: VecDeque::new(), error: None }
     }
 
     super::settings!();
 
     /// Where the task has run so far, and how long it has waited and taken.
     pub fn report(&self) -> Report {
-        self.flight.report()
+        self.submission.report()
     }
 }
 
@@ -45,8 +53,9 @@ impl<T: StreamTask> Stream for Chunks<T> {
     type Item = Result<T::Chunk, Error>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { flight, delivered, read, current, error } = self.get_mut();
-        let polled = flight.poll(context, |delivery| drop(delivered.insert(delivery.range.start, delivery)));
+        let Self { submission, delivered, read, current, error } = self.get_mut();
+        let polled =
+            submission.poll(context, |delivery| drop(delivered.insert(delivery.range.start, delivery)));
         if let Poll::Ready(ending) = polled {
             *error = ending.err();
         }
@@ -54,11 +63,11 @@ impl<T: StreamTask> Stream for Chunks<T> {
             && let Some(delivery) = delivered.remove(read)
         {
             (*read, *current) = (delivery.range.end, T::chunks(delivery.part).into());
-            flight.read(*read);
+            submission.report_read(*read);
         }
         match current.pop_front() {
             Some(chunk) => Poll::Ready(Some(Ok(chunk))),
-            None if flight.has_ended() => {
+            None if submission.has_ended() => {
                 delivered.clear();
                 Poll::Ready(error.take().map(Err))
             }
@@ -69,7 +78,7 @@ impl<T: StreamTask> Stream for Chunks<T> {
 
 impl<T: StreamTask> FusedStream for Chunks<T> {
     fn is_terminated(&self) -> bool {
-        self.flight.has_ended()
+        self.submission.has_ended()
             && self.delivered.is_empty()
             && self.current.is_empty()
             && self.error.is_none()
@@ -78,6 +87,6 @@ impl<T: StreamTask> FusedStream for Chunks<T> {
 
 impl<T: StreamTask> fmt::Debug for Chunks<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Chunks").field(&self.flight).finish()
+        f.debug_tuple("Chunks").field(&self.submission).finish()
     }
 }

@@ -1,33 +1,39 @@
+//! The futures that give a task's whole output.
+
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use clotilla_core::{Collect, Plan};
 use clotilla_input::{InputErrorKind, Key};
 use futures::FutureExt;
 
-use super::submission::Flight;
-use crate::{Error, Report, Scheduler, Task};
+use super::submission::Submission;
+use crate::inner::SchedulerInner;
+use crate::{Error, Report, Task};
 
-/// The largest result that is collected whole.
+/// The largest result that is collected in memory. A larger one must be streamed.
 const MAX_RESULT_BYTES: u64 = 16 << 30;
 
-/// The future of a task's output, from [`Scheduler::submit`]. Dropping it cancels the work.
+/// The future of a task's output, from [`Scheduler::submit`](crate::Scheduler::submit). Dropping it cancels
+/// the work.
 #[must_use = "a task does nothing until its future is polled"]
 pub struct Submit<T: Task> {
-    pub(crate) flight: Flight,
+    pub(crate) submission: Submission,
+    /// Assembles the delivered parts into the output. `None` for an invalid task, and after the end.
     collect: Option<Box<dyn Collect<T::Output>>>,
-    /// What a run found wrong with an operand.
-    refusal: Option<crate::InputError>,
+    /// An error in an operand that only a run could find, and delivered in place of a result.
+    operand_error: Option<crate::InputError>,
 }
 
 impl<T: Task> Submit<T> {
-    pub(crate) fn new(scheduler: &Scheduler, task: &T) -> Self {
-        let (job, collect) = match task.plan().and_then(collectable) {
+    pub(crate) fn new(scheduler: &Arc<SchedulerInner>, task: &T) -> Self {
+        let (job, collect) = match task.plan().and_then(check_result_size) {
             Ok(Plan { job, collect }) => (Ok(job), Some(collect)),
             Err(error) => (Err(error.into()), None),
         };
-        Self { flight: Flight::new(scheduler, job, false), collect, refusal: None }
+        Self { submission: Submission::new(scheduler, job, false), collect, operand_error: None }
     }
 
     super::settings!();
@@ -38,7 +44,7 @@ impl<T: Task> Submit<T> {
     }
 }
 
-fn collectable<Output>(plan: Plan<Output>) -> Result<Plan<Output>, crate::InputError> {
+fn check_result_size<Output>(plan: Plan<Output>) -> Result<Plan<Output>, crate::InputError> {
     let profile = plan.job.profile();
     let bytes = profile.units.saturating_mul(profile.output_bytes_per_unit);
     if bytes <= MAX_RESULT_BYTES {
@@ -53,15 +59,16 @@ impl<T: Task> Future for Submit<T> {
     type Output = Result<T::Output, Error>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { flight, collect, refusal } = self.get_mut();
-        let ending = ready!(flight.poll(context, |delivery| {
+        let Self { submission, collect, operand_error } = self.get_mut();
+        let ending = ready!(submission.poll(context, |delivery| {
             match (delivery.part.downcast(), &mut *collect) {
-                (Ok(error), _) => *refusal = Some(*error),
+                (Ok(error), _) => *operand_error = Some(*error),
                 (Err(part), Some(collect)) => collect.push(delivery.range, part),
                 (Err(_), None) => {}
             }
         }));
-        let (collect, ending) = (collect.take(), refusal.take().map_or(ending, |error| Err(error.into())));
+        let (collect, ending) =
+            (collect.take(), operand_error.take().map_or(ending, |error| Err(error.into())));
         let mismatch =
             || Error::Task { device: "host".into(), cause: "its results did not fit together".into() };
         Poll::Ready(ending.and_then(|()| collect.and_then(Collect::finish).ok_or_else(mismatch)))
@@ -70,7 +77,7 @@ impl<T: Task> Future for Submit<T> {
 
 impl<T: Task> fmt::Debug for Submit<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Submit").field(&self.flight).finish()
+        f.debug_tuple("Submit").field(&self.submission).finish()
     }
 }
 
@@ -82,7 +89,7 @@ impl<T: Task> Future for WithReport<T> {
     type Output = Result<(T::Output, Report), Error>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll_unpin(context).map_ok(|output| (output, self.0.flight.report()))
+        self.0.poll_unpin(context).map_ok(|output| (output, self.0.submission.report()))
     }
 }
 

@@ -7,26 +7,27 @@ mod submission;
 pub use chunks::Chunks;
 pub use future::{Submit, WithReport};
 
-/// The settings that futures and streams share.
+/// Defines the builder methods that [`Submit`] and [`Chunks`] share.
 macro_rules! settings {
     () => {
-        /// How soon it should run. Like the other settings, this has no effect after the first poll.
+        /// Sets how soon the task should run. Like the other settings, this has no effect after the first
+        /// poll.
         pub fn priority(mut self, priority: $crate::Priority) -> Self {
-            self.flight.placement.priority = priority;
+            self.submission.placement.priority = priority;
             self
         }
 
-        /// Stops the work and gives [`Error::Timeout`] if it is not done this long after the first
-        /// poll. The wait for room counts.
+        /// Stops the work and gives [`Error::Timeout`] if the task is not done this long after the first
+        /// poll. The wait for admission counts.
         pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
-            self.flight.timeout = Some(timeout);
+            self.submission.timeout = Some(timeout);
             self
         }
 
-        /// Pins it to the devices that `word` names: a kind, an id such as `gpu:1`, or part of a
+        /// Pins the task to the devices that `word` names: a kind, an id such as `gpu:1`, or part of a
         /// name. A second call adds devices. Rules still apply, and no other device is a fallback.
         pub fn device(mut self, word: impl Into<String>) -> Self {
-            self.flight.placement.pins.push(word.into());
+            self.submission.placement.pins.push(word.into());
             self
         }
 
@@ -34,7 +35,7 @@ macro_rules! settings {
         #[cfg(feature = "testing")]
         #[doc(hidden)]
         pub fn chunking(mut self, most_units: u64, launch_work: f64) -> Self {
-            self.flight.placement.chunking = Some((most_units, launch_work));
+            self.submission.placement.chunking = Some((most_units, launch_work));
             self
         }
     };

@@ -1,4 +1,5 @@
-//! A task from its first poll to its end: admission, the message to the router, and cancellation.
+//! The caller's side of a task, from its first poll to its end: admission, the request to the router,
+//! results and cancellation. Futures and streams both wrap a [`Submission`].
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -13,52 +14,61 @@ use tokio::sync::TryAcquireError;
 use tracing::{Span, field};
 
 use crate::admission::Permit;
-use crate::completion::{Delivery, Promise, Ticket};
+use crate::completion::{Completion, CompletionGuard, Delivery};
+use crate::inner::SchedulerInner;
 use crate::offers::Placement;
-use crate::router::{Entry, Request};
-use crate::scheduler::Shared;
-use crate::{DeviceShare, Error, Report, Scheduler};
+use crate::router::{Request, TaskEntry};
+use crate::{DeviceShare, Error, Report};
 
 enum Stage {
-    /// Not polled yet, with its room if that was taken early.
+    /// Not polled yet. It has a permit already if it came from `try_submit` or `try_stream`.
     New(Arc<dyn Job>, Option<Permit>),
+    /// Waiting for admission.
     Waiting(Arc<dyn Job>, BoxFuture<'static, Option<Permit>>),
+    /// Sent to the router, or failed before that. Either way the completion will give the outcome.
     Sent,
+    /// The outcome has been handed to the caller.
     Ended,
 }
 
-pub(crate) struct Flight {
+pub(crate) struct Submission {
     pub(super) placement: Placement,
     pub(super) timeout: Option<Duration>,
-    shared: Arc<Shared>,
-    ticket: Arc<Ticket>,
+    scheduler: Arc<SchedulerInner>,
+    completion: Arc<Completion>,
     stage: Stage,
     streamed: bool,
     span: Span,
     first_poll: Option<Instant>,
+    /// The time from the first poll until the earliest delivered chunk was given to a device.
     waited: Option<Duration>,
+    /// The time from the first poll until the task ended.
     elapsed: Option<Duration>,
-    /// The device of each delivery's units, added up.
+    /// The units delivered so far by each device, sorted by the device's index.
     shares: SmallVec<[(usize, u64); 1]>,
 }
 
-impl Flight {
-    pub(super) fn new(scheduler: &Scheduler, job: Result<Arc<dyn Job>, Error>, streamed: bool) -> Self {
+impl Submission {
+    pub(super) fn new(
+        scheduler: &Arc<SchedulerInner>,
+        job: Result<Arc<dyn Job>, Error>,
+        streamed: bool,
+    ) -> Self {
         guard_exit();
-        let (shared, profile) = (scheduler.0.clone(), job.as_ref().ok().map(|job| job.profile()));
-        let ticket = Ticket::new(shared.task_id(), profile.map_or(0, |profile| profile.units));
+        let (scheduler, profile) = (scheduler.clone(), job.as_ref().ok().map(|job| job.profile()));
+        let completion = Completion::new(scheduler.task_id(), profile.map_or(0, |profile| profile.units));
         let (kind, size) = profile.map(|profile| (profile.name, profile.size)).unzip();
-        let span = tracing::info_span!("task", id = ticket.id, kind, size, error = field::Empty);
+        let span = tracing::info_span!("task", id = completion.id, kind, size, error = field::Empty);
         let stage = job.map(|job| Stage::New(job, None)).unwrap_or_else(|error| {
-            ticket.end(Err(error));
+            completion.end(Err(error));
             Stage::Sent
         });
         let (placement, timeout, first_poll, waited, elapsed, shares) = Default::default();
         Self {
             placement,
             timeout,
-            shared,
-            ticket,
+            scheduler,
+            completion,
             stage,
             streamed,
             span,
@@ -69,9 +79,11 @@ impl Flight {
         }
     }
 
-    pub(crate) fn admit_now(&mut self) -> Result<(), TryAcquireError> {
+    /// Takes the task's admission permit without waiting.
+    pub(crate) fn try_admit(&mut self) -> Result<(), TryAcquireError> {
         if let Stage::New(job, permit) = &mut self.stage {
-            *permit = Some(self.shared.admission.try_admit(self.shared.fleet.bytes(&**job, self.streamed))?);
+            *permit =
+                Some(self.scheduler.admission.try_admit(self.scheduler.pool.bytes(&**job, self.streamed))?);
         }
         Ok(())
     }
@@ -80,7 +92,7 @@ impl Flight {
         matches!(self.stage, Stage::Ended)
     }
 
-    /// Hands each new delivery to `take`, and is ready, once only, when there will be no more.
+    /// Hands each new delivery to `take`. Returns `Ready`, once only, when there will be no more.
     pub(super) fn poll(
         &mut self,
         context: &mut Context<'_>,
@@ -90,12 +102,12 @@ impl Flight {
             return Poll::Pending;
         }
         let first_poll = *self.first_poll.get_or_insert_with(Instant::now);
-        self.depart(first_poll, context);
-        if self.is_worth_polling(first_poll) {
+        self.admit_and_send(first_poll, context);
+        if self.should_spin(first_poll) {
             context.waker().wake_by_ref();
             return Poll::Pending;
         }
-        let (deliveries, ending) = self.ticket.take(context.waker());
+        let (deliveries, ending) = self.completion.take(context.waker());
         for delivery in deliveries {
             let (waited, units) = (delivery.started - first_poll, delivery.range.end - delivery.range.start);
             self.waited = Some(self.waited.map_or(waited, |earliest| earliest.min(waited)));
@@ -108,74 +120,84 @@ impl Flight {
         let Some((result, when)) = ending else { return Poll::Pending };
         if let Err(error) = &result {
             self.span.record("error", field::display(error));
-            // It may have a deadline on record, though it never reached the router itself.
-            self.shared.send(Request::Cancel(self.ticket.id));
+            // The router may hold a deadline for the task, even if the task itself never reached it.
+            self.scheduler.send(Request::Cancel(self.completion.id));
         }
         (self.stage, self.span, self.elapsed) = (Stage::Ended, Span::none(), Some(when - first_poll));
-        self.shared.pace.iter().for_each(|pace| pace.record(when - first_poll));
+        self.scheduler
+            .recent_latency
+            .iter()
+            .for_each(|recent_latency| recent_latency.record(when - first_poll));
         Poll::Ready(result)
     }
 
-    /// Whether to ask for another poll at once, and not for a wake-up: it is the only task, and
-    /// should be nearly done. The executor still runs its other futures in between.
-    fn is_worth_polling(&self, first_poll: Instant) -> bool {
-        self.shared.pace.as_ref().is_some_and(|pace| pace.expects_end_soon(first_poll))
+    /// Whether to ask for another poll at once instead of sleeping until a wake-up: this is the only
+    /// admitted task, and it should be nearly done. The executor still runs its other futures in between.
+    fn should_spin(&self, first_poll: Instant) -> bool {
+        self.scheduler
+            .recent_latency
+            .as_ref()
+            .is_some_and(|recent_latency| recent_latency.expects_end_soon(first_poll))
             && !self.streamed
             && matches!(self.stage, Stage::Sent)
-            && !self.ticket.has_ended()
-            && self.shared.admission.in_use().0 <= 1
+            && !self.completion.has_ended()
+            && self.scheduler.admission.in_use().0 <= 1
     }
 
-    /// Gets the task as far as the router, if there is room.
-    fn depart(&mut self, first_poll: Instant, context: &mut Context<'_>) {
-        let (job, mut room) = match std::mem::replace(&mut self.stage, Stage::Sent) {
-            Stage::New(job, _) if job.profile().units == 0 => return self.ticket.end(Ok(())),
+    /// Moves the task through admission, and sends it to the router once it is admitted.
+    fn admit_and_send(&mut self, first_poll: Instant, context: &mut Context<'_>) {
+        let (job, mut admission) = match std::mem::replace(&mut self.stage, Stage::Sent) {
+            Stage::New(job, _) if job.profile().units == 0 => return self.completion.end(Ok(())),
             Stage::New(job, permit) => {
                 if let Some(timeout) = self.timeout
                     && let Some(deadline) = first_poll.checked_add(timeout)
                 {
-                    self.shared.send(Request::Deadline { ticket: self.ticket.clone(), deadline, timeout });
+                    self.scheduler.send(Request::Deadline {
+                        completion: self.completion.clone(),
+                        deadline,
+                        timeout,
+                    });
                 }
-                let bytes = self.shared.fleet.bytes(&*job, self.streamed);
-                // No one jumps the queue this way: the semaphores give room to waiters first.
-                match permit.or_else(|| self.shared.admission.try_admit(bytes).ok()) {
+                let bytes = self.scheduler.pool.bytes(&*job, self.streamed);
+                // This jumps no queue: the semaphores give free permits to earlier waiters first.
+                match permit.or_else(|| self.scheduler.admission.try_admit(bytes).ok()) {
                     Some(permit) => return self.send(job, permit),
-                    None => (job, self.shared.admission.clone().admit(bytes).boxed()),
+                    None => (job, self.scheduler.admission.clone().admit(bytes).boxed()),
                 }
             }
-            Stage::Waiting(job, room) => (job, room),
+            Stage::Waiting(job, admission) => (job, admission),
             Stage::Sent | Stage::Ended => return,
         };
-        match room.poll_unpin(context) {
+        match admission.poll_unpin(context) {
             Poll::Ready(Some(permit)) => self.send(job, permit),
-            Poll::Ready(None) => self.ticket.end(Err(Error::ShutDown)),
-            Poll::Pending => self.stage = Stage::Waiting(job, room),
+            Poll::Ready(None) => self.completion.end(Err(Error::ShutDown)),
+            Poll::Pending => self.stage = Stage::Waiting(job, admission),
         }
     }
 
     fn send(&self, job: Arc<dyn Job>, permit: Permit) {
-        match self.shared.fleet.task(&*job, &self.placement, self.streamed) {
-            Err(error) => self.ticket.end(Err(error)),
+        match self.scheduler.pool.task(&*job, &self.placement, self.streamed) {
+            Err(error) => self.completion.end(Err(error)),
             Ok(task) => {
-                self.ticket.hold(permit);
-                let (promise, span) = (Promise::new(&self.ticket), self.span.clone());
-                let entry = Entry { job, promise, span, placement: self.placement.clone(), origin: None };
-                self.shared.send(Request::Submit(entry, task));
+                self.completion.hold_permit(permit);
+                let (guard, span) = (CompletionGuard::new(&self.completion), self.span.clone());
+                let entry = TaskEntry { job, guard, span, placement: self.placement.clone(), origin: None };
+                self.scheduler.send(Request::Submit(entry, task));
             }
         }
     }
 
     /// Tells the router that a stream's reader has taken the first `units`.
-    pub(super) fn read(&self, units: u64) {
-        if !self.ticket.has_ended() {
-            self.shared.send(Request::Read(self.ticket.id, units));
+    pub(super) fn report_read(&self, units: u64) {
+        if !self.completion.has_ended() {
+            self.scheduler.send(Request::Read(self.completion.id, units));
         }
     }
 
     pub(super) fn report(&self) -> Report {
         let elapsed = self.elapsed.or(self.first_poll.map(|start| start.elapsed())).unwrap_or_default();
         let share = |&(device, units): &(usize, u64)| DeviceShare {
-            device: self.shared.devices[device].clone(),
+            device: self.scheduler.devices[device].clone(),
             units,
         };
         Report {
@@ -186,18 +208,19 @@ impl Flight {
     }
 }
 
-impl Drop for Flight {
+impl Drop for Submission {
     fn drop(&mut self) {
         if self.first_poll.is_some() && !self.has_ended() {
-            // Nobody reads this error. Ending the ticket is what stops the work and frees the room.
-            self.ticket.end(Err(Error::ShutDown));
-            self.shared.send(Request::Cancel(self.ticket.id));
+            // Nobody reads this error. Ending the completion is what stops the work and releases the
+            // permit.
+            self.completion.end(Err(Error::ShutDown));
+            self.scheduler.send(Request::Cancel(self.completion.id));
         }
     }
 }
 
-impl std::fmt::Debug for Flight {
+impl std::fmt::Debug for Submission {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "task {}", self.ticket.id)
+        write!(f, "task {}", self.completion.id)
     }
 }

@@ -1,0 +1,22 @@
+//! The events that a device reports to the router.
+
+use std::sync::Arc;
+
+use crate::{JobError, OrderOutcome};
+
+/// What a device reports to the router.
+pub enum DeviceEvent {
+    /// The work order with this id has ended.
+    Ended(u64, OrderOutcome),
+    /// The build for jobs with this [`Profile::key`](crate::Profile::key) has ended.
+    Built(u128, Result<(), JobError>),
+    /// The device failed, for this reason. Work orders whose results it has not claimed will never end.
+    Lost(String),
+    /// The device keeps failing to restart, for this reason. It goes on trying.
+    Gone(String),
+    /// The device works again after a restart, and has no kernels built.
+    Restored,
+}
+
+/// Passes a device's events to the router. Any thread may call it, and it does not block.
+pub type EventSink = Arc<dyn Fn(DeviceEvent) + Send + Sync>;

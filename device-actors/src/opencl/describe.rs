@@ -1,0 +1,62 @@
+//! Asking a driver for one device's capabilities, and whether the device can be used.
+
+use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::error_codes::ClError;
+use opencl3::platform::Platform;
+
+use super::{DeviceId, status};
+use crate::{Capabilities, DeviceKind};
+
+/// The capabilities of a device that the application has chosen, or why it cannot be used.
+pub(super) fn describe_usable(id: DeviceId) -> Result<Capabilities, String> {
+    let device = Device::new(id.0);
+    let platform = device.platform().and_then(|platform| Platform::new(platform).name());
+    let capabilities = platform.and_then(|platform| describe(&device, &platform));
+    let capabilities = capabilities.map_err(|ClError(code)| status::describe("clGetDeviceInfo", code))?;
+    match unusable_reason(&device) {
+        Some(cause) => Err(format!("{} cannot be used: {cause}", capabilities.name)),
+        None => Ok(capabilities),
+    }
+}
+
+/// The capabilities of a device of the named platform. The id is left empty, for the caller to assign.
+pub(super) fn describe(device: &Device, platform: &str) -> Result<Capabilities, ClError> {
+    let kind = match device.dev_type()? {
+        bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+        bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+        _ => DeviceKind::Accelerator,
+    };
+    let sizes = device.max_work_item_sizes()?;
+    Ok(Capabilities {
+        id: String::new(),
+        name: device.name()?.trim().into(),
+        kind,
+        vendor: device.vendor()?.trim().into(),
+        driver: format!("{platform} {}", device.driver_version()?),
+        supports_f64: device.double_fp_config().is_ok_and(|config| config != 0),
+        compute_units: device.max_compute_units()?.max(1),
+        memory: Some(device.global_mem_size()?),
+        max_allocation: Some(device.max_mem_alloc_size()?),
+        max_group_size: Some(device.max_work_group_size()?),
+        max_group_sizes: std::array::from_fn(|dimension| sizes.get(dimension).copied().unwrap_or(1)),
+        clock_mhz: device.max_clock_frequency()?,
+        vector_bytes: (device.native_vector_width_float()? as usize * 4).clamp(16, 64),
+        ptx: platform == "NVIDIA CUDA",
+    })
+}
+
+/// Why the device cannot be used, or `None` if it can.
+pub(super) fn unusable_reason(device: &Device) -> Option<String> {
+    let version = device.version().unwrap_or_default();
+    if !device.available().unwrap_or(false) {
+        Some("its driver says that it is not available".into())
+    } else if !device.compiler_available().unwrap_or(false) {
+        Some("its driver has no compiler".into())
+    } else if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
+        Some(format!("it has {version}, and 1.2 is needed"))
+    } else if device.endian_little().ok() != Some(cfg!(target_endian = "little")) {
+        Some("its byte order is not the host's".into())
+    } else {
+        None
+    }
+}

@@ -1,0 +1,25 @@
+//! Where a device delivers the results of a work order, which is a range of units of one job.
+
+use std::any::Any;
+
+/// The result of a range of a job's units. Only the task that made the job knows its type.
+pub type Part = Box<dyn Any + Send>;
+
+/// The tasks that wait for a work order's results: one recipient for each product of the job.
+pub trait Recipients: Send + Sync {
+    /// The number of recipients.
+    fn count(&self) -> usize;
+
+    /// Takes the exclusive right to end the work order, and returns whether this call was the first.
+    ///
+    /// A worker that was abandoned as stuck may wake and finish a work order that has since been run
+    /// elsewhere. The worker claims before it delivers, and the router claims before it retries, so only
+    /// one of them goes ahead and no result is delivered twice.
+    fn claim(&self) -> bool;
+
+    /// Hands a result to the recipient with this index. Called on a device's thread, so it must not block.
+    fn deliver(&self, recipient: usize, part: Part);
+
+    /// Whether every recipient has been cancelled, so that the work can stop.
+    fn are_cancelled(&self) -> bool;
+}

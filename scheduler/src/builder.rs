@@ -1,0 +1,97 @@
+//! Configuring and starting a scheduler.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use clotilla_device_actors::opencl::guard_exit;
+use clotilla_policies::config::Settings;
+use futures::FutureExt;
+use parking_lot::Mutex;
+
+use crate::admission::Admission;
+use crate::inner::SchedulerInner;
+use crate::runtime::{self, DeviceSources};
+use crate::spin::{self, RecentLatency};
+use crate::{AdoptedQueue, Config, Error, Scheduler};
+
+/// Sets up a [`Scheduler`].
+#[derive(Default)]
+#[must_use]
+pub struct SchedulerBuilder {
+    config: Config,
+    sources: DeviceSources,
+}
+
+impl Scheduler {
+    /// A builder with the default configuration.
+    pub fn builder() -> SchedulerBuilder {
+        SchedulerBuilder::default()
+    }
+}
+
+impl SchedulerBuilder {
+    /// Replaces the default configuration.
+    pub fn config(mut self, config: Config) -> Self {
+        self.config = config;
+        self
+    }
+
+    /// Uses the device of the application's own queue, in the application's context, so that tasks
+    /// can use its [`SharedBuffer`](crate::SharedBuffer)s.
+    ///
+    /// The adopted device replaces the same device as discovery finds it, and takes its id. Each call adds
+    /// a queue, and the configuration's device filter applies to adopted devices too.
+    pub fn adopt(mut self, queue: AdoptedQueue) -> Self {
+        self.sources.adopted.push(queue.into_inner());
+        self
+    }
+
+    /// Looks for no OpenCL devices, which leaves the adopted ones and the host.
+    pub fn without_discovery(mut self) -> Self {
+        self.sources.skip_discovery = true;
+        self
+    }
+
+    /// Changes the discovered devices, of which the host is the last, before they are filtered.
+    #[cfg(feature = "testing")]
+    #[doc(hidden)]
+    pub fn with_backends(
+        mut self,
+        hook: impl FnOnce(&mut Vec<crate::testing::Backend>) + Send + 'static,
+    ) -> Self {
+        self.sources.hook = Some(Box::new(hook));
+        self
+    }
+
+    /// Finds the devices, and starts each one with its context and queues.
+    ///
+    /// A missing or broken driver is no error: see [`Scheduler::problems`].
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the configuration is wrong or selects no device, and [`Error::Start`] if none of
+    /// the selected devices works.
+    pub async fn start(self) -> Result<Scheduler, Error> {
+        guard_exit();
+        let settings = Settings::new(self.config)?;
+        let admission = Admission::new(settings.queued_tasks, settings.queued_bytes);
+        let (started, thread) = runtime::start(settings, self.sources).await?;
+        Ok(Scheduler(Arc::new(SchedulerInner {
+            router: started.router,
+            admission,
+            devices: started.pool.backends.iter().map(|backend| backend.capabilities.info()).collect(),
+            recent_latency: spin::is_affordable(&started.pool.backends).then(RecentLatency::default),
+            pool: started.pool,
+            problems: started.problems,
+            next_task: AtomicU64::new(0),
+            joined: started.joined.shared(),
+            thread: Mutex::new(Some(thread)),
+        })))
+    }
+}
+
+impl fmt::Debug for SchedulerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SchedulerBuilder").field("config", &self.config).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,56 @@
+//! The state that a scheduler's handles and futures share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::JoinHandle;
+
+use futures::channel::oneshot;
+use parking_lot::Mutex;
+
+use crate::admission::Admission;
+use crate::offers::DevicePool;
+use crate::router::{Inbox, Request};
+use crate::spin::RecentLatency;
+use crate::{DeviceInfo, DeviceProblem, Error};
+
+/// The state behind every clone of a scheduler and every one of its futures. Dropping it stops the router.
+pub(crate) struct SchedulerInner {
+    pub(crate) router: Arc<Inbox<Request>>,
+    pub(crate) admission: Admission,
+    pub(crate) pool: Arc<DevicePool>,
+    pub(crate) devices: Vec<DeviceInfo>,
+    /// Tells a caller whether to spin for its result. `None` on a machine where spinning is not worthwhile.
+    pub(crate) recent_latency: Option<RecentLatency>,
+    pub(crate) problems: Vec<DeviceProblem>,
+    pub(crate) next_task: AtomicU64,
+    /// Ends when the devices' threads have been joined.
+    pub(crate) joined: futures::future::Shared<oneshot::Receiver<()>>,
+    /// The router's thread, until a shutdown has joined it.
+    pub(crate) thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl SchedulerInner {
+    pub(crate) fn send(&self, request: Request) {
+        self.router.send(request);
+    }
+
+    pub(crate) fn task_id(&self) -> u64 {
+        self.next_task.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Sends the router a request that carries a reply channel, and awaits the reply.
+    pub(crate) async fn ask<T>(
+        &self,
+        request: impl FnOnce(oneshot::Sender<T>) -> Request,
+    ) -> Result<T, Error> {
+        let (reply, answer) = oneshot::channel();
+        self.send(request(reply));
+        answer.await.map_err(|_| Error::ShutDown)
+    }
+}
+
+impl Drop for SchedulerInner {
+    fn drop(&mut self) {
+        self.send(Request::Abort);
+    }
+}

@@ -1,0 +1,58 @@
+//! The messages that a scheduler's handles and futures send to its router.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clotilla_device_actors::Job;
+use clotilla_policies::config::Routing;
+use clotilla_policies::{Task, TaskId};
+use futures::channel::oneshot;
+use tracing::Span;
+
+use crate::Snapshot;
+use crate::admission::Admission;
+use crate::completion::{Completion, CompletionGuard};
+use crate::offers::Placement;
+use crate::recipients::ChunkOrigin;
+
+/// An admitted task, or a follow-up job whose result stands for some of a task's units.
+#[derive(Clone)]
+pub(crate) struct TaskEntry {
+    pub(crate) job: Arc<dyn Job>,
+    /// The task's completion, which ends with an error if the router drops the task's last entry early.
+    pub(crate) guard: CompletionGuard,
+    pub(crate) span: Span,
+    pub(crate) placement: Placement,
+    /// For a follow-up, the units of the original task that it stands for.
+    pub(crate) origin: Option<Box<ChunkOrigin>>,
+}
+
+/// What a scheduler's handles and futures ask of the router.
+pub(crate) enum Request {
+    /// Run an admitted task, which the planner sees as the `Task`.
+    Submit(TaskEntry, Task),
+    /// End a task with a timeout at `deadline`. Sent before admission, since that wait counts too.
+    Deadline {
+        completion: Arc<Completion>,
+        deadline: Instant,
+        timeout: Duration,
+    },
+    /// Forget a task whose completion has ended, and stop its work.
+    Cancel(TaskId),
+    /// A stream's reader has taken this many of the task's units.
+    Read(TaskId, u64),
+    /// Build a job's kernels for one run, or for many if `repeated`, and reply when the builds have ended.
+    Prepare {
+        job: Arc<dyn Job>,
+        task: Task,
+        repeated: bool,
+        span: Span,
+        reply: oneshot::Sender<()>,
+    },
+    SetRouting(Routing),
+    Snapshot(oneshot::Sender<Snapshot>),
+    /// Stop once every admitted task has ended.
+    Drain(Admission),
+    /// Stop now, and end every task with [`Error::ShutDown`](crate::Error::ShutDown).
+    Abort,
+}

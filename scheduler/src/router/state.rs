@@ -1,0 +1,88 @@
+//! The router's data. The sibling modules extend [`Router`] with its operations.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix::{Actor, Context, SpawnHandle};
+use clotilla_policies::{OrderId, Planner, TaskId};
+use foldhash::HashMap;
+use futures::channel::oneshot;
+
+use super::deadlines::Deadlines;
+use super::device::{DeviceHandle, DeviceMessage};
+use super::inbox::Inbox;
+use super::request::{Request, TaskEntry};
+use crate::admission::Admission;
+use crate::offers::DevicePool;
+use crate::recipients::OrderRecipients;
+use crate::spin::SpinWindow;
+
+/// A work order that a device holds.
+pub(super) struct RunningOrder {
+    pub(super) device: usize,
+    pub(super) recipients: Arc<OrderRecipients>,
+}
+
+/// A caller of `prepare`, and the devices whose builds it still waits for.
+pub(super) struct PendingPrepare {
+    pub(super) key: u128,
+    pub(super) devices: Vec<usize>,
+    pub(super) reply: oneshot::Sender<()>,
+}
+
+pub(crate) struct Router {
+    pub(super) requests: Arc<Inbox<Request>>,
+    pub(super) events: Arc<Inbox<DeviceMessage>>,
+    /// Empty vectors, whose allocations each inbox gets when it is next emptied.
+    pub(super) spare_buffers: (Vec<Request>, Vec<DeviceMessage>),
+    pub(super) pool: Arc<DevicePool>,
+    pub(super) devices: Vec<DeviceHandle>,
+    pub(super) planner: Planner,
+    /// The instant at which the planner's time is zero.
+    pub(super) epoch: Instant,
+    pub(super) entries: HashMap<TaskId, TaskEntry>,
+    /// The planner's ids of each task's follow-ups. They count down from the largest id, so they never meet
+    /// the tasks' own ids, which count up.
+    pub(super) follow_ups: HashMap<TaskId, Vec<TaskId>>,
+    pub(super) last_follow_up: TaskId,
+    pub(super) running: HashMap<OrderId, RunningOrder>,
+    pub(super) pending_prepares: Vec<PendingPrepare>,
+    pub(super) deadlines: Deadlines,
+    /// The one timer for all deadlines, and when it fires.
+    pub(super) timer: Option<(Instant, SpawnHandle)>,
+    /// Whether a call of `advance` has been scheduled and has not run yet.
+    pub(super) advance_scheduled: bool,
+    /// `None` on a machine where spinning is not worthwhile.
+    pub(super) spin_window: Option<SpinWindow>,
+    /// Set during a drain: when work last made progress, and the admission state, which also counts
+    /// admitted tasks that have not reached the router yet.
+    pub(super) draining: Option<(Instant, Admission)>,
+    /// Dropped with the router, which ends the scheduler's thread.
+    pub(super) _stop_signal: oneshot::Sender<()>,
+}
+
+impl Actor for Router {
+    type Context = Context<Self>;
+}
+
+impl Drop for Router {
+    fn drop(&mut self) {
+        self.requests.close();
+        self.events.close();
+    }
+}
+
+impl Router {
+    pub(super) fn now(&self) -> f64 {
+        self.seconds_at(Instant::now())
+    }
+
+    /// An instant as the planner's time: seconds since the router started.
+    pub(super) fn seconds_at(&self, instant: Instant) -> f64 {
+        (instant - self.epoch).as_secs_f64()
+    }
+
+    pub(super) fn device_id(&self, device: usize) -> String {
+        self.pool.devices[device].id.clone()
+    }
+}
