@@ -1,4 +1,4 @@
-//! `a * sin(x) + y` twice: as a safe expression, and as a kernel in OpenCL C.
+//! Computes `a * sin(x) + y` in two ways: as a safe expression, and as a kernel in OpenCL C.
 
 use clotilla::{Elementwise, Error, Kernel, Scheduler};
 
@@ -19,17 +19,17 @@ async fn run() -> Result<(), Error> {
     };
     let (x, y) = (scheduler.upload(&x[..]).await?, scheduler.upload(vec![1.0; LEN]).await?);
 
-    // An expression is checked, fused into one pass, and runs anywhere.
+    // An expression is checked, is fused into one pass, and runs on any device.
     let expression = Elementwise::new("a * sin(x) + y").scalar("a", a).vector("x", &x).vector("y", &y);
     for device in scheduler.devices() {
         let result = scheduler.submit(expression.clone()).device(device.id()).await?;
         check(&format!("the expression on {}", device.name()), &result);
     }
 
-    // A kernel can do anything, so its caller vouches for it. It needs an OpenCL device.
+    // A kernel can access any memory, so its caller vouches for its bounds. It needs an OpenCL device.
     let call =
         Kernel::new(SOURCE, "wave").call([LEN]).guards_tail().item_count().scalar(a).input(&x).update(&y);
-    // SAFETY: it touches only the first `len` values of each buffer, and writes only `y`.
+    // SAFETY: the kernel touches only the first `len` values of each buffer, and writes only `y`.
     check("the kernel", &scheduler.submit(unsafe { call.build() }).await?);
     Ok(())
 }

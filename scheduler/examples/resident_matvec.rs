@@ -1,6 +1,6 @@
 //! A matrix stays on the device while 32 threads each send it a vector every frame.
 //!
-//! No thread sets anything up first: their very first calls race to start the default scheduler.
+//! No thread sets anything up beforehand: the threads' first calls race to start the default scheduler.
 
 use std::sync::{Barrier, OnceLock};
 use std::time::{Duration, Instant};
@@ -10,10 +10,11 @@ use futures::executor::block_on;
 
 const SIZE: usize = 1024;
 const THREADS: usize = 32;
-/// The host takes the first frames, while a GPU builds its kernels. This is long enough to see it take over.
+/// Long enough to see a GPU take over from the host, which runs the first frames while the GPU builds its
+/// kernels.
 const RUN_TIME: Duration = Duration::from_secs(2);
 
-/// A chain of springs, each tied to its neighbours.
+/// The stiffness matrix of a chain of springs, each tied to its neighbours.
 fn stiffness() -> Matrix<f32> {
     let entry = |index: usize| match (index / SIZE).abs_diff(index % SIZE) {
         0 => 2.0,
@@ -23,7 +24,7 @@ fn stiffness() -> Matrix<f32> {
     Matrix::from_row_major(SIZE, SIZE, (0..SIZE * SIZE).map(entry).collect::<Vec<_>>()).expect("it is square")
 }
 
-/// Returns how many frames it got through.
+/// Runs one thread's frames for `RUN_TIME`, and returns how many there were.
 async fn simulate(thread: usize, matrix: &OnceLock<Resident<Matrix<f32>>>) -> Result<usize, Error> {
     let scheduler = Scheduler::global().await?;
     if thread == 0 {

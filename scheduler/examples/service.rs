@@ -1,4 +1,4 @@
-//! A scheduler behind HTTP, on loopback.
+//! An HTTP service on loopback that solves sweeps with one shared scheduler.
 //!
 //! ```sh
 //! cargo run --release -p clotilla --example service -- [PORT [CONFIG.toml]]
@@ -6,8 +6,8 @@
 //! curl http://127.0.0.1:8080/statistics
 //! ```
 //!
-//! There is no queue, timer or clean-up here. The scheduler bounds the work, and when a client
-//! hangs up axum drops its future, which cancels its sweep.
+//! The service has no queue, timer or clean-up of its own. The scheduler bounds the work, and when a client
+//! hangs up, axum drops the request's future, which cancels its sweep.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -22,8 +22,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
 
-/// No sweep runs for longer, so a drain takes no longer either.
-const LONGEST: Duration = Duration::from_secs(60);
+/// The longest that any sweep may run, and so the longest that a drain takes.
+const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -36,7 +36,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let routes = Router::new().route("/sweep", post(sweep)).route("/statistics", get(statistics));
     let (listener, stop) = (TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?, stop_signal()?);
     println!("listening on http://{}", listener.local_addr()?);
-    // This returns once every request that had begun has its answer.
+    // Serving ends after the stop signal, once every request that had begun has its response.
     axum::serve(listener, routes.with_state(scheduler.clone())).with_graceful_shutdown(stop).await?;
     scheduler.shutdown(Shutdown::Drain).await;
     Ok(())
@@ -45,19 +45,20 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Options {
-    /// In seconds.
+    /// The sweep's timeout in seconds.
     timeout: Option<f64>,
 }
 
-/// The body is a sweep file.
+/// Solves the sweep file in the request's body.
 async fn sweep(
     State(scheduler): State<Scheduler>,
     Query(options): Query<Options>,
     file: String,
-) -> Result<Json<Value>, Refusal> {
-    let timeout = options.timeout.map_or(Ok(LONGEST), Duration::try_from_secs_f64);
-    let timeout =
-        timeout.map_err(|error| Refusal(StatusCode::BAD_REQUEST, format!("timeout: {error}")))?.min(LONGEST);
+) -> Result<Json<Value>, ErrorResponse> {
+    let timeout = options.timeout.map_or(Ok(MAX_TIMEOUT), Duration::try_from_secs_f64);
+    let timeout = timeout
+        .map_err(|error| ErrorResponse(StatusCode::BAD_REQUEST, format!("timeout: {error}")))?
+        .min(MAX_TIMEOUT);
     match AnySweep::from_toml(&file).map_err(Error::from)? {
         AnySweep::F32(sweep) => solve(&scheduler, sweep, timeout).await,
         AnySweep::F64(sweep) => solve(&scheduler, sweep, timeout).await,
@@ -68,7 +69,7 @@ async fn solve<T: Real>(
     scheduler: &Scheduler,
     sweep: Sweep<T>,
     timeout: Duration,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ErrorResponse> {
     let (statistics, report) = scheduler.try_submit(sweep.reduce())?.timeout(timeout).with_report().await?;
     let means = statistics.at_end().iter().map(|state| (state.name().into(), state.mean().into()));
     Ok(Json(json!({
@@ -79,13 +80,14 @@ async fn solve<T: Real>(
     })))
 }
 
-async fn statistics(State(scheduler): State<Scheduler>) -> Result<Json<Snapshot>, Refusal> {
+async fn statistics(State(scheduler): State<Scheduler>) -> Result<Json<Snapshot>, ErrorResponse> {
     Ok(Json(scheduler.snapshot().await?))
 }
 
-struct Refusal(StatusCode, String);
+/// An HTTP status, and the message to send with it.
+struct ErrorResponse(StatusCode, String);
 
-impl From<Error> for Refusal {
+impl From<Error> for ErrorResponse {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::Input(_) | Error::NoDevice { .. } => StatusCode::BAD_REQUEST,
@@ -97,20 +99,20 @@ impl From<Error> for Refusal {
     }
 }
 
-impl<T> From<TrySubmitError<T>> for Refusal {
+impl<T> From<TrySubmitError<T>> for ErrorResponse {
     fn from(error: TrySubmitError<T>) -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
         let retry = (self.0 == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
         (self.0, retry, Json(json!({"error": self.1}))).into_response()
     }
 }
 
-/// Ctrl-C, or the signal with which service managers stop a program.
+/// A future that ends at Ctrl-C, or at the SIGTERM with which service managers stop a program.
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};

@@ -15,16 +15,17 @@ use opencl3::types::CL_BLOCKING;
 
 const LEN: usize = 100_000;
 const TURNS: usize = 10;
-const THEIRS: &str = "__kernel void add_index(__global uint *x) { x[get_global_id(0)] += get_global_id(0); }";
-const OURS: &str = "__kernel void triple(__global uint *x) { x[get_global_id(0)] *= 3; }";
+const APPLICATION_SOURCE: &str =
+    "__kernel void add_index(__global uint *x) { x[get_global_id(0)] += get_global_id(0); }";
+const TASK_SOURCE: &str = "__kernel void triple(__global uint *x) { x[get_global_id(0)] *= 3; }";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    // The application's own OpenCL, as it was before it used clotilla.
+    // The application's own OpenCL set-up, which clotilla does not change.
     let device =
         *get_all_devices(CL_DEVICE_TYPE_ALL)?.first().ok_or("this example needs an OpenCL device")?;
     let context = Context::from_device(&Device::new(device))?;
     let queue = CommandQueue::create_default(&context, 0)?;
-    let program = Program::create_and_build_from_source(&context, THEIRS, "")?;
+    let program = Program::create_and_build_from_source(&context, APPLICATION_SOURCE, "")?;
     let add_index = opencl3::kernel::Kernel::create(&program, "add_index")?;
     // SAFETY: there is no host pointer.
     let mut buffer = unsafe { Buffer::<u32>::create(&context, CL_MEM_READ_WRITE, LEN, null_mut())? };
@@ -37,9 +38,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut shared = unsafe { SharedBuffer::<u32>::from_raw(&adopted, buffer.get(), LEN)? };
     let scheduler = block_on(Scheduler::builder().adopt(adopted).without_discovery().start())?;
 
-    let triple = Kernel::new(OURS, "triple");
+    let triple = Kernel::new(TASK_SOURCE, "triple");
     for _ in 0..TURNS {
-        // Not waited for: the task starts after it all the same.
+        // There is no need to wait for this launch: the task below is ordered after it.
         // SAFETY: there is one work-item for each value.
         unsafe {
             ExecuteKernel::new(&add_index)
@@ -47,7 +48,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 .set_global_work_size(LEN)
                 .enqueue_nd_range(&queue)?
         };
-        // SAFETY: likewise.
+        // SAFETY: there is one work-item for each value of the buffer.
         block_on(scheduler.submit(unsafe { triple.call([LEN]).shared(&mut shared).build() }))?;
     }
 

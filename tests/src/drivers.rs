@@ -1,7 +1,7 @@
 //! Running a test on chosen OpenCL drivers, under a watchdog.
 //!
-//! Drivers are chosen by the environment, once for each process, so such a test runs again in a
-//! child process. That also turns a crash or a hang in a driver into one failed test.
+//! The environment chooses the drivers, once for each process, so such a test runs itself again in a child
+//! process. That also turns a crash or a hang in a driver into one failed test.
 
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +10,8 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-const CHILD: &str = "CLOTILLA_TEST_CHILD";
+/// The environment variable that tells a child process which drivers it was started for.
+const CHILD_VARIABLE: &str = "CLOTILLA_TEST_CHILD";
 const WATCHDOG: Duration = Duration::from_secs(300);
 const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
@@ -18,22 +19,23 @@ const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 /// The OpenCL drivers that a process sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Drivers {
-    /// None at all.
+    /// No OpenCL driver.
     None,
     /// PoCL on every core. With `CLOTILLA_TEST_DRIVERS=system`, every installed driver, so that
     /// the same tests run on a GPU.
     Real,
     /// Two independent PoCL devices of one core each.
     TwoPocl,
-    /// PoCL, beside one driver whose library is missing and one whose library is no driver.
+    /// PoCL, beside one driver whose library is missing and one whose library is not a driver.
     Broken,
-    /// Oclgrind, which calls itself a GPU, with groups limited to this size. Whatever it finds
-    /// fails the test.
+    /// Oclgrind, which reports itself as a GPU, with work-groups limited to this size. Any error that it
+    /// finds fails the test.
     Oclgrind(usize),
 }
 
 impl Drivers {
-    /// Makes `command` see these drivers, and a kernel cache of its own, while the folder lives.
+    /// Makes `command` see these drivers, and a kernel cache of its own, for as long as the returned folder
+    /// lives.
     pub fn apply(self, command: &mut Command) -> TempDir {
         let folder = TempDir::new().expect("a temporary folder");
         command.env("CLOTILLA_CACHE_DIR", folder.path().join("cache"));
@@ -63,7 +65,7 @@ impl Drivers {
         if self == Self::TwoPocl {
             command.env("POCL_DEVICES", "basic basic");
         }
-        // The loader that comes with CUDA needs the final slash.
+        // The ICD loader that comes with CUDA needs the folder's final slash.
         command.env("OCL_ICD_VENDORS", folder.path().join("")).env_remove("OCL_ICD_FILENAMES");
         folder
     }
@@ -74,19 +76,21 @@ impl Drivers {
         assert!(findings.is_empty(), "Oclgrind found:\n{findings}");
     }
 
-    /// As [`run`](Self::run), but returns what Oclgrind found. In the child that is nothing.
+    /// Like [`run`](Self::run), but returns Oclgrind's log instead of failing on it. The child process gets
+    /// an empty log.
     pub fn findings(self, test: impl FnOnce()) -> String {
-        // One test may run on several sets of drivers, and each child runs only its own.
-        if let Ok(chosen) = env::var(CHILD) {
+        // One test may run on several sets of drivers, and each child runs only the set that it was started
+        // for.
+        if let Ok(chosen) = env::var(CHILD_VARIABLE) {
             if chosen == format!("{self:?}") {
                 test();
-                println!("{CHILD} ran");
+                println!("{CHILD_VARIABLE} ran");
             }
             return String::new();
         }
         let mut command = Command::new(env::current_exe().expect("the test's own path"));
         let name = std::thread::current().name().expect("tests run on named threads").to_owned();
-        command.args([&name, "--exact", "--nocapture"]).env(CHILD, format!("{self:?}"));
+        command.args([&name, "--exact", "--nocapture"]).env(CHILD_VARIABLE, format!("{self:?}"));
         let folder = self.apply(&mut command);
         let log = fs::File::create(folder.path().join("output")).expect("the folder is writable");
         command.stdout(log.try_clone().expect("a second handle")).stderr(log);
@@ -103,7 +107,10 @@ impl Drivers {
         let output = read("output");
         print!("{output}");
         assert!(!hung, "on {self:?}: no end after {WATCHDOG:?}");
-        assert!(status.success() && output.contains(&format!("{CHILD} ran")), "on {self:?}: {status}");
+        assert!(
+            status.success() && output.contains(&format!("{CHILD_VARIABLE} ran")),
+            "on {self:?}: {status}"
+        );
         read("findings")
     }
 }

@@ -1,4 +1,4 @@
-//! A scheduler whose devices can be held, slowed and broken.
+//! A scheduler whose devices can be blocked, slowed and broken, and helpers for waiting on its state.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -10,20 +10,20 @@ use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::{MaybeDone, maybe_done};
 
-/// A scheduler, and the control of each of its devices.
+/// A scheduler under test, with fault injection on each of its devices.
 pub struct Rig {
-    /// The scheduler.
+    /// The scheduler under test.
     pub scheduler: Scheduler,
     faults: HashMap<String, Faults>,
 }
 
 impl Rig {
-    /// Over the devices that `config` allows.
+    /// Starts a scheduler over the devices that `config` allows.
     pub fn new(config: Config) -> Self {
         Self::with_backends(config, |_| {})
     }
 
-    /// As [`new`](Self::new), after `change` has had the discovered devices.
+    /// Like [`new`](Self::new), but `change` first edits the list of discovered devices.
     pub fn with_backends(config: Config, change: impl FnOnce(&mut Vec<Backend>) + Send + 'static) -> Self {
         let attached = Arc::new(Mutex::new(HashMap::<String, Faults>::new()));
         let controls = attached.clone();
@@ -37,7 +37,8 @@ impl Rig {
         Self { scheduler, faults: std::mem::take(&mut attached.lock().unwrap()) }
     }
 
-    /// Over two actors, with a context each, on one OpenCL device: a GPU if there is one.
+    /// Starts a scheduler that uses one OpenCL device, a GPU if there is one, as two devices with a context
+    /// each.
     pub fn twins() -> Self {
         Self::with_backends(Config::default(), |backends| {
             backends.retain(|backend| backend.capabilities.kind != DeviceKind::Host);
@@ -47,12 +48,12 @@ impl Rig {
         })
     }
 
-    /// The control of the device with this id.
+    /// The fault injection of the device with this id.
     pub fn faults(&self, id: &str) -> &Faults {
         &self.faults[id]
     }
 
-    /// The scheduler's state, after every request so far has reached it.
+    /// The scheduler's state, once every request so far has reached its router.
     pub fn snapshot(&self) -> Snapshot {
         block_on(self.scheduler.snapshot()).expect("the scheduler runs")
     }
@@ -62,7 +63,7 @@ impl Rig {
         self.snapshot().devices.into_iter().find(|device| device.id == id).expect("the device is in use")
     }
 
-    /// Waits until no task, chunk or memory is held.
+    /// Waits until the scheduler holds no task, chunk or memory.
     pub fn until_empty(&self) {
         until("nothing is held", || {
             let Snapshot { queued_tasks, queued_bytes, waiting_tasks, devices, .. } = self.snapshot();
@@ -73,7 +74,7 @@ impl Rig {
     }
 }
 
-/// Polls `future` once, which submits a task, and gives a future of the same output.
+/// Polls `future` once, which submits its task, and returns a future of the same output.
 pub fn begin<F: Future + Unpin>(future: F) -> impl Future<Output = F::Output> + Unpin {
     let mut begun: MaybeDone<F> = maybe_done(future);
     (&mut begun).now_or_never();
@@ -82,11 +83,11 @@ pub fn begin<F: Future + Unpin>(future: F) -> impl Future<Output = F::Output> + 
     })
 }
 
-/// Waits for something that other threads bring about, and fails after a minute.
+/// Waits until other threads make the condition hold, and fails the test after a minute.
 #[track_caller]
-pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
-    while !holds() {
+    while !condition() {
         assert!(start.elapsed() < Duration::from_secs(60), "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(1));
     }

@@ -8,12 +8,12 @@ use std::process::Command;
 
 use clotilla_tests::Drivers;
 
-const CHILD: &str = "CLOTILLA_BENCH_CHILD";
+const CHILD_VARIABLE: &str = "CLOTILLA_BENCH_CHILD";
 
-/// A name, what it runs, and its drivers if it cannot use the machine's own.
-type Part = (&'static str, fn(), Option<Drivers>);
+/// One benchmark: its name, its function, and its drivers if it cannot use the machine's own.
+type Benchmark = (&'static str, fn(), Option<Drivers>);
 
-const PARTS: &[Part] = &[
+const BENCHMARKS: &[Benchmark] = &[
     ("simulated", simulated::policies, None),
     ("round-trip", overhead::round_trip, None),
     ("throughput", overhead::throughput, None),
@@ -28,17 +28,18 @@ const PARTS: &[Part] = &[
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).collect();
-    let names: Vec<_> = PARTS.iter().map(|(name, ..)| *name).collect();
+    let names: Vec<_> = BENCHMARKS.iter().map(|(name, ..)| *name).collect();
     assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
     for (name, run, drivers) in
-        PARTS.iter().filter(|(name, ..)| chosen.is_empty() || chosen.contains(&name.to_string()))
+        BENCHMARKS.iter().filter(|(name, ..)| chosen.is_empty() || chosen.contains(&name.to_string()))
     {
-        if std::env::var_os(CHILD).is_some() {
+        if std::env::var_os(CHILD_VARIABLE).is_some() {
             return run();
         }
-        // A process each, since drivers are chosen once, and peak memory never falls.
+        // Each benchmark gets a process, since a process chooses its drivers once and its peak memory never
+        // falls.
         let mut command = Command::new(std::env::current_exe().unwrap());
         let _drivers = drivers.map(|drivers| drivers.apply(&mut command));
-        assert!(command.arg(name).env(CHILD, "1").status().unwrap().success(), "{name} failed");
+        assert!(command.arg(name).env(CHILD_VARIABLE, "1").status().unwrap().success(), "{name} failed");
     }
 }

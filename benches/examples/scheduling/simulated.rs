@@ -1,4 +1,4 @@
-//! Every policy side by side, on imaginary devices.
+//! Every policy side by side, on simulated devices.
 
 use clotilla::Policy;
 use clotilla_policies::simulator::Scenario;

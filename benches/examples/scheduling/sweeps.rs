@@ -11,12 +11,12 @@ use clotilla_tests::{Rig, begin, start};
 use futures::StreamExt;
 use futures::executor::block_on;
 
-/// Its late members take far more steps than its early ones.
+/// A Van der Pol sweep, whose late members take far more steps than its early ones.
 fn vanderpol(members: u64) -> Sweep<f64> {
     Workload::named("vanderpol").unwrap().sweep(Some(members))
 }
 
-/// The median times of `sweep` on each choice of devices, where no words mean any device.
+/// The median times of `sweep` on each choice of devices. An empty choice means any device.
 fn times<const N: usize>(
     scheduler: &Scheduler,
     sweep: &Sweep<f64>,
@@ -29,7 +29,8 @@ fn times<const N: usize>(
             block_on(task).unwrap();
         })
     };
-    // In turns, so that a change in the machine's load falls on all. The first round is to warm up.
+    // The choices alternate, so that a change in the machine's load affects all alike. The first round is a
+    // warm-up.
     let rounds: Vec<_> = (0..=runs).map(|_| choices.map(time)).collect();
     std::array::from_fn(|choice| median(rounds[1..].iter().map(|round| round[choice])))
 }
@@ -39,7 +40,7 @@ pub fn two_devices() {
     println!("vanderpol on one PoCL device {one:.3} s, on two {two:.3} s: {:.2}× (target ≥ 1.8×)", one / two);
 }
 
-/// Two actors with a context each, on the machine's fastest device.
+/// Shares a sweep between two actors, with a context each, on the machine's fastest device.
 pub fn two_actors() {
     let (rig, workload) = (Rig::twins(), Workload::named("vanderpol").unwrap());
     let devices = rig.scheduler.devices();
@@ -57,7 +58,8 @@ pub fn two_actors() {
     assert!(shares.len() == 2 && same && error <= workload.bound);
 }
 
-/// The slow device is a second actor on the machine's fastest one, delayed in every order.
+/// Measures what a much slower device costs a sweep. The slow device is a second actor on the machine's
+/// fastest one, delayed in every chunk.
 pub fn slow_device() {
     let rig = Rig::twins();
     let [fast, slow] = [0, 1].map(|index| &rig.scheduler.devices()[index]);
@@ -80,7 +82,7 @@ pub fn urgent() {
     let scheduler = start(&[]);
     for device in scheduler.devices() {
         block_on(scheduler.submit(vanderpol(2).reduce()).device(device.id())).unwrap();
-        // From its slow end, where one chunk is the most work.
+        // Start at the sweep's slow end, where one chunk is the most work.
         let sweep = vanderpol(1 << 40).range(1023 << 30..1 << 40).reduce();
         let _long = begin(scheduler.submit(sweep).device(device.id()));
         std::thread::sleep(Duration::from_millis(300));
@@ -92,7 +94,7 @@ pub fn urgent() {
                 assert_eq!(block_on(task.device(device.id()).priority(Priority::High)).unwrap(), [6.0])
             })
         };
-        // The first builds its kernel.
+        // The first product is left out, because it builds its kernel.
         let waits: Vec<_> = (0..=40).map(wait).skip(1).collect();
         let (middle, most) = (median(waits.clone()), waits.into_iter().fold(0.0, f64::max));
         println!(

@@ -8,7 +8,7 @@ use clotilla_tests::{begin, device_ids, start};
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
     if arguments[1] == "thread" {
-        // The main thread never calls the library.
+        // In this mode the main thread never calls the library, which must still guard the exit.
         std::thread::spawn(move || run(&arguments)).join().unwrap();
     } else {
         run(&arguments);

@@ -18,7 +18,7 @@ fn a_timeout_stops_the_work() {
     on_rig(Config::default(), |rig| {
         for device in DEVICES {
             assert_eq!(block_on(rig.scheduler.submit(product(3)).device(device)), Ok(answer(3)));
-            // 100 seconds of work.
+            // At this rate the task would take 100 seconds.
             rig.faults(device).set_rate(1e3);
             let task = rig.scheduler.submit(product(100_000)).chunking(1, 1e9).device(device).timeout(SHORT);
             assert!(matches!(block_on(task), Err(Error::Timeout { timeout: SHORT, .. })));
@@ -33,12 +33,13 @@ fn a_timeout_covers_the_wait_for_room_and_a_device_that_never_answers() {
     on_rig(Config::default().devices(["cpu:0"]).queued_tasks(2), |rig| {
         rig.faults("cpu:0").set_held(true);
         let submit = |timeout| begin(rig.scheduler.submit(Probe::Empty).timeout(timeout));
-        // The later deadlines come first, so the timer has to be brought forward.
-        let (patient, running, outside) = (submit(SHORT * 10_000), submit(SHORT * 5), submit(SHORT));
-        assert!(matches!(block_on(outside), Err(Error::Timeout { timeout: SHORT, .. })));
+        // The later deadlines are submitted first, so the router has to bring its timer forward.
+        let (long_timeout, running, not_admitted) =
+            (submit(SHORT * 10_000), submit(SHORT * 5), submit(SHORT));
+        assert!(matches!(block_on(not_admitted), Err(Error::Timeout { timeout: SHORT, .. })));
         assert!(matches!(block_on(running), Err(Error::Timeout { .. })));
         rig.faults("cpu:0").set_held(false);
-        assert_eq!(block_on(patient), Ok(1));
+        assert_eq!(block_on(long_timeout), Ok(1));
         rig.until_empty();
     });
 }

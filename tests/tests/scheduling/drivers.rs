@@ -1,4 +1,4 @@
-//! Drivers that are missing, broken or limited, and their compilers.
+//! Drivers that are missing, broken or limited, their build errors, and the disk cache of built programs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ fn problems(scheduler: &Scheduler) -> String {
     scheduler.problems().iter().map(DeviceProblem::to_string).collect::<Vec<_>>().join("\n")
 }
 
-fn in_f32() -> Gemv<f32> {
+fn f32_product() -> Gemv<f32> {
     Gemv::new(Matrix::from_row_major(3, 2, vec![1.0; 6]).unwrap(), [1.0, 2.0])
 }
 
@@ -72,8 +72,8 @@ fn a_device_without_f64_runs_f32_and_refuses_f64_by_name() {
         let Rig { scheduler, .. } =
             Rig::with_backends(Config::default(), |backends| backends[0].capabilities.supports_f64 = false);
         let device = scheduler.devices()[0].id();
-        assert_eq!(block_on(scheduler.submit(in_f32()).device(device)), Ok(vec![3.0; 3]));
-        let (_, source) = scheduler.kernels(&in_f32()).unwrap().remove(0);
+        assert_eq!(block_on(scheduler.submit(f32_product()).device(device)), Ok(vec![3.0; 3]));
+        let (_, source) = scheduler.kernels(&f32_product()).unwrap().remove(0);
         assert!(
             source.contains("kernel") && !source.contains("double") && !source.contains("fp64"),
             "{source}"
@@ -113,7 +113,7 @@ fn a_cached_program_is_used_only_if_it_is_whole_and_of_this_source() {
     Drivers::Real.run(|| {
         let (recorder, folder) = (Recorder::install(), tempfile::tempdir().unwrap());
         let config = Config::default().cache_directory(folder.path());
-        // Whether a new scheduler finds the product's program on disk.
+        // Whether a new scheduler finds the product's program in the disk cache.
         let cached = |config: &Config| {
             let Rig { scheduler, .. } = Rig::new(config.clone());
             for _ in 0..2 {
@@ -131,7 +131,7 @@ fn a_cached_program_is_used_only_if_it_is_whole_and_of_this_source() {
         let whole = fs::read(&file).unwrap();
 
         let Rig { scheduler, .. } = Rig::new(config.clone());
-        block_on(scheduler.submit(in_f32()).device(scheduler.devices()[0].id())).unwrap();
+        block_on(scheduler.submit(f32_product()).device(scheduler.devices()[0].id())).unwrap();
         block_on(scheduler.shutdown(clotilla::Shutdown::Drain));
         assert!(!recorder.take("build")[0].contains("cached=true"));
         let of_other_source =
@@ -144,7 +144,7 @@ fn a_cached_program_is_used_only_if_it_is_whole_and_of_this_source() {
             assert!(!cached(&config));
         }
         assert!(cached(&config));
-        // A folder that cannot be made costs only the cache.
+        // If the cache's folder cannot be made, tasks still run, without the cache.
         assert!(!cached(&config.cache_directory(file.join("below-a-file"))));
     });
 }

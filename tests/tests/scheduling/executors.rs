@@ -1,4 +1,4 @@
-//! The futures need no particular executor.
+//! The scheduler's futures work under any executor.
 
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ async fn start() -> Scheduler {
     Scheduler::builder().start().await.unwrap()
 }
 
+/// Runs a task on every device, and one that times out.
 async fn exercise(scheduler: Scheduler) {
     let on = |device: &clotilla::DeviceInfo| scheduler.submit(product(9)).device(device.id());
     let outputs = try_join_all(scheduler.devices().iter().map(on)).await.unwrap();
@@ -23,7 +24,7 @@ async fn exercise(scheduler: Scheduler) {
     assert_eq!(scheduler.snapshot().await.unwrap().queued_tasks, 0);
 }
 
-async fn whole_life() {
+async fn start_use_and_shut_down() {
     let scheduler = start().await;
     exercise(scheduler.clone()).await;
     scheduler.shutdown(Shutdown::Drain).await;
@@ -31,16 +32,16 @@ async fn whole_life() {
 
 #[test]
 fn they_work_under_block_on() {
-    Drivers::Real.run(|| block_on(whole_life()));
+    Drivers::Real.run(|| block_on(start_use_and_shut_down()));
 }
 
 #[test]
 fn they_work_under_tokio_and_move_between_its_threads() {
     Drivers::Real.run(|| {
-        // Without tokio's timer, which the scheduler must not need.
-        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(whole_life());
+        // This runtime has no timer, which the scheduler must not need.
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(start_use_and_shut_down());
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).build().unwrap();
-        runtime.block_on(try_join_all([(); 2].map(|()| runtime.spawn(whole_life())))).unwrap();
+        runtime.block_on(try_join_all([(); 2].map(|()| runtime.spawn(start_use_and_shut_down())))).unwrap();
     });
 }
 
@@ -59,7 +60,7 @@ fn the_scheduler_outlives_the_actix_system_that_started_it() {
         assert_eq!(block_on(unfinished), Ok(1));
         block_on(exercise(scheduler.clone()));
 
-        // Nor does its own end stop the application's.
+        // The scheduler's shutdown must not stop the application's actix system either.
         actix::System::new().block_on(async {
             scheduler.shutdown(Shutdown::Drain).await;
             assert_eq!(actix::spawn(async { 7 }).await.unwrap(), 7);

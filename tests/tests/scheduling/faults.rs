@@ -1,3 +1,5 @@
+//! Devices that fail, stall or run out of memory, and tasks that panic or break devices.
+
 use std::time::{Duration, Instant};
 
 use clotilla::testing::{Fault, Probe};
@@ -8,8 +10,8 @@ use futures::future::{join_all, try_join_all};
 
 use crate::{DEVICES, answer, on_rig, product, threads};
 
-/// Every device gets its turn, so a fault that is injected is also met.
-fn in_turns() -> Config {
+/// Round-robin gives every device work, so a fault that is injected is sure to be met.
+fn round_robin_config() -> Config {
     Config::default().policy(Policy::round_robin())
 }
 
@@ -23,12 +25,12 @@ fn faults(rig: &Rig) -> Vec<u64> {
 
 #[test]
 fn a_device_that_errors_or_panics_loses_no_work_and_is_taken_back() {
-    on_rig(in_turns(), |rig| {
+    on_rig(round_robin_config(), |rig| {
         for device in DEVICES {
             for (count, (fault, cause)) in
                 (1..).zip([(Fault::Error, "driver error"), (Fault::Panic, "panicked")])
             {
-                // Builds first, so that the product cannot end before this device joins in.
+                // Build first, so that the product cannot end before this device takes part.
                 block_on(rig.scheduler.prepare(&product(500))).unwrap();
                 rig.faults(device).inject([Fault::None, Fault::None, fault]);
                 check_product(rig, 500);
@@ -49,13 +51,13 @@ fn a_device_that_errors_or_panics_loses_no_work_and_is_taken_back() {
 fn a_device_that_stops_answering_is_replaced_and_its_late_results_are_ignored() {
     for stuck in ["cpu:0", "host"] {
         Drivers::TwoPocl.run(|| {
-            let rig = Rig::new(in_turns().device_timeout(Duration::from_millis(500)));
+            let rig = Rig::new(round_robin_config().device_timeout(Duration::from_millis(500)));
             rig.faults(stuck).set_held(true);
             let tasks = (0..30).map(|_| rig.scheduler.submit(Probe::Empty));
             assert_eq!(block_on(try_join_all(tasks)), Ok(vec![1; 30]));
             assert!(rig.device(stuck).last_fault.unwrap().contains("no progress for 500ms"));
 
-            // The old threads wake, with orders that have been run elsewhere.
+            // The abandoned threads wake up, holding work orders that have since been run elsewhere.
             rig.faults(stuck).set_held(false);
             assert_eq!(block_on(rig.scheduler.submit(Probe::Empty).device(stuck)), Ok(1));
             rig.until_empty();
@@ -77,7 +79,7 @@ fn work_for_one_device_alone_waits_for_its_restart() {
 
 #[test]
 fn a_dead_device_is_retried_ever_more_slowly_and_fails_only_its_own_work() {
-    on_rig(in_turns(), |rig| {
+    on_rig(round_robin_config(), |rig| {
         let (start, dead) = (Instant::now(), rig.faults("cpu:0"));
         dead.set_broken(true);
         let pinned = begin(rig.scheduler.submit(Probe::Empty).device("cpu:0"));
@@ -112,7 +114,7 @@ fn a_task_that_panics_fails_alone() {
 #[test]
 fn a_task_that_breaks_devices_is_stopped_and_its_neighbours_are_not_blamed() {
     Drivers::TwoPocl.run(|| {
-        let rig = Rig::with_backends(in_turns().devices(["cpu"]), |backends| {
+        let rig = Rig::with_backends(round_robin_config().devices(["cpu"]), |backends| {
             for index in 2..6 {
                 backends.push(backends[index % 2].clone());
                 backends.last_mut().unwrap().capabilities.id = format!("cpu:{index}");
@@ -133,9 +135,9 @@ fn a_task_that_breaks_devices_is_stopped_and_its_neighbours_are_not_blamed() {
 
 #[test]
 fn a_long_task_gives_up_a_device_that_it_keeps_breaking() {
-    on_rig(in_turns().devices(["cpu:0", "host"]), |rig| {
+    on_rig(round_robin_config().devices(["cpu:0", "host"]), |rig| {
         rig.faults("cpu:0").inject([Fault::Error; 1000]);
-        // Long enough for five restarts.
+        // Slow enough that the task outlasts five restarts of the other device.
         rig.faults("host").set_rate(1e3);
         check_product(rig, 3000);
         assert!((1..=3).contains(&faults(rig)[0]), "{:?}", faults(rig));
@@ -144,7 +146,7 @@ fn a_long_task_gives_up_a_device_that_it_keeps_breaking() {
 
 #[test]
 fn too_little_memory_means_smaller_chunks_then_another_device_then_an_error() {
-    on_rig(in_turns().devices(["cpu"]), |rig| {
+    on_rig(round_robin_config().devices(["cpu"]), |rig| {
         let on = |word| block_on(rig.scheduler.submit(product(100)).device(word).with_report());
         rig.faults("cpu:0").set_most_units(10);
         assert_eq!(on("cpu:0").unwrap().0, answer(100));

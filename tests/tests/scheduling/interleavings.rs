@@ -50,10 +50,10 @@ fn step() -> impl Strategy<Value = Step> {
         12 => (0..200usize, 1..50u64).prop_map(|(rows, chunk)| Work::Product { rows, chunk }),
         6 => (0..200u64, 1..50u64).prop_map(|(members, chunk)| Work::Stream { members, chunk }),
     ];
-    let (device, brief) = (|| select(&DEVICES[..]), || (0..5000u64).prop_map(Duration::from_micros));
+    let (device, short_time) = (|| select(&DEVICES[..]), || (0..5000u64).prop_map(Duration::from_micros));
     let priority = select(vec![Priority::Low, Priority::Normal, Priority::High]);
     let request =
-        (work, priority, prop::option::weighted(0.2, brief()), prop::option::weighted(0.3, device()));
+        (work, priority, prop::option::weighted(0.2, short_time()), prop::option::weighted(0.3, device()));
     let policies = vec![
         Policy::earliest_finish(),
         Policy::round_robin(),
@@ -71,17 +71,18 @@ fn step() -> impl Strategy<Value = Step> {
         3 => select(policies).prop_map(Step::Reconfigure),
         3 => (device(), fault).prop_map(|(device, fault)| Step::Inject(device, fault)),
         1 => (device(), prop::bool::weighted(0.3)).prop_map(|(device, broken)| Step::Break(device, broken)),
-        5 => brief().prop_map(Step::Pause),
+        5 => short_time().prop_map(Step::Pause),
     ]
 }
 
 impl Request {
-    fn settle<T: Task>(self, mut submit: Submit<T>) -> Submit<T> {
+    /// Applies this request's priority, timeout and pin.
+    fn configure<T: Task>(self, mut submit: Submit<T>) -> Submit<T> {
         submit = submit.priority(self.priority).timeout(self.timeout.unwrap_or(Duration::MAX));
         self.pin.into_iter().fold(submit, Submit::device)
     }
 
-    /// Submits it, and checks the result if there is one.
+    /// Submits this request, and returns a future that checks the result if there is one.
     fn submit(self, rig: &Rig) -> LocalBoxFuture<'static, Result<(), Error>> {
         match self.work {
             Work::Probe(probe) => {
@@ -90,11 +91,11 @@ impl Request {
                     Probe::Mergeable(_) => 64,
                     _ => 1,
                 };
-                let task = begin(self.settle(rig.scheduler.submit(probe)));
+                let task = begin(self.configure(rig.scheduler.submit(probe)));
                 task.map_ok(move |together| assert!((1..=most).contains(&together))).boxed_local()
             }
             Work::Product { rows, chunk } => {
-                let task = self.settle(rig.scheduler.submit(product(rows)).chunking(chunk, 1e9));
+                let task = self.configure(rig.scheduler.submit(product(rows)).chunking(chunk, 1e9));
                 let check = move |(y, report): (Vec<f64>, clotilla::Report)| {
                     assert_eq!(y, answer(rows));
                     assert_eq!(report.shares().iter().map(|share| share.units()).sum::<u64>(), rows as u64);
@@ -118,7 +119,7 @@ impl Request {
         }
     }
 
-    /// Whether anything in the case gives it a reason to fail so.
+    /// Whether the request or the steps give the request a reason to fail with `error`.
     fn may_fail_with(self, error: &Error, steps: &[Step], shut_down: bool) -> bool {
         let no_memory = |step: &Step| matches!(step, Step::Inject(_, Fault::OutOfMemory));
         match error {
@@ -132,7 +133,7 @@ impl Request {
                     )
             }
             Error::OutOfMemory { .. } => steps.iter().any(no_memory),
-            // On a loaded machine a healthy device can pass so short a timeout as well.
+            // On a loaded machine even a healthy device can exceed so short a stall timeout.
             Error::Device { cause, .. } => {
                 ["injected", "poisonous", "no progress"].iter().any(|why| cause.contains(why))
             }
@@ -142,9 +143,13 @@ impl Request {
     }
 }
 
-fn play(steps: &[Step], room: u64, early_end: Option<Shutdown>) {
+/// Runs one case on a new scheduler, and checks that every future ends rightly and no thread is left.
+fn run_case(steps: &[Step], queue_limit: u64, early_end: Option<Shutdown>) {
     let rig = Rig::new(
-        Config::default().queued_tasks(room).queued_bytes(room * 2000).device_timeout(DEVICE_TIMEOUT),
+        Config::default()
+            .queued_tasks(queue_limit)
+            .queued_bytes(queue_limit * 2000)
+            .device_timeout(DEVICE_TIMEOUT),
     );
     let mut tasks = Vec::new();
     for step in steps {
@@ -157,7 +162,7 @@ fn play(steps: &[Step], room: u64, early_end: Option<Shutdown>) {
             Step::Break(device, broken) => rig.faults(device).set_broken(*broken),
             Step::Pause(time) => std::thread::sleep(*time),
         }
-        assert!(rig.snapshot().queued_tasks <= room);
+        assert!(rig.snapshot().queued_tasks <= queue_limit);
     }
     let (requests, futures): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
     let stopped = futures::future::OptionFuture::from(early_end.map(|how| rig.scheduler.shutdown(how)));
@@ -179,8 +184,8 @@ fn every_future_ends_rightly_and_nothing_is_left() {
         let cases = std::env::var("PROPTEST_CASES").map_or(40, |cases| cases.parse().unwrap());
         let end = prop::option::of(select(vec![Shutdown::Drain, Shutdown::Abort]));
         let case = (prop::collection::vec(step(), 1..80), select(vec![1, 4, 64]), end);
-        let result = runner(cases).run(&case, |(steps, room, end)| {
-            play(&steps, room, end);
+        let result = runner(cases).run(&case, |(steps, queue_limit, end)| {
+            run_case(&steps, queue_limit, end);
             Ok(())
         });
         result.unwrap();

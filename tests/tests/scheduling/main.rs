@@ -1,4 +1,5 @@
-//! What a service relies on: bounds, priorities, deadlines, faults and a clean end.
+//! What a service relies on: bounded queues, priorities, timeouts, recovery from faults and a clean
+//! shutdown.
 
 mod admission;
 mod cancellation;
@@ -16,15 +17,15 @@ mod sweeps;
 use clotilla::{Config, Gemv, Matrix};
 use clotilla_tests::{Drivers, Rig};
 
-/// The devices of [`on_rig`].
+/// The ids of the devices that [`on_rig`] provides.
 const DEVICES: [&str; 3] = ["cpu:0", "cpu:1", "host"];
 
-/// Runs `test` on two PoCL devices and the host, as far as `config` allows them.
+/// Runs `test` with fault injection on two PoCL devices and the host, as far as `config` allows them.
 fn on_rig(config: Config, test: impl FnOnce(&Rig)) {
     Drivers::TwoPocl.run(|| test(&Rig::new(config)));
 }
 
-/// A product that can be split into `rows` chunks, of one operation each.
+/// A matrix-vector product that can be split into `rows` chunks, of one operation each.
 fn product(rows: usize) -> Gemv<f64> {
     Gemv::new(
         Matrix::from_row_major(rows, 1, (0..rows).map(|row| row as f64).collect::<Vec<_>>()).unwrap(),
@@ -32,6 +33,7 @@ fn product(rows: usize) -> Gemv<f64> {
     )
 }
 
+/// The right result of [`product`].
 fn answer(rows: usize) -> Vec<f64> {
     (0..rows).map(|row| 3.0 * row as f64).collect()
 }

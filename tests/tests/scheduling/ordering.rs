@@ -1,4 +1,4 @@
-//! Priorities, merging, follow-ups, and where tasks are placed.
+//! Priorities, merged tasks, follow-up jobs, and where tasks are placed.
 
 use std::time::Duration;
 
@@ -12,8 +12,9 @@ use futures::{FutureExt, StreamExt};
 
 use crate::{DEVICES, answer, on_rig, product};
 
-/// Queues these behind a held device, and gives their priorities in the order in which they end.
-fn order_of_ending(rig: &Rig, priorities: impl Iterator<Item = Priority>) -> Vec<Priority> {
+/// Queues a task of each of `priorities` behind a blocked device, releases the device, and returns the
+/// priorities in the order in which their tasks end.
+fn completion_order(rig: &Rig, priorities: impl Iterator<Item = Priority>) -> Vec<Priority> {
     rig.faults("cpu:0").set_held(true);
     let submit = |priority| rig.scheduler.submit(Probe::Empty).priority(priority).map(move |_| priority);
     let mut tasks: FuturesUnordered<_> = priorities.map(submit).collect();
@@ -27,7 +28,7 @@ fn order_of_ending(rig: &Rig, priorities: impl Iterator<Item = Priority>) -> Vec
 #[test]
 fn an_urgent_task_waits_only_for_what_the_device_holds() {
     on_rig(Config::default().devices(["cpu:0"]), |rig| {
-        let order = order_of_ending(rig, [Priority::Normal; 1000].into_iter().chain([Priority::High]));
+        let order = completion_order(rig, [Priority::Normal; 1000].into_iter().chain([Priority::High]));
         let position = order.iter().position(|&priority| priority == Priority::High).unwrap();
         assert!(position <= 64, "it was number {position}");
     });
@@ -37,7 +38,7 @@ fn an_urgent_task_waits_only_for_what_the_device_holds() {
 fn no_priority_starves() {
     on_rig(Config::default().devices(["cpu:0"]), |rig| {
         let priorities = [Priority::High, Priority::Normal, Priority::Low];
-        let order = order_of_ending(rig, priorities.into_iter().flat_map(|priority| [priority; 1200]));
+        let order = completion_order(rig, priorities.into_iter().flat_map(|priority| [priority; 1200]));
         let count = |priority| order[..1000].iter().filter(|&&other| other == priority).count();
         let [high, normal, low] = priorities.map(count);
         assert!(high > 2 * normal && normal >= low && low > 0, "{high} high, {normal} normal, {low} low");

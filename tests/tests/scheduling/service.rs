@@ -1,4 +1,4 @@
-//! The `service` example, as a process of its own, over HTTP.
+//! The `service` example, run as a process of its own and tested over HTTP.
 #![cfg(unix)]
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -17,11 +17,11 @@ struct Service {
     _folders: [TempDir; 2],
 }
 
-/// A request that has been sent. Dropping it hangs up.
-struct Pending(TcpStream);
+/// A request that has been sent and not answered. Dropping it closes the connection.
+struct PendingRequest(TcpStream);
 
 impl Service {
-    /// With room for two tasks.
+    /// Starts the service with a queue of two tasks.
     fn start() -> Self {
         let (mut command, folder) =
             (Command::new(env!("CARGO_BIN_EXE_example-service")), TempDir::new().unwrap());
@@ -37,7 +37,7 @@ impl Service {
         service
     }
 
-    fn send(&self, request: &str, body: &str) -> Pending {
+    fn send(&self, request: &str, body: &str) -> PendingRequest {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         let head = format!(
@@ -45,12 +45,12 @@ impl Service {
             body.len()
         );
         stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
-        Pending(stream)
+        PendingRequest(stream)
     }
 
     fn until_queued(&self, tasks: u64) {
         until("the queue has that depth", || {
-            self.send("GET /statistics", "").answer(200)["queued_tasks"] == tasks
+            self.send("GET /statistics", "").response(200)["queued_tasks"] == tasks
         });
     }
 }
@@ -62,9 +62,9 @@ impl Drop for Service {
     }
 }
 
-impl Pending {
+impl PendingRequest {
     #[track_caller]
-    fn answer(mut self, status: u16) -> Value {
+    fn response(mut self, status: u16) -> Value {
         let mut response = String::new();
         self.0.read_to_string(&mut response).unwrap();
         assert!(response.starts_with(&format!("HTTP/1.1 {status} ")), "{response}");
@@ -73,30 +73,31 @@ impl Pending {
     }
 }
 
-/// Days of work.
+/// A sweep file that would take days to solve.
 fn endless() -> String {
     slow_decay(1 << 32, 10_000)
 }
 
+/// Checks the response to a `decay` sweep against the exact mean.
 #[track_caller]
-fn assert_right(answer: &Value, members: u64) {
+fn assert_exact_mean(response: &Value, members: u64) {
     let exact =
         (0..members).map(|i| f64::exp(-2.0 * i as f64 / (members - 1) as f64)).sum::<f64>() / members as f64;
     assert!(
-        answer["ok"] == members && (answer["means"]["y"].as_f64().unwrap() - exact).abs() < 1e-6,
-        "{answer}"
+        response["ok"] == members && (response["means"]["y"].as_f64().unwrap() - exact).abs() < 1e-6,
+        "{response}"
     );
 }
 
 #[test]
 fn it_solves_sweeps_and_names_what_is_wrong_with_others() {
     let service = Service::start();
-    assert_right(&service.send("POST /sweep", &decay(1001)).answer(200), 1001);
-    let refusal = service.send("POST /sweep", &decay(5).replace("-k", "-kk")).answer(400);
+    assert_exact_mean(&service.send("POST /sweep", &decay(1001)).response(200), 1001);
+    let refusal = service.send("POST /sweep", &decay(5).replace("-k", "-kk")).response(400);
     assert!(refusal["error"].as_str().unwrap().starts_with("line 6, column 7"), "{refusal}");
-    service.send("POST /sweep?timeout=-1", &decay(5)).answer(400);
-    service.send("POST /sweep?timeout=0.05", &endless()).answer(504);
-    let devices = &service.send("GET /statistics", "").answer(200)["devices"];
+    service.send("POST /sweep?timeout=-1", &decay(5)).response(400);
+    service.send("POST /sweep?timeout=0.05", &endless()).response(504);
+    let devices = &service.send("GET /statistics", "").response(200)["devices"];
     assert!(devices.as_array().unwrap().iter().any(|device| device["finished_chunks"] != 0), "{devices}");
 }
 
@@ -105,10 +106,10 @@ fn it_answers_503_when_full_and_has_room_again_when_a_client_hangs_up() {
     let service = Service::start();
     let [first, _second] = [(); 2].map(|()| service.send("POST /sweep", &endless()));
     service.until_queued(2);
-    service.send("POST /sweep", &decay(5)).answer(503);
+    service.send("POST /sweep", &decay(5)).response(503);
     drop(first);
     service.until_queued(1);
-    assert_right(&service.send("POST /sweep", &decay(5)).answer(200), 5);
+    assert_exact_mean(&service.send("POST /sweep", &decay(5)).response(200), 5);
 }
 
 #[test]
@@ -124,7 +125,7 @@ fn when_told_to_stop_it_takes_no_more_and_answers_what_it_has_taken() {
             .success()
     );
     until("it no longer listens", || TcpStream::connect(&service.address).is_err());
-    assert_right(&finite.answer(200), 20_000);
+    assert_exact_mean(&finite.response(200), 20_000);
     assert!(service.process.try_wait().unwrap().is_none(), "it left a request unanswered");
     drop(long);
     until("it ends", || service.process.try_wait().unwrap().is_some());

@@ -1,3 +1,5 @@
+//! Draining, aborting and dropping a scheduler, and ending the process while it is busy.
+
 use std::process::Command;
 use std::time::Duration;
 
@@ -9,7 +11,7 @@ use futures::future::{join, join_all};
 
 use crate::{DEVICES, answer, on_rig, product, threads};
 
-/// A thread that has been joined leaves `/proc` a moment later.
+/// Waits for the scheduler's threads to be gone: a joined thread leaves `/proc` only a moment later.
 fn assert_joined() {
     until("the threads are gone", || threads().is_empty());
 }
@@ -86,7 +88,7 @@ fn an_idle_scheduler_never_wakes() {
             let task = rig.scheduler.submit(product(9)).device(device).timeout(Duration::from_secs(600));
             assert_eq!(block_on(task), Ok(answer(9)));
         }
-        // Each thread's time on a core, and how often it has been there.
+        // Each thread's `schedstat`: its time on a core, and how often it has been scheduled.
         let usage =
             || threads().iter().map(|at| std::fs::read(at.join("schedstat")).unwrap()).collect::<Vec<_>>();
         until("every thread sleeps for longer than the watch on a device", || {

@@ -1,3 +1,5 @@
+//! The tracing spans of tasks, chunks and builds.
+
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
 
@@ -11,7 +13,7 @@ use tracing_subscriber::{Layer, Registry};
 
 use crate::{on_rig, product};
 
-/// Keeps each closed span as `outer/inner field=value …`.
+/// A tracing layer that keeps each closed span as the text `outer/inner field=value …`.
 #[derive(Clone, Default)]
 pub struct Recorder(Arc<Mutex<Vec<(&'static str, String)>>>);
 

@@ -1,4 +1,4 @@
-//! Sweeps under everything that the scheduler can do to them.
+//! Sweeps under device faults, changes of policy, slow readers, timeouts and urgent work.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ fn two_devices() -> Config {
     Config::default().devices(["cpu"])
 }
 
-/// Days of work.
+/// A sweep that would take days to solve.
 fn endless() -> Sweep<f64> {
     load(&slow_decay(1 << 32, 10_000))
 }
@@ -40,7 +40,8 @@ fn losing_one_of_two_devices_halfway_changes_no_bit() {
     const MEMBERS: u64 = 40_009;
     on_rig(two_devices(), |rig| {
         let sweep = load(&decay(MEMBERS));
-        // Small chunks make a short window, so that halfway for the reader is about halfway for the devices.
+        // Small chunks keep the stream only a little ahead of its reader, so that halfway for the reader is
+        // about halfway for the devices.
         let run = |halfway: &dyn Fn()| {
             read(rig.scheduler.stream(sweep.clone()).chunking(256, 1e9), MEMBERS, halfway)
         };
@@ -120,13 +121,13 @@ fn two_members_or_ten_on_three_devices_are_each_solved_once() {
 
 #[test]
 fn five_members_of_a_large_model_go_to_the_host_and_build_nothing() {
-    // Oclgrind calls itself a GPU.
+    // Oclgrind reports itself as a GPU, so it stands in for one.
     for drivers in [Drivers::Oclgrind(256), Drivers::Real] {
         drivers.run(|| {
             let rig = Rig::new(Config::default());
             let mut stream = rig.scheduler.stream(load(&five_chains()));
             let chunks: Vec<_> = block_on(stream.by_ref().map(Result::unwrap).collect());
-            // After the member, k and t, the fourth state.
+            // Column 6 is the fourth state: the member's number, k and t come first.
             let ends = reals(&chunks, 6);
             let exact = [1.0, 2.0, 3.0, 4.0, 5.0].map(|k: f64| k.powi(3) * (-k).exp() / 6.0);
             assert!(
@@ -147,7 +148,7 @@ fn a_slow_reader_slows_its_own_sweep_and_no_other() {
         let first = block_on(slow.next()).unwrap().unwrap();
         let chunks = || rig.snapshot().devices.iter().map(|device| device.finished_chunks).sum::<u64>();
         until("it waits for its reader", || rig.snapshot().waiting_tasks == 1 && chunks() > 1);
-        // Another sweep has both devices meanwhile, and the first gets no further ahead than its window.
+        // Another sweep can use both devices meanwhile, and the slow one stays within its window.
         read(rig.scheduler.stream(load(&decay(50_000))), 50_000, || {});
         assert!(
             slow.next()
