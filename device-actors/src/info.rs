@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-/// The sort of a device.
+/// The kind of hardware that a device is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -101,7 +101,7 @@ impl DeviceInfo {
         &self.0.name
     }
 
-    /// The sort of device.
+    /// The device's kind.
     pub fn kind(&self) -> DeviceKind {
         self.0.kind
     }

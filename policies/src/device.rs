@@ -3,12 +3,12 @@
 /// The most devices in one scheduler.
 pub const MAX_DEVICES: usize = 128;
 
-/// The sort of hardware.
+/// The kind of hardware that a device is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Rust code on the machine's own cores.
     Host,
-    /// An OpenCL driver on those same cores.
+    /// An OpenCL driver on the machine's own cores.
     Cpu,
     /// An OpenCL GPU.
     Gpu,
@@ -58,7 +58,7 @@ pub struct Device {
     pub id: String,
     /// The device's name, as its driver gives it.
     pub name: String,
-    /// The sort of hardware.
+    /// The device's kind.
     pub kind: Kind,
     /// Estimated arithmetic operations a second.
     pub rate: f64,

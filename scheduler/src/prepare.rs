@@ -20,7 +20,7 @@ impl Scheduler {
     /// task within moments, nothing is built.
     ///
     /// # Errors
-    /// As for [`prepare`](Self::prepare).
+    /// If the task is wrong or has no device. A failed build shows only when the task is run.
     pub fn prepare_once<T: Task>(&self, task: &T) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
         self.build_for(task, false)
     }

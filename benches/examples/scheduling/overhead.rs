@@ -1,4 +1,4 @@
-//! What the scheduler itself costs: tasks that do no work.
+//! The scheduler's own overhead, measured with tasks that do no work.
 
 use std::time::{Duration, Instant};
 
@@ -11,8 +11,8 @@ use futures::channel::oneshot;
 use futures::executor::block_on;
 use futures::{StreamExt, stream};
 
-const TRIPS: usize = 2000;
-const PIPELINED_FOR: Duration = Duration::from_millis(200);
+const ROUND_TRIPS: usize = 2000;
+const THROUGHPUT_RUN_TIME: Duration = Duration::from_millis(200);
 
 struct Ping(oneshot::Sender<()>);
 
@@ -20,7 +20,7 @@ impl Message for Ping {
     type Result = ();
 }
 
-/// Passes a ping on, or answers it if it is the last.
+/// An actor that forwards a ping to the next relay, or answers it if there is none.
 struct Relay(Option<Addr<Relay>>);
 
 impl Actor for Relay {
@@ -38,7 +38,8 @@ impl Handler<Ping> for Relay {
     }
 }
 
-/// The first of two actors, each on a thread of its own.
+/// Starts two relays, each on a thread of its own, and returns the first. They are the baseline: a round
+/// trip through actors that do nothing.
 fn bare_actors() -> Addr<Relay> {
     let (sender, receiver) = oneshot::channel();
     std::thread::spawn(|| {
@@ -50,21 +51,26 @@ fn bare_actors() -> Addr<Relay> {
     block_on(receiver).unwrap()
 }
 
-fn trip_time(mut trip: impl FnMut()) -> f64 {
-    median((0..TRIPS).map(|_| seconds(&mut trip)))
+fn median_round_trip(mut trip: impl FnMut()) -> f64 {
+    median((0..ROUND_TRIPS).map(|_| seconds(&mut trip)))
 }
 
 pub fn round_trip() {
     let (bare, scheduler) = (bare_actors(), start(&[]));
     for device in scheduler.devices() {
-        // In turns, so that a change in the machine's load falls on both.
+        // The baseline and the scheduler alternate, so that a change in the machine's load affects both.
         let pair = |_| {
-            let bare = trip_time(|| {
+            let bare = median_round_trip(|| {
                 let (reply, answer) = oneshot::channel();
                 bare.do_send(Ping(reply));
                 block_on(answer).unwrap();
             });
-            (bare, trip_time(|| _ = block_on(scheduler.submit(Probe::Empty).device(device.id())).unwrap()))
+            (
+                bare,
+                median_round_trip(|| {
+                    _ = block_on(scheduler.submit(Probe::Empty).device(device.id())).unwrap()
+                }),
+            )
         };
         let (bare, ours): (Vec<_>, Vec<_>) = (0..RUNS).map(pair).unzip();
         let (bare, ours) = (median(bare) * 1e6, median(ours) * 1e6);
@@ -78,7 +84,7 @@ fn tasks_a_second(scheduler: &Scheduler, callers: usize) -> f64 {
         let start = Instant::now();
         let caller = || {
             let tasks = stream::repeat_with(|| scheduler.submit(Probe::Empty));
-            let tasks = tasks.take_while(|_| std::future::ready(start.elapsed() < PIPELINED_FOR));
+            let tasks = tasks.take_while(|_| std::future::ready(start.elapsed() < THROUGHPUT_RUN_TIME));
             block_on(tasks.buffer_unordered(1024 / callers).map(Result::unwrap).count())
         };
         let done: usize = std::thread::scope(|scope| {

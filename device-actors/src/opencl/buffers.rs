@@ -59,14 +59,8 @@ impl BufferPool {
     /// hold them.
     pub(super) fn required_bytes(&self, sizes: impl IntoIterator<Item = usize>) -> Result<usize, JobError> {
         // OpenCL has no empty buffers, so each takes at least one byte.
-        let add = |required_bytes: usize, size: usize| {
-            required_bytes.checked_add(size.max(1)).filter(|_| size <= self.largest)
-        };
-        sizes
-            .into_iter()
-            .try_fold(0, add)
-            .filter(|&required_bytes| required_bytes <= self.limit)
-            .ok_or(JobError::OutOfMemory)
+        let add = |total: usize, size: usize| total.checked_add(size.max(1)).filter(|_| size <= self.largest);
+        sizes.into_iter().try_fold(0, add).filter(|&total| total <= self.limit).ok_or(JobError::OutOfMemory)
     }
 
     /// Leases a buffer of `len` bytes, whose allocation is at most `slack` bytes larger.

@@ -1,4 +1,4 @@
-//! OpenCL devices. Only OpenCL 1.2 is used.
+//! OpenCL devices: finding them, and running jobs on them. Only OpenCL 1.2 is used.
 
 mod adopted;
 mod argument;

@@ -71,14 +71,7 @@ impl Router {
         let launch_work = entries[0].placement.chunking.map_or(launch_work, |(_, work)| work);
 
         self.running.insert(id, RunningOrder { device, recipients: recipients.clone() });
-        self.devices[device].orders.push(WorkOrder {
-            id,
-            job,
-            range,
-            recipients: recipients,
-            launch_work,
-            span,
-        });
+        self.devices[device].orders.push(WorkOrder { id, job, range, recipients, launch_work, span });
     }
 
     /// Forgets a task or follow-up that has no units left. Its results went straight from the device to its
