@@ -4,8 +4,10 @@ mod assemble;
 mod dense_host;
 mod direct;
 mod gemm;
+#[path = "gemv/job.rs"]
 mod gemv;
 pub mod sparse;
+#[path = "vector/inputs.rs"]
 mod vector;
 
 use clotilla_core::PrecisionExt;

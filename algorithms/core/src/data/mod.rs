@@ -1,11 +1,15 @@
 //! Operands and results: in host memory, resident on devices, or shared with the application.
 
+#[path = "csr/matrix.rs"]
 pub mod csr;
+#[path = "matrix.rs"]
 mod dense;
 mod element;
+#[path = "result.rs"]
 mod made;
 mod operand;
 mod resident;
+#[path = "csr/row_blocks.rs"]
 pub mod schedule;
 mod shared;
 mod transfer;

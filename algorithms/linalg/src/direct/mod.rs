@@ -1,7 +1,10 @@
 //! Direct methods: factorisations, and solving with them.
 
+#[path = "factor/condition.rs"]
 mod condition;
+#[path = "factor/job.rs"]
 mod factor;
+#[path = "solve/device.rs"]
 mod solve;
 mod triangle;
 

@@ -2,6 +2,7 @@
 
 mod device;
 mod host;
+#[path = "iterative/task.rs"]
 mod iterative;
 mod spmv;
 

@@ -5,7 +5,9 @@
 //! products neither overflow nor vanish. The true residual then decides what happens next.
 
 mod cycles;
+#[path = "device/vectors.rs"]
 mod device;
+#[path = "host/workspace.rs"]
 mod host;
 mod job;
 mod solution;
