@@ -45,7 +45,7 @@ fn as_tasks(clients: &[Client], runtime: &tokio::runtime::Runtime) -> Vec<Durati
     block_on(futures::future::try_join_all(tasks)).expect("their products were right").concat()
 }
 
-/// Prints the median rate of several runs, and the latency over all of them.
+/// Prints the median rate of several runs, and the latency over all of them. Returns the number of products.
 fn measure(name: &str, scheduler: &Scheduler, run: impl Fn() -> Vec<Duration>) -> usize {
     let launches = || -> Vec<u64> {
         let snapshot = block_on(scheduler.snapshot()).expect("the scheduler runs");
@@ -69,7 +69,7 @@ fn measure(name: &str, scheduler: &Scheduler, run: impl Fn() -> Vec<Duration>) -
 fn main() {
     let start = Instant::now();
     let scheduler = block_on(Scheduler::builder().start()).expect("the scheduler starts");
-    // Small integers, so that every order of summing gives the exact answer.
+    // The entries are small integers, which sum exactly in any order.
     let values: Vector<f32> =
         (0..SIZE * SIZE).map(|index| (index * 7 % 11) as f32 - 5.0).collect::<Vec<_>>().into();
     let matrix = Matrix::from_row_major(SIZE, SIZE, &values).expect("it is square");
@@ -96,7 +96,7 @@ fn main() {
     println!("{products} products in all; the matrix is {} bytes and a vector {}", 4 * SIZE * SIZE, 4 * SIZE);
     let snapshot = block_on(scheduler.snapshot()).expect("the scheduler runs");
     for (info, device) in scheduler.devices().iter().zip(snapshot.devices) {
-        // Each product that it did took one vector up and one down.
+        // Each product uploads one vector and downloads one, so the difference is uploads of the matrix.
         let (up, down) = (device.uploaded_bytes, device.downloaded_bytes);
         let matrices = (up - down) as f64 / (4 * SIZE * SIZE) as f64;
         println!(

@@ -40,7 +40,7 @@ fn product(matrix: &CsrMatrix<f64>, x: &[f64]) -> Vec<f64> {
     y
 }
 
-/// The median milliseconds of `task`, a note of its build and its device, and its output.
+/// Times `task`. Returns its median milliseconds, a note on its device and build time, and its output.
 fn measure<T: Task + Clone>(scheduler: &Scheduler, task: T, repeats: usize) -> (f64, String, T::Output) {
     let build = seconds(|| block_on(scheduler.prepare(&task)).expect("it builds"));
     let run = || 1e3 * seconds(|| drop(block_on(scheduler.submit(task.clone())).expect("it runs")));

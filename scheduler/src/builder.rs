@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use clotilla_core::data::AdoptedQueueExt;
 use clotilla_device_actors::opencl::guard_exit;
 use clotilla_policies::config::Settings;
 use futures::FutureExt;

@@ -40,6 +40,7 @@ mod tasks;
 pub use builder::SchedulerBuilder;
 pub use clotilla_arrays::Elementwise;
 pub use clotilla_arrays::kernel::{Kernel, KernelCall, KernelOutputs, KernelTask, ThenOutput};
+pub use clotilla_core::data::csr::{CsrMatrix, CsrOperand};
 pub use clotilla_core::data::{
     AdoptedQueue, Download, Element, Export, IntoStorable, Keep, Layout, Matrix, MatrixOperand, Resident,
     SharedBuffer, Storable, Upload, Vector, VectorOperand,
@@ -52,12 +53,9 @@ pub use clotilla_ensembles::{
     Values,
 };
 pub use clotilla_input::{InputError, InputErrorKind, Location};
-pub use clotilla_linalg::sparse::{
-    CsrMatrix, CsrOperand, IterativeSolve, Preconditioner, Solution, Spmv, StopReason,
-};
 pub use clotilla_linalg::{
-    Axpy, Batch, Cholesky, DirectSolve, DirectSolveMany, Dot, Factors, Gemm, GemmBatch, Gemv, Lu, Max, Min,
-    Norm, Scale, Sum, Triangular,
+    Axpy, Batch, Cholesky, DirectSolve, DirectSolveMany, Dot, Factors, Gemm, GemmBatch, Gemv, IterativeSolve,
+    Lu, Max, Min, Norm, Preconditioner, Scale, Solution, Spmv, StopReason, Sum, Triangular,
 };
 pub use clotilla_models::{Direction, Event, Formula, Model, ModelBuilder};
 pub use clotilla_policies::Priority;

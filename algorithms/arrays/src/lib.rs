@@ -1,7 +1,6 @@
 //! Implementation detail of `clotilla`: element-wise tasks and users' own kernels.
 
 mod elementwise;
-#[path = "kernel/code.rs"]
 pub mod kernel;
 
 pub use elementwise::Elementwise;

@@ -1,102 +1,11 @@
-//! The two floating-point types.
+//! The trait of the two floating-point types, `f32` and `f64`.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use clotilla_device_actors::Capabilities;
-
+use crate::Precision;
 use crate::data::Element;
 use crate::task::Sealed;
-
-/// `f32` or `f64`, as a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Precision {
-    /// Single precision.
-    F32,
-    /// Double precision.
-    F64,
-}
-
-/// What the algorithms need of a [`Precision`]. It is a trait so that it stays out of the public API.
-pub trait PrecisionExt: Copy {
-    /// `"f32"` or `"f64"`.
-    fn word(self) -> &'static str;
-
-    /// The size of a value.
-    fn bytes(self) -> usize;
-
-    /// The gap between 1 and the next number.
-    fn epsilon(self) -> f64;
-
-    /// The smallest positive number that has every digit.
-    fn least_normal(self) -> f64;
-
-    /// The nearest number to `value` in this precision.
-    fn round(self, value: f64) -> f64;
-
-    /// This precision's speed on `device` relative to f32, or why it cannot be used there.
-    fn efficiency(self, device: &Capabilities) -> Result<f64, String>;
-
-    /// OpenCL C that defines `real`. An f32 program never mentions a double.
-    fn preamble(self) -> &'static str;
-}
-
-impl PrecisionExt for Precision {
-    #[inline]
-    fn word(self) -> &'static str {
-        match self {
-            Self::F32 => "f32",
-            Self::F64 => "f64",
-        }
-    }
-
-    #[inline]
-    fn bytes(self) -> usize {
-        if self == Self::F32 { 4 } else { 8 }
-    }
-
-    #[inline]
-    fn epsilon(self) -> f64 {
-        if self == Self::F32 { f32::EPSILON.into() } else { f64::EPSILON }
-    }
-
-    #[inline]
-    fn least_normal(self) -> f64 {
-        if self == Self::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
-    }
-
-    #[inline]
-    fn round(self, value: f64) -> f64 {
-        match self {
-            Self::F32 => (value as f32).into(),
-            Self::F64 => value,
-        }
-    }
-
-    #[inline]
-    fn efficiency(self, device: &Capabilities) -> Result<f64, String> {
-        match self {
-            Self::F32 => Ok(1.0),
-            Self::F64 if device.supports_f64 => Ok(0.5),
-            Self::F64 => Err("it has no f64".into()),
-        }
-    }
-
-    #[inline]
-    fn preamble(self) -> &'static str {
-        match self {
-            Self::F32 => "typedef float real;\n",
-            Self::F64 => "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\ntypedef double real;\n",
-        }
-    }
-}
-
-impl Display for Precision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.word())
-    }
-}
 
 /// `f32` or `f64`. It cannot be implemented for other types.
 pub trait Real:
@@ -111,13 +20,13 @@ pub trait Real:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
-    /// Which of the two it is.
+    /// The precision of this type, as a value.
     const PRECISION: Precision;
 }
 
-/// What the algorithms need of a [`Real`], out of users' sight.
+/// What the algorithms need of a [`Real`]. It is a separate trait so that it stays out of the public API.
 pub trait Scalar: bytemuck::Pod {
-    /// The nearest value.
+    /// `value`, rounded to the nearest number of this type.
     #[doc(hidden)]
     fn nearest(value: f64) -> Self;
 }
@@ -141,20 +50,3 @@ macro_rules! real {
 
 real!(f32, F32);
 real!(f64, F64);
-
-/// Evaluates `$body` with `$T` as the type of a [`Precision`].
-///
-/// Jobs use this instead of being generic, so that their code is compiled once, and not in every
-/// crate that submits a task.
-#[macro_export]
-macro_rules! with_real {
-    ($precision:expr, $T:ident => $body:expr) => {
-        if $precision == $crate::Precision::F32 {
-            type $T = f32;
-            $body
-        } else {
-            type $T = f64;
-            $body
-        }
-    };
-}

@@ -1,4 +1,5 @@
-//! What the scheduler needs of a task.
+//! The contract between a task and the scheduler: a task is planned into a job and a collector of its
+//! results.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ pub trait Sealed {}
 
 /// Work that a scheduler can run. It cannot be implemented outside this library.
 pub trait Task: Sealed + Send + 'static {
-    /// What awaiting it gives.
+    /// The result of awaiting the submitted task.
     type Output: Send + 'static;
 
     /// Checks the task and turns it into a job.
@@ -21,7 +22,7 @@ pub trait Task: Sealed + Send + 'static {
 
 /// A task whose result can be taken a chunk at a time.
 pub trait StreamTask: Task {
-    /// What its stream yields.
+    /// The item that the task's stream yields.
     type Chunk: Send + 'static;
 
     /// The chunks in one part of the job's result, in order.
@@ -29,48 +30,49 @@ pub trait StreamTask: Task {
     fn chunks(part: Part) -> Vec<Self::Chunk>;
 }
 
-/// A checked task.
+/// A task that has been checked and is ready to run.
 pub struct Plan<Output> {
-    /// What devices run.
+    /// The job that devices run.
     pub job: Arc<dyn Job>,
-    /// What makes the output of the job's parts.
+    /// The collector that builds the task's output from the job's parts.
     pub collect: Box<dyn Collect<Output>>,
 }
 
-/// Reduces a job's parts, which come in any order and cover each unit once.
+/// Builds a task's output from its job's parts, which arrive in any order and cover each unit once.
 ///
-/// A run that finds an operand's values wrong gives an [`InputError`] as its part. The task ends with
-/// that, and this never sees it.
+/// A run that finds bad values in an operand returns an [`InputError`] as its part. The scheduler ends the
+/// task with that error, and never gives it to the collector.
 pub trait Collect<Output>: Send {
-    /// Takes the result of `range`.
+    /// Takes the result of the units in `range`.
     fn push(&mut self, range: Range<u64>, part: Part);
 
-    /// Gives the output, or nothing if the parts were not those of this task.
+    /// Returns the output, or `None` if the parts were not of the type that this task's job makes.
     fn finish(self: Box<Self>) -> Option<Output>;
 }
 
 impl<Output: Send + 'static> Plan<Output> {
-    /// A job whose parts are of type `P`, and are given to `join` in the order of their units.
+    /// A plan whose job makes parts of type `P`. `join` gets them all, in the order of their units.
     pub fn joining<P: Send + 'static>(
         job: impl Job,
         join: impl FnOnce(Vec<P>) -> Option<Output> + Send + 'static,
     ) -> Self {
-        Self { job: Arc::new(job), collect: Box::new(Joining { parts: Some(Vec::new()), join }) }
+        Self { job: Arc::new(job), collect: Box::new(JoinInOrder { parts: Some(Vec::new()), join }) }
     }
 
-    /// A job of one unit, whose part is the output.
+    /// A plan whose job has one unit, and whose only part is the output.
     pub fn single(job: impl Job) -> Self {
         Self::joining(job, |mut parts| parts.pop())
     }
 }
 
-struct Joining<P, F> {
+struct JoinInOrder<P, F> {
+    /// Each part so far, with its first unit. `None` once a part of another type has arrived.
     parts: Option<Vec<(u64, P)>>,
     join: F,
 }
 
 impl<Output, P: Send + 'static, F: FnOnce(Vec<P>) -> Option<Output> + Send> Collect<Output>
-    for Joining<P, F>
+    for JoinInOrder<P, F>
 {
     fn push(&mut self, range: Range<u64>, part: Part) {
         match (part.downcast(), &mut self.parts) {
@@ -86,12 +88,12 @@ impl<Output, P: Send + 'static, F: FnOnce(Vec<P>) -> Option<Output> + Send> Coll
     }
 }
 
-/// The error of operands that do not fit each other.
+/// The error for operands whose shapes do not fit each other.
 pub fn misshapen(message: String) -> InputError {
     Key::default().error(InputErrorKind::Shape, message)
 }
 
-/// A job's key, from everything that determines its code.
+/// A 128-bit hash of `parts`. A job's key is the hash of everything that determines its code.
 pub fn key_of(parts: impl std::hash::Hash) -> u128 {
     struct Hasher(blake3::Hasher);
     impl std::hash::Hasher for Hasher {

@@ -13,14 +13,14 @@ use futures::future::{BoxFuture, LocalBoxFuture};
 use crate::task::Sealed;
 use crate::{Plan, Task};
 
-/// A task of one unit that does no work. Its output is how many tasks ran as one with it.
+/// A task of one unit that does no work. Its output is the number of probes in the run that it was part of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Probe {
     /// Succeeds.
     Empty,
-    /// Succeeds, together with waiting probes of the same number.
+    /// Succeeds, and is merged into one run with waiting probes that hold the same number.
     Mergeable(u64),
-    /// Is answered by a follow-up, after this many others.
+    /// Succeeds by way of a chain of follow-up jobs, one longer than this number.
     Relayed(u8),
     /// Panics.
     Panics,
@@ -42,6 +42,7 @@ impl Task for Probe {
 
 struct ProbeJob {
     probe: Probe,
+    /// The number of probes that this job stands for.
     merged: usize,
 }
 
@@ -55,7 +56,7 @@ impl ProbeJob {
             _ => Product::Part(Box::new(self.merged)),
         };
         match self.probe {
-            // Without the panic hook, which would only clutter the test's output.
+            // `resume_unwind` skips the panic hook, which would only clutter the test's output.
             Probe::Panics => std::panic::resume_unwind(Box::new("a probe")),
             Probe::Poison => Err(JobError::Device("a poisonous probe".into())),
             _ => Ok(Done { products: (0..self.merged).map(product).collect(), work: 1.0 }),

@@ -1,4 +1,4 @@
-//! The host device beside faer itself, on the same cores. Both allocate their results.
+//! The host device compared with calling faer directly, on the same cores. Both allocate their results.
 
 use std::hint::black_box;
 
@@ -12,15 +12,15 @@ use futures::executor::block_on;
 
 use crate::{random, random_matrix};
 
-/// The runs take turns, so that both meet the same disturbances.
-fn compare<T: Task + Clone, Output>(what: &str, scheduler: &Scheduler, task: T, faer: impl Fn() -> Output) {
+/// Times `task` and `faer`. Their runs alternate, so that both meet the same noise from the machine.
+fn compare<T: Task + Clone, Output>(label: &str, scheduler: &Scheduler, task: T, faer: impl Fn() -> Output) {
     let pair = |_| {
         let ours = seconds(|| drop(block_on(scheduler.submit(task.clone())).unwrap()));
         (ours, seconds(|| drop(black_box(faer()))))
     };
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..=RUNS).map(pair).skip(1).unzip();
     let (ours, theirs) = (median(ours), median(theirs));
-    println!("host, {what}: {:.1} ms, faer {:.1} ms, ratio {:.2}", ours * 1e3, theirs * 1e3, ours / theirs);
+    println!("host, {label}: {:.1} ms, faer {:.1} ms, ratio {:.2}", ours * 1e3, theirs * 1e3, ours / theirs);
 }
 
 pub fn beside_faer() {
@@ -43,8 +43,8 @@ pub fn beside_faer() {
     let (values, x) = (Vector::from(random::<f32>(1 << 28)), random::<f32>(1 << 14));
     let by_columns = Matrix::from_column_major(1 << 14, 1 << 14, &values).unwrap();
     for matrix in [by_columns.transposed(), by_columns] {
-        let what = format!("gemv 16384 f32, {:?}", matrix.layout());
-        compare(&what, &scheduler, Gemv::new(&matrix, x.clone()), || {
+        let label = format!("gemv 16384 f32, {:?}", matrix.layout());
+        compare(&label, &scheduler, Gemv::new(&matrix, x.clone()), || {
             MatRef::from(&matrix) * ColRef::from_slice(&x)
         });
     }

@@ -14,7 +14,7 @@ pub fn check() {
             block_on(scheduler.submit($task).device("gpu")).unwrap()
         };
     }
-    // Ones, but for a 2 at the end.
+    // A vector of ones that ends in a 2, so that a result shows whether the last value was read.
     let marked = |len: usize| Vec::from_iter((1..=len).map(|place| if place == len { 2.0_f32 } else { 1.0 }));
     let column = |values: Vec<f32>| Matrix::from_row_major(values.len(), 1, values).unwrap();
     let outer = run!(Gemm::new(column(marked(ROWS)), column(marked(COLUMNS)).transposed()).keep());

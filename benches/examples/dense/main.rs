@@ -1,6 +1,6 @@
 //! Dense linear algebra: `cargo run --release -p clotilla-benches --example dense [PART…]`.
 //!
-//! `host` needs no GPU. The other parts do, and use the default configuration.
+//! The part `host` needs no GPU. The other parts need one, and use the default configuration.
 
 mod gpu;
 mod host;
@@ -25,7 +25,8 @@ const PARTS: &[(&str, fn())] = &[
 trait Number: Real + From<f32> {}
 impl<T: Real + From<f32>> Number for T {}
 
-/// Between -1 and 1, and others at each call. Zeros would be multiplied faster than real data.
+/// Pseudo-random values from -1 to 1, different at each call. Zeros would be multiplied faster than real
+/// data.
 fn random<T: Number>(len: usize) -> Vec<T> {
     static DRAWN: AtomicUsize = AtomicUsize::new(1);
     let first = DRAWN.fetch_add(len, Ordering::Relaxed);
@@ -41,7 +42,7 @@ fn random_matrix<T: Number>(rows: usize, columns: usize, layout: Layout) -> Matr
 
 /// The seconds of a task from `submit` to its output, and where it ran.
 struct Timing {
-    /// Of the first run, which waits for the kernels to be built.
+    /// The seconds of the first run, which waits for the kernels to be built.
     first: f64,
     median: f64,
     devices: String,
@@ -49,7 +50,8 @@ struct Timing {
 
 fn time<T: Task + Clone>(scheduler: &Scheduler, task: &T) -> (Timing, T::Output) {
     let run = || block_on(scheduler.submit(task.clone()).with_report()).unwrap();
-    // Unpinned, a short task would run on the host until enough of them had paid for a build.
+    // The first run is pinned. Otherwise short tasks would run on the host until a build seemed worth its
+    // time.
     let first = seconds(|| drop(block_on(scheduler.submit(task.clone()).device("gpu")).unwrap()));
     let median = median((0..17).map(|_| seconds(|| drop(run()))).skip(2));
     let (output, report) = run();
@@ -58,11 +60,11 @@ fn time<T: Task + Clone>(scheduler: &Scheduler, task: &T) -> (Timing, T::Output)
 }
 
 impl Timing {
-    /// `amount` is what one run does, in `unit` times a second.
-    fn print(&self, what: &str, amount: f64, unit: &str) {
+    /// Prints the timing, and the rate in `unit`. `amount` divided by a run's seconds is that rate.
+    fn print(&self, label: &str, amount: f64, unit: &str) {
         let Self { first, median, devices } = self;
         println!(
-            "{what}: {:.1} {unit}, {:.3} ms on {devices} (first {first:.2} s)",
+            "{label}: {:.1} {unit}, {:.3} ms on {devices} (first {first:.2} s)",
             amount / median,
             median * 1e3
         );

@@ -1,3 +1,5 @@
+//! Conversions from and to the vectors and matrices of ndarray, nalgebra and faer.
+
 use clotilla::{Dot, Gemm, Gemv, Layout, Matrix, Vector};
 use clotilla_tests::start;
 use faer::{Col, Mat, MatRef};
@@ -5,7 +7,7 @@ use futures::executor::block_on;
 use nalgebra::{DMatrix, DVector, Matrix2x3, Vector3};
 use ndarray::{Array1, Array2, ArrayView2, ShapeBuilder, s};
 
-use crate::dense::*;
+use crate::support::*;
 
 const SHAPES: [(usize, usize); 6] = [(0, 0), (0, 3), (3, 0), (1, 4), (4, 1), (5, 7)];
 
@@ -14,14 +16,14 @@ fn entry(row: usize, column: usize) -> f64 {
 }
 
 #[track_caller]
-fn assert_is(
+fn assert_entries(
     found: impl Into<Matrix<f64>>,
     (rows, columns): (usize, usize),
     entry: impl Fn(usize, usize) -> f64,
 ) {
     let found = found.into();
     assert_eq!((found.rows(), found.columns()), (rows, columns));
-    assert_eq!(by_rows(&found), matrix::<f64>(rows, columns, Layout::RowMajor, entry).values());
+    assert_eq!(row_major_values(&found), matrix::<f64>(rows, columns, Layout::RowMajor, entry).values());
 }
 
 #[test]
@@ -34,18 +36,18 @@ fn matrices_of_any_shape_and_layout_convert_both_ways() {
             entry(row, column)
         });
         assert_eq!((Array2::from(&ours), ArrayView2::from(&ours)), (array.clone(), array.view()));
-        assert_is(&array, shape, entry);
-        assert_is(array, shape, entry);
+        assert_entries(&array, shape, entry);
+        assert_entries(array, shape, entry);
 
         let dynamic = DMatrix::from_fn(rows, columns, entry);
         assert_eq!(DMatrix::from(&ours), dynamic);
-        assert_is(&dynamic, shape, entry);
-        assert_is(dynamic, shape, entry);
+        assert_entries(&dynamic, shape, entry);
+        assert_entries(dynamic, shape, entry);
 
         let padded = Mat::from_fn(rows, columns, entry);
         assert!(Mat::from(&ours) == padded && MatRef::from(&ours) == padded.as_ref());
-        assert_is(padded.transpose(), (columns, rows), |row, column| entry(column, row));
-        assert_is(padded, shape, entry);
+        assert_entries(padded.transpose(), (columns, rows), |row, column| entry(column, row));
+        assert_entries(padded, shape, entry);
     }
 }
 
@@ -62,18 +64,18 @@ fn matrices_are_equal_by_shape_and_entries_in_any_layout() {
 #[test]
 fn slices_keep_only_their_own_values() {
     let array = Array2::from_shape_fn((5, 7), |(row, column)| entry(row, column));
-    assert_is(array.slice(s![1..;2, ..;-1]), (2, 7), |row, column| entry(1 + 2 * row, 6 - column));
-    assert_is(array.slice(s![..;-1, ..]), (5, 7), |row, column| entry(4 - row, column));
-    assert_is(array.clone().slice_move(s![1..3, ..]), (2, 7), |row, column| entry(1 + row, column));
-    assert_is(array.clone().slice_move(s![.., 2..4]), (5, 2), |row, column| entry(row, 2 + column));
-    assert_is(array.clone().slice_move(s![2..2, ..]), (0, 7), entry);
+    assert_entries(array.slice(s![1..;2, ..;-1]), (2, 7), |row, column| entry(1 + 2 * row, 6 - column));
+    assert_entries(array.slice(s![..;-1, ..]), (5, 7), |row, column| entry(4 - row, column));
+    assert_entries(array.clone().slice_move(s![1..3, ..]), (2, 7), |row, column| entry(1 + row, column));
+    assert_entries(array.clone().slice_move(s![.., 2..4]), (5, 2), |row, column| entry(row, 2 + column));
+    assert_entries(array.clone().slice_move(s![2..2, ..]), (0, 7), entry);
     assert_eq!(Vector::from(array.column(1)), [1.0, 101.0, 201.0, 301.0, 401.0]);
     assert_eq!(Vector::from(array.slice_move(s![1, 1..3;-1])), [102.0, 101.0]);
 
-    assert_is(&DMatrix::from_fn(5, 7, entry).view((1, 2), (3, 2)), (3, 2), |row, column| {
+    assert_entries(&DMatrix::from_fn(5, 7, entry).view((1, 2), (3, 2)), (3, 2), |row, column| {
         entry(1 + row, 2 + column)
     });
-    assert_is(Mat::from_fn(5, 7, entry).get(1..4, 2..4).reverse_rows(), (3, 2), |row, column| {
+    assert_entries(Mat::from_fn(5, 7, entry).get(1..4, 2..4).reverse_rows(), (3, 2), |row, column| {
         entry(3 - row, 2 + column)
     });
 }

@@ -1,9 +1,11 @@
+//! Matrix products, alone and in batches.
+
 use clotilla::{Batch, Config, Error, Gemm, GemmBatch, InputErrorKind, Layout, Matrix, Scheduler};
 use clotilla_tests::{Drivers, Rig, device_ids, start};
 use futures::executor::block_on;
 use proptest::prelude::*;
 
-use crate::dense::*;
+use crate::support::*;
 
 const ROWS: Layout = Layout::RowMajor;
 const COLUMNS: Layout = Layout::ColumnMajor;
@@ -12,10 +14,10 @@ const COLUMNS: Layout = Layout::ColumnMajor;
 struct Case {
     /// The rows of A, the columns of B, and the inner dimension.
     sizes: [usize; 3],
-    /// Of A, B and C.
+    /// The layouts of A, B and C.
     layouts: [Layout; 3],
     resident: [bool; 3],
-    /// With 0, C is full of NaN.
+    /// `None` for no C. With a `beta` of 0, C is full of NaN, which must not be read.
     beta: Option<i8>,
     keep: bool,
 }
@@ -31,19 +33,19 @@ impl Case {
         parts.prop_map(|(sizes, layouts, resident, beta, keep)| Self { sizes, layouts, resident, beta, keep })
     }
 
-    /// The operands of one product, and its result by rows.
+    /// The operands A, B and C of one product, and its result in row-major order.
     fn product<T: Number>(&self, seeds: [usize; 3]) -> ([Matrix<T>; 3], Vec<f64>) {
         let ([m, n, k], beta) = (self.sizes, f64::from(self.beta.unwrap_or(0)));
-        let a = matrix(m, k, self.layouts[0], |row, column| integer(3 * seeds[0], row, column));
-        let b = matrix(k, n, self.layouts[1], |row, column| integer(3 * seeds[1] + 1, row, column));
-        let added = |row, column| integer(3 * seeds[2] + 2, row, column);
+        let a = matrix(m, k, self.layouts[0], |row, column| hashed_integer(3 * seeds[0], row, column));
+        let b = matrix(k, n, self.layouts[1], |row, column| hashed_integer(3 * seeds[1] + 1, row, column));
+        let added = |row, column| hashed_integer(3 * seeds[2] + 2, row, column);
         let c = matrix(
             m,
             n,
             self.layouts[2],
             |row, column| if beta == 0.0 { f64::NAN } else { added(row, column) },
         );
-        let sums = product(&by_rows(&a), &by_rows(&b), self.sizes).into_iter().enumerate();
+        let sums = product(&row_major_values(&a), &row_major_values(&b), self.sizes).into_iter().enumerate();
         ([a, b, c], sums.map(|(at, sum)| -2.0 * sum + beta * added(at / n, at % n)).collect())
     }
 
@@ -69,10 +71,11 @@ impl Case {
             (result.rows(), result.columns(), result.layout()),
             (self.sizes[0], self.sizes[1], self.result_layout())
         );
-        assert_same(&by_rows(&result), &expected, (self, device, T::PRECISION));
+        assert_same(&row_major_values(&result), &expected, (self, device, T::PRECISION));
     }
 
-    /// `repeated` is the factor that is the same in every product, if one is.
+    /// Checks a batch of `count` products. `repeated` is the operand, 0 for A or 1 for B, that they all
+    /// share.
     async fn check_batch<T: Number>(
         &self,
         count: usize,
@@ -80,7 +83,7 @@ impl Case {
         scheduler: &Scheduler,
         device: &str,
     ) {
-        // There are seven different products, which is enough to show any that is out of place.
+        // The batch repeats seven different products, which is enough to show one that is out of place.
         let seeds =
             |index: usize| std::array::from_fn(|operand| if repeated == Some(operand) { 0 } else { index });
         let products: Vec<_> = (0..7).map(|index| self.product::<T>(seeds(index))).collect();
@@ -110,7 +113,7 @@ impl Case {
         };
         let expected: Vec<_> = products.iter().map(laid_out).collect();
         let expected = (0..count).map(|index| expected[index % 7].values()).collect::<Vec<_>>().concat();
-        assert_same(&widened(&results), &expected, (self, count, repeated, device, T::PRECISION));
+        assert_same(&to_f64(&results), &expected, (self, count, repeated, device, T::PRECISION));
     }
 }
 
@@ -129,7 +132,9 @@ fn any_product_is_right_on_every_device() {
         let outer = || prop::sample::select(vec![0, 1, 2, 7, 31, 32, 33, 63, 64, 65, 127, 128, 129, 251]);
         let inner = prop::sample::select(vec![0, 1, 3, 7, 8, 9, 15, 16, 17, 33, 67]);
         let cases = Case::any((outer(), outer(), inner).prop_map(<[usize; 3]>::from));
-        for_any(&scheduler, 10, cases, async |case, device| check_both(case, &scheduler, device).await);
+        check_random_cases(&scheduler, 10, cases, async |case, device| {
+            check_both(case, &scheduler, device).await
+        });
     });
 }
 
@@ -140,21 +145,21 @@ fn any_batch_is_right_on_every_device() {
         let size = || prop::sample::select(vec![0, 1, 2, 3, 4, 8, 13, 16, 33]);
         let (count, repeated) = (prop::sample::select(vec![0, 1, 2, 61, 257]), prop::option::of(0..2_usize));
         let cases = (Case::any([size(), size(), size()]), count, repeated);
-        for_any(&scheduler, 8, cases, async |(case, count, repeated), device| {
+        check_random_cases(&scheduler, 8, cases, async |(case, count, repeated), device| {
             case.check_batch::<f32>(*count, *repeated, &scheduler, device).await;
             case.check_batch::<f64>(*count, *repeated, &scheduler, device).await;
         });
     });
 }
 
-/// A large GPU needs this many outputs before it prefers its medium and large tiles.
+/// The shapes are large, since a large GPU uses its medium and large tiles only for many outputs.
 #[test]
 fn the_shapes_of_every_kernel_are_right_in_every_layout() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
         let long = [[5, 3, 70_001], [33, 31, 1031]].map(|sizes| Case::new(sizes, [COLUMNS, ROWS, ROWS]));
         let cases = [each_layout([703, 701, 17]), each_layout([1405, 1531, 9]), long.to_vec()].concat();
-        // The CPU has one kernel, and the small cases show it.
+        // A CPU has only the untiled kernel, which the small shapes of other tests cover.
         let has_gpu = scheduler.devices().iter().any(|device| !device.kind().is_cpu());
         let cases = if has_gpu { &cases[..] } else { &long };
         on_every_device(&scheduler, cases, async |case, device| check_both(case, &scheduler, device).await);
@@ -200,7 +205,7 @@ fn a_device_without_the_matrix_instruction_falls_back() {
         assert!(listing().contains("#define MMA 16"));
         block_on(Case::new([31, 29, 9], [ROWS; 3]).check::<f64>(&scheduler, "gpu"));
         assert!(listing().contains("#define MMA 0"));
-        // The tiling that only NVIDIA's devices get.
+        // This shape uses the largest f32 tiling, which only NVIDIA's devices get.
         block_on(Case::new([250, 128, 9], [ROWS; 3]).check::<f32>(&scheduler, "gpu"));
     });
 }
@@ -224,13 +229,15 @@ fn ones_empty_operands_and_an_unread_addend_give_the_known_answers() {
 #[test]
 fn operands_larger_than_the_device_go_through_in_panels() {
     Drivers::Real.run(|| {
-        let scheduler = with_memory(96 << 10);
-        // B fits, B does not, and nothing does.
+        let scheduler = scheduler_with_memory(96 << 10);
+        // In the first shape B fits the device, in the second it does not, and in the third no operand does.
         let sizes = prop::sample::select(vec![[701, 31, 37], [9, 131, 149], [131, 127, 137]]);
         let cases = Case::any(sizes).prop_map(|case| Case { keep: false, ..case });
-        for_any(&scheduler, 2, cases, async |case, device| case.check::<f64>(&scheduler, device).await);
+        check_random_cases(&scheduler, 2, cases, async |case, device| {
+            case.check::<f64>(&scheduler, device).await
+        });
         let cases = (Case::any(Just([5, 7, 6])), prop::option::of(0..2_usize));
-        for_any(&scheduler, 1, cases, async |(case, repeated), device| {
+        check_random_cases(&scheduler, 1, cases, async |(case, repeated), device| {
             Case { keep: false, ..*case }.check_batch::<f64>(1009, *repeated, &scheduler, device).await;
         });
     });
@@ -239,7 +246,7 @@ fn operands_larger_than_the_device_go_through_in_panels() {
 #[test]
 fn a_kept_result_that_cannot_fit_is_a_typed_error_and_the_next_task_works() {
     Drivers::Real.run(|| {
-        let scheduler = with_memory(64 << 10);
+        let scheduler = scheduler_with_memory(64 << 10);
         let (device, tall) = (
             device_ids(&scheduler).into_iter().find(|id| id != "host").unwrap(),
             matrix::<f32>(129, 1, ROWS, |_, _| 2.0),
@@ -303,7 +310,7 @@ fn shapes_that_do_not_fit_are_named() {
     const LONGEST: usize = isize::MAX as usize;
     let (scheduler, zeros) =
         (start(&["host"]), |rows, columns| matrix::<f64>(rows, columns, ROWS, |_, _| 0.0));
-    let message = |task: Gemm<f64>, kind| refusal(scheduler.submit(task), kind).to_string();
+    let message = |task: Gemm<f64>, kind| expect_input_error(scheduler.submit(task), kind).to_string();
     let task = Gemm::new(zeros(3, 2), zeros(3, 4));
     assert_eq!(message(task, InputErrorKind::Shape), "a 3 × 2 matrix cannot multiply a 3 × 4 matrix");
     let task = Gemm::new(zeros(3, 2), zeros(2, 4)).plus(0.0, zeros(4, 3));
@@ -318,7 +325,8 @@ fn shapes_that_do_not_fit_are_named() {
     let error = Batch::new(usize::MAX, 2, 2, ROWS, vec![0.0; 8]).unwrap_err();
     assert!(error.to_string().ends_with("matrices of 2 × 2 cannot be made of 8 values"));
     let batch = |count| Batch::new(count, 2, 2, ROWS, vec![0.0; 4 * count]).unwrap();
-    let message = |task: GemmBatch<f64>| refusal(scheduler.submit(task), InputErrorKind::Shape).to_string();
+    let message =
+        |task: GemmBatch<f64>| expect_input_error(scheduler.submit(task), InputErrorKind::Shape).to_string();
     assert_eq!(message(GemmBatch::new(batch(2), batch(3))), "a batch of 2 cannot multiply a batch of 3");
     let task = GemmBatch::new(batch(2), batch(2)).plus(1.0, Batch::repeat(zeros(2, 2)));
     assert_eq!(message(task), "a batch of 1 cannot be added to 2 products");

@@ -1,9 +1,11 @@
+//! Products of a dense matrix and a vector.
+
 use clotilla::{Gemv, InputErrorKind, Layout, Matrix, Scheduler};
 use clotilla_tests::{Drivers, start};
 use futures::future::join_all;
 use proptest::prelude::*;
 
-use crate::dense::*;
+use crate::support::*;
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -11,7 +13,7 @@ struct Case {
     columns: usize,
     layout: Layout,
     resident: bool,
-    /// With 0, the addend is full of NaN.
+    /// `None` for no addend. With a `beta` of 0, the addend is full of NaN, which must not be read.
     beta: Option<i8>,
     keep: bool,
 }
@@ -30,11 +32,11 @@ impl Case {
     }
 
     fn matrix<T: Number>(&self) -> Matrix<T> {
-        matrix(self.rows, self.columns, self.layout, |row, column| integer(0, row, column))
+        matrix(self.rows, self.columns, self.layout, |row, column| hashed_integer(0, row, column))
     }
 
-    fn row_times(&self, row: usize, seed: usize) -> f64 {
-        (0..self.columns).map(|column| integer(0, row, column) * integer(seed, 0, column)).sum()
+    fn row_dot(&self, row: usize, seed: usize) -> f64 {
+        (0..self.columns).map(|column| hashed_integer(0, row, column) * hashed_integer(seed, 0, column)).sum()
     }
 
     async fn check<T: Number>(&self, scheduler: &Scheduler, device: &str) {
@@ -42,9 +44,10 @@ impl Case {
             matrix_operand(scheduler, &self.matrix::<T>(), self.resident).await,
             f64::from(self.beta.unwrap_or(0)),
         );
-        let mut task = Gemv::new(a, vector(self.columns, |column| integer(1, 0, column))).alpha(T::from(-2));
+        let mut task =
+            Gemv::new(a, vector(self.columns, |column| hashed_integer(1, 0, column))).alpha(T::from(-2));
         if self.beta.is_some() {
-            let y = vector(self.rows, |row| if beta == 0.0 { f64::NAN } else { integer(2, row, 0) });
+            let y = vector(self.rows, |row| if beta == 0.0 { f64::NAN } else { hashed_integer(2, row, 0) });
             task = task.plus(T::of(beta), vector_operand(scheduler, &y, self.resident).await);
         }
         let y = if self.keep {
@@ -56,21 +59,22 @@ impl Case {
         } else {
             scheduler.submit(task).device(device).await.unwrap()
         };
-        let expected = vector(self.rows, |row| -2.0 * self.row_times(row, 1) + beta * integer(2, row, 0));
-        assert_same(&widened(&y), &expected, (self, device, T::PRECISION));
+        let expected =
+            vector(self.rows, |row| -2.0 * self.row_dot(row, 1) + beta * hashed_integer(2, row, 0));
+        assert_same(&to_f64(&y), &expected, (self, device, T::PRECISION));
     }
 
-    /// Plain products of one resident matrix, which are merged while they wait.
+    /// Checks concurrent products `A·x` of one resident matrix, which are merged while they wait.
     async fn check_merged<T: Number>(&self, clients: usize, scheduler: &Scheduler, device: &str) {
         let a = scheduler.upload(self.matrix::<T>()).await.unwrap();
         let client = |seed| {
             scheduler
-                .submit(Gemv::new(&a, vector(self.columns, |column| integer(seed, 0, column))))
+                .submit(Gemv::new(&a, vector(self.columns, |column| hashed_integer(seed, 0, column))))
                 .device(device)
         };
         for (seed, y) in join_all((0..clients).map(client)).await.into_iter().enumerate() {
-            let expected = vector(self.rows, |row| self.row_times(row, seed));
-            assert_same(&widened(&y.unwrap()), &expected, (self, seed, device));
+            let expected = vector(self.rows, |row| self.row_dot(row, seed));
+            assert_same(&to_f64(&y.unwrap()), &expected, (self, seed, device));
         }
     }
 }
@@ -94,7 +98,7 @@ fn any_shape_and_layout_is_right_on_every_device() {
         let check = async |case: &Case, device: &str| {
             futures::join!(case.check::<f32>(&scheduler, device), case.check::<f64>(&scheduler, device));
         };
-        for_any(&scheduler, 8, cases, check);
+        check_random_cases(&scheduler, 8, cases, check);
         on_every_device(&scheduler, &Case::in_both_layouts(&[(4, 20_000), (3, 20_011)]), check);
         on_every_device(&scheduler, &Case::in_both_layouts(&[(67, 131)]), async |case, device| {
             case.check_merged::<f32>(37, &scheduler, device).await;
@@ -123,7 +127,7 @@ fn the_kernels_are_clean_under_any_group_limit() {
 #[test]
 fn a_matrix_larger_than_the_device_goes_through_in_panels() {
     Drivers::Real.run(|| {
-        let (scheduler, cases) = (with_memory(64 << 10), Case::in_both_layouts(&[(503, 101)]));
+        let (scheduler, cases) = (scheduler_with_memory(64 << 10), Case::in_both_layouts(&[(503, 101)]));
         on_every_device(&scheduler, &cases, async |case, device| case.check::<f64>(&scheduler, device).await);
     });
 }
@@ -145,8 +149,8 @@ fn shapes_that_do_not_fit_are_named() {
     assert_eq!(error.kind(), InputErrorKind::Shape);
     let scheduler = start(&["host"]);
     let task = Gemv::new(Matrix::from_row_major(3, 2, vec![1.0; 6]).unwrap(), [1.0; 3]);
-    let error = refusal(scheduler.submit(task), InputErrorKind::Shape);
+    let error = expect_input_error(scheduler.submit(task), InputErrorKind::Shape);
     assert_eq!(error.to_string(), "a 3 × 2 matrix cannot multiply a vector of 3");
     let task = Gemv::<f64>::new(Matrix::from_row_major(1 << 60, 0, []).unwrap(), []);
-    refusal(scheduler.submit(task.keep()), InputErrorKind::Limit);
+    expect_input_error(scheduler.submit(task.keep()), InputErrorKind::Limit);
 }

@@ -1,8 +1,8 @@
-//! Linear algebra, against plain loops.
+//! Dense linear algebra, checked against plain loops.
 
 mod conversions;
-mod dense;
 mod direct;
 mod gemm;
 mod gemv;
+mod support;
 mod vectors;

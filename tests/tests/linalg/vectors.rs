@@ -1,17 +1,19 @@
+//! Reductions and updates of vectors.
+
 use clotilla::{Axpy, Dot, InputErrorKind, Max, Min, Norm, Scale, Scheduler, Sum};
 use clotilla_tests::{Drivers, device_ids, start};
 use futures::executor::block_on;
 use proptest::prelude::*;
 
-use crate::dense::*;
+use crate::support::*;
 
 /// A length, a seed, and whether the operands are resident.
 type Case = (usize, usize, bool);
 
 async fn check<T: Number>(case @ &(len, seed, resident): &Case, scheduler: &Scheduler, device: &str) {
-    let [mut x, y] = [0, 1].map(|row| vector::<f64>(len, |index| integer(seed, row, index)));
+    let [mut x, y] = [0, 1].map(|row| vector::<f64>(len, |index| hashed_integer(seed, row, index)));
     if len > 0 {
-        // An extreme that can be anywhere, twice. The other is one of many equal values.
+        // Put the maximum or the minimum at two arbitrary positions. The opposite extreme occurs many times.
         (x[seed % len], x[seed / 3 % len]) = if seed % 2 == 0 { (9.0, 9.0) } else { (-9.0, -9.0) };
     }
     let operand = async |values: &[f64]| {
@@ -40,10 +42,10 @@ async fn check<T: Number>(case @ &(len, seed, resident): &Case, scheduler: &Sche
     assert_eq!(run!(Max::new(u.clone())), first(-1.0), "{case:?}");
 
     let (scaled, added) = (vector(len, |at| 3.0 * x[at]), vector(len, |at| 3.0 * x[at] + y[at]));
-    assert_same(&widened(&run!(Scale::new(T::from(3), u.clone()))), &scaled, case);
-    assert_same(&widened(&run!(Axpy::new(T::from(3), u.clone(), v.clone()))), &added, case);
+    assert_same(&to_f64(&run!(Scale::new(T::from(3), u.clone()))), &scaled, case);
+    assert_same(&to_f64(&run!(Axpy::new(T::from(3), u.clone(), v.clone()))), &added, case);
     if len < 10_000 {
-        // These are the last handles, unlike those above.
+        // These tasks get the last handles to their operands, and so may overwrite them.
         let kept = run!(
             Scale::new(
                 T::from(-1),
@@ -51,7 +53,7 @@ async fn check<T: Number>(case @ &(len, seed, resident): &Case, scheduler: &Sche
             )
             .keep()
         );
-        assert_same(&widened(&scheduler.download(&kept).await.unwrap()), &added, case);
+        assert_same(&to_f64(&scheduler.download(&kept).await.unwrap()), &added, case);
     }
 }
 
@@ -111,7 +113,7 @@ fn any_vector_is_right_on_every_device() {
             &[(0, 0, false), (0, 0, true), (65_537, 131_072, false), (300_007, 299_993, true)],
         );
         let len = prop::sample::select(vec![1, 2, 15, 16, 17, 255, 256, 257, 2047, 2048, 2049, 4097, 9973]);
-        for_any(&scheduler, 5, (len, 0..50_000_usize, any::<bool>()), async |case, device| {
+        check_random_cases(&scheduler, 5, (len, 0..50_000_usize, any::<bool>()), async |case, device| {
             futures::join!(check::<f32>(case, &scheduler, device), check::<f64>(case, &scheduler, device));
         });
     });
@@ -128,8 +130,9 @@ fn the_kernels_are_clean_under_any_group_limit() {
 #[test]
 fn vectors_larger_than_the_device_go_through_in_parts() {
     Drivers::Real.run(|| {
-        // One value more than the largest buffer, and many times that.
-        check_all(&with_memory(128 << 10), &[(32_769, 32_768, false), (100_003, 99_991, false)]);
+        // The first length is one f32 more than the device's largest buffer, and the second is many times
+        // that.
+        check_all(&scheduler_with_memory(128 << 10), &[(32_769, 32_768, false), (100_003, 99_991, false)]);
     });
 }
 
@@ -147,8 +150,8 @@ fn a_long_f32_sum_does_not_stall() {
 #[test]
 fn an_update_reuses_the_memory_of_a_last_handle() {
     Drivers::Real.run(|| {
-        // There is room for two such vectors, and not for three.
-        let (scheduler, len) = (with_memory(80 << 10), 4096);
+        // The device has room for two vectors of this length, and not for three.
+        let (scheduler, len) = (scheduler_with_memory(80 << 10), 4096);
         let device = device_ids(&scheduler).into_iter().find(|id| id != "host").unwrap();
         let [x, mut y] = [1.0, 0.0].map(|value| block_on(scheduler.upload(vec![value; len])).unwrap());
         for _ in 0..3 {
@@ -161,7 +164,7 @@ fn an_update_reuses_the_memory_of_a_last_handle() {
 #[test]
 fn unequal_lengths_are_named() {
     let scheduler = start(&["host"]);
-    let error = refusal(scheduler.submit(Dot::new([1.0; 2], [1.0; 3])), InputErrorKind::Shape);
+    let error = expect_input_error(scheduler.submit(Dot::new([1.0; 2], [1.0; 3])), InputErrorKind::Shape);
     assert_eq!(error.to_string(), "dot needs vectors of equal length, not of 2 and 3");
-    refusal(scheduler.submit(Axpy::new(1.0, [], [1.0]).keep()), InputErrorKind::Shape);
+    expect_input_error(scheduler.submit(Axpy::new(1.0, [], [1.0]).keep()), InputErrorKind::Shape);
 }

@@ -1,4 +1,4 @@
-//! Plain opencl3 code plays the application.
+//! Sharing an OpenCL queue and its buffers with an application, which is written here in plain opencl3.
 
 use std::ptr::null_mut;
 
@@ -16,7 +16,7 @@ use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_statu
 use opencl3::memory::{Buffer, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_event, cl_mem};
 
-use crate::{add, opencl, ramp, values, vouch};
+use crate::{add, build_task, first_opencl_id, ramp, values};
 
 const LEN: usize = 1000;
 
@@ -46,7 +46,8 @@ impl Application {
     }
 
     fn share(&self, buffer: cl_mem, len: usize) -> Result<SharedBuffer<u32>, clotilla::InputError> {
-        // SAFETY: the buffer is null or alive, and the tests take turns on it.
+        // SAFETY: the buffer is null or alive, and the application and the tasks never use it at the same
+        // time.
         unsafe { SharedBuffer::from_raw(&self.adopted(), buffer, len) }
     }
 
@@ -81,7 +82,7 @@ impl Application {
 
 fn increment(buffer: &mut SharedBuffer<u32>) -> KernelTask<()> {
     let kernel = Kernel::new("__kernel void f(__global uint *x) { x[get_global_id(0)] += 1; }", "f");
-    vouch(kernel.call([LEN]).shared(buffer))
+    build_task(kernel.call([LEN]).shared(buffer))
 }
 
 fn is_foreign<T>(result: Result<T, Error>) -> bool {
@@ -99,7 +100,7 @@ fn a_task_waits_for_the_applications_commands_and_other_tasks_do_not() {
             application.fill(41, &[gate.get()]);
             let mut task = begin(scheduler.submit(increment(&mut shared)));
             for _ in 0..20 {
-                block_on(scheduler.submit(Probe::Empty).device(opencl(&scheduler))).unwrap();
+                block_on(scheduler.submit(Probe::Empty).device(first_opencl_id(&scheduler))).unwrap();
             }
             assert!((&mut task).now_or_never().is_none());
             set_user_event_status(gate.get(), CL_COMPLETE).unwrap();
@@ -136,13 +137,13 @@ fn two_schedulers_on_one_queue_exchange_a_buffer_without_a_copy() {
     Drivers::Real.run(|| {
         let application = Application::new(0);
         let (first, second) = (application.scheduler(), application.scheduler());
-        let made = block_on(first.submit(add(LEN, ramp(LEN, 1), ramp(LEN, 2)))).unwrap();
-        let mut copy = block_on(first.export(made.clone())).unwrap();
+        let computed = block_on(first.submit(add(LEN, ramp(LEN, 1), ramp(LEN, 2)))).unwrap();
+        let mut copy = block_on(first.export(computed.clone())).unwrap();
         block_on(second.submit(increment(&mut copy))).unwrap();
         assert_eq!(application.read(copy.as_raw())[..2], [1, 4]);
 
         block_on(first.snapshot()).unwrap();
-        let exported = block_on(first.export(made)).unwrap();
+        let exported = block_on(first.export(computed)).unwrap();
         let device = &block_on(first.snapshot()).unwrap().devices[0];
         assert_eq!((device.device_bytes, device.downloaded_bytes), (0, 0));
         block_on(first.shutdown(Shutdown::Drain));

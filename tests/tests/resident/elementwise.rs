@@ -1,10 +1,12 @@
+//! Element-wise expressions.
+
 use clotilla::{Config, Elementwise, Error, InputErrorKind, Real, Scheduler};
 use clotilla_tests::{Drivers, Rig, device_ids, runner, start};
 use futures::executor::block_on;
 use futures::future::try_join_all;
 use proptest::prelude::*;
 
-use crate::{limited, opencl, values};
+use crate::{config_with_memory, first_opencl_id, values};
 
 type Case = (&'static str, fn(f64, f64, f64) -> f64);
 
@@ -23,7 +25,7 @@ fn samples(len: usize, step: usize) -> impl Iterator<Item = f32> {
     (0..len).map(move |index| (index * step % 41) as f32 / 8.0 - 2.5)
 }
 
-/// Submits it to every device at once, whole and in small chunks and launches.
+/// Checks an expression on every device at once: whole, in small chunks, and in small launches.
 fn check<T: Real + From<f32>>(
     scheduler: &Scheduler,
     (expression, expected): Case,
@@ -53,7 +55,7 @@ fn check<T: Real + From<f32>>(
 fn an_expression_of_any_length_is_right_on_every_device() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
-        opencl(&scheduler);
+        first_opencl_id(&scheduler);
         let len = prop::sample::select(vec![0, 1, 2, 17, 127, 128, 129, 255, 256, 257, 1009, 70_001]);
         let result = runner(30).run(&(0..CASES.len(), len), |(case, len)| {
             check::<f32>(&scheduler, CASES[case], len, 4e-6);
@@ -75,10 +77,10 @@ fn it_needs_no_driver_and_its_kernel_is_clean() {
 fn a_chain_stays_on_the_device_and_new_values_need_no_build() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());
-        let (scheduler, device) = (&rig.scheduler, opencl(&rig.scheduler));
+        let (scheduler, device) = (&rig.scheduler, first_opencl_id(&rig.scheduler));
         let mut x = block_on(scheduler.upload([1.0f32, 2.0]).device(&device)).unwrap();
         for step in [1.0, 2.0, 3.0] {
-            // Names never reach the kernel, so words of OpenCL C are as good as any.
+            // Names never reach the kernel, so keywords of OpenCL C may be used.
             let task = Elementwise::new("float * kernel + σ")
                 .vector("kernel", x)
                 .scalar("float", step)
@@ -94,7 +96,8 @@ fn a_chain_stays_on_the_device_and_new_values_need_no_build() {
 #[test]
 fn vectors_larger_than_the_device_go_through_in_chunks() {
     Drivers::Real.run(|| {
-        let (rig, x) = (Rig::new(limited(64 << 10)), (0..100_003).map(f64::from).collect::<Vec<_>>());
+        let (rig, x) =
+            (Rig::new(config_with_memory(64 << 10)), (0..100_003).map(f64::from).collect::<Vec<_>>());
         let task = rig.scheduler.submit(Elementwise::new("2 * x").vector("x", &x[..]));
         let doubled = block_on(task.device(&device_ids(&rig.scheduler)[0])).unwrap();
         assert!(doubled.into_iter().eq(x.iter().map(|x| 2.0 * x)));

@@ -1,4 +1,4 @@
-//! Each test has a process, and so a default scheduler, of its own.
+//! The default scheduler. Each test runs in a process of its own, and so has its own default.
 
 use std::sync::Mutex;
 
@@ -6,15 +6,15 @@ use clotilla::{Error, Scheduler};
 use clotilla_tests::{Drivers, begin, start};
 use futures::executor::block_on;
 
-use crate::{add, at_once, values};
+use crate::{add, on_threads_at_once, values};
 
 #[test]
 fn racing_first_uses_all_get_the_same_scheduler() {
     Drivers::Real.run(|| {
-        // A caller that stops polling holds up nobody.
+        // A caller that stops polling its future must not block the other callers.
         let _forgotten = begin(Box::pin(Scheduler::global()));
         let handles = Mutex::new(Vec::new());
-        at_once(32, |thread| {
+        on_threads_at_once(32, |thread| {
             let scheduler = block_on(Scheduler::global()).unwrap();
             let handle = block_on(scheduler.submit(add(1, [thread as u32], [1]))).unwrap();
             handles.lock().unwrap().push(handle);
@@ -30,7 +30,7 @@ fn racing_first_uses_all_get_the_same_scheduler() {
 fn of_racing_settings_one_wins_and_the_others_are_told() {
     Drivers::None.run(|| {
         let (schedulers, winners) = ([(); 8].map(|()| start(&[])), Mutex::new(Vec::new()));
-        at_once(8, |thread| match schedulers[thread].set_global() {
+        on_threads_at_once(8, |thread| match schedulers[thread].set_global() {
             Ok(()) => winners.lock().unwrap().push(thread),
             Err(error) => assert_eq!(error, Error::GlobalAlreadySet),
         });

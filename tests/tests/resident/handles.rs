@@ -1,3 +1,5 @@
+//! Resident handles: transfers, placement, eviction and device faults.
+
 use std::time::Duration;
 
 use clotilla::testing::{Fault, Probe};
@@ -6,18 +8,18 @@ use clotilla_tests::{Drivers, Rig, begin, device_ids, start, until};
 use futures::executor::block_on;
 use futures::future::try_join_all;
 
-use crate::{Handle, add, limited, opencl, ramp, values};
+use crate::{Handle, add, config_with_memory, first_opencl_id, ramp, values};
 
 const LEN: usize = 1024;
 const BYTES: usize = 4 * LEN;
 
 /// `ramp(LEN, step)`, with its only copy on `device`.
-fn made_on(rig: &Rig, device: &str, step: u32) -> Handle {
+fn computed_on(rig: &Rig, device: &str, step: u32) -> Handle {
     block_on(rig.scheduler.submit(add(LEN, ramp(LEN, step), vec![0; LEN])).device(device)).unwrap()
 }
 
 #[test]
-fn what_goes_up_comes_down_on_every_device() {
+fn an_upload_downloads_unchanged_on_every_device() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
         for (device, len) in device_ids(&scheduler).iter().flat_map(|id| [0, 1, 1009].map(|len| (id, len))) {
@@ -57,7 +59,7 @@ fn an_upload_goes_to_a_gpu() {
 fn a_chain_of_tasks_moves_nothing_through_the_host() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());
-        let (scheduler, device) = (&rig.scheduler, opencl(&rig.scheduler));
+        let (scheduler, device) = (&rig.scheduler, first_opencl_id(&rig.scheduler));
         let swap = Matrix::from_row_major(2, 2, [0.0f32, 2.0, 1.0, 0.0]).unwrap();
         let swap = block_on(scheduler.upload(swap).device(&device)).unwrap();
         let mut x = block_on(scheduler.submit(Gemv::new(&swap, [1.0, 3.0]).keep()).device(&device)).unwrap();
@@ -93,7 +95,7 @@ fn work_goes_where_its_data_is() {
 fn operands_on_different_devices_are_moved_once() {
     Drivers::TwoPocl.run(|| {
         let rig = Rig::new(Config::default());
-        let (a, b) = (made_on(&rig, "cpu:0", 1), made_on(&rig, "cpu:1", 2));
+        let (a, b) = (computed_on(&rig, "cpu:0", 1), computed_on(&rig, "cpu:1", 2));
         let sums = ["cpu:0", "cpu:1"]
             .repeat(4)
             .into_iter()
@@ -120,16 +122,16 @@ fn a_handle_of_another_scheduler_is_a_typed_error() {
 }
 
 #[test]
-fn the_least_recently_used_makes_way_and_an_only_copy_is_spilled() {
+fn the_least_recently_used_is_evicted_and_an_only_copy_is_spilled() {
     Drivers::Real.run(|| {
-        let rig = Rig::new(limited(4 * BYTES + 100));
-        let device = opencl(&rig.scheduler);
+        let rig = Rig::new(config_with_memory(4 * BYTES + 100));
+        let device = first_opencl_id(&rig.scheduler);
         let touch = |handle: &Handle| {
             drop(block_on(rig.scheduler.submit(add(1, [0], handle)).device(&device)).unwrap())
         };
-        let mut handles = [1, 2, 3].map(|step| made_on(&rig, &device, step)).to_vec();
+        let mut handles = [1, 2, 3].map(|step| computed_on(&rig, &device, step)).to_vec();
         touch(&handles[0]);
-        handles.push(made_on(&rig, &device, 4));
+        handles.push(computed_on(&rig, &device, 4));
         let before = rig.device(&device);
         assert_eq!((before.evictions, before.downloaded_bytes), (1, BYTES as u64));
         [0, 2, 3].into_iter().for_each(|kept| touch(&handles[kept]));
@@ -146,8 +148,8 @@ fn the_least_recently_used_makes_way_and_an_only_copy_is_spilled() {
 #[test]
 fn tasks_that_each_fill_most_of_a_device_all_finish() {
     Drivers::Real.run(|| {
-        let rig = Rig::new(limited(BYTES * 5 / 2));
-        let (scheduler, device) = (&rig.scheduler, opencl(&rig.scheduler));
+        let rig = Rig::new(config_with_memory(BYTES * 5 / 2));
+        let (scheduler, device) = (&rig.scheduler, first_opencl_id(&rig.scheduler));
         let inputs = [1, 2].map(|step| block_on(scheduler.upload(ramp(LEN, step))).unwrap());
         let doubling = |input| scheduler.submit(add(LEN, input, input)).device(&device);
         let doubled = block_on(try_join_all(inputs.iter().cycle().take(16).map(doubling))).unwrap();
@@ -160,8 +162,8 @@ fn tasks_that_each_fill_most_of_a_device_all_finish() {
 #[test]
 fn what_does_not_fit_a_device_stays_usable_on_the_host() {
     Drivers::Real.run(|| {
-        let rig = Rig::new(limited(BYTES));
-        let (scheduler, device) = (&rig.scheduler, opencl(&rig.scheduler));
+        let rig = Rig::new(config_with_memory(BYTES));
+        let (scheduler, device) = (&rig.scheduler, first_opencl_id(&rig.scheduler));
         let wide = Matrix::from_row_major(1, LEN + 1, vec![1.0f32; LEN + 1]).unwrap();
         let product =
             Gemv::new(block_on(scheduler.upload(wide).device(&device)).unwrap(), vec![1.0; LEN + 1]);
@@ -175,8 +177,8 @@ fn what_does_not_fit_a_device_stays_usable_on_the_host() {
 #[test]
 fn the_last_handle_gives_its_memory_to_an_update() {
     Drivers::Real.run(|| {
-        // There is room for the vector once, and not twice.
-        let rig = Rig::new(limited(BYTES + 100));
+        // The device has room for one copy of the vector, and not for two.
+        let rig = Rig::new(config_with_memory(BYTES + 100));
         let mut x = block_on(rig.scheduler.submit(add(1, vec![0; LEN], [1]))).unwrap();
         x = block_on(rig.scheduler.submit(add(1, x, [1]))).unwrap();
         let copying = block_on(rig.scheduler.submit(add(1, &x, [1])));
@@ -190,17 +192,18 @@ fn an_only_copy_is_lost_with_its_device_and_an_upload_is_not() {
     Drivers::TwoPocl.run(|| {
         let rig = Rig::new(Config::default());
         let scheduler = &rig.scheduler;
-        let (made, uploaded) = (made_on(&rig, "cpu:0", 1), scheduler.upload(ramp(LEN, 2)).device("cpu:0"));
+        let (computed, uploaded) =
+            (computed_on(&rig, "cpu:0", 1), scheduler.upload(ramp(LEN, 2)).device("cpu:0"));
         let uploaded = block_on(uploaded).unwrap();
         rig.faults("cpu:0").inject([Fault::Error]);
         block_on(scheduler.submit(Probe::Empty).device("cpu:0")).unwrap();
         assert_eq!((rig.device("cpu:0").faults, rig.device("cpu:0").health), (1, Health::Healthy));
         for device in ["cpu:0", "cpu:1", "host"] {
-            let error = block_on(scheduler.download(&made).device(device)).unwrap_err();
+            let error = block_on(scheduler.download(&computed).device(device)).unwrap_err();
             assert!(matches!(&error, Error::DataLost { device, .. } if device == "cpu:0"), "{error}");
         }
         assert!(matches!(
-            block_on(scheduler.submit(add(LEN, &made, &uploaded))),
+            block_on(scheduler.submit(add(LEN, &computed, &uploaded))),
             Err(Error::DataLost { .. })
         ));
         let sum = block_on(scheduler.submit(add(LEN, &uploaded, &uploaded)).device("cpu:0")).unwrap();
@@ -212,12 +215,12 @@ fn an_only_copy_is_lost_with_its_device_and_an_upload_is_not() {
 fn waiting_for_data_on_a_stuck_device_ends_and_harms_no_other() {
     Drivers::TwoPocl.run(|| {
         let rig = Rig::new(Config::default().device_timeout(Duration::from_secs(3)));
-        let (made, _) = (made_on(&rig, "cpu:0", 1), made_on(&rig, "cpu:1", 1));
+        let (computed, _) = (computed_on(&rig, "cpu:0", 1), computed_on(&rig, "cpu:1", 1));
         let (stuck, orders) = (rig.faults("cpu:0"), rig.faults("cpu:0").orders());
         stuck.inject([Fault::Stall(Duration::from_secs(600))]);
         let _stalling = begin(rig.scheduler.submit(Probe::Empty).device("cpu:0"));
         until("the device is stuck", || stuck.orders() > orders);
-        let result = block_on(rig.scheduler.submit(add(LEN, &made, &made)).device("cpu:1"));
+        let result = block_on(rig.scheduler.submit(add(LEN, &computed, &computed)).device("cpu:1"));
         assert!(matches!(result, Err(Error::DataLost { .. })), "{result:?}");
         assert_eq!(rig.device("cpu:1").faults, 0);
     });

@@ -4,7 +4,7 @@ use clotilla::{Config, Error, InputErrorKind, Kernel, KernelCall, KernelOutputs,
 use clotilla_tests::{Drivers, Rig, start};
 use futures::executor::block_on;
 
-use crate::{add, opencl, values, vouch};
+use crate::{add, build_task, first_opencl_id, values};
 
 const MIXED: &str = "
 typedef float real;
@@ -17,8 +17,8 @@ __kernel void mixed(const char sign, real scale, __constant unsigned int *table,
     if (get_global_id(0) == 1) marks[1] = 9, counts[0] += 1;
 }";
 
-fn refusal<O: KernelOutputs>(scheduler: &Scheduler, call: KernelCall<O>) -> String {
-    match block_on(scheduler.submit(vouch(call))) {
+fn failure_cause<O: KernelOutputs>(scheduler: &Scheduler, call: KernelCall<O>) -> String {
+    match block_on(scheduler.submit(build_task(call))) {
         Err(Error::Task { cause, .. }) => cause,
         Err(other) => panic!("{other}"),
         Ok(_) => panic!("it ran"),
@@ -30,14 +30,14 @@ fn every_kind_of_argument_arrives_and_outputs_are_typed() {
     for drivers in [Drivers::Real, Drivers::Oclgrind(256)] {
         drivers.run(|| {
             let (scheduler, kernel) = (start(&[]), Kernel::new(format!("\u{feff}{MIXED}"), "mixed"));
-            // The second takes buffers that the first has used, and must find zeros in them.
+            // The second call reuses buffers of the first, and must find zeros in them.
             for (options, extra) in [("-DOFFSET=1", 40.0), ("-D OFFSET=0\r\n", 20.0)] {
                 let call =
                     kernel.clone().options(options).call([4]).local_size([2]).scalar(-1i8).scalar(2f32);
                 let call =
                     call.input([10u32, 20]).input([1f32, 2., 3., 4., 5., 6., 7., 8.]).local_memory::<f32>(2);
                 let call = call.resident_output::<f32>(2).output::<u8>(3).update([41i64]);
-                let (sums, marks, counts) = block_on(scheduler.submit(vouch(call))).unwrap();
+                let (sums, marks, counts) = block_on(scheduler.submit(build_task(call))).unwrap();
                 assert_eq!(values(&scheduler, &sums), [-2.0 * (10.0 + extra), -2.0 * (26.0 + extra)]);
                 assert_eq!((marks, counts), (vec![0, 9, 0], vec![42]));
             }
@@ -54,22 +54,28 @@ fn arguments_that_do_not_fit_are_named_even_when_the_program_comes_from_disk() {
             let call = |name| Kernel::new(source, name).call([1]);
             let right = || call("scale").scalar(2f32).update([4f32]);
             let cases = [
-                (refusal(&scheduler, right()), "`scale` takes 3 arguments, and 2 were given"),
+                (failure_cause(&scheduler, right()), "`scale` takes 3 arguments, and 2 were given"),
                 (
-                    refusal(&scheduler, call("scale").scalar(2i32).update([4f32]).input([0])),
+                    failure_cause(&scheduler, call("scale").scalar(2i32).update([4f32]).input([0])),
                     "argument 1 of `scale` is `float by`, and a scalar int was given",
                 ),
-                (refusal(&scheduler, right().input([0u32])), "table`, and an input of uint was given"),
-                (refusal(&scheduler, right().scalar(0u64)), "table`, and a scalar ulong was given"),
-                (refusal(&scheduler, right().output::<i32>(1)), "table`, and an output of int was given"),
-                (refusal(&scheduler, right().local_memory::<i32>(1)), "and local memory of int was given"),
-                (refusal(&scheduler, call("sample").scalar(0u64)), "sampler_t how`"),
-                (refusal(&scheduler, call("scael")), "did you mean `scale`?"),
+                (failure_cause(&scheduler, right().input([0u32])), "table`, and an input of uint was given"),
+                (failure_cause(&scheduler, right().scalar(0u64)), "table`, and a scalar ulong was given"),
+                (
+                    failure_cause(&scheduler, right().output::<i32>(1)),
+                    "table`, and an output of int was given",
+                ),
+                (
+                    failure_cause(&scheduler, right().local_memory::<i32>(1)),
+                    "and local memory of int was given",
+                ),
+                (failure_cause(&scheduler, call("sample").scalar(0u64)), "sampler_t how`"),
+                (failure_cause(&scheduler, call("scael")), "did you mean `scale`?"),
             ];
             for (message, expected) in cases {
                 assert!(message.contains(expected), "{message}");
             }
-            assert_eq!(block_on(scheduler.submit(vouch(right().input([0])))).unwrap(), [8.0]);
+            assert_eq!(block_on(scheduler.submit(build_task(right().input([0])))).unwrap(), [8.0]);
         }
     });
 }
@@ -82,14 +88,14 @@ fn a_kernel_that_does_not_compile_gives_its_own_line_and_harms_no_other_task() {
         let undefined = Kernel::new("int g(int);\n__kernel void f(__global int *x) { *x = g(1); }", "f");
         let bad_option = Kernel::new("__kernel void f(void) {}", "f").options("-no-such-option");
         for (kernel, expected) in [(undeclared, ":3:3:"), (undefined, ""), (bad_option, "")] {
-            let broken = rig.scheduler.submit(vouch(kernel.call([1])));
+            let broken = rig.scheduler.submit(build_task(kernel.call([1])));
             let (broken, sound) =
                 block_on(futures::future::join(broken, rig.scheduler.submit(add(1, [1], [2]))));
             assert!(matches!(&broken, Err(Error::Build { log, .. }) if log.contains(expected)), "{broken:?}");
             assert_eq!(values(&rig.scheduler, &sound.unwrap()), [3]);
         }
-        assert!(refusal(&rig.scheduler, Kernel::new("", "f").call([1])).contains("no kernel `f`"));
-        assert_eq!(rig.device(&opencl(&rig.scheduler)).faults, 0);
+        assert!(failure_cause(&rig.scheduler, Kernel::new("", "f").call([1])).contains("no kernel `f`"));
+        assert_eq!(rig.device(&first_opencl_id(&rig.scheduler)).faults, 0);
     });
 }
 
@@ -112,7 +118,7 @@ fn a_changed_header_is_not_served_from_the_disk_cache() {
         let kernel =
             Kernel::new("# include \"value.h\"\n__kernel void f(__global int *x) { *x = VALUE; }", "f");
         let task =
-            vouch(kernel.options(format!("-I {}", folder.path().display())).call([1]).output::<i32>(1));
+            build_task(kernel.options(format!("-I {}", folder.path().display())).call([1]).output::<i32>(1));
         for value in [1, 2] {
             std::fs::write(folder.path().join("value.h"), format!("#define VALUE {value}\n")).unwrap();
             assert_eq!(block_on(start(&[]).submit(task.clone())).unwrap(), [value]);
@@ -141,18 +147,20 @@ fn absurd_sizes_are_refused_and_the_next_task_works() {
         let largest =
             scheduler.devices().iter().filter_map(|device| device.max_allocation()).max().unwrap() as usize;
         for len in [largest + 1, usize::MAX] {
-            let result =
-                block_on(scheduler.submit(vouch(call().resident_output::<u8>(len).local_memory::<u8>(1))));
+            let result = block_on(
+                scheduler.submit(build_task(call().resident_output::<u8>(len).local_memory::<u8>(1))),
+            );
             assert!(matches!(result, Err(Error::OutOfMemory { .. })), "{result:?}");
         }
-        let result = block_on(scheduler.submit(vouch(call().output::<u8>(usize::MAX).local_memory::<u8>(1))));
+        let result =
+            block_on(scheduler.submit(build_task(call().output::<u8>(usize::MAX).local_memory::<u8>(1))));
         assert!(matches!(result, Err(Error::Input(error)) if error.kind() == InputErrorKind::Limit));
-        let message = refusal(scheduler, call().output::<u8>(1).local_memory::<u8>(1 << 30));
+        let message = failure_cause(scheduler, call().output::<u8>(1).local_memory::<u8>(1 << 30));
         assert!(message.contains("bytes of local memory are above the device's limit"), "{message}");
         assert_eq!(
-            block_on(scheduler.submit(vouch(call().output::<u8>(1).local_memory::<u8>(1)))).unwrap(),
+            block_on(scheduler.submit(build_task(call().output::<u8>(1).local_memory::<u8>(1)))).unwrap(),
             [1]
         );
-        assert_eq!(rig.device(&opencl(scheduler)).faults, 0);
+        assert_eq!(rig.device(&first_opencl_id(scheduler)).faults, 0);
     });
 }

@@ -4,7 +4,7 @@ use clotilla::{Config, Error, Kernel, KernelCall, Policy, Scheduler};
 use clotilla_tests::{Drivers, Rig, start};
 use futures::executor::block_on;
 
-use crate::{limited, ramp, vouch};
+use crate::{build_task, config_with_memory, ramp};
 
 const COUNT: &str = "
 ATTRIBUTE __kernel void count(__global uint *runs, __global uint *group) {
@@ -17,9 +17,9 @@ fn counting() -> Kernel {
     Kernel::new(COUNT, "count").options("-DATTRIBUTE=")
 }
 
-/// How many work-items ran, and the size of a group.
+/// Runs a call of `COUNT`. Returns the number of work-items that ran, and the size of a work-group.
 fn run(scheduler: &Scheduler, call: KernelCall<()>) -> Result<(usize, Vec<u32>), Error> {
-    let (runs, group) = block_on(scheduler.submit(vouch(call.output::<u32>(1).output::<u32>(3))))?;
+    let (runs, group) = block_on(scheduler.submit(build_task(call.output::<u32>(1).output::<u32>(3))))?;
     Ok((runs[0] as usize, group))
 }
 
@@ -101,16 +101,16 @@ __kernel void pairs(ulong first, ulong count, __global const uint *table, __glob
 }";
 
 /// Checks a divisible call, and returns how many devices took part.
-fn divide(
+fn check_divisible_call(
     scheduler: &Scheduler,
     len: usize,
-    most_units: u64,
+    max_units: u64,
     set: fn(KernelCall<()>) -> KernelCall<()>,
 ) -> usize {
     let call = set(Kernel::new(PAIRS, "pairs").call([len]).divisible()).first_item().item_count();
-    let task = vouch(call.whole_input([0u32, 5, 0]).input(ramp(len, 3)).output::<u32>(2 * len));
+    let task = build_task(call.whole_input([0u32, 5, 0]).input(ramp(len, 3)).output::<u32>(2 * len));
     block_on(scheduler.prepare(&task)).unwrap();
-    let (pairs, report) = block_on(scheduler.submit(task).chunking(most_units, 1e9).with_report()).unwrap();
+    let (pairs, report) = block_on(scheduler.submit(task).chunking(max_units, 1e9).with_report()).unwrap();
     assert!(pairs.into_iter().eq((0..len as u32).flat_map(|i| [3 * i + 5, i])));
     report.shares().len()
 }
@@ -119,9 +119,12 @@ fn divide(
 fn a_divisible_kernel_is_shared_among_devices() {
     Drivers::TwoPocl.run(|| {
         let rig = Rig::new(Config::default().policy(Policy::round_robin()));
-        assert_eq!(divide(&rig.scheduler, 100_003, 4096, |call| call), 2);
-        assert_eq!(divide(&rig.scheduler, 100_003, 100, |call| call.local_size([24]).guards_tail()), 2);
-        assert_eq!(divide(&rig.scheduler, 0, 1, |call| call), 1);
+        assert_eq!(check_divisible_call(&rig.scheduler, 100_003, 4096, |call| call), 2);
+        assert_eq!(
+            check_divisible_call(&rig.scheduler, 100_003, 100, |call| call.local_size([24]).guards_tail()),
+            2
+        );
+        assert_eq!(check_divisible_call(&rig.scheduler, 0, 1, |call| call), 1);
     });
 }
 
@@ -129,7 +132,12 @@ fn a_divisible_kernel_is_shared_among_devices() {
 fn a_divisible_kernel_larger_than_the_device_goes_through_in_chunks() {
     for drivers in [Drivers::Real, Drivers::Oclgrind(64)] {
         drivers.run(|| {
-            _ = divide(&Rig::new(limited(16 << 10)).scheduler, 5003, u64::MAX, KernelCall::guards_tail)
+            _ = check_divisible_call(
+                &Rig::new(config_with_memory(16 << 10)).scheduler,
+                5003,
+                u64::MAX,
+                KernelCall::guards_tail,
+            )
         });
     }
 }

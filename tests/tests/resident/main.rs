@@ -17,13 +17,13 @@ use futures::executor::block_on;
 
 type Handle = Resident<Vector<u32>>;
 
-/// Every kernel of these tests keeps within the buffers that it is given there.
-fn vouch<O: KernelOutputs>(call: KernelCall<O>) -> KernelTask<O> {
-    // SAFETY: as above.
+/// Makes the task of a call of one of this suite's kernels.
+fn build_task<O: KernelOutputs>(call: KernelCall<O>) -> KernelTask<O> {
+    // SAFETY: every kernel in this suite keeps within the buffers that its test gives it.
     unsafe { call.build() }
 }
 
-/// `a + b`, left on the device.
+/// The task that adds the first `len` values of `b` to `a`, and leaves the result on the device.
 fn add(
     len: usize,
     a: impl Into<VectorOperand<u32>>,
@@ -32,27 +32,29 @@ fn add(
     let source = "__kernel void add(__global uint *a, __global const uint *b) {
         a[get_global_id(0)] += b[get_global_id(0)];
     }";
-    vouch(Kernel::new(source, "add").call([len]).resident_update(a).input(b))
+    build_task(Kernel::new(source, "add").call([len]).resident_update(a).input(b))
 }
 
+/// `0, step, 2·step, …`
 fn ramp(len: usize, step: u32) -> Vec<u32> {
     (0..len as u32).map(|index| index.wrapping_mul(step)).collect()
 }
 
+/// Downloads the values of `handle`.
 fn values<T: Element>(scheduler: &Scheduler, handle: &Resident<Vector<T>>) -> Vec<T> {
     block_on(scheduler.download(handle)).unwrap().to_vec()
 }
 
-fn limited(bytes: usize) -> Config {
+fn config_with_memory(bytes: usize) -> Config {
     Config::default().device_memory(MemoryLimit::Bytes(bytes as u64))
 }
 
 /// The id of the first OpenCL device.
-fn opencl(scheduler: &Scheduler) -> String {
+fn first_opencl_id(scheduler: &Scheduler) -> String {
     clotilla_tests::device_ids(scheduler).remove(0)
 }
 
-fn at_once(threads: usize, run: impl Fn(usize) + Sync) {
+fn on_threads_at_once(threads: usize, run: impl Fn(usize) + Sync) {
     let barrier = std::sync::Barrier::new(threads);
     std::thread::scope(|scope| {
         for thread in 0..threads {

@@ -1,11 +1,13 @@
+//! Merging concurrent products of one resident matrix into one launch.
+
 use clotilla::testing::Probe;
 use clotilla::{Config, Gemv, Matrix};
 use clotilla_tests::{Drivers, Rig, begin, device_ids, start};
 use futures::executor::block_on;
 
-use crate::{at_once, opencl};
+use crate::{first_opencl_id, on_threads_at_once};
 
-/// Small integers, so that every order of summing gives the exact answer.
+/// A matrix of small integers, which sum exactly in any order.
 fn matrix(rows: usize, columns: usize) -> Matrix<f32> {
     let values: Vec<_> = (0..rows * columns).map(|index| (index * 7 % 11) as f32 - 5.0).collect();
     Matrix::from_row_major(rows, columns, values).unwrap()
@@ -33,7 +35,7 @@ fn check_merging(rows: usize, columns: usize, clients: usize) {
             let x = vector(matrix.columns(), client);
             (product(matrix, &x), begin(scheduler.submit(Gemv::new(resident, x)).device(&device)))
         };
-        // Alone it waits for nobody, and this builds the kernels.
+        // A lone product must not wait for others to merge with. It also builds the kernels.
         let (expected, alone) = submit(1);
         assert_eq!(block_on(alone).unwrap(), expected);
         block_on(scheduler.submit(Probe::Empty).device(&device)).unwrap();
@@ -42,7 +44,7 @@ fn check_merging(rows: usize, columns: usize, clients: usize) {
         rig.faults(&device).set_held(true);
         let mut waiting: Vec<_> = (0..clients).map(submit).collect();
         rig.snapshot();
-        // One that is cancelled takes nothing from the others.
+        // Cancelling one product must not affect those that it would have been merged with.
         drop(waiting.remove(clients / 2));
         rig.faults(&device).set_held(false);
         for (expected, answer) in waiting {
@@ -73,10 +75,10 @@ fn the_merged_kernels_are_clean_under_any_group_limit() {
 fn thirty_two_first_calls_race_and_the_matrix_goes_up_once() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());
-        let (scheduler, device, matrix) = (&rig.scheduler, opencl(&rig.scheduler), matrix(300, 200));
-        // Not yet on the device, so the first calls race to put it there too.
+        let (scheduler, device, matrix) = (&rig.scheduler, first_opencl_id(&rig.scheduler), matrix(300, 200));
+        // The matrix starts on the host, so the first calls also race to upload it.
         let resident = block_on(scheduler.upload(&matrix).device("host")).unwrap();
-        at_once(32, |thread| {
+        on_threads_at_once(32, |thread| {
             for x in (0..4).map(|frame| vector(200, thread + frame)) {
                 let y = block_on(scheduler.submit(Gemv::new(&resident, &x[..])).device(&device));
                 assert_eq!(y.unwrap(), product(&matrix, &x));
@@ -89,10 +91,11 @@ fn thirty_two_first_calls_race_and_the_matrix_goes_up_once() {
 #[test]
 fn eight_schedulers_start_at_once_and_each_has_every_device() {
     Drivers::Real.run(|| {
-        at_once(8, |thread| {
+        on_threads_at_once(8, |thread| {
             let (scheduler, matrix, x) = (start(&[]), matrix(30, 20), vector(20, thread));
             let resident = block_on(scheduler.upload(&matrix)).unwrap();
-            let y = block_on(scheduler.submit(Gemv::new(resident, &x[..])).device(opencl(&scheduler)));
+            let y =
+                block_on(scheduler.submit(Gemv::new(resident, &x[..])).device(first_opencl_id(&scheduler)));
             assert_eq!(y.unwrap(), product(&matrix, &x));
         });
     });

@@ -1,3 +1,5 @@
+//! Building sparse matrices from triplets and from arrays.
+
 use std::sync::Arc;
 
 use clotilla::{CsrMatrix, InputErrorKind};

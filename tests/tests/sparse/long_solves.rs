@@ -1,13 +1,16 @@
+//! Solves that run long: cancellation, priorities, polling and device faults.
+
 use clotilla::testing::Fault;
 use clotilla::{Config, IterativeSolve, Priority, Spmv};
 use clotilla_tests::{Drivers, Rig, begin, device_ids, until};
 use futures::FutureExt;
 use futures::executor::block_on;
 
-use crate::{METHODS, Triplets, csr, grid, relative_residual, solve};
+use crate::{METHODS, Triplets, csr, diffusion_matrix, relative_residual, solve};
 
-/// A chain so long that news of its ends takes far longer than a test to reach its middle.
-fn endless(method: &str, rows: usize) -> IterativeSolve<f64> {
+/// A solve of the one-dimensional Laplacian with a tolerance of 0. It needs at least `rows / 2` iterations,
+/// so with many rows it outlasts the test.
+fn slow_solve(method: &str, rows: usize) -> IterativeSolve<f64> {
     let links = (1..rows).flat_map(|row| [(row - 1, row, -1.0), (row, row - 1, -1.0)]);
     let triplets: Triplets = links.chain((0..rows).map(|row| (row, row, 2.0))).collect();
     solve(method, &triplets, &vec![1.0; rows]).max_iterations(u64::MAX).rtol(0.0).restart(1000)
@@ -17,9 +20,9 @@ fn endless(method: &str, rows: usize) -> IterativeSolve<f64> {
 fn a_long_solve_lets_an_urgent_task_through_and_can_be_cancelled() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());
-        for task in METHODS.map(|method| endless(method, 100_000)) {
+        for task in METHODS.map(|method| slow_solve(method, 100_000)) {
             for device in device_ids(&rig.scheduler) {
-                // More of them than the device takes at once.
+                // Submit more solves than the device runs at once.
                 let submit = |_| begin(rig.scheduler.submit(task.clone()).device(&device));
                 let mut solves: Vec<_> = (0..5).map(submit).collect();
                 until("a solve runs", || rig.device(&device).running_chunks > 0);
@@ -34,19 +37,19 @@ fn a_long_solve_lets_an_urgent_task_through_and_can_be_cancelled() {
 }
 
 #[test]
-fn iterations_stay_on_the_device_and_the_host_looks_in_now_and_then() {
+fn iterations_stay_on_the_device_and_the_host_only_polls() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());
         let device = &device_ids(&rig.scheduler)[0];
         let downloaded = |iterations| {
             let (before, task) =
-                (rig.device(device).downloaded_bytes, endless("cg", 2000).max_iterations(iterations));
+                (rig.device(device).downloaded_bytes, slow_solve("cg", 2000).max_iterations(iterations));
             let solution =
                 block_on(rig.scheduler.submit(task.keep()).device(device).chunking(1, 1e9)).unwrap();
             assert_eq!(solution.iterations(), iterations);
             rig.device(device).downloaded_bytes - before
         };
-        // Eight bytes for each batch of 32.
+        // The host downloads eight bytes for every 32 iterations.
         assert_eq!(downloaded(24 + 320) - downloaded(24), 80);
     });
 }
@@ -54,7 +57,7 @@ fn iterations_stay_on_the_device_and_the_host_looks_in_now_and_then() {
 #[test]
 fn a_solve_whose_device_fails_is_done_again() {
     Drivers::Real.run(|| {
-        let (rig, triplets) = (Rig::new(Config::default()), grid(400, 20, 0.0, |_| 0.0));
+        let (rig, triplets) = (Rig::new(Config::default()), diffusion_matrix(400, 20, 0.0, |_| 0.0));
         let device = &device_ids(&rig.scheduler)[0];
         rig.faults(device).inject([Fault::Error]);
         let solution =

@@ -1,4 +1,4 @@
-//! Sparse matrices and iterative solvers, against plain loops over triplets.
+//! Sparse matrices and iterative solvers, checked against plain loops over triplets.
 
 mod construction;
 mod long_solves;
@@ -10,7 +10,7 @@ use clotilla::{CsrMatrix, IterativeSolve, Real};
 
 type Triplets = Vec<(usize, usize, f64)>;
 
-/// A precision that the tests can make values of.
+/// `f32` or `f64`, with the conversion that the tests need.
 trait Float: Real {
     fn of(value: f64) -> Self;
 }
@@ -27,11 +27,11 @@ impl Float for f64 {
     }
 }
 
-fn narrow<T: Float>(values: &[f64]) -> Vec<T> {
+fn from_f64<T: Float>(values: &[f64]) -> Vec<T> {
     values.iter().map(|&value| T::of(value)).collect()
 }
 
-fn widen<T: Real>(values: &[T]) -> Vec<f64> {
+fn to_f64<T: Real>(values: &[T]) -> Vec<f64> {
     values.iter().map(|&value| value.into()).collect()
 }
 
@@ -51,13 +51,13 @@ fn relative_residual(triplets: &[(usize, usize, f64)], x: &[f64], b: &[f64]) -> 
     errors.fold(0.0, f64::hypot) / b.iter().copied().fold(f64::MIN_POSITIVE, f64::hypot)
 }
 
-/// Diffusion on a grid `width` wide, with this much `wind` along it and `decay` in each cell. With
-/// no wind it is symmetric positive definite.
-fn grid(cells: usize, width: usize, wind: f64, decay: impl Fn(usize) -> f64) -> Triplets {
+/// The five-point matrix of diffusion on a grid `width` cells wide, with this much `advection` and with
+/// `decay` in each cell. Without advection it is symmetric positive definite.
+fn diffusion_matrix(cells: usize, width: usize, advection: f64, decay: impl Fn(usize) -> f64) -> Triplets {
     let mut triplets: Triplets = (0..cells).map(|cell| (cell, cell, 4.0 + decay(cell))).collect();
     for (cell, step) in (0..cells).flat_map(|cell| [(cell, 1), (cell, width)]) {
         if cell + step < cells {
-            triplets.extend([(cell, cell + step, wind - 1.0), (cell + step, cell, -wind - 1.0)]);
+            triplets.extend([(cell, cell + step, advection - 1.0), (cell + step, cell, -advection - 1.0)]);
         }
     }
     triplets
@@ -66,7 +66,7 @@ fn grid(cells: usize, width: usize, wind: f64, decay: impl Fn(usize) -> f64) -> 
 const METHODS: [&str; 3] = ["cg", "bicgstab", "gmres"];
 
 fn solve<T: Float>(method: &str, triplets: &[(usize, usize, f64)], b: &[f64]) -> IterativeSolve<T> {
-    let (matrix, b) = (csr::<T>(b.len(), b.len(), triplets), narrow::<T>(b));
+    let (matrix, b) = (csr::<T>(b.len(), b.len(), triplets), from_f64::<T>(b));
     match method {
         "cg" => IterativeSolve::cg(matrix, b),
         "bicgstab" => IterativeSolve::bicgstab(matrix, b),

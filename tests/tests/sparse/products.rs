@@ -1,13 +1,16 @@
+//! Products of a sparse matrix and a vector.
+
 use clotilla::{Config, Error, MemoryLimit, Scheduler, Spmv};
 use clotilla_tests::{Drivers, Rig, device_ids, runner, start};
 use futures::executor::block_on;
 use futures::future::try_join_all;
 use proptest::prelude::*;
 
-use crate::{Float, Triplets, csr, narrow, product, widen};
+use crate::{Float, Triplets, csr, from_f64, product, to_f64};
 
-/// Rows of these lengths, of small integers so that every order of summing gives the exact answer.
-fn with_rows(lengths: &[usize]) -> (usize, Triplets) {
+/// The number of columns and the entries of a matrix with rows of these lengths. The entries are small
+/// integers, which sum exactly in any order.
+fn matrix_with_row_lengths(lengths: &[usize]) -> (usize, Triplets) {
     let columns = lengths.iter().max().map_or(0, |longest| longest + 3);
     let entry =
         |row: usize, at: usize| (row, (row * 5 + at) % columns, ((row * 7 + at * 3) % 11) as f64 - 5.0);
@@ -19,20 +22,20 @@ fn with_rows(lengths: &[usize]) -> (usize, Triplets) {
 
 /// Submits the plain and the scaled product to every device at once.
 fn check<T: Float>(scheduler: &Scheduler, lengths: &[usize]) {
-    let (rows, (columns, triplets)) = (lengths.len(), with_rows(lengths));
+    let (rows, (columns, triplets)) = (lengths.len(), matrix_with_row_lengths(lengths));
     let ramp = |len| (0..len).map(|at| (at % 5) as f64 - 2.0).collect::<Vec<_>>();
     let plain = product(rows, &triplets, &ramp(columns));
     let scaled = plain.iter().zip(ramp(rows)).map(|(product, y)| 2.0 * product - 3.0 * y).collect();
-    let task = Spmv::new(csr::<T>(rows, columns, &triplets), narrow::<T>(&ramp(columns)));
+    let task = Spmv::new(csr::<T>(rows, columns, &triplets), from_f64::<T>(&ramp(columns)));
     let cases = [
         (task.clone().plus(T::of(0.0), vec![T::of(f64::NAN); rows]), plain),
-        (task.alpha(T::of(2.0)).plus(T::of(-3.0), narrow::<T>(&ramp(rows))), scaled),
+        (task.alpha(T::of(2.0)).plus(T::of(-3.0), from_f64::<T>(&ramp(rows))), scaled),
     ];
     let devices = device_ids(scheduler);
     let runs = || devices.iter().flat_map(|device| cases.iter().map(move |case| (device, case)));
     let submitted = runs().map(|(device, (task, _))| scheduler.submit(task.clone()).device(device));
     for (y, (device, (_, expected))) in block_on(try_join_all(submitted)).unwrap().iter().zip(runs()) {
-        assert_eq!(widen(y), *expected, "{rows} rows on {device}");
+        assert_eq!(to_f64(y), *expected, "{rows} rows on {device}");
     }
 }
 
@@ -50,7 +53,8 @@ fn rows_of_any_lengths_are_right_on_every_device() {
             Ok(())
         });
         result.unwrap();
-        // More blocks than a large GPU has groups, and a row with more pieces than a group has items.
+        // More row blocks than a large GPU has work-groups, and a row with more segments than a group has
+        // items.
         check::<f64>(&scheduler, &[vec![1; 200_000], vec![600_000, 0, 3]].concat());
         check::<f64>(&scheduler, &[]);
     });
@@ -84,12 +88,13 @@ fn the_kernels_are_clean_under_any_group_limit() {
 }
 
 #[test]
-fn columns_far_apart_are_right_whether_or_not_they_have_short_codes() {
+fn columns_far_apart_are_right_whether_or_not_they_have_16_bit_indices() {
     for drivers in [Drivers::Real, Drivers::Oclgrind(32)] {
         drivers.run(|| {
             let (scheduler, columns) = (start(&[]), 7 << 14);
             let x: Vec<_> = (0..columns).map(|column| column as f64).collect();
-            // The pages of 2¹⁴ columns that each block of 256 rows touches. Up to four have codes.
+            // How many pages of 2¹⁴ columns each block of 256 rows touches. With up to four, a block gets
+            // 16-bit column indices.
             for pages in [[1, 4, 5, 3], [5, 6, 4, 5]] {
                 let entry = |row: usize, page: usize| (row, ((6 - page) << 14) + row * 991 % (1 << 14), 1.0);
                 let row = |row| (0..pages[row / 256]).map(move |page| entry(row, page));
@@ -134,7 +139,7 @@ fn a_chain_of_resident_products_moves_nothing_through_the_host() {
 fn a_matrix_larger_than_the_device_is_multiplied_on_the_host() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default().device_memory(MemoryLimit::Bytes(4096)));
-        let (columns, triplets) = with_rows(&[50; 100]);
+        let (columns, triplets) = matrix_with_row_lengths(&[50; 100]);
         let task = Spmv::new(csr::<f64>(100, columns, &triplets), vec![1.0; columns]);
         let pinned = block_on(rig.scheduler.submit(task.clone()).device(&device_ids(&rig.scheduler)[0]));
         assert!(matches!(pinned, Err(Error::OutOfMemory { .. })), "{pinned:?}");

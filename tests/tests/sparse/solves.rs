@@ -6,14 +6,14 @@ use futures::executor::block_on;
 use futures::future::try_join_all;
 use proptest::prelude::*;
 
-use crate::{Float, METHODS, Triplets, grid, relative_residual, solve, widen};
+use crate::{Float, METHODS, Triplets, diffusion_matrix, relative_residual, solve, to_f64};
 
 fn right_side(rows: usize) -> Vec<f64> {
     (0..rows).map(|row| (row * row % 7) as f64 - 2.5).collect()
 }
 
 /// Runs `task` on every device at once, and checks each solution's claims against `triplets`.
-fn converges<T: Float>(
+fn assert_converges<T: Float>(
     scheduler: &Scheduler,
     task: IterativeSolve<T>,
     triplets: &Triplets,
@@ -24,7 +24,7 @@ fn converges<T: Float>(
         block_on(try_join_all(devices.iter().map(|id| scheduler.submit(task.clone()).device(id)))).unwrap();
     for (solution, device) in solutions.iter().zip(devices) {
         let (residual, claimed) =
-            (relative_residual(triplets, &widen(solution.x()), b), solution.relative_residual());
+            (relative_residual(triplets, &to_f64(solution.x()), b), solution.relative_residual());
         let place = format!("{} rows in {} on {device}", b.len(), T::PRECISION);
         assert!(
             solution.converged() && residual <= rtol,
@@ -37,12 +37,13 @@ fn converges<T: Float>(
 }
 
 fn check<T: Float>(scheduler: &Scheduler, method: &str, rows: usize, jacobi: bool, restart: usize) {
-    let wind = if method == "cg" { 0.0 } else { 0.5 };
-    let (triplets, b) = (grid(rows, rows.isqrt(), wind, |cell| (1 + cell % 5) as f64), right_side(rows));
+    let advection = if method == "cg" { 0.0 } else { 0.5 };
+    let (triplets, b) =
+        (diffusion_matrix(rows, rows.isqrt(), advection, |cell| (1 + cell % 5) as f64), right_side(rows));
     let preconditioner = if jacobi { Preconditioner::Jacobi } else { Preconditioner::None };
     let task = solve::<T>(method, &triplets, &b).preconditioner(preconditioner).restart(restart);
-    // Its condition number is below 13, and a method that had lost its way would crawl.
-    for solution in converges(scheduler, task, &triplets, &b) {
+    // The matrix's condition number is below 13, so only a faulty method would need more iterations.
+    for solution in assert_converges(scheduler, task, &triplets, &b) {
         assert!(
             solution.iterations() <= if restart < 5 { 120 } else { 45 },
             "{method} took {}",
@@ -65,7 +66,7 @@ fn every_method_solves_any_size_on_every_device() {
             Ok(())
         });
         result.unwrap();
-        // Shared among the host's threads, and more blocks than a large GPU has groups.
+        // This size is divided among the host's threads, and has more row blocks than a large GPU has groups.
         METHODS.iter().for_each(|method| check::<f64>(&scheduler, method, 150_001, true, 6));
     });
 }
@@ -80,8 +81,8 @@ fn the_kernels_are_clean_under_any_group_limit() {
     }
 }
 
-/// A dense first row and column, and a diagonal.
-fn arrow(rows: usize) -> Triplets {
+/// A matrix with a dense first row and column, and a diagonal.
+fn arrowhead_matrix(rows: usize) -> Triplets {
     let spokes = (1..rows).flat_map(|row| [(0, row, -1.0), (row, 0, -1.0), (row, row, (2 + row % 3) as f64)]);
     spokes.chain([(0, 0, rows as f64)]).collect()
 }
@@ -89,9 +90,9 @@ fn arrow(rows: usize) -> Triplets {
 #[test]
 fn a_row_as_long_as_the_matrix_is_no_obstacle() {
     Drivers::Real.run(|| {
-        let (scheduler, triplets, b) = (start(&[]), arrow(70_001), right_side(70_001));
+        let (scheduler, triplets, b) = (start(&[]), arrowhead_matrix(70_001), right_side(70_001));
         for method in METHODS {
-            converges(&scheduler, solve::<f64>(method, &triplets, &b), &triplets, &b);
+            assert_converges(&scheduler, solve::<f64>(method, &triplets, &b), &triplets, &b);
         }
         let task = solve::<f64>("gmres", &triplets, &b).preconditioner(Preconditioner::Ilu0);
         assert!(block_on(scheduler.submit(task)).unwrap().converged());
@@ -106,7 +107,7 @@ fn a_matrix_with_four_eigenvalues_takes_four_iterations_and_with_jacobi_one() {
         for method in METHODS {
             let task = solve::<f64>(method, &triplets, &b);
             for (task, expected) in [(task.clone().preconditioner(Preconditioner::None), 4), (task, 1)] {
-                let solutions = converges(&scheduler, task, &triplets, &b);
+                let solutions = assert_converges(&scheduler, task, &triplets, &b);
                 assert!(solutions.iter().all(|solution| solution.iterations() == expected), "{method}");
             }
         }
@@ -124,14 +125,15 @@ fn ilu_is_exact_where_nothing_fills_in_and_helps_elsewhere() {
                 assert!(relative_residual(triplets, solution.x(), &b) <= 1e-8);
                 solution.iterations()
             };
-            let wind = if method == "cg" { 0.0 } else { 0.25 };
-            let (band, plane) = (grid(900, 2, wind, |_| 0.5), grid(900, 30, wind, |_| 0.0));
+            let advection = if method == "cg" { 0.0 } else { 0.25 };
+            let (band, plane) =
+                (diffusion_matrix(900, 2, advection, |_| 0.5), diffusion_matrix(900, 30, advection, |_| 0.0));
             assert_eq!(iterations(&band, Preconditioner::Ilu0), 1, "{method}");
             assert!(
                 2 * iterations(&plane, Preconditioner::Ilu0) < iterations(&plane, Preconditioner::Jacobi)
             );
         }
-        let task = solve::<f32>("cg", &arrow(3), &[1.0; 3]).preconditioner(Preconditioner::Ilu0);
+        let task = solve::<f32>("cg", &arrowhead_matrix(3), &[1.0; 3]).preconditioner(Preconditioner::Ilu0);
         let pinned = block_on(scheduler.submit(task).device(&device_ids(&scheduler)[0]));
         assert!(matches!(pinned, Err(Error::NoDevice { reason, .. }) if reason.contains("only on the host")));
     });
@@ -141,13 +143,13 @@ fn ilu_is_exact_where_nothing_fills_in_and_helps_elsewhere() {
 fn the_scale_of_the_problem_does_not_matter() {
     fn check<T: Float>(scheduler: &Scheduler, of_matrix: i32, of_b: i32) {
         let scaled = |(row, column, value): (_, _, f64)| (row, column, value * 2f64.powi(of_matrix));
-        let triplets: Triplets = grid(50, 7, 0.0, |_| 1.0).into_iter().map(scaled).collect();
+        let triplets: Triplets = diffusion_matrix(50, 7, 0.0, |_| 1.0).into_iter().map(scaled).collect();
         let b: Vec<_> = right_side(50).iter().map(|b| b * 2f64.powi(of_b)).collect();
         for (method, preconditioner) in METHODS
             .iter()
             .flat_map(|method| [(method, Preconditioner::None), (method, Preconditioner::Jacobi)])
         {
-            converges(
+            assert_converges(
                 scheduler,
                 solve::<T>(method, &triplets, &b).preconditioner(preconditioner),
                 &triplets,
@@ -165,16 +167,16 @@ fn the_scale_of_the_problem_does_not_matter() {
 }
 
 #[test]
-fn bicgstab_starts_afresh_where_the_textbook_form_breaks_down() {
+fn bicgstab_restarts_where_the_textbook_form_breaks_down() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
-        // The first has r·Ar = 0. In the second, the residual after one iteration is at right
-        // angles to the first residual.
+        // With `indefinite`, r·Ar is 0. With `lower`, the residual after one iteration is orthogonal to the
+        // first residual.
         let indefinite = vec![(0, 1, 1.0), (1, 0, 1.0), (1, 1, 3.0)];
         let lower = vec![(0, 0, 1.0), (1, 0, 1.0), (1, 1, 2.0), (2, 1, 1.0), (2, 2, 3.0)];
         for (triplets, b) in [(indefinite, &[1.0, 0.0][..]), (lower, &[1.0, 0.0, 0.0])] {
             let task = solve::<f64>("bicgstab", &triplets, b).preconditioner(Preconditioner::None);
-            converges(&scheduler, task, &triplets, b);
+            assert_converges(&scheduler, task, &triplets, b);
         }
     });
 }
@@ -182,7 +184,8 @@ fn bicgstab_starts_afresh_where_the_textbook_form_breaks_down() {
 #[test]
 fn a_kept_solution_is_a_guess_that_needs_no_iteration() {
     Drivers::Real.run(|| {
-        let (scheduler, triplets, b) = (start(&[]), grid(301, 17, 0.0, |_| 0.125), right_side(301));
+        let (scheduler, triplets, b) =
+            (start(&[]), diffusion_matrix(301, 17, 0.0, |_| 0.125), right_side(301));
         for device in device_ids(&scheduler) {
             let task = solve::<f64>("cg", &triplets, &b);
             let rough =
@@ -192,7 +195,7 @@ fn a_kept_solution_is_a_guess_that_needs_no_iteration() {
                     .unwrap();
             assert!(rough.converged() && (1e-6..1e-3).contains(&rough.relative_residual()));
             let x = block_on(scheduler.download(kept.x())).unwrap();
-            for again in converges(&scheduler, task.initial_guess(kept.x()), &triplets, &b) {
+            for again in assert_converges(&scheduler, task.initial_guess(kept.x()), &triplets, &b) {
                 assert!(again.iterations() == 0 && x == *again.x());
             }
             let zero = solve::<f64>("cg", &triplets, &[0.0; 301]).initial_guess(x);

@@ -5,14 +5,15 @@ use clotilla_tests::{Drivers, device_ids, runner, start};
 use futures::executor::block_on;
 use proptest::prelude::*;
 
-use crate::{Float, METHODS, Triplets, csr, grid, relative_residual, solve, widen};
+use crate::{Float, METHODS, Triplets, csr, diffusion_matrix, relative_residual, solve, to_f64};
 
-/// The iterations of `task` on each device, where it must stop for `reason` with a finite `x`.
-fn stops<T: Float>(scheduler: &Scheduler, task: IterativeSolve<T>, reason: StopReason) -> Vec<u64> {
+/// Runs `task` on each device, where it must stop for `reason` with a finite `x`. Returns the iteration
+/// counts.
+fn assert_stops<T: Float>(scheduler: &Scheduler, task: IterativeSolve<T>, reason: StopReason) -> Vec<u64> {
     let on = |device: String| {
         let solution = block_on(scheduler.submit(task.clone()).device(&device)).unwrap();
         assert_eq!((solution.stop_reason(), solution.converged()), (reason, false), "on {device}");
-        assert!(widen(solution.x()).iter().all(|x| x.is_finite()) && solution.relative_residual() > 0.0);
+        assert!(to_f64(solution.x()).iter().all(|x| x.is_finite()) && solution.relative_residual() > 0.0);
         solution.iterations()
     };
     device_ids(scheduler).into_iter().map(on).collect()
@@ -21,18 +22,20 @@ fn stops<T: Float>(scheduler: &Scheduler, task: IterativeSolve<T>, reason: StopR
 #[test]
 fn the_iteration_limit_is_exact_and_every_device_has_got_as_far() {
     Drivers::Real.run(|| {
-        let (scheduler, triplets, b) = (start(&[]), grid(6400, 80, 0.0, |_| 0.0), [1.0; 6400]);
+        let (scheduler, triplets, b) = (start(&[]), diffusion_matrix(6400, 80, 0.0, |_| 0.0), [1.0; 6400]);
         for (method, limit) in METHODS.iter().flat_map(|method| [0, 1, 9, 31].map(|limit| (method, limit))) {
             let task = solve::<f64>(method, &triplets, &b).max_iterations(limit);
             assert!(
-                stops(&scheduler, task.clone(), StopReason::IterationLimit).iter().all(|&done| done == limit)
+                assert_stops(&scheduler, task.clone(), StopReason::IterationLimit)
+                    .iter()
+                    .all(|&done| done == limit)
             );
             let on = |device| block_on(scheduler.submit(task.clone()).device(device)).unwrap();
             let residuals: Vec<_> = device_ids(&scheduler)
                 .into_iter()
                 .map(|id| relative_residual(&triplets, on(id).x(), &b))
                 .collect();
-            // BiCGStab soon magnifies rounding.
+            // BiCGStab magnifies rounding errors, so after 31 iterations the devices' residuals differ.
             let alike = |residual: &f64| (residual / residuals[0] - 1.0).abs() < 1e-4;
             assert!(
                 residuals.iter().all(alike) || (*method, limit) == ("bicgstab", 31),
@@ -45,14 +48,15 @@ fn the_iteration_limit_is_exact_and_every_device_has_got_as_far() {
 #[test]
 fn a_tolerance_beyond_the_precision_is_stagnation_and_never_success() {
     Drivers::Real.run(|| {
-        let (scheduler, triplets) = (start(&[]), grid(100, 10, 0.0, |cell| (1 + cell % 3) as f64));
+        let (scheduler, triplets) =
+            (start(&[]), diffusion_matrix(100, 10, 0.0, |cell| (1 + cell % 3) as f64));
         for method in METHODS {
-            let in_f32 = stops(
+            let in_f32 = assert_stops(
                 &scheduler,
                 solve::<f32>(method, &triplets, &[1.0; 100]).rtol(1e-10),
                 StopReason::Stagnation,
             );
-            let in_f64 = stops(
+            let in_f64 = assert_stops(
                 &scheduler,
                 solve::<f64>(method, &triplets, &[1.0; 100]).rtol(0.0),
                 StopReason::Stagnation,
@@ -67,17 +71,19 @@ fn a_method_that_cannot_work_says_why_it_stopped() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
         let (skew, b) = ([(0, 1, 1.0), (1, 0, -1.0)], [1.0, 0.0]);
-        stops(&scheduler, solve::<f64>("cg", &skew, &b), StopReason::Breakdown);
-        stops(&scheduler, solve::<f64>("bicgstab", &skew, &b), StopReason::Breakdown);
-        // A cyclic shift hides all progress from GMRES until its last iteration.
+        assert_stops(&scheduler, solve::<f64>("cg", &skew, &b), StopReason::Breakdown);
+        assert_stops(&scheduler, solve::<f64>("bicgstab", &skew, &b), StopReason::Breakdown);
+        // With a cyclic shift of five rows, the residual of GMRES does not fall until its fifth iteration.
         let shift: Triplets = (0..5).map(|row| (row, (row + 1) % 5, 1.0)).collect();
         let task = solve::<f64>("gmres", &shift, &[1.0, 0.0, 0.0, 0.0, 0.0]);
         assert!(
-            stops(&scheduler, task.clone().restart(4), StopReason::Stagnation).iter().all(|&done| done == 4)
+            assert_stops(&scheduler, task.clone().restart(4), StopReason::Stagnation)
+                .iter()
+                .all(|&done| done == 4)
         );
         assert_eq!(block_on(scheduler.submit(task)).unwrap().into_x(), [0.0, 1.0, 0.0, 0.0, 0.0]);
         for method in METHODS {
-            stops(&scheduler, solve::<f64>(method, &[], &b), StopReason::Breakdown);
+            assert_stops(&scheduler, solve::<f64>(method, &[], &b), StopReason::Breakdown);
         }
     });
 }
@@ -135,7 +141,7 @@ fn bad_input_is_refused_with_the_cause() {
     Drivers::Real.run(|| {
         let scheduler = start(&[]);
         let (swap, ones) = (csr::<f64>(2, 2, &[(0, 0, 1.0), (0, 1, 1.0), (1, 0, 1.0)]), [1.0; 2]);
-        let (task, hidden) =
+        let (task, resident_infinity) =
             (IterativeSolve::gmres(&swap, ones), block_on(scheduler.upload([1.0, f64::INFINITY])).unwrap());
         let full = csr(2, 2, &[(0, 0, 1.0), (0, 1, 1.0), (1, 0, 1.0), (1, 1, 1.0)]);
         let refused = |task: &IterativeSolve<f64>, device: &str, kind, cause| match block_on(
@@ -149,8 +155,8 @@ fn bad_input_is_refused_with_the_cause() {
             (IterativeSolve::cg(&swap, [1.0]), Shape, "the right side has 1 values, and the matrix 2 rows"),
             (task.clone().initial_guess([0.0; 3]), Shape, "the initial guess has 3 values"),
             (IterativeSolve::cg(&swap, [1.0, f64::NAN]), NotFinite, "value 1 of the right side is NaN"),
-            (IterativeSolve::cg(&swap, &hidden), NotFinite, "the right side is not finite"),
-            (task.clone().initial_guess(&hidden), NotFinite, "the initial guess is not finite"),
+            (IterativeSolve::cg(&swap, &resident_infinity), NotFinite, "the right side is not finite"),
+            (task.clone().initial_guess(&resident_infinity), NotFinite, "the initial guess is not finite"),
             (task.clone().rtol(f64::NAN), Invalid, "rtol: it must be finite"),
             (task.clone().atol(-1.0), Invalid, "atol: it must be finite and not negative"),
             (task.clone().restart(0), Limit, "from 1 to 1000, not 0"),

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use super::lanes;
 use clotilla_codegen::ir::host::{Assembly, Machine};
 use clotilla_codegen::ir::{self, Program};
-use clotilla_core::data::{Made, host_bytes};
+use clotilla_core::data::{ResultArray, host_bytes};
 use clotilla_core::{Precision, Real};
 use clotilla_device_actors::memory::zeros;
 
@@ -81,7 +81,7 @@ impl ElementwiseJob {
         self.scalars.iter().map(|&value| T::nearest(value)).collect()
     }
 
-    fn done<T: Real>(&self, made: Made<T>, elements: &Range<usize>) -> Done {
+    fn done<T: Real>(&self, made: ResultArray<T>, elements: &Range<usize>) -> Done {
         Done::part(made, self.work * elements.len().max(1) as f64)
     }
 
@@ -111,7 +111,7 @@ impl ElementwiseJob {
                 lanes::compute(machine, &assembly, &vectors, first + index * piece, result);
             });
         }
-        Ok(self.done(Made::on_host(result, self.keep, &host), &elements))
+        Ok(self.done(ResultArray::on_host(result, self.keep, &host), &elements))
     }
 
     async fn run_on_device<T: Real>(
@@ -145,7 +145,7 @@ impl ElementwiseJob {
             // SAFETY: the kernel touches only the elements in `range`, which every buffer has.
             unsafe { session.launch(&program, "elementwise", &Request::guarded(count, GROUP), &arguments)? };
         }
-        Ok(self.done(Made::<T>::on_device(buffers[0].clone(), self.keep, &session).await?, &elements))
+        Ok(self.done(ResultArray::<T>::on_device(buffers[0].clone(), self.keep, &session).await?, &elements))
     }
 }
 

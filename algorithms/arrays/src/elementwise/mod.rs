@@ -11,7 +11,9 @@ use clotilla_codegen::Float;
 use clotilla_codegen::expr::{Bindings, Graph, Id, Input, Parsed, Routine, Scope, is_name};
 use clotilla_codegen::ir::{Builder, Program, Space, Type};
 use clotilla_core::PrecisionExt;
-use clotilla_core::data::{Keep, Keepable, Made, Resident, Vector, VectorOperand};
+use clotilla_core::data::{
+    self, Keep, Keepable, Resident, ResultArray, Vector, VectorOperand, VectorOperandExt,
+};
 use clotilla_core::task::{Sealed, key_of, misshapen};
 use clotilla_core::{Plan, Precision, Real, Task};
 
@@ -64,7 +66,7 @@ impl<T: Real> Elementwise<T> {
 
     /// Leaves the result on the device.
     pub fn keep(self) -> Keep<Self> {
-        Keep(self)
+        data::keep(self)
     }
 
     /// The scalars' and then the vectors'.
@@ -92,12 +94,12 @@ impl<T: Real> Elementwise<T> {
     }
 
     fn checked_len(&self) -> Result<usize, InputError> {
-        let Some((first, len)) = self.vectors.first().map(|(name, values)| (name, values.len())) else {
+        let Some((first, len)) = self.vectors.first().map(|(name, values)| (name, values.length())) else {
             return Err(Key::default().error(InputErrorKind::Missing, "an element-wise task needs a vector"));
         };
-        match self.vectors.iter().find(|(_, values)| values.len() != len) {
+        match self.vectors.iter().find(|(_, values)| values.length() != len) {
             Some((name, other)) => {
-                Err(misshapen(format!("`{first}` has {len} values and `{name}` has {}", other.len())))
+                Err(misshapen(format!("`{first}` has {len} values and `{name}` has {}", other.length())))
             }
             None => Ok(len),
         }
@@ -107,7 +109,7 @@ impl<T: Real> Elementwise<T> {
         let (names, len) = (self.checked_names()?, self.checked_len()?);
         let key = key_of(("elementwise", T::PRECISION, &self.expression, &names, self.scalars.len()));
         let (program, operations) = compile(&self.expression, names, self.scalars.len(), T::PRECISION)?;
-        let vectors: Vec<_> = self.vectors.iter().map(|(_, values)| values.0.clone()).collect();
+        let vectors: Vec<_> = self.vectors.iter().map(|(_, values)| values.untyped().clone()).collect();
         Ok(job::ElementwiseJob {
             program: Arc::new(program),
             precision: T::PRECISION,
@@ -169,7 +171,7 @@ impl<T: Real> Task for Elementwise<T> {
     type Output = Vec<T>;
 
     fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
-        Ok(Plan::joining(self.job(false)?, Made::concatenate))
+        Ok(Plan::joining(self.job(false)?, ResultArray::concatenate))
     }
 }
 
@@ -177,6 +179,6 @@ impl<T: Real> Keepable for Elementwise<T> {
     type Kept = Resident<Vector<T>>;
 
     fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
-        Ok(Plan::joining(self.job(true)?, Made::kept_vector))
+        Ok(Plan::joining(self.job(true)?, ResultArray::resident_vector))
     }
 }

@@ -1,62 +1,44 @@
-//! The sizes and arguments of one call.
+//! The builder with which users put a kernel call together, and the task that it makes.
 
 use std::marker::PhantomData;
 
-use clotilla_device_actors::Operand;
-use clotilla_input::InputError;
-
-use super::{Kernel, KernelOutputs, ThenOutput, job};
-use clotilla_core::data::{Element, Resident, SharedBuffer, Vector, VectorOperand};
+use clotilla_core::data::{Element, Resident, SharedBuffer, Vector, VectorOperand, VectorOperandExt};
 use clotilla_core::task::Sealed;
 use clotilla_core::{Plan, Task};
+use clotilla_input::InputError;
 
-#[derive(Clone, Debug)]
-pub(super) struct Call {
-    pub(super) kernel: Kernel,
-    pub(super) global: Vec<usize>,
-    pub(super) local: Option<Vec<usize>>,
-    pub(super) guards_tail: bool,
-    pub(super) divisible: bool,
-    pub(super) arguments: Vec<Given>,
-}
+use super::argument::{ArgumentKind, CallArgument};
+use super::job::{ChunkOutputs, KernelJob};
+use super::spec::CallSpec;
+use super::{Kernel, KernelOutputs, ThenOutput};
 
-/// An argument.
-#[derive(Clone, Debug)]
-pub(super) struct Given {
-    pub(super) role: Role,
-    pub(super) c_type: &'static str,
-    pub(super) value_bytes: usize,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Role {
-    Scalar(Vec<u8>),
-    ItemCount,
-    FirstItem,
-    Local { len: usize },
-    Input { values: Operand, whole: bool },
-    Output { len: usize, keep: bool },
-    Update { values: Operand, keep: bool },
-    Shared(Operand),
+impl Kernel {
+    /// Starts a call with this many work-items in each of one to three dimensions.
+    pub fn call<const N: usize>(&self, global_size: [usize; N]) -> KernelCall<()> {
+        KernelCall::new(self.clone(), &global_size)
+    }
 }
 
 /// A call of a [`Kernel`] that is being put together. Give the arguments in the kernel's order.
 ///
-/// `O` is the tuple of its outputs so far. Sizes are checked when the task is submitted, and the
-/// arguments against the kernel's parameters before it is launched.
+/// `O` is the tuple of its outputs so far. Sizes are checked when the task is submitted. The arguments
+/// are checked against the kernel's parameters before it is launched.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct KernelCall<O>(Call, PhantomData<fn() -> O>);
+pub struct KernelCall<O>(CallSpec, PhantomData<fn() -> O>);
 
 impl<O: KernelOutputs> KernelCall<O> {
-    pub(super) fn new(kernel: Kernel, global: &[usize]) -> Self {
+    fn new(kernel: Kernel, global: &[usize]) -> Self {
         let (local, guards_tail, divisible, arguments) = Default::default();
-        Self(Call { kernel, global: global.into(), local, guards_tail, divisible, arguments }, PhantomData)
+        Self(
+            CallSpec { kernel, global: global.into(), local, guards_tail, divisible, arguments },
+            PhantomData,
+        )
     }
 
     /// Fixes the size of a work-group. It is used exactly, or the task is refused with the reason.
     ///
-    /// Without it a size is chosen that divides the global size.
+    /// By default, a size is chosen that divides the global size.
     pub fn local_size<const N: usize>(mut self, local_size: [usize; N]) -> Self {
         self.0.local = Some(local_size.into());
         self
@@ -72,8 +54,8 @@ impl<O: KernelOutputs> KernelCall<O> {
     /// Declares that the kernel is element-wise, so that devices may share a call of one dimension.
     ///
     /// Each chunk is a launch of its own, whose work-items count from 0, and which sees only their
-    /// part of each input, update and output. A call with a resident or shared buffer among those
-    /// runs whole, where that is.
+    /// part of each input, update and output. If any of those is resident or shared, the call runs whole,
+    /// on one device.
     pub fn divisible(mut self) -> Self {
         self.0.divisible = true;
         self
@@ -81,37 +63,37 @@ impl<O: KernelOutputs> KernelCall<O> {
 
     /// An argument that is passed by value.
     pub fn scalar<T: Element>(self, value: T) -> Self {
-        self.with::<T, O>(Role::Scalar(bytemuck::bytes_of(&value).into()))
+        self.push_argument::<T, O>(ArgumentKind::Scalar(bytemuck::bytes_of(&value).into()))
     }
 
-    /// A `ulong`: the work-items in this launch's first dimension, before any padding.
+    /// A `ulong` argument: the number of work-items in this launch's first dimension, before any padding.
     pub fn item_count(self) -> Self {
-        self.with::<u64, O>(Role::ItemCount)
+        self.push_argument::<u64, O>(ArgumentKind::ItemCount)
     }
 
-    /// A `ulong`: where this launch's work-item 0 is in the whole of a divisible call.
+    /// A `ulong` argument: the index, in the whole of a divisible call, of this launch's work-item 0.
     pub fn first_item(self) -> Self {
-        self.with::<u64, O>(Role::FirstItem)
+        self.push_argument::<u64, O>(ArgumentKind::FirstItem)
     }
 
     /// A `__local` pointer to `len` values for each group.
     pub fn local_memory<T: Element>(self, len: usize) -> Self {
-        self.with::<T, O>(Role::Local { len })
+        self.push_argument::<T, O>(ArgumentKind::Local { len })
     }
 
     /// A `__global` or `__constant` pointer to values that the kernel only reads.
     pub fn input<T: Element>(self, values: impl Into<VectorOperand<T>>) -> Self {
-        self.with::<T, O>(Role::Input { values: values.into().0, whole: false })
+        self.push_argument::<T, O>(ArgumentKind::Input { values: values.into().into_untyped(), whole: false })
     }
 
-    /// As [`input`](Self::input), but every chunk of a divisible call sees all of it.
+    /// As [`input`](Self::input), but every chunk of a divisible call sees all of the values.
     pub fn whole_input<T: Element>(self, values: impl Into<VectorOperand<T>>) -> Self {
-        self.with::<T, O>(Role::Input { values: values.into().0, whole: true })
+        self.push_argument::<T, O>(ArgumentKind::Input { values: values.into().into_untyped(), whole: true })
     }
 
     /// A `__global` pointer to a buffer of the application's, which the kernel may change in place.
     pub fn shared<T: Element>(self, buffer: &mut SharedBuffer<T>) -> Self {
-        self.with::<T, O>(Role::Shared(Operand::Shared(buffer.0.clone())))
+        self.push_argument::<T, O>(ArgumentKind::Shared(VectorOperand::from(&*buffer).into_untyped()))
     }
 
     /// A `__global` pointer to `len` zeros, which become the task's next output.
@@ -119,32 +101,32 @@ impl<O: KernelOutputs> KernelCall<O> {
     where
         O: ThenOutput<Vec<T>>,
     {
-        self.with::<T, _>(Role::Output { len, keep: false })
+        self.push_argument::<T, _>(ArgumentKind::Output { len, keep: false })
     }
 
-    /// As [`output`](Self::output), but it stays on the device.
+    /// As [`output`](Self::output), but the result stays on the device.
     pub fn resident_output<T: Element>(self, len: usize) -> KernelCall<O::All>
     where
         O: ThenOutput<Resident<Vector<T>>>,
     {
-        self.with::<T, _>(Role::Output { len, keep: true })
+        self.push_argument::<T, _>(ArgumentKind::Output { len, keep: true })
     }
 
-    /// As [`output`](Self::output), but it starts as a copy of `values`, which do not change.
+    /// As [`output`](Self::output), but the buffer starts as a copy of `values`, which do not change.
     pub fn update<T: Element>(self, values: impl Into<VectorOperand<T>>) -> KernelCall<O::All>
     where
         O: ThenOutput<Vec<T>>,
     {
-        self.with::<T, _>(Role::Update { values: values.into().0, keep: false })
+        self.push_argument::<T, _>(ArgumentKind::Update { values: values.into().into_untyped(), keep: false })
     }
 
-    /// As [`update`](Self::update), but it stays on the device. Given the last handle to a resident
-    /// vector, it uses that memory and copies nothing.
+    /// As [`update`](Self::update), but the result stays on the device. Given the last handle to a
+    /// resident vector, it uses that memory and copies nothing.
     pub fn resident_update<T: Element>(self, values: impl Into<VectorOperand<T>>) -> KernelCall<O::All>
     where
         O: ThenOutput<Resident<Vector<T>>>,
     {
-        self.with::<T, _>(Role::Update { values: values.into().0, keep: true })
+        self.push_argument::<T, _>(ArgumentKind::Update { values: values.into().into_untyped(), keep: true })
     }
 
     /// Makes the task.
@@ -162,8 +144,8 @@ impl<O: KernelOutputs> KernelCall<O> {
         KernelTask(self.0, PhantomData)
     }
 
-    fn with<T: Element, Outputs>(mut self, role: Role) -> KernelCall<Outputs> {
-        self.0.arguments.push(Given { role, c_type: T::C_TYPE, value_bytes: size_of::<T>() });
+    fn push_argument<T: Element, Outputs>(mut self, kind: ArgumentKind) -> KernelCall<Outputs> {
+        self.0.arguments.push(CallArgument { kind, c_type: T::C_TYPE, value_bytes: size_of::<T>() });
         KernelCall(self.0, PhantomData)
     }
 }
@@ -171,7 +153,7 @@ impl<O: KernelOutputs> KernelCall<O> {
 /// A call of a [`Kernel`], as a task. It runs only on OpenCL devices.
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
-pub struct KernelTask<O>(Call, PhantomData<fn() -> O>);
+pub struct KernelTask<O>(CallSpec, PhantomData<fn() -> O>);
 
 impl<O> Sealed for KernelTask<O> {}
 
@@ -179,9 +161,9 @@ impl<O: KernelOutputs> Task for KernelTask<O> {
     type Output = O::Value;
 
     fn plan(&self) -> Result<Plan<O::Value>, InputError> {
-        let (job, recall) = job::KernelJob::new(self.0.clone())?;
-        Ok(Plan::joining(job, move |chunks: Vec<job::Outputs>| {
-            drop(recall);
+        let (job, access_guard) = KernelJob::new(self.0.clone())?;
+        Ok(Plan::joining(job, move |chunks: Vec<ChunkOutputs>| {
+            drop(access_guard);
             let mut chunks: Vec<_> = chunks.into_iter().map(Vec::into_iter).collect();
             O::assemble(std::iter::from_fn(|| chunks.iter_mut().map(Iterator::next).collect()))
         }))

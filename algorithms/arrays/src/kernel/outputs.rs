@@ -1,24 +1,25 @@
-//! The type of a call's result, which grows by one for each output.
+//! The type of a kernel call's result: a tuple that grows by one element for each output argument.
 
-use clotilla_core::data::{Element, Made, Resident, Vector};
+use clotilla_core::data::{Element, Resident, ResultArray, Vector};
 
 /// Keeps [`KernelOutputs`] from being implemented elsewhere.
 pub trait Sealed {}
 
-/// One output, from what each chunk made of it.
+/// The type of one output: a `Vec` or a resident vector.
 pub trait Output: Sized + Send + 'static {
-    fn assemble(parts: Vec<Made<u8>>) -> Option<Self>;
+    /// Builds the output from each chunk's part of it.
+    fn assemble(parts: Vec<ResultArray<u8>>) -> Option<Self>;
 }
 
 impl<T: Element> Output for Vec<T> {
-    fn assemble(parts: Vec<Made<u8>>) -> Option<Self> {
-        Made::concatenate(parts.into_iter().map(Made::cast).collect::<Option<_>>()?)
+    fn assemble(parts: Vec<ResultArray<u8>>) -> Option<Self> {
+        ResultArray::concatenate(parts.into_iter().map(ResultArray::cast).collect::<Option<_>>()?)
     }
 }
 
 impl<T: Element> Output for Resident<Vector<T>> {
-    fn assemble(parts: Vec<Made<u8>>) -> Option<Self> {
-        Made::kept_vector(parts.into_iter().map(Made::cast).collect::<Option<_>>()?)
+    fn assemble(parts: Vec<ResultArray<u8>>) -> Option<Self> {
+        ResultArray::resident_vector(parts.into_iter().map(ResultArray::cast).collect::<Option<_>>()?)
     }
 }
 
@@ -27,14 +28,15 @@ pub trait KernelOutputs: Sealed + Send + 'static {
     /// What the task gives: `()`, the only output, or a tuple of them all in their order.
     type Value: Send + 'static;
 
+    /// Builds the task's result. `outputs` gives, for each output, each chunk's part of it.
     #[doc(hidden)]
-    fn assemble(outputs: impl Iterator<Item = Vec<Made<u8>>>) -> Option<Self::Value>;
+    fn assemble(outputs: impl Iterator<Item = Vec<ResultArray<u8>>>) -> Option<Self::Value>;
 }
 
-/// Outputs that have room for one more.
+/// A tuple of fewer than eight outputs, to which `Next` can be appended.
 #[diagnostic::on_unimplemented(message = "a kernel has at most eight outputs")]
 pub trait ThenOutput<Next>: KernelOutputs {
-    /// These, and then `Next`.
+    /// The tuple with `Next` appended.
     type All: KernelOutputs;
 }
 
@@ -43,7 +45,7 @@ impl Sealed for () {}
 impl KernelOutputs for () {
     type Value = ();
 
-    fn assemble(_: impl Iterator<Item = Vec<Made<u8>>>) -> Option<()> {
+    fn assemble(_: impl Iterator<Item = Vec<ResultArray<u8>>>) -> Option<()> {
         Some(())
     }
 }
@@ -61,7 +63,7 @@ macro_rules! outputs {
         impl<$($earlier: Output,)* $next: Output> KernelOutputs for ($($earlier,)* $next,) {
             type Value = ($($earlier,)* $next);
 
-            fn assemble(mut outputs: impl Iterator<Item = Vec<Made<u8>>>) -> Option<Self::Value> {
+            fn assemble(mut outputs: impl Iterator<Item = Vec<ResultArray<u8>>>) -> Option<Self::Value> {
                 Some(($($earlier::assemble(outputs.next()?)?,)* $next::assemble(outputs.next()?)?))
             }
         }

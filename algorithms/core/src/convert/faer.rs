@@ -1,28 +1,28 @@
-//! faer. It pads its columns, so its matrices are copied.
+//! Conversions from and to faer's types. faer pads its columns, so its matrices are copied.
 
 use faer::{Col, ColRef, Mat, MatRef};
 
-use super::{inputs, matrix, outputs};
+use super::macros::{impl_conversions_back, impl_operands_and_uploads, matrix};
 use crate::Real;
 use crate::data::{Layout, Matrix, Vector};
 
-inputs! {
+impl_operands_and_uploads! {
     [] ColRef<'_, T> => Vector, VectorOperand, |column| Vec::from_iter(column.iter().copied()).into();
     [] &Col<T> => Vector, VectorOperand, |column| column.as_ref().into();
     [] Col<T> => Vector, VectorOperand, |column| column.as_ref().into();
-    [] MatRef<'_, T> => Matrix, MatrixOperand, |any| {
-        let by_rows = any.col_stride() == 1 && any.row_stride() != 1;
-        let mut values = Vec::with_capacity(any.nrows() * any.ncols());
-        for line in if by_rows { any.transpose() } else { any }.col_iter() {
+    [] MatRef<'_, T> => Matrix, MatrixOperand, |view| {
+        let by_rows = view.col_stride() == 1 && view.row_stride() != 1;
+        let mut values = Vec::with_capacity(view.nrows() * view.ncols());
+        for line in if by_rows { view.transpose() } else { view }.col_iter() {
             values.extend(line.iter().copied());
         }
-        matrix(any.shape(), if by_rows { Layout::RowMajor } else { Layout::ColumnMajor }, values)
+        matrix(view.shape(), if by_rows { Layout::RowMajor } else { Layout::ColumnMajor }, values)
     };
     [] &Mat<T> => Matrix, MatrixOperand, |owned| owned.as_ref().into();
     [] Mat<T> => Matrix, MatrixOperand, |owned| owned.as_ref().into();
 }
 
-outputs! {
+impl_conversions_back! {
     Vector => Col<T>, |vector| Self::from_fn(vector.len(), |row| vector[row]);
     Matrix => Mat<T>, |matrix| MatRef::from(matrix).cloned();
 }

@@ -1,32 +1,35 @@
-//! nalgebra. An owned `DMatrix` or `DVector` is not copied.
+//! Conversions from and to nalgebra's types. An owned `DMatrix` or `DVector` is not copied.
 
 use nalgebra::{DMatrix, DVector, Dim, RawStorage, U1};
 
-use super::{inputs, matrix, operands, outputs, uploads};
+use super::macros::{impl_conversions_back, impl_operands, impl_operands_and_uploads, impl_uploads, matrix};
 use crate::Real;
 use crate::data::{Layout, Matrix, Vector};
 
-inputs! {
+impl_operands_and_uploads! {
     [] DVector<T> => Vector, VectorOperand, |vector| Vec::from(vector.data).into();
-    [] DMatrix<T> => Matrix, MatrixOperand, |owned| matrix(owned.shape(), Layout::ColumnMajor, owned.data.into());
+    [] DMatrix<T> => Matrix, MatrixOperand, |owned| {
+        matrix(owned.shape(), Layout::ColumnMajor, owned.data.into())
+    };
 }
 
-// Any other type of one column is both a vector and a matrix, so an upload could not tell which is meant.
-uploads! {
+// Only the dynamic types can be uploaded by reference. A view or fixed-size type of one column is both a
+// vector and a matrix, so an upload could not tell which is meant.
+impl_uploads! {
     [] &DVector<T> => Vector;
     [] &DMatrix<T> => Matrix;
 }
 
-operands! {
+impl_operands! {
     [R: Dim, S: RawStorage<T, R>] &nalgebra::Matrix<T, R, U1, S> => Vector, VectorOperand, |vector| {
         Vec::from_iter(vector.iter().copied()).into()
     };
-    [R: Dim, C: Dim, S: RawStorage<T, R, C>] &nalgebra::Matrix<T, R, C, S> => Matrix, MatrixOperand, |any| {
-        matrix(any.shape(), Layout::ColumnMajor, any.iter().copied().collect())
+    [R: Dim, C: Dim, S: RawStorage<T, R, C>] &nalgebra::Matrix<T, R, C, S> => Matrix, MatrixOperand, |view| {
+        matrix(view.shape(), Layout::ColumnMajor, view.iter().copied().collect())
     };
 }
 
-outputs! {
+impl_conversions_back! {
     Vector => DVector<T>, |vector| Self::from_column_slice(vector);
     Matrix => DMatrix<T>, |matrix| {
         if matrix.layout() == Layout::RowMajor && !matrix.values().is_empty() {

@@ -1,12 +1,13 @@
-//! ndarray. An owned array that is contiguous, by rows or by columns, is not copied.
+//! Conversions from and to ndarray's types. An owned array that is contiguous, by rows or by columns, is
+//! not copied.
 
 use ndarray::{Array1, Array2, ArrayBase, ArrayView1, ArrayView2, Data, Ix1, Ix2, ShapeBuilder};
 
-use super::{inputs, matrix, outputs};
+use super::macros::{impl_conversions_back, impl_operands_and_uploads, matrix};
 use crate::Real;
 use crate::data::{Layout, Matrix, Vector};
 
-inputs! {
+impl_operands_and_uploads! {
     [] Array1<T> => Vector, VectorOperand, |array| into_values(array).into();
     [] ArrayView1<'_, T> => Vector, VectorOperand, |view| view.to_vec().into();
     [S: Data<Elem = T>] &ArrayBase<S, Ix1> => Vector, VectorOperand, |array| array.view().into();
@@ -21,7 +22,7 @@ inputs! {
     [S: Data<Elem = T>] &ArrayBase<S, Ix2> => Matrix, MatrixOperand, |array| array.view().into();
 }
 
-outputs! {
+impl_conversions_back! {
     Vector => Array1<T>, |vector| vector.to_vec().into();
     Matrix => Array2<T>, |matrix| ArrayView2::from(matrix).to_owned();
 }
@@ -33,12 +34,12 @@ impl<'a, T: Real> From<&'a Matrix<T>> for ArrayView2<'a, T> {
     }
 }
 
-/// With the last axis contiguous.
+/// The values of `array` in row-major order, without a copy if they already lie that way.
 fn into_values<T: Real, D: ndarray::Dimension>(array: ndarray::Array<T, D>) -> Vec<T> {
     if !array.is_standard_layout() {
         return array.iter().copied().collect();
     }
-    // An array that was sliced in place still owns the values around its own.
+    // The allocation of an array that was sliced in place still holds the values outside the slice.
     let (len, (mut values, first)) = (array.len(), array.into_raw_vec_and_offset());
     values.drain(..first.unwrap_or(0));
     values.truncate(len);

@@ -1,3 +1,5 @@
+//! The types of value that a vector can hold.
+
 use std::fmt::Debug;
 
 use crate::task::Sealed;
@@ -6,9 +8,9 @@ use crate::task::Sealed;
 /// for other types.
 pub trait Element: Sealed + Plain + Copy + Debug + Default + PartialEq + Send + Sync + 'static {}
 
-/// What the algorithms need of an [`Element`], out of users' sight.
+/// What the algorithms need of an [`Element`]. It is a separate trait so that it stays out of the public API.
 pub trait Plain: bytemuck::Pod {
-    /// Its name in OpenCL C.
+    /// The type's name in OpenCL C.
     #[doc(hidden)]
     const C_TYPE: &'static str;
 }

@@ -1,27 +1,26 @@
 //! Operands and results: in host memory, resident on devices, or shared with the application.
 
-#[path = "csr/matrix.rs"]
 pub mod csr;
-#[path = "matrix.rs"]
-mod dense;
+mod dimensions;
 mod element;
-#[path = "result.rs"]
-mod made;
+mod keep;
+mod matrix;
 mod operand;
 mod resident;
-#[path = "csr/row_blocks.rs"]
-pub mod schedule;
+mod result;
 mod shared;
+mod storable;
 mod transfer;
+mod vector;
 
-pub use dense::Dimensions;
-pub use dense::{Layout, Matrix, Vector};
-pub use element::Element;
-pub use element::Plain;
-pub use made::Made;
-pub use made::{Keep, Keepable};
-pub use operand::host_bytes;
-pub use operand::{MatrixOperand, VectorOperand};
-pub use resident::{IntoStorable, Resident, Storable};
-pub use shared::{AdoptedQueue, SharedBuffer};
+pub use dimensions::{Dimensions, Layout};
+pub use element::{Element, Plain};
+pub use keep::{Keep, Keepable, keep};
+pub use matrix::Matrix;
+pub use operand::{MatrixOperand, MatrixOperandExt, VectorOperand, VectorOperandExt, host_bytes};
+pub use resident::Resident;
+pub use result::ResultArray;
+pub use shared::{AdoptedQueue, AdoptedQueueExt, SharedBuffer};
+pub use storable::{IntoStorable, Storable};
 pub use transfer::{Download, Export, Upload, download, export, upload};
+pub use vector::Vector;

@@ -1,4 +1,4 @@
-//! What tasks read, wherever it is.
+//! The dense vectors and matrices that tasks read: in host memory, resident, or shared with the application.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -14,12 +14,31 @@ use crate::Real;
 /// Tasks convert their arguments to this, so it is seldom named. A borrowed slice, array or `Vec`
 /// is copied, and nothing else is.
 #[derive(Clone, Debug)]
-pub struct VectorOperand<T>(#[doc(hidden)] pub Operand, PhantomData<T>);
+pub struct VectorOperand<T>(Operand, PhantomData<T>);
 
-impl<T> VectorOperand<T> {
-    #[doc(hidden)]
-    pub fn len(&self) -> usize {
+/// What the algorithms need of a [`VectorOperand`]. It is a trait so that it stays out of the public API.
+pub trait VectorOperandExt {
+    /// The number of values.
+    fn length(&self) -> usize;
+
+    /// The values without their type, as a job holds them.
+    fn untyped(&self) -> &Operand;
+
+    /// The values without their type, and without a second handle to resident data.
+    fn into_untyped(self) -> Operand;
+}
+
+impl<T> VectorOperandExt for VectorOperand<T> {
+    fn length(&self) -> usize {
         self.0.size() / size_of::<T>()
+    }
+
+    fn untyped(&self) -> &Operand {
+        &self.0
+    }
+
+    fn into_untyped(self) -> Operand {
+        self.0
     }
 }
 
@@ -50,10 +69,27 @@ vector_operands! {
 /// A dense matrix that a task reads: a [`Matrix`], a [`Resident`] one, or any vector with a shape.
 #[derive(Clone, Debug)]
 pub struct MatrixOperand<T> {
-    #[doc(hidden)]
-    pub dimensions: Dimensions,
-    #[doc(hidden)]
-    pub values: VectorOperand<T>,
+    dimensions: Dimensions,
+    values: VectorOperand<T>,
+}
+
+/// What the algorithms need of a [`MatrixOperand`]. It is a trait so that it stays out of the public API.
+pub trait MatrixOperandExt<T> {
+    /// The matrix's shape and layout.
+    fn dimensions(&self) -> Dimensions;
+
+    /// The matrix's values, in the order of its layout.
+    fn values(&self) -> &VectorOperand<T>;
+}
+
+impl<T> MatrixOperandExt<T> for MatrixOperand<T> {
+    fn dimensions(&self) -> Dimensions {
+        self.dimensions
+    }
+
+    fn values(&self) -> &VectorOperand<T> {
+        &self.values
+    }
 }
 
 impl<T: Real> MatrixOperand<T> {
@@ -68,7 +104,7 @@ impl<T: Real> MatrixOperand<T> {
         values: impl Into<VectorOperand<T>>,
     ) -> Result<Self, InputError> {
         let values = values.into();
-        Ok(Self { dimensions: Dimensions::new(rows, columns, layout, values.len())?, values })
+        Ok(Self { dimensions: Dimensions::new(rows, columns, layout, values.length())?, values })
     }
 }
 
@@ -85,12 +121,11 @@ macro_rules! matrix_operands {
 matrix_operands! {
     Matrix<T>, |matrix| matrix.dimensions, matrix.values;
     &Matrix<T>, |matrix| matrix.dimensions, &matrix.values;
-    Resident<Matrix<T>>, |matrix| matrix.outline, matrix.values();
-    &Resident<Matrix<T>>, |matrix| matrix.outline, matrix.values();
+    Resident<Matrix<T>>, |matrix| matrix.metadata, matrix.values();
+    &Resident<Matrix<T>>, |matrix| matrix.metadata, matrix.values();
 }
 
-/// The bytes of host memory that a waiting job keeps alive.
-#[doc(hidden)]
+/// The bytes of host memory that `operands` occupy, and so that a waiting job keeps alive.
 pub fn host_bytes<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> u64 {
     operands.into_iter().filter_map(Operand::as_host).map(|bytes| bytes.size() as u64).sum()
 }

@@ -1,97 +1,96 @@
-//! Results that are lists of values: they go to the host, or are kept where they were made.
+//! The array that a job computes, on its way to becoming a task's output.
 
 use clotilla_device_actors::memory::Bytes;
 use clotilla_device_actors::opencl::{Buffer, Session};
 use clotilla_device_actors::{Data, Host, JobError};
-use clotilla_input::InputError;
 
-use super::{Element, Resident, Vector};
-use crate::task::{Plan, Sealed, Task};
+use super::{Dimensions, Element, Matrix, Resident, Vector};
+use crate::Real;
 
-/// A task whose result stays on the device, as a [`Resident`]. A task's `keep` method makes one.
-#[derive(Clone, Debug)]
-#[must_use = "a task does nothing until it is submitted"]
-pub struct Keep<T>(#[doc(hidden)] pub T);
-
-/// A task whose result can stay on the device.
-///
-/// The orphan rule keeps other crates from implementing [`Task`] for a [`Keep`], so they implement this.
-pub trait Keepable: Sealed + Send + 'static {
-    /// The output when it stays on the device.
-    type Kept: Send + 'static;
-
-    /// As [`Task::plan`], but the job leaves its result on the device.
-    fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError>;
-}
-
-impl<T> Sealed for Keep<T> {}
-
-impl<T: Keepable> Task for Keep<T> {
-    type Output = T::Kept;
-
-    fn plan(&self) -> Result<Plan<T::Kept>, InputError> {
-        self.0.plan_kept()
-    }
-}
-
-/// What one run made.
-pub enum Made<T> {
-    /// By the host device.
-    Values(Vec<T>),
-    /// Still in the memory that it was downloaded to, so that the caller does any copying, and not
-    /// the device's one worker.
+/// The array that one run of a job computed.
+pub enum ResultArray<T> {
+    /// Values that the host device computed.
+    Host(Vec<T>),
+    /// Values from an OpenCL device, still in the memory that they were downloaded to. The caller's
+    /// thread does any copying, so that the device's one worker thread does not.
     Downloaded(Bytes),
-    /// Resident.
-    Kept(Data),
+    /// Values that stay on the device that computed them.
+    Resident(Data),
 }
 
-impl<T: Element> Made<T> {
-    #[doc(hidden)]
+impl<T: Element> ResultArray<T> {
+    /// The result of a run on the host device. With `keep`, it becomes resident there.
     pub fn on_host(values: Vec<T>, keep: bool, host: &Host) -> Self {
-        if keep { Self::Kept(host.keep(values.into())) } else { Self::Values(values) }
+        if keep { Self::Resident(host.keep(values.into())) } else { Self::Host(values) }
     }
 
-    #[doc(hidden)]
+    /// The result of a run on an OpenCL device. With `keep` it stays there, and otherwise it is downloaded.
     pub async fn on_device(buffer: Buffer, keep: bool, session: &Session) -> Result<Self, JobError> {
         if keep {
-            return Ok(Self::Kept(session.keep(buffer).await));
+            return Ok(Self::Resident(session.keep(buffer).await));
         }
         Ok(Self::Downloaded(session.download(&buffer, 0..buffer.bytes()).await?.into()))
     }
 
-    /// The same download or resident data, as values of another type.
-    #[doc(hidden)]
-    pub fn cast<U>(self) -> Option<Made<U>> {
+    /// The same bytes as values of another type. A `Host` array is typed already, and gives `None`.
+    pub fn cast<U>(self) -> Option<ResultArray<U>> {
         match self {
-            Self::Values(_) => None,
-            Self::Downloaded(bytes) => Some(Made::Downloaded(bytes)),
-            Self::Kept(data) => Some(Made::Kept(data)),
+            Self::Host(_) => None,
+            Self::Downloaded(bytes) => Some(ResultArray::Downloaded(bytes)),
+            Self::Resident(data) => Some(ResultArray::Resident(data)),
         }
     }
 
     fn values(&self) -> Option<&[T]> {
         match self {
-            Self::Values(values) => Some(values),
+            Self::Host(values) => Some(values),
             Self::Downloaded(bytes) => Some(bytes.as_slice()),
-            Self::Kept(_) => None,
+            Self::Resident(_) => None,
         }
     }
 
-    #[doc(hidden)]
+    /// The values of all `parts`, in order. Gives `None` if a part is resident.
     pub fn concatenate(mut parts: Vec<Self>) -> Option<Vec<T>> {
-        if let [Self::Values(values)] = &mut parts[..] {
+        if let [Self::Host(values)] = &mut parts[..] {
             return Some(std::mem::take(values));
         }
         Some(parts.iter().map(Self::values).collect::<Option<Vec<_>>>()?.concat())
     }
 
-    #[doc(hidden)]
-    pub fn kept(mut parts: Vec<Self>) -> Option<Data> {
-        if let Self::Kept(data) = parts.pop()? { Some(data) } else { None }
+    /// The handle of a job that ran in one part. Gives `None` unless that part is resident.
+    pub fn resident_vector(mut parts: Vec<Self>) -> Option<Resident<Vector<T>>> {
+        parts.pop()?.into_resident_vector()
     }
 
-    #[doc(hidden)]
-    pub fn kept_vector(parts: Vec<Self>) -> Option<Resident<Vector<T>>> {
-        Some(Resident::new((), Self::kept(parts)?))
+    /// The values as a `Vec`, which copies downloaded ones. Gives `None` if they are resident.
+    pub fn into_vec(self) -> Option<Vec<T>> {
+        Self::concatenate(vec![self])
+    }
+
+    /// The values as a `Vector`, with no copy. Gives `None` if they are resident.
+    pub fn into_vector(self) -> Option<Vector<T>> {
+        match self {
+            Self::Host(values) => Some(values.into()),
+            Self::Downloaded(bytes) => Some(Vector::from_bytes(bytes)),
+            Self::Resident(_) => None,
+        }
+    }
+
+    /// A handle to the values. Gives `None` unless they are resident.
+    pub fn into_resident_vector(self) -> Option<Resident<Vector<T>>> {
+        let Self::Resident(data) = self else { return None };
+        Some(Resident { metadata: (), arrays: vec![data] })
+    }
+}
+
+impl<T: Real> ResultArray<T> {
+    /// The values as a matrix of these dimensions, with no copy. Gives `None` if they are resident.
+    pub fn into_matrix(self, Dimensions { rows, columns, layout }: Dimensions) -> Option<Matrix<T>> {
+        Matrix::new(rows, columns, layout, self.into_vector()?).ok()
+    }
+
+    /// A handle to the values as a matrix of these dimensions. Gives `None` unless they are resident.
+    pub fn into_resident_matrix(self, dimensions: Dimensions) -> Option<Resident<Matrix<T>>> {
+        Some(Resident { metadata: dimensions, arrays: self.into_resident_vector()?.arrays })
     }
 }

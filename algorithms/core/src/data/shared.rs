@@ -1,4 +1,4 @@
-//! The application's own OpenCL objects.
+//! The application's own OpenCL queue and buffers, as a scheduler and its tasks use them.
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -8,7 +8,7 @@ use clotilla_input::{InputError, InputErrorKind, Key};
 
 use super::Element;
 
-fn refusal(error: AdoptError) -> InputError {
+fn input_error(error: AdoptError) -> InputError {
     let kind =
         if error == AdoptError::OtherContext { InputErrorKind::Foreign } else { InputErrorKind::Invalid };
     Key::default().error(kind, error.to_string())
@@ -16,26 +16,32 @@ fn refusal(error: AdoptError) -> InputError {
 
 /// A command queue of the application's, on whose device and context a scheduler can be built.
 ///
-/// It holds references of its own to the queue and the context, so the application may release its
-/// own at any time.
+/// It retains the queue and the context, so the application may release them at any time.
 #[derive(Clone, Debug)]
 pub struct AdoptedQueue(Queue);
 
 impl AdoptedQueue {
-    /// Takes a reference to `queue`, which may be in order or out of order.
+    /// Retains `queue`, which may be in order or out of order.
     ///
     /// # Errors
-    /// If it is null, or its device cannot be used, as when that has no compiler.
+    /// If the queue is null, or its device cannot be used, as when the device has no compiler.
     ///
     /// # Safety
     /// `queue` must be null, or a live `cl_command_queue` from the system's OpenCL library.
     pub unsafe fn from_raw(queue: *mut c_void) -> Result<Self, InputError> {
-        // SAFETY: passed on.
-        unsafe { Queue::retain(queue) }.map(Self).map_err(refusal)
+        // SAFETY: the caller upholds the contract of this function, which is that of `retain`.
+        unsafe { Queue::retain(queue) }.map(Self).map_err(input_error)
     }
+}
 
-    #[doc(hidden)]
-    pub fn into_inner(self) -> Queue {
+/// What the scheduler needs of an [`AdoptedQueue`]. It is a trait so that it stays out of the public API.
+pub trait AdoptedQueueExt {
+    /// The queue, as the device actors take it.
+    fn into_inner(self) -> Queue;
+}
+
+impl AdoptedQueueExt for AdoptedQueue {
+    fn into_inner(self) -> Queue {
         self.0
     }
 }
@@ -47,10 +53,10 @@ impl AdoptedQueue {
 /// enqueues there runs after the task's writes. Any scheduler that has adopted a queue of the same
 /// context accepts it.
 #[derive(Debug)]
-pub struct SharedBuffer<T>(#[doc(hidden)] pub SharedMemory, PhantomData<T>);
+pub struct SharedBuffer<T>(pub(crate) SharedMemory, PhantomData<T>);
 
 impl<T: Element> SharedBuffer<T> {
-    /// Takes a reference to `buffer`, whose first `len` values the application uses on `queue`.
+    /// Retains `buffer`, whose first `len` values the application uses on `queue`.
     ///
     /// # Errors
     /// If it is null, too short or write-only, and with [`InputErrorKind::Foreign`] if it belongs
@@ -64,13 +70,12 @@ impl<T: Element> SharedBuffer<T> {
         buffer: *mut c_void,
         len: usize,
     ) -> Result<Self, InputError> {
-        // SAFETY: passed on.
+        // SAFETY: the caller upholds the contract of this function, which is that of `retain`.
         let memory = unsafe { SharedMemory::retain(&queue.0, buffer, len.saturating_mul(size_of::<T>())) };
-        memory.map(Self::new).map_err(refusal)
+        memory.map(Self::new).map_err(input_error)
     }
 
-    #[doc(hidden)]
-    pub fn new(memory: SharedMemory) -> Self {
+    pub(crate) fn new(memory: SharedMemory) -> Self {
         Self(memory, PhantomData)
     }
 
@@ -85,7 +90,7 @@ impl<T: Element> SharedBuffer<T> {
         self.0.size() / size_of::<T>()
     }
 
-    /// Whether it has none.
+    /// Whether it has no values.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }

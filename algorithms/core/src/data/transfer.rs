@@ -28,19 +28,19 @@ pub struct Download<V: Storable>(Resident<V>);
 #[derive(Debug)]
 pub struct Export<T: Element>(Resident<Vector<T>>);
 
-// Functions, not constructors, so that they stay behind when the types are exported.
+// These tasks are made by free functions, since a constructor would become part of the public API.
 
-/// For `Scheduler::upload`.
+/// The task that uploads `value`.
 pub fn upload<V: Storable>(value: V) -> Upload<V> {
     Upload(value)
 }
 
-/// For `Scheduler::download`.
+/// The task that downloads `resident`.
 pub fn download<V: Storable>(resident: Resident<V>) -> Download<V> {
     Download(resident)
 }
 
-/// For `Scheduler::export`.
+/// The task that hands `vector` to the application as a shared buffer.
 pub fn export<T: Element>(vector: Resident<Vector<T>>) -> Export<T> {
     Export(vector)
 }
@@ -53,9 +53,9 @@ impl<V: Storable> Task for Upload<V> {
     type Output = Resident<V>;
 
     fn plan(&self) -> Result<Plan<Resident<V>>, InputError> {
-        let (outline, arrays) = self.0.split();
-        let job = Transfer::new::<V>(Way::Up, arrays.into_iter().map(Operand::Host).collect());
-        Ok(Plan::joining(job, |mut parts: Vec<Vec<Data>>| Some(Resident { outline, arrays: parts.pop()? })))
+        let (metadata, arrays) = self.0.to_parts();
+        let job = TransferJob::new::<V>(Direction::Upload, arrays.into_iter().map(Operand::Host).collect());
+        Ok(Plan::joining(job, |mut parts: Vec<Vec<Data>>| Some(Resident { metadata, arrays: parts.pop()? })))
     }
 }
 
@@ -63,8 +63,9 @@ impl<V: Storable> Task for Download<V> {
     type Output = V;
 
     fn plan(&self) -> Result<Plan<V>, InputError> {
-        let (job, outline) = (Transfer::new::<V>(Way::Down, self.0.operands()), self.0.outline.clone());
-        Ok(Plan::joining(job, |mut parts: Vec<Vec<Bytes>>| V::join(outline, parts.pop()?)))
+        let (job, metadata) =
+            (TransferJob::new::<V>(Direction::Download, self.0.operands()), self.0.metadata.clone());
+        Ok(Plan::joining(job, |mut parts: Vec<Vec<Bytes>>| V::from_parts(metadata, parts.pop()?)))
     }
 }
 
@@ -72,28 +73,31 @@ impl<T: Element> Task for Export<T> {
     type Output = SharedBuffer<T>;
 
     fn plan(&self) -> Result<Plan<SharedBuffer<T>>, InputError> {
-        let job = Transfer::new::<Vector<T>>(Way::Out, self.0.operands());
+        let job = TransferJob::new::<Vector<T>>(Direction::Export, self.0.operands());
         Ok(Plan::joining(job, |mut parts: Vec<SharedMemory>| parts.pop().map(SharedBuffer::new)))
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
-    Up,
-    Down,
-    /// To the application.
-    Out,
+enum Direction {
+    /// From host memory to a device.
+    Upload,
+    /// From a device to host memory.
+    Download,
+    /// From a device to a buffer in the application's own OpenCL context.
+    Export,
 }
 
-struct Transfer {
-    way: Way,
+struct TransferJob {
+    direction: Direction,
     arrays: Vec<Operand>,
+    /// The number of elements in the first array, which is the size that a policy's rules see.
     values: u64,
 }
 
-impl Transfer {
-    fn new<V: Storable>(way: Way, arrays: Vec<Operand>) -> Self {
-        Self { way, values: (arrays[0].size() / V::VALUE_BYTES) as u64, arrays }
+impl TransferJob {
+    fn new<V: Storable>(direction: Direction, arrays: Vec<Operand>) -> Self {
+        Self { direction, values: (arrays[0].size() / V::VALUE_BYTES) as u64, arrays }
     }
 
     fn bytes(&self) -> f64 {
@@ -105,12 +109,12 @@ impl Transfer {
     }
 }
 
-impl Job for Transfer {
+impl Job for TransferJob {
     fn profile(&self) -> Profile {
-        let name = match self.way {
-            Way::Up => "upload",
-            Way::Down => "download",
-            Way::Out => "export",
+        let name = match self.direction {
+            Direction::Upload => "upload",
+            Direction::Download => "download",
+            Direction::Export => "export",
         };
         Profile {
             name,
@@ -125,15 +129,16 @@ impl Job for Transfer {
     }
 
     fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
-        Ok(match self.way {
-            // Moving nothing is always quickest, so cost alone would leave everything on the host. A
-            // copy for OpenCL on the same cores is made only when a task needs it.
-            Way::Up => {
+        Ok(match self.direction {
+            // An upload to the host device moves nothing, so by cost alone it would always win. Rank
+            // GPUs first, then the host, and last OpenCL on the CPU, which gets its copy only when a task
+            // needs it.
+            Direction::Upload => {
                 let fallback_rank = u8::from(device.kind.is_cpu()) + u8::from(device.kind == DeviceKind::Cpu);
                 Shape { fallback_rank, ..Shape::default() }
             }
-            Way::Down => Shape { traffic: self.bytes(), ..Shape::default() },
-            Way::Out => Shape { needs_adopted: true, ..Shape::default() },
+            Direction::Download => Shape { traffic: self.bytes(), ..Shape::default() },
+            Direction::Export => Shape { needs_adopted: true, ..Shape::default() },
         })
     }
 
@@ -143,7 +148,7 @@ impl Job for Transfer {
 
     fn on_host(self: Arc<Self>, _: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
         async move {
-            if self.way == Way::Up {
+            if self.direction == Direction::Upload {
                 return Ok(Done::part(
                     self.host_arrays().map(|bytes| host.keep(bytes)).collect::<Vec<_>>(),
                     1.0,
@@ -161,8 +166,8 @@ impl Job for Transfer {
         session: Session,
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
         async move {
-            match self.way {
-                Way::Up => {
+            match self.direction {
+                Direction::Upload => {
                     let arrays: Vec<_> = self.host_arrays().map(|bytes| session.keep_host(bytes)).collect();
                     let operands: Vec<_> = arrays.iter().cloned().map(Operand::Resident).collect();
                     match session.reserve_all(&operands.iter().map(Need::Read).collect::<Vec<_>>()).await {
@@ -171,7 +176,7 @@ impl Job for Transfer {
                         Err(error) => Err(error),
                     }
                 }
-                Way::Down => {
+                Direction::Download => {
                     let mut arrays = Vec::new();
                     for array in &self.arrays {
                         if let Operand::Resident(data) = array {
@@ -180,7 +185,7 @@ impl Job for Transfer {
                     }
                     Ok(Done::part(arrays, 1.0))
                 }
-                Way::Out => {
+                Direction::Export => {
                     let [buffer] = session.reserve([Need::Update(&self.arrays[0])]).await?;
                     Ok(Done::part(session.give_away(buffer).await?, 1.0))
                 }

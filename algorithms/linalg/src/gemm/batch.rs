@@ -1,21 +1,25 @@
 //! Many products of one shape, as one task.
 
-use clotilla_input::InputError;
-
-use crate::assemble::{assembled, into_vec, result_len};
 use clotilla_core::data::{
-    Dimensions, Keep, Keepable, Layout, Made, MatrixOperand, Resident, Vector, VectorOperand,
+    self, Dimensions, Keep, Keepable, Layout, MatrixOperand, MatrixOperandExt, Resident, ResultArray, Vector,
+    VectorOperand, VectorOperandExt,
 };
 use clotilla_core::task::{Sealed, misshapen};
 use clotilla_core::{Plan, Real, Task};
+use clotilla_input::InputError;
+
+use super::job::GemmJob;
+use super::problem::{GemmProblem, Multiplicand};
+use crate::assemble::{assembling_plan, checked_result_len};
 
 /// Matrices of one shape for a [`GemmBatch`], one after another in a host or resident vector.
 #[derive(Clone, Debug)]
 pub struct Batch<T> {
-    /// Nothing, if one matrix serves every product.
-    pub(super) count: Option<usize>,
-    pub(super) dimensions: Dimensions,
-    pub(super) values: VectorOperand<T>,
+    /// The number of matrices. `None` if one matrix is repeated in every product.
+    count: Option<usize>,
+    /// The dimensions of each matrix.
+    dimensions: Dimensions,
+    values: VectorOperand<T>,
 }
 
 impl<T: Real> Batch<T> {
@@ -31,7 +35,7 @@ impl<T: Real> Batch<T> {
         values: impl Into<VectorOperand<T>>,
     ) -> Result<Self, InputError> {
         let (dimensions, values) = (Dimensions { rows, columns, layout }, values.into());
-        let len = values.len();
+        let len = values.length();
         if rows.checked_mul(columns).and_then(|each| each.checked_mul(count)) != Some(len) {
             return Err(misshapen(format!(
                 "{count} matrices of {dimensions} cannot be made of {len} values"
@@ -42,8 +46,8 @@ impl<T: Real> Batch<T> {
 
     /// One matrix as a factor of every product.
     pub fn repeat(matrix: impl Into<MatrixOperand<T>>) -> Self {
-        let MatrixOperand { dimensions, values } = matrix.into();
-        Self { count: None, dimensions, values }
+        let matrix = matrix.into();
+        Self { count: None, dimensions: matrix.dimensions(), values: matrix.values().clone() }
     }
 
     /// The transpose of each matrix: the same values, read in the other layout.
@@ -55,7 +59,7 @@ impl<T: Real> Batch<T> {
 
 /// The product of each pair of matrices in two batches: `Aᵢ·Bᵢ`, or `alpha·Aᵢ·Bᵢ + beta·Cᵢ`.
 ///
-/// The results lie one after another, in the layout of `C`, or without one in that of `A`.
+/// The results lie one after another, each in the layout of `C`, or the layout of `A` if there is no `C`.
 ///
 /// ```
 /// # use clotilla::{Batch, GemmBatch, Layout, Matrix, Scheduler};
@@ -70,14 +74,15 @@ impl<T: Real> Batch<T> {
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct GemmBatch<T> {
-    pub(super) a: Batch<T>,
-    pub(super) b: Batch<T>,
-    pub(super) alpha: T,
-    pub(super) addend: Option<(T, Batch<T>)>,
+    a: Batch<T>,
+    b: Batch<T>,
+    alpha: T,
+    /// `beta` and the matrices `Cᵢ`.
+    addend: Option<(T, Batch<T>)>,
 }
 
 impl<T: Real> GemmBatch<T> {
-    /// The shapes and counts are checked when it is submitted.
+    /// The task that computes each `Aᵢ·Bᵢ`. The shapes and counts are checked when it is submitted.
     pub fn new(a: Batch<T>, b: Batch<T>) -> Self {
         Self { a, b, alpha: T::nearest(1.0), addend: None }
     }
@@ -87,36 +92,65 @@ impl<T: Real> GemmBatch<T> {
         Self { alpha, ..self }
     }
 
-    /// Adds `beta·Cᵢ`. `c` must have a matrix for each product. With a `beta` of 0 they are not read.
+    /// Adds `beta·Cᵢ`. `c` must have a matrix for each product. With a `beta` of 0 its values are not read.
     pub fn plus(self, beta: T, c: Batch<T>) -> Self {
         Self { addend: Some((beta, c)), ..self }
     }
 
-    /// Leaves the results on the device.
+    /// Leaves the results on the device: the task's output becomes a `Resident<Vector<T>>`.
     pub fn keep(self) -> Keep<Self> {
-        Keep(self)
+        data::keep(self)
     }
 
-    pub(super) fn count(&self) -> Result<usize, InputError> {
-        let added = self.addend.as_ref().map(|(_, c)| c.count.unwrap_or(1));
-        let count = self.a.count.or(self.b.count).or(added).unwrap_or(1);
+    /// The number of products, or an error if the batches disagree about it.
+    fn count(&self) -> Result<usize, InputError> {
+        let addend_count = self.addend.as_ref().map(|(_, c)| c.count.unwrap_or(1));
+        let count = self.a.count.or(self.b.count).or(addend_count).unwrap_or(1);
         if let Some(other) = self.b.count.filter(|&other| other != count) {
             Err(misshapen(format!("a batch of {count} cannot multiply a batch of {other}")))
-        } else if let Some(other) = added.filter(|&other| other != count) {
+        } else if let Some(other) = addend_count.filter(|&other| other != count) {
             Err(misshapen(format!("a batch of {other} cannot be added to {count} products")))
         } else {
             Ok(count)
         }
     }
 
-    fn planned<Output: Send + 'static>(
+    /// Checks the shapes and counts. Returns the products to compute, and the dimensions of each result.
+    pub(super) fn checked_problem(&self) -> Result<(GemmProblem, Dimensions), InputError> {
+        let (a, b, c) = (self.a.dimensions, self.b.dimensions, self.addend.as_ref().map(|(_, c)| c));
+        let result =
+            Dimensions { rows: a.rows, columns: b.columns, layout: c.map_or(a, |c| c.dimensions).layout };
+        if a.columns != b.rows {
+            return Err(misshapen(format!("a {a} matrix cannot multiply a {b} matrix")));
+        } else if let Some(c) = c.map(|c| c.dimensions).filter(|&c| c != result) {
+            return Err(misshapen(format!("a {c} matrix cannot be added to a {result} product")));
+        }
+        let count = self.count()?;
+        let multiplicand = |batch: &Batch<T>| Multiplicand {
+            values: batch.values.untyped().clone(),
+            // Jobs make row-major results, and a column-major A·B is a row-major Bᵀ·Aᵀ.
+            dimensions: if result.layout == Layout::RowMajor {
+                batch.dimensions
+            } else {
+                batch.dimensions.transposed()
+            },
+            is_repeated: batch.count.is_none() || count == 1,
+        };
+        let [a, b] = if result.layout == Layout::RowMajor { [&self.a, &self.b] } else { [&self.b, &self.a] }
+            .map(multiplicand);
+        let addend = self.addend.as_ref().filter(|(beta, _)| *beta != T::default());
+        let addend = addend.map(|(beta, c)| ((*beta).into(), c.values.untyped().clone()));
+        Ok((GemmProblem { precision: T::PRECISION, count, a, b, alpha: self.alpha.into(), addend }, result))
+    }
+
+    fn plan_with<Output: Send + 'static>(
         &self,
         keep: bool,
-        finish: fn(Made<T>) -> Option<Output>,
+        finish: fn(ResultArray<T>) -> Option<Output>,
     ) -> Result<Plan<Output>, InputError> {
-        let (product, each) = self.product()?;
-        let len = result_len::<T>(&[product.count, each.rows, each.columns])?;
-        Ok(assembled(product.into_job("gemm_batch", keep), len, finish))
+        let (problem, each) = self.checked_problem()?;
+        let len = checked_result_len::<T>(&[problem.count, each.rows, each.columns])?;
+        Ok(assembling_plan(GemmJob::shared(problem, "gemm_batch", keep), len, finish))
     }
 }
 
@@ -126,7 +160,7 @@ impl<T: Real> Task for GemmBatch<T> {
     type Output = Vec<T>;
 
     fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
-        self.planned(false, into_vec)
+        self.plan_with(false, ResultArray::into_vec)
     }
 }
 
@@ -134,6 +168,6 @@ impl<T: Real> Keepable for GemmBatch<T> {
     type Kept = Resident<Vector<T>>;
 
     fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
-        self.planned(true, |made| Made::kept_vector(vec![made]))
+        self.plan_with(true, ResultArray::into_resident_vector)
     }
 }

@@ -1,15 +1,14 @@
 //! Sparse products and passes over vectors, on the host's threads.
 //!
-//! Work is halved at places that depend only on the sizes, so sums do not depend on the threads.
+//! Work is halved at places that depend only on the sizes, so sums do not depend on the number of threads.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use clotilla_core::Real;
+use clotilla_core::data::csr::{CsrArrays, row_ranges};
 use clotilla_device_actors::memory::Bytes;
 use clotilla_device_actors::{Host, JobError};
-
-use clotilla_core::Real;
-use clotilla_core::data::csr::{Csr, spans};
 
 /// Fewer values than this take less time than waking another thread.
 pub(super) const VALUES_PER_THREAD: usize = 1 << 16;
@@ -17,13 +16,15 @@ pub(super) const VALUES_PER_THREAD: usize = 1 << 16;
 /// Two dot products, in f64 whatever the precision of the vectors.
 pub(super) type Sums = [f64; 2];
 
-fn both(left: impl FnOnce() -> Sums + Send, right: impl FnOnce() -> Sums + Send) -> Sums {
+/// Runs `left` and `right` in parallel, and adds their results.
+fn join_and_add(left: impl FnOnce() -> Sums + Send, right: impl FnOnce() -> Sums + Send) -> Sums {
     let (left, right) = rayon::join(left, right);
     [left[0] + right[0], left[1] + right[1]]
 }
 
-/// Gives `pass` stretches of `range` with their part of each of `outputs`, and adds its results.
-pub(super) fn each<T: Real, const N: usize>(
+/// Divides `range` among threads, calls `pass` with each part and the same part of each of `outputs`, and
+/// adds up the results.
+pub(super) fn parallel_pass<T: Real, const N: usize>(
     range: Range<usize>,
     outputs: [&mut [T]; N],
     pass: &(impl Fn(Range<usize>, [&mut [T]; N]) -> Sums + Sync),
@@ -33,9 +34,9 @@ pub(super) fn each<T: Real, const N: usize>(
     }
     let (half, mut right) = (range.len() / 2, outputs);
     let left = right.each_mut().map(|output| output.split_off_mut(..half).unwrap_or_default());
-    both(
-        || each(range.start..range.start + half, left, pass),
-        || each(range.start + half..range.end, right, pass),
+    join_and_add(
+        || parallel_pass(range.start..range.start + half, left, pass),
+        || parallel_pass(range.start + half..range.end, right, pass),
     )
 }
 
@@ -54,21 +55,21 @@ pub(super) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
 }
 
 /// `y = alpha·x + beta·y`.
-pub(super) fn combine<T: Real>(alpha: f64, x: &[T], beta: f64, y: &mut [T]) {
+pub(super) fn axpby<T: Real>(alpha: f64, x: &[T], beta: f64, y: &mut [T]) {
     let (alpha, beta) = (T::nearest(alpha), T::nearest(beta));
     y.iter_mut().zip(x).for_each(|(y, &x)| *y = alpha * x + beta * *y);
 }
 
 /// A sparse matrix in host memory.
-pub(super) struct OnHost<T> {
+pub(super) struct HostCsr<T> {
     values: Bytes,
     indices: Bytes,
     offsets: Bytes,
     precision: PhantomData<T>,
 }
 
-impl<T: Real> OnHost<T> {
-    pub(super) async fn new(matrix: &Csr, host: &Host) -> Result<Self, JobError> {
+impl<T: Real> HostCsr<T> {
+    pub(super) async fn new(matrix: &CsrArrays, host: &Host) -> Result<Self, JobError> {
         let [values, indices, offsets, _] = &matrix.arrays;
         let (values, indices) = (host.read(values).await?, host.read(indices).await?);
         Ok(Self { values, indices, offsets: host.read(offsets).await?, precision: PhantomData })
@@ -90,11 +91,13 @@ impl<T: Real> OnHost<T> {
     #[inline]
     pub(super) fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = (&[u32], &[T])> {
         let (indices, values) = (self.indices(), self.values());
-        spans(&self.offsets()[rows.start..=rows.end]).map(move |span| (&indices[span.clone()], &values[span]))
+        row_ranges(&self.offsets()[rows.start..=rows.end])
+            .map(move |range| (&indices[range.clone()], &values[range]))
     }
 
-    /// As [`each`] over the rows from `first`, in stretches of about as many entries.
-    pub(super) fn each_row(
+    /// Divides the rows from `first` on among threads, in parts with about as many entries. Calls `pass` with
+    /// each part's rows and their values of `y`, and adds up the results.
+    pub(super) fn parallel_row_pass(
         &self,
         first: usize,
         y: &mut [T],
@@ -105,48 +108,54 @@ impl<T: Real> OnHost<T> {
         if y.len() <= 1 || entries as usize + y.len() <= VALUES_PER_THREAD {
             return pass(first..first + y.len(), y);
         }
-        // Never very uneven in rows, which bounds the depth.
-        let least = (y.len() / 8).max(1);
+        // Each half gets at least an eighth of the rows, which bounds the depth of the recursion.
+        let min_rows = (y.len() / 8).max(1);
         let half = offsets
             .partition_point(|&offset| offset < offsets[0] + entries / 2)
-            .clamp(least, y.len() - least);
+            .clamp(min_rows, y.len() - min_rows);
         let (left, right) = y.split_at_mut(half);
-        both(|| self.each_row(first, left, pass), || self.each_row(first + half, right, pass))
+        join_and_add(
+            || self.parallel_row_pass(first, left, pass),
+            || self.parallel_row_pass(first + half, right, pass),
+        )
     }
 
-    /// Sets `y = alpha·A·x + beta·y`, and returns the sum of `then` over each finished stretch.
+    /// Sets `y = alpha·A·x + beta·y`. Calls `reduce` with each part of `y` while that is still in the cache,
+    /// and returns the sum of its results.
     pub(super) fn multiply(
         &self,
         alpha: T,
         x: &[T],
         beta: T,
         y: &mut [T],
-        then: impl Fn(Range<usize>, &[T]) -> Sums + Sync,
+        reduce: impl Fn(Range<usize>, &[T]) -> Sums + Sync,
     ) -> Sums {
-        self.each_row(0, y, &|rows, y| {
+        self.parallel_row_pass(0, y, &|rows, y| {
             for ((columns, values), y) in self.rows(rows.clone()).zip(&mut *y) {
                 let product = alpha
                     * if columns.len() <= VALUES_PER_THREAD {
-                        row_times(columns, values, x)
+                        row_dot(columns, values, x)
                     } else {
-                        long_row_times(columns, values, x)
+                        long_row_dot(columns, values, x)
                     };
                 *y = if beta == T::default() { product } else { product + beta * *y };
             }
-            then(rows, y)
+            reduce(rows, y)
         })
     }
 }
 
+/// The dot product of a sparse row with `x`.
 #[inline(always)]
-pub(super) fn row_times<T: Real>(columns: &[u32], values: &[T], x: &[T]) -> T {
+pub(super) fn row_dot<T: Real>(columns: &[u32], values: &[T], x: &[T]) -> T {
     columns.iter().zip(values).fold(T::default(), |sum, (&column, &value)| sum + value * x[column as usize])
 }
 
+/// The dot product with `x` of a row that is long enough to divide among threads.
 #[cold]
-fn long_row_times<T: Real>(columns: &[u32], values: &[T], x: &[T]) -> T {
-    let piece = |span: Range<usize>, []: [&mut [T]; 0]| {
-        [row_times(&columns[span.clone()], &values[span], x).into(), 0.0]
+fn long_row_dot<T: Real>(columns: &[u32], values: &[T], x: &[T]) -> T {
+    let segment = |range: Range<usize>, []: [&mut [T]; 0]| {
+        [row_dot(&columns[range.clone()], &values[range], x).into(), 0.0]
     };
-    T::nearest(each(0..columns.len(), [], &piece)[0])
+    T::nearest(parallel_pass(0..columns.len(), [], &segment)[0])
 }

@@ -1,29 +1,10 @@
 //! Sparse matrices, their products and the iterative solvers.
 
+mod cost;
 mod device;
 mod host;
-#[path = "iterative/task.rs"]
 mod iterative;
 mod spmv;
 
-pub use clotilla_core::data::csr::{CsrMatrix, CsrOperand};
 pub use iterative::{IterativeSolve, Preconditioner, Solution, StopReason};
 pub use spmv::Spmv;
-
-use clotilla_core::PrecisionExt;
-use clotilla_device_actors::{Capabilities, DeviceKind, Shape};
-
-use clotilla_core::Precision;
-
-/// The speed of `device` on passes over memory, each of `work` values in `launches` kernels.
-fn shape(device: &Capabilities, precision: Precision, work: f64, launches: f64) -> Result<Shape, String> {
-    let cores = f64::from(device.compute_units);
-    let (values_per_second, launch_seconds) = match device.kind {
-        DeviceKind::Host => (1.4e9 * (work / host::VALUES_PER_THREAD as f64).clamp(1.0, cores), 0.0),
-        DeviceKind::Cpu => (1.2e9 * cores, 20e-6),
-        _ => (0.025 * device.rate(), 6e-6),
-    };
-    let seconds = work / (values_per_second * precision.efficiency(device)?) + launches * launch_seconds;
-    let needs_build = device.kind != DeviceKind::Host;
-    Ok(Shape { efficiency: work / (seconds * device.rate()), needs_build, ..Shape::default() })
-}

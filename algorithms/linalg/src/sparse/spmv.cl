@@ -1,65 +1,78 @@
-// Products with a sparse matrix, by the blocks of `schedule.rs`. It follows `prelude.cl`, and the
-// program defines TILE, PAGE_BITS, and GPU if its groups run in parallel. A group's size is then a
-// power of two, and otherwise 1. Any number of groups covers the whole matrix.
+// Products with a sparse matrix in CSR form, a block of rows at a time. Any number of work-groups covers the
+// whole matrix. On a GPU a group's size is a power of two, and on a CPU it is 1.
+//
+// `row_blocks` holds three tables, which the host code's `RowBlocks` builds:
+//   1. A descriptor for each block, and then for each segment of a row that is too long for a block.
+//        a block of rows       (first row, number of rows, first entry, number of entries)
+//        a block of a long row (the row, 0, first segment, number of segments)
+//        a segment             (its row, 0, first entry, number of entries)
+//   2. For each block, the first columns of its four pages, or all ones if it has no 16-bit column indices.
+//   3. A 16-bit column index for each entry: two bits choose a page, and PAGE_BITS give the column within it.
+//
+// The host code defines MAX_BLOCK_ENTRIES and PAGE_BITS.
 
-typedef WIDE(REAL, 2) real2;
+typedef WITH_WIDTH(REAL, 2) real2;
 
-#define MOST_IN_GROUP 256
-
-// `pieces` holds what `sum_pieces` made of the same vector. `counts` are of blocks and of pieces.
-#define MATRIX_WITH(QUALIFIER)                                                                  \
-    __global const real *QUALIFIER values, __global const uint *QUALIFIER indices,              \
-    __global const uint *QUALIFIER offsets, __global const uint4 *QUALIFIER schedule,           \
-    __global real *QUALIFIER pieces, uint2 counts
+// The parameters that describe the matrix. `segment_sums` holds what `sum_segments` computed from the same
+// vector x. `counts` is the number of blocks and the number of segments.
+#define MATRIX_WITH(QUALIFIER)                                                                              \
+    __global const real *QUALIFIER values, __global const uint *QUALIFIER indices,                          \
+    __global const uint *QUALIFIER offsets, __global const uint4 *QUALIFIER row_blocks,                     \
+    __global real *QUALIFIER segment_sums, uint2 counts
 #define MATRIX MATRIX_WITH(restrict)
-#define THE_MATRIX values, indices, offsets, schedule, pieces, counts
+#define MATRIX_ARGUMENTS values, indices, offsets, row_blocks, segment_sums, counts
 
 #define INLINE static inline __attribute__((always_inline))
 
 #ifdef GPU
 
-// The indices below `count` that are this work-item's: neighbours take neighbouring ones.
-#define EACH(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
+// Loops over this work-item's share of the indices below `count`. Neighbours take neighbouring indices.
+#define FOR_OWN(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
-// Padded, so that rows of 8 or 16 entries do not all start in the same bank.
+// `tile` holds the products of a block's entries with x. It is padded, so that rows of 8 or 16 entries do not
+// all start in the same bank of local memory.
 #define SLOT(i) ((i) + (i) / 32)
-#define TILE_MEMORY __local real tile[SLOT(TILE)]
-#define LOADS 8
+#define DECLARE_TILE __local real tile[SLOT(MAX_BLOCK_ENTRIES)]
+#define LOADS_IN_FLIGHT 8
 
-INLINE uint decode(uint code, uint4 pages) {
-    const uint2 pair = code & (2 << PAGE_BITS) ? pages.zw : pages.xy;
-    return (code & (1 << PAGE_BITS) ? pair.y : pair.x) | (code & ((1 << PAGE_BITS) - 1));
+// The column that a 16-bit index stands for.
+INLINE uint expand_index(uint short_index, uint4 pages) {
+    const uint2 pair = short_index & (2 << PAGE_BITS) ? pages.zw : pages.xy;
+    return (short_index & (1 << PAGE_BITS) ? pair.y : pair.x) | (short_index & ((1 << PAGE_BITS) - 1));
 }
 
 #else
 
-// Each work-item takes one stretch of them.
-#define STRETCH(item, count) (uint)((ulong)(count) * (item) / get_global_size(0))
-#define EACH(i, count)                                                                          \
-    for (uint i = STRETCH(get_global_id(0), count), last = STRETCH(get_global_id(0) + 1, count); i < last; i++)
+// Loops over this work-item's share of the indices below `count`, which is one contiguous range.
+#define RANGE_START(item, count) (uint)((ulong)(count) * (item) / get_global_size(0))
+#define FOR_OWN(i, count)                                                                                   \
+    for (uint i = RANGE_START(get_global_id(0), count), last = RANGE_START(get_global_id(0) + 1, count);    \
+         i < last; i++)
 #define BARRIER
-#define TILE_MEMORY __local real tile[1]
+#define DECLARE_TILE __local real tile[1]
 
 #endif
 
-#define SCRATCH_MEMORY __local real2 scratch[MOST_IN_GROUP]
+// The local memory of reductions.
+#define DECLARE_SCRATCH __local real2 scratch[MAX_GROUP_SIZE]
 
-// Defines a function that gives each team of `lanes` neighbouring work-items all their values in one.
+// Defines a function that reduces `value` with COMBINE over each team of `lanes` neighbouring work-items, and
+// gives the result to the whole team.
 #ifdef GPU
-#define TEAM_REDUCTION(NAME, COMBINE)                                                           \
-INLINE real2 NAME(real2 value, uint lanes, __local real2 *scratch) {                            \
-    const uint item = get_local_id(0), lane = item & (lanes - 1);                               \
-    BARRIER;                                                                                    \
-    scratch[item] = value;                                                                      \
-    for (uint gap = lanes / 2; gap > 0; gap /= 2) {                                             \
-        BARRIER;                                                                                \
-        if (lane < gap) scratch[item] = COMBINE(scratch[item], scratch[item + gap]);            \
-    }                                                                                           \
-    BARRIER;                                                                                    \
-    return scratch[item - lane];                                                                \
+#define TEAM_REDUCTION(NAME, COMBINE)                                                                       \
+INLINE real2 NAME(real2 value, uint lanes, __local real2 *scratch) {                                        \
+    const uint item = get_local_id(0), lane = item & (lanes - 1);                                           \
+    BARRIER;                                                                                                \
+    scratch[item] = value;                                                                                  \
+    for (uint stride = lanes / 2; stride > 0; stride /= 2) {                                                \
+        BARRIER;                                                                                            \
+        if (lane < stride) scratch[item] = COMBINE(scratch[item], scratch[item + stride]);                  \
+    }                                                                                                       \
+    BARRIER;                                                                                                \
+    return scratch[item - lane];                                                                            \
 }
 #else
-#define TEAM_REDUCTION(NAME, COMBINE)                                                           \
+#define TEAM_REDUCTION(NAME, COMBINE)                                                                       \
 INLINE real2 NAME(real2 value, uint lanes, __local real2 *scratch) { return value; }
 #endif
 
@@ -67,105 +80,108 @@ INLINE real2 NAME(real2 value, uint lanes, __local real2 *scratch) { return valu
 TEAM_REDUCTION(team_sum, PLUS)
 #define GROUP_SUM(value) team_sum(value, get_local_size(0), scratch)
 
-// The base-2 logarithm of the work-items that share each of `rows` rows.
+// The base-2 logarithm of the number of work-items that share each row of a block with this many `rows`.
 INLINE uint lane_bits(uint rows) {
     return max((int)clz(max(rows, 1u) - 1) - (int)clz((uint)get_local_size(0)) - 1, 0);
 }
 
-__kernel void sum_pieces(MATRIX, __global const real *restrict x) {
-    SCRATCH_MEMORY;
-    for (uint piece = get_group_id(0); piece < counts.y; piece += get_num_groups(0)) {
-        const uint4 span = schedule[counts.x + piece];
+// Multiplies each segment of the long rows by x.
+__kernel void sum_segments(MATRIX, __global const real *restrict x) {
+    DECLARE_SCRATCH;
+    for (uint segment = get_group_id(0); segment < counts.y; segment += get_num_groups(0)) {
+        const uint4 descriptor = row_blocks[counts.x + segment];
         real sum = 0;
-        _Pragma("unroll 8") for (uint i = get_local_id(0); i < span.w; i += get_local_size(0))
-            sum += values[span.z + i] * x[indices[span.z + i]];
+        _Pragma("unroll 8") for (uint i = get_local_id(0); i < descriptor.w; i += get_local_size(0))
+            sum += values[descriptor.z + i] * x[indices[descriptor.z + i]];
         sum = GROUP_SUM((real2)(sum, 0)).x;
-        if (get_local_id(0) == 0) pieces[piece] = sum;
+        if (get_local_id(0) == 0) segment_sums[segment] = sum;
     }
 }
 
-// y = alpha A x + beta y, where y is not read if beta is 0. With `dots`, returns this work-item's
-// part of (y · with, y · y).
-// Only kernels' parameters are `restrict`: Oclgrind cannot run what inlining makes of others.
-INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, real alpha, real beta, bool dots,
-                      __global const real *with, __local real *tile, __local real2 *scratch) {
+// y = alpha A x + beta y, where y is not read if beta is 0. If `with_dots`, returns this work-item's part of
+// the dot products (y · w, y · y).
+// Its parameters are not `restrict`, since Oclgrind cannot run what inlining makes of such parameters.
+INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, real alpha, real beta,
+                      bool with_dots, __global const real *w, __local real *tile, __local real2 *scratch) {
     const uint blocks = counts.x;
     real2 sums = 0;
 #ifdef GPU
     const uint item = get_local_id(0), size = get_local_size(0);
     if (blocks == 0) return sums;
-    __global const uint4 *all_pages = schedule + blocks + counts.y;
-    __global const ushort *codes = (__global const ushort *)(all_pages + blocks);
-    uint ahead = min((uint)get_group_id(0), blocks - 1), next_page = all_pages[ahead].x;
-    uint4 next = schedule[ahead];
-    for (uint at = get_group_id(0); at < blocks; at += get_num_groups(0)) {
-        // Every load is begun before any is waited for: the next block, this item's row, the entries.
+    __global const uint4 *all_pages = row_blocks + blocks + counts.y;
+    __global const ushort *short_indices = (__global const ushort *)(all_pages + blocks);
+    uint next_index = min((uint)get_group_id(0), blocks - 1), next_page = all_pages[next_index].x;
+    uint4 next = row_blocks[next_index];
+    for (uint index = get_group_id(0); index < blocks; index += get_num_groups(0)) {
+        // All loads are issued before any is needed: the next block, this work-item's row, and the entries.
         const uint4 block = next;
-        const bool is_coded = next_page != UINT_MAX;
-        ahead = min(at + (uint)get_num_groups(0), blocks - 1);
-        next = schedule[ahead], next_page = all_pages[ahead].x;
-        const uint rows = max(block.y, 1u), bits = lane_bits(rows), lanes = 1 << bits, lane = item & (lanes - 1);
+        const bool has_short_indices = next_page != UINT_MAX;
+        next_index = min(index + (uint)get_num_groups(0), blocks - 1);
+        next = row_blocks[next_index], next_page = all_pages[next_index].x;
+        const uint rows = max(block.y, 1u), bits = lane_bits(rows);
+        const uint lanes = 1 << bits, lane = item & (lanes - 1);
         uint row = block.x + min(item >> bits, rows - 1), start = offsets[row], end = offsets[row + 1];
-        real factor = dots ? with[row] : 0;
+        real w_value = with_dots ? w[row] : 0;
         if (block.y == 0) {
             real sum = 0;
-            for (uint i = item; i < block.w; i += size) sum += pieces[block.z + i];
+            for (uint i = item; i < block.w; i += size) sum += segment_sums[block.z + i];
             tile[SLOT(item)] = sum;
             start = block.z, end = block.z + size;
         } else {
-            for (uint first = item; first < block.w; first += LOADS * size) {
-                uint columns[LOADS];
-                real products[LOADS];
-                // Past the end they repeat the last entry, into slots that no row reads.
+            for (uint first = item; first < block.w; first += LOADS_IN_FLIGHT * size) {
+                uint columns[LOADS_IN_FLIGHT];
+                real products[LOADS_IN_FLIGHT];
+                // Loads past the block's end repeat its last entry, into slots that no row reads.
                 #define ENTRY (block.z + min(first + k * size, block.w - 1))
-                FOR(k, LOADS) products[k] = values[ENTRY];
-                if (is_coded) {
-                    const uint4 pages = all_pages[at];
-                    FOR(k, LOADS) columns[k] = codes[ENTRY];
-                    FOR(k, LOADS) columns[k] = decode(columns[k], pages);
+                UNROLLED_FOR(k, LOADS_IN_FLIGHT) products[k] = values[ENTRY];
+                if (has_short_indices) {
+                    const uint4 pages = all_pages[index];
+                    UNROLLED_FOR(k, LOADS_IN_FLIGHT) columns[k] = short_indices[ENTRY];
+                    UNROLLED_FOR(k, LOADS_IN_FLIGHT) columns[k] = expand_index(columns[k], pages);
                 } else {
-                    FOR(k, LOADS) columns[k] = indices[ENTRY];
+                    UNROLLED_FOR(k, LOADS_IN_FLIGHT) columns[k] = indices[ENTRY];
                 }
-                FOR(k, LOADS) products[k] *= x[columns[k]];
-                FOR(k, LOADS) tile[SLOT(first + k * size)] = products[k];
+                UNROLLED_FOR(k, LOADS_IN_FLIGHT) products[k] *= x[columns[k]];
+                UNROLLED_FOR(k, LOADS_IN_FLIGHT) tile[SLOT(first + k * size)] = products[k];
             }
         }
         BARRIER;
-        for (uint done = 0; done < rows; done += size >> bits) {
-            const uint mine = done + (item >> bits);
-            if (done > 0 && mine < rows) {
-                row = block.x + mine, start = offsets[row], end = offsets[row + 1];
-                factor = dots ? with[row] : 0;
+        for (uint first_row = 0; first_row < rows; first_row += size >> bits) {
+            const uint own_row = first_row + (item >> bits);
+            if (first_row > 0 && own_row < rows) {
+                row = block.x + own_row, start = offsets[row], end = offsets[row + 1];
+                w_value = with_dots ? w[row] : 0;
             }
             real sum = 0;
             for (uint i = start - block.z + lane; i < end - block.z; i += lanes) sum += tile[SLOT(i)];
             if (lanes > 1) sum = team_sum((real2)(sum, 0), lanes, scratch).x;
-            if (lane == 0 && mine < rows) {
+            if (lane == 0 && own_row < rows) {
                 y[row] = sum = beta == 0 ? alpha * sum : alpha * sum + beta * y[row];
-                sums += sum * (real2)(factor, sum);
+                sums += sum * (real2)(w_value, sum);
             }
         }
         BARRIER;
     }
 #else
-    EACH(at, blocks) {
-        const uint4 block = schedule[at];
+    FOR_OWN(index, blocks) {
+        const uint4 block = row_blocks[index];
         for (uint row = block.x; row < block.x + max(block.y, 1u); row++) {
             real sum = 0;
             if (block.y == 0)
-                for (uint i = 0; i < block.w; i++) sum += pieces[block.z + i];
+                for (uint i = 0; i < block.w; i++) sum += segment_sums[block.z + i];
             else
                 for (uint i = offsets[row]; i < offsets[row + 1]; i++) sum += values[i] * x[indices[i]];
             y[row] = sum = beta == 0 ? alpha * sum : alpha * sum + beta * y[row];
-            if (dots) sums += sum * (real2)(with[row], sum);
+            if (with_dots) sums += sum * (real2)(w[row], sum);
         }
     }
 #endif
     return sums;
 }
 
-__kernel void spmv(MATRIX, __global const real *restrict x, __global real *restrict y, real alpha, real beta) {
-    TILE_MEMORY;
-    SCRATCH_MEMORY;
-    multiply(THE_MATRIX, x, y, alpha, beta, false, x, tile, scratch);
+__kernel void spmv(MATRIX, __global const real *restrict x, __global real *restrict y,
+                   real alpha, real beta) {
+    DECLARE_TILE;
+    DECLARE_SCRATCH;
+    multiply(MATRIX_ARGUMENTS, x, y, alpha, beta, false, x, tile, scratch);
 }

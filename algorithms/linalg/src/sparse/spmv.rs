@@ -1,22 +1,24 @@
-//! A sparse matrix times a vector.
+//! The product of a sparse matrix and a vector.
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use clotilla_core::data::csr::{CsrArrays, CsrMetadata, CsrOperand, CsrOperandExt};
+use clotilla_core::data::{
+    self, Keep, Keepable, Resident, ResultArray, Vector, VectorOperand, VectorOperandExt, host_bytes,
+};
+use clotilla_core::task::{Sealed, key_of, misshapen};
+use clotilla_core::{Plan, Precision, Real, Task, with_real};
+use clotilla_device_actors::memory::zeros;
 use clotilla_device_actors::opencl::{Argument, Need, Program, Session};
 use clotilla_device_actors::{Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape};
 use clotilla_input::InputError;
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
-use super::CsrOperand;
-use super::device::{OnDevice, source};
-use super::host::OnHost;
-use crate::dense_host::zeros;
-use clotilla_core::data::csr::{Csr, Outline};
-use clotilla_core::data::{Keep, Keepable, Made, Resident, Vector, VectorOperand, host_bytes};
-use clotilla_core::task::{Sealed, key_of, misshapen};
-use clotilla_core::{Plan, Precision, Real, Task};
+use super::cost;
+use super::device::{DeviceCsr, source};
+use super::host::HostCsr;
 
 /// The product of a sparse matrix and a vector: `A·x`, or `alpha·A·x + beta·y`.
 ///
@@ -36,11 +38,12 @@ pub struct Spmv<T> {
     matrix: CsrOperand<T>,
     x: VectorOperand<T>,
     alpha: T,
+    /// `beta` and `y`.
     addend: Option<(T, VectorOperand<T>)>,
 }
 
 impl<T: Real> Spmv<T> {
-    /// The shapes are checked when it is submitted.
+    /// The task that computes `A·x`. The shapes are checked when it is submitted.
     pub fn new(matrix: impl Into<CsrOperand<T>>, x: impl Into<VectorOperand<T>>) -> Self {
         Self { matrix: matrix.into(), x: x.into(), alpha: T::nearest(1.0), addend: None }
     }
@@ -55,26 +58,26 @@ impl<T: Real> Spmv<T> {
         Self { addend: Some((beta, y.into())), ..self }
     }
 
-    /// Leaves the result on the device.
+    /// Leaves the result on the device: the task's output becomes a `Resident<Vector<T>>`.
     pub fn keep(self) -> Keep<Self> {
-        Keep(self)
+        data::keep(self)
     }
 
     fn job(&self, keep: bool) -> Result<SpmvJob, InputError> {
-        let (Outline { rows, columns, .. }, len) = (self.matrix.0.outline, self.x.len());
+        let (CsrMetadata { rows, columns, .. }, len) = (self.matrix.untyped().metadata, self.x.length());
         if columns != len {
             return Err(misshapen(format!("a {rows} × {columns} matrix cannot multiply a vector of {len}")));
-        } else if let Some(len) = self.addend.as_ref().map(|(_, y)| y.len()).filter(|&len| len != rows) {
+        } else if let Some(len) = self.addend.as_ref().map(|(_, y)| y.length()).filter(|&len| len != rows) {
             return Err(misshapen(format!("a vector of {len} cannot be added to a product of {rows}")));
         }
         let addend = self.addend.as_ref().filter(|(beta, _)| *beta != T::default());
         Ok(SpmvJob {
             precision: T::PRECISION,
             key: key_of(("spmv", T::PRECISION)),
-            matrix: self.matrix.0.clone(),
-            x: self.x.0.clone(),
-            y: addend.map(|(_, y)| y.0.clone()),
-            factors: [self.alpha.into(), addend.map_or(0.0, |&(beta, _)| beta.into())],
+            matrix: self.matrix.untyped().clone(),
+            x: self.x.untyped().clone(),
+            y: addend.map(|(_, y)| y.untyped().clone()),
+            scalars: [self.alpha.into(), addend.map_or(0.0, |&(beta, _)| beta.into())],
             result_bytes: (!keep).then_some(rows as u64 * size_of::<T>() as u64),
         })
     }
@@ -86,7 +89,7 @@ impl<T: Real> Task for Spmv<T> {
     type Output = Vec<T>;
 
     fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
-        Ok(Plan::joining(self.job(false)?, Made::concatenate))
+        Ok(Plan::joining(self.job(false)?, ResultArray::concatenate))
     }
 }
 
@@ -94,20 +97,20 @@ impl<T: Real> Keepable for Spmv<T> {
     type Kept = Resident<Vector<T>>;
 
     fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
-        Ok(Plan::joining(self.job(true)?, Made::kept_vector))
+        Ok(Plan::joining(self.job(true)?, ResultArray::resident_vector))
     }
 }
 
-/// Not generic, so that its code is compiled here and not in every crate that submits one.
+/// The job is not generic, so that its code is compiled here and not in every crate that submits the task.
 struct SpmvJob {
     precision: Precision,
     key: u128,
-    matrix: Csr,
+    matrix: CsrArrays,
     x: Operand,
     y: Option<Operand>,
-    /// Alpha and beta.
-    factors: [f64; 2],
-    /// Nothing if the result is kept.
+    /// `alpha` and `beta`.
+    scalars: [f64; 2],
+    /// The size of the result that goes to the host. `None` if it stays on the device.
     result_bytes: Option<u64>,
 }
 
@@ -118,31 +121,34 @@ impl SpmvJob {
     }
 
     async fn run_on_host<T: Real>(self: Arc<Self>, host: Host) -> Result<Done, JobError> {
-        let (matrix, x) = (OnHost::<T>::new(&self.matrix, &host).await?, host.read(&self.x).await?);
-        let mut y = zeros(self.matrix.outline.rows)?;
+        let (matrix, x) = (HostCsr::<T>::new(&self.matrix, &host).await?, host.read(&self.x).await?);
+        let mut y = zeros(self.matrix.metadata.rows)?;
         if let Some(addend) = &self.y {
             y.copy_from_slice(host.read(addend).await?.as_slice());
         }
-        let [alpha, beta] = self.factors.map(T::nearest);
+        let [alpha, beta] = self.scalars.map(T::nearest);
         matrix.multiply(alpha, x.as_slice(), beta, &mut y, |_, _| [0.0; 2]);
-        Ok(Done::part(Made::on_host(y, self.result_bytes.is_none(), &host), self.matrix.outline.work()))
+        Ok(Done::part(
+            ResultArray::on_host(y, self.result_bytes.is_none(), &host),
+            self.matrix.metadata.product_work(),
+        ))
     }
 
     async fn run_on_device<T: Real>(self: Arc<Self>, session: Session) -> Result<Done, JobError> {
-        let fresh = Need::Fresh(self.matrix.outline.rows * size_of::<T>());
+        let fresh = Need::Fresh(self.matrix.metadata.rows * size_of::<T>());
         let needs = [Need::Read(&self.x), self.y.as_ref().map_or(fresh, Need::Update)];
         let program = self.program(&session).await?;
-        let (matrix, vectors) = OnDevice::new(&session, program, ["spmv"], &self.matrix, &needs).await?;
-        let (x, y, factors) = (&vectors[0], &vectors[1], self.factors.map(T::nearest));
+        let (matrix, vectors) = DeviceCsr::new(&session, program, ["spmv"], &self.matrix, &needs).await?;
+        let (x, y, scalars) = (&vectors[0], &vectors[1], self.scalars.map(T::nearest));
         // SAFETY: `x` has a value for each column and `y` for each row, as the task checked, and the
         // matrix's indices were checked when it was made.
         unsafe {
-            matrix.before_product(x)?;
-            let (vectors, factors) = ([x, y].map(Argument::Buffer), factors.each_ref().map(Argument::value));
-            matrix.launch("spmv", &[&matrix.arguments(), &vectors, &factors])?;
+            matrix.sum_long_rows(x)?;
+            let (vectors, scalars) = ([x, y].map(Argument::Buffer), scalars.each_ref().map(Argument::value));
+            matrix.launch("spmv", &[&matrix.arguments(), &vectors, &scalars])?;
         }
-        let made = Made::<T>::on_device(y.clone(), self.result_bytes.is_none(), &session).await?;
-        Ok(Done::part(made, self.matrix.outline.work()))
+        let result = ResultArray::<T>::on_device(y.clone(), self.result_bytes.is_none(), &session).await?;
+        Ok(Done::part(result, self.matrix.metadata.product_work()))
     }
 }
 
@@ -150,18 +156,18 @@ impl Job for SpmvJob {
     fn profile(&self) -> Profile {
         Profile {
             name: "spmv",
-            size: self.matrix.outline.entries as u64,
+            size: self.matrix.metadata.entries as u64,
             key: self.key,
             merge_key: None,
             units: 1,
-            work_per_unit: self.matrix.outline.work(),
+            work_per_unit: self.matrix.metadata.product_work(),
             input_bytes: host_bytes(self.operands()),
             output_bytes_per_unit: self.result_bytes.unwrap_or(0),
         }
     }
 
     fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
-        let shape = super::shape(device, self.precision, self.matrix.outline.work(), 0.0)?;
+        let shape = cost::shape(device, self.precision, self.matrix.metadata.product_work(), 0.0)?;
         Ok(Shape { traffic: self.result_bytes.unwrap_or(0) as f64, ..shape })
     }
 
@@ -178,10 +184,7 @@ impl Job for SpmvJob {
     }
 
     fn on_host(self: Arc<Self>, _: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
-        match self.precision {
-            Precision::F32 => self.run_on_host::<f32>(host).boxed(),
-            _ => self.run_on_host::<f64>(host).boxed(),
-        }
+        with_real!(self.precision, T => self.run_on_host::<T>(host).boxed())
     }
 
     fn on_opencl(
@@ -189,9 +192,6 @@ impl Job for SpmvJob {
         _: Range<u64>,
         session: Session,
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
-        match self.precision {
-            Precision::F32 => self.run_on_device::<f32>(session).boxed_local(),
-            _ => self.run_on_device::<f64>(session).boxed_local(),
-        }
+        with_real!(self.precision, T => self.run_on_device::<T>(session).boxed_local())
     }
 }

@@ -1,43 +1,38 @@
-//! Tasks on vectors alone. Each is bound by memory, and reads its operands once.
+//! The operands of a vector task, and what the jobs of all vector tasks have in common.
 
-mod partial;
-mod reduce;
-mod update;
-
-use clotilla_core::PrecisionExt;
 use std::ops::Range;
 
+use clotilla_core::data::host_bytes;
+use clotilla_core::task::{key_of, misshapen};
+use clotilla_core::{Precision, PrecisionExt};
 use clotilla_device_actors::opencl::{Program, Session, Source};
 use clotilla_device_actors::{Capabilities, DeviceKind, JobError, Operand, Profile, Shape};
 use clotilla_input::InputError;
-pub use reduce::{Dot, Max, Min, Norm, Sum};
-pub use update::{Axpy, Scale};
 
-use super::dense_host::with_real;
-use super::{part_of, source_in};
-use clotilla_core::Precision;
-use clotilla_core::data::host_bytes;
-use clotilla_core::task::{key_of, misshapen};
+use crate::opencl::program_source;
+use crate::slicing::host_slice;
 
-/// Values that a thread of the host takes at a time. Fewer take less time than waking it.
-const VALUES_PER_THREAD: usize = 1 << 16;
+/// The values that one thread takes at a time on a CPU. Fewer take less time than waking the thread.
+pub(super) const VALUES_PER_THREAD: usize = 1 << 16;
 
 fn source(device: &Capabilities, precision: Precision) -> Source {
-    source_in(precision, device, include_str!("vector.cl"))
+    program_source(precision, device, include_str!("vector.cl"))
 }
 
-/// One vector, or two of equal length, and what their jobs have in common.
-struct Inputs {
-    name: &'static str,
-    precision: Precision,
-    x: Operand,
-    y: Option<Operand>,
-    /// Whether its units are values, so that vectors larger than a device go through in parts.
+/// The operands of a vector task: one vector, or two of equal length.
+pub(super) struct VectorInputs {
+    /// The task's name, in rules and messages.
+    pub(super) name: &'static str,
+    pub(super) precision: Precision,
+    pub(super) x: Operand,
+    pub(super) y: Option<Operand>,
+    /// Whether each value is a unit of the job, so that vectors larger than a device run in chunks.
+    /// Otherwise the job is one unit.
     is_divisible: bool,
 }
 
-impl Inputs {
-    fn new(
+impl VectorInputs {
+    pub(super) fn new(
         name: &'static str,
         precision: Precision,
         x: &Operand,
@@ -48,56 +43,55 @@ impl Inputs {
             !keep && x.size() > 0 && [x].into_iter().chain(y).all(|operand| operand.as_host().is_some());
         let inputs = Self { name, precision, x: x.clone(), y: y.cloned(), is_divisible };
         if let Some(y) = y.filter(|y| y.size() != x.size()) {
-            let (x, y) = (inputs.len(), y.size() / inputs.value_bytes());
+            let (x, y) = (inputs.len(), y.size() / precision.bytes());
             return Err(misshapen(format!("{name} needs vectors of equal length, not of {x} and {y}")));
         }
         Ok(inputs)
     }
 
-    fn value_bytes(&self) -> usize {
-        with_real!(self.precision, T => size_of::<T>())
+    pub(super) fn len(&self) -> usize {
+        self.x.size() / self.precision.bytes()
     }
 
-    fn len(&self) -> usize {
-        self.x.size() / self.value_bytes()
-    }
-
-    fn operands(&self) -> Vec<&Operand> {
+    pub(super) fn operands(&self) -> Vec<&Operand> {
         [&self.x].into_iter().chain(&self.y).collect()
     }
 
-    fn values(&self, units: Range<u64>) -> Range<usize> {
+    /// The positions of the values that these units of the job cover.
+    pub(super) fn values(&self, units: Range<u64>) -> Range<usize> {
         if self.is_divisible { units.start as usize..units.end as usize } else { 0..self.len() }
     }
 
-    /// These values of `x` and `y`, unless the job is whole.
-    async fn parts<T>(
+    /// This range of `x` and of `y`. Both are `None` if the job is not divided, and so uses its operands
+    /// whole.
+    pub(super) async fn parts<T>(
         &self,
         values: &Range<usize>,
         session: &Session,
     ) -> Result<[Option<Operand>; 2], JobError> {
         let mut parts = [None, None];
         for (part, operand) in parts.iter_mut().zip(self.operands()).filter(|_| self.is_divisible) {
-            *part = Some(part_of::<T>(operand, values.clone(), session).await?);
+            *part = Some(host_slice::<T>(operand, values.clone(), session).await?);
         }
         Ok(parts)
     }
 
-    fn work(&self, values: usize) -> f64 {
+    /// The cost of this many values of each operand, in values read.
+    pub(super) fn work(&self, values: usize) -> f64 {
         (values * self.operands().len()).max(1) as f64
     }
 
-    async fn program(&self, session: &Session) -> Result<Program, JobError> {
+    pub(super) async fn program(&self, session: &Session) -> Result<Program, JobError> {
         let precision = self.precision;
         session.program(key_of(("vector", precision)), move |device| source(device, precision)).await
     }
 
-    fn listing(&self, device: &Capabilities) -> Option<String> {
+    pub(super) fn listing(&self, device: &Capabilities) -> Option<String> {
         (device.kind != DeviceKind::Host).then(|| source(device, self.precision).text)
     }
 
-    /// `result` is the bytes that go to the host.
-    fn profile(&self, result: usize) -> Profile {
+    /// The job's profile. `result_bytes` is the size of the result that goes to the host.
+    pub(super) fn profile(&self, result_bytes: usize) -> Profile {
         Profile {
             name: self.name,
             size: self.len() as u64,
@@ -105,25 +99,25 @@ impl Inputs {
             merge_key: None,
             units: if self.is_divisible { self.len() as u64 } else { 1 },
             work_per_unit: self.work(if self.is_divisible { 1 } else { self.len() }),
-            input_bytes: host_bytes(self.operands()) + result as u64,
+            input_bytes: host_bytes(self.operands()) + result_bytes as u64,
             output_bytes_per_unit: 0,
         }
     }
 
-    fn shape(&self, device: &Capabilities, result: usize) -> Result<Shape, String> {
+    pub(super) fn shape(&self, device: &Capabilities, result_bytes: usize) -> Result<Shape, String> {
         let on_host = device.kind == DeviceKind::Host;
-        // A device that has the memory takes it all: bringing values costs more than using them.
+        // A device with enough memory takes the whole job, since uploading values costs more than using them.
         let min_saturating_units = if self.is_divisible { self.len() as u64 } else { 1 };
         Ok(Shape {
             min_saturating_units,
             min_efficient_units: min_saturating_units,
             efficiency: self.precision.efficiency(device)? * if on_host { 0.2 } else { 0.03 },
             memory_per_unit: if self.is_divisible && !on_host {
-                (self.operands().len() * self.value_bytes()) as u64
+                (self.operands().len() * self.precision.bytes()) as u64
             } else {
                 0
             },
-            traffic: result as f64,
+            traffic: result_bytes as f64,
             needs_build: !on_host,
             ..Shape::default()
         })

@@ -1,9 +1,15 @@
-//! Making a vector from others of its length.
+//! The vector tasks whose result is a vector: `Axpy` and `Scale`.
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use clotilla_core::data::{
+    self, Keep, Keepable, Resident, ResultArray, Vector, VectorOperand, VectorOperandExt,
+};
+use clotilla_core::task::Sealed;
+use clotilla_core::{Plan, Real, Task, with_real};
 use clotilla_device_actors::launch::{Group, Request};
+use clotilla_device_actors::memory::zeros;
 use clotilla_device_actors::opencl::{Argument, Need, Session};
 use clotilla_device_actors::{Capabilities, Done, Host, Job, JobError, Operand, Profile, Shape};
 use clotilla_input::InputError;
@@ -11,15 +17,12 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 use rayon::prelude::*;
 
-use super::{Inputs, VALUES_PER_THREAD};
-use crate::assemble::{assembled, into_vec};
-use crate::dense_host::{self, Dense, with_real};
-use crate::group_size;
-use clotilla_core::data::{Keep, Keepable, Made, Resident, Vector, VectorOperand};
-use clotilla_core::task::Sealed;
-use clotilla_core::{Plan, Real, Task};
+use super::inputs::{VALUES_PER_THREAD, VectorInputs};
+use crate::assemble::assembling_plan;
+use crate::dense_host::FaerReal;
+use crate::opencl::max_group_size;
 
-/// `alpha·x + y`.
+/// A scaled vector plus another: `alpha·x + y`.
 ///
 /// Given the last handle of a resident `y`, an OpenCL device writes the result into its memory.
 ///
@@ -41,13 +44,13 @@ pub struct Axpy<T> {
 }
 
 impl<T: Real> Axpy<T> {
-    /// The lengths are checked when it is submitted.
+    /// The task that computes `alpha·x + y`. The lengths are checked when it is submitted.
     pub fn new(alpha: T, x: impl Into<VectorOperand<T>>, y: impl Into<VectorOperand<T>>) -> Self {
         Self { alpha, x: x.into(), y: y.into() }
     }
 }
 
-/// `alpha·x`.
+/// A scaled vector: `alpha·x`.
 ///
 /// Given the last handle of a resident `x`, an OpenCL device writes the result into its memory.
 #[derive(Clone, Debug)]
@@ -58,7 +61,7 @@ pub struct Scale<T> {
 }
 
 impl<T: Real> Scale<T> {
-    /// Of a host, resident or shared vector.
+    /// The task that computes `alpha·x`, where `x` may be a host, resident or shared vector.
     pub fn new(alpha: T, x: impl Into<VectorOperand<T>>) -> Self {
         Self { alpha, x: x.into() }
     }
@@ -67,14 +70,14 @@ impl<T: Real> Scale<T> {
 macro_rules! updates {
     ($($type:ident, $name:literal, |$task:ident| $y:expr;)*) => {$(
         impl<T: Real> $type<T> {
-            /// Leaves the result on the device.
+            /// Leaves the result on the device: the task's output becomes a `Resident<Vector<T>>`.
             pub fn keep(self) -> Keep<Self> {
-                Keep(self)
+                data::keep(self)
             }
 
             fn job(&self, keep: bool) -> Result<Arc<dyn Job>, InputError> {
                 let $task = self;
-                let inputs = Inputs::new($name, T::PRECISION, &self.x.0, $y, keep)?;
+                let inputs = VectorInputs::new($name, T::PRECISION, self.x.untyped(), $y, keep)?;
                 Ok(Arc::new(UpdateJob { inputs, alpha: self.alpha.into(), keep }))
             }
         }
@@ -85,7 +88,7 @@ macro_rules! updates {
             type Output = Vec<T>;
 
             fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
-                Ok(assembled(self.job(false)?, self.x.len(), into_vec))
+                Ok(assembling_plan(self.job(false)?, self.x.length(), ResultArray::into_vec))
             }
         }
 
@@ -93,75 +96,83 @@ macro_rules! updates {
             type Kept = Resident<Vector<T>>;
 
             fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
-                Ok(assembled(self.job(true)?, self.x.len(), |made| Made::kept_vector(vec![made])))
+                Ok(assembling_plan(self.job(true)?, self.x.length(), ResultArray::into_resident_vector))
             }
         }
     )*};
 }
 
 updates! {
-    Axpy, "axpy", |task| Some(&task.y.0);
+    Axpy, "axpy", |task| Some(task.y.untyped());
     Scale, "scale", |_task| None;
 }
 
 struct UpdateJob {
-    inputs: Inputs,
+    inputs: VectorInputs,
     alpha: f64,
+    /// Whether the result stays on the device.
     keep: bool,
 }
 
 impl UpdateJob {
+    /// The size of the result that goes to the host.
     fn result_bytes(&self) -> usize {
         if self.keep { 0 } else { self.inputs.x.size() }
     }
 
-    async fn run_on_host<T: Dense>(&self, values: Range<usize>, host: &Host) -> Result<Made<T>, JobError> {
-        let (Inputs { x, y, .. }, alpha) = (&self.inputs, T::nearest(self.alpha));
-        let (adds, x, y) = (y.is_some(), host.read(x).await?, host.read(y.as_ref().unwrap_or(x)).await?);
+    async fn run_on_host<T: FaerReal>(
+        &self,
+        values: Range<usize>,
+        host: &Host,
+    ) -> Result<ResultArray<T>, JobError> {
+        let (VectorInputs { x, y, .. }, alpha) = (&self.inputs, T::nearest(self.alpha));
+        let (has_y, x, y) = (y.is_some(), host.read(x).await?, host.read(y.as_ref().unwrap_or(x)).await?);
         let [x, y] =
             [&x, &y].map(|bytes| bytes.as_slice::<T>()[values.clone()].par_chunks(VALUES_PER_THREAD));
-        let mut result = dense_host::zeros(values.len())?;
+        let mut result = zeros(values.len())?;
         result.par_chunks_mut(VALUES_PER_THREAD).zip(x.zip(y)).for_each(|(result, (x, y))| {
-            if adds {
+            if has_y {
                 result.iter_mut().zip(x).zip(y).for_each(|((result, &x), &y)| *result = alpha * x + y);
             } else {
                 result.iter_mut().zip(x).for_each(|(result, &x)| *result = alpha * x);
             }
         });
-        Ok(Made::on_host(result, self.keep, host))
+        Ok(ResultArray::on_host(result, self.keep, host))
     }
 
-    async fn run_on_device<T: Dense>(
+    async fn run_on_device<T: FaerReal>(
         &self,
         values: Range<usize>,
         session: &Session,
-    ) -> Result<Made<T>, JobError> {
+    ) -> Result<ResultArray<T>, JobError> {
         let inputs = &self.inputs;
         let (program, [x, y]) = (inputs.program(session).await?, inputs.parts::<T>(&values, session).await?);
         let (x, y) = (x.as_ref().unwrap_or(&inputs.x), y.as_ref().or(inputs.y.as_ref()));
+        // The result overwrites the last operand's buffer, unless another handle can still read that.
         let last = y.unwrap_or(x);
-        let is_spare =
+        let can_overwrite =
             last.as_host().is_some() || matches!(last, Operand::Resident(data) if data.is_unique());
         let mut needs: Vec<_> = y.map(|_| Need::Read(x)).into_iter().collect();
-        needs.extend(if is_spare {
+        needs.extend(if can_overwrite {
             vec![Need::Update(last)]
         } else {
             vec![Need::Read(last), Need::Fresh(last.size())]
         });
         let mut buffers = session.reserve_all(&needs).await?;
 
-        let (group, share) = if session.device().kind.is_cpu() {
+        let (group, values_per_group) = if session.device().kind.is_cpu() {
             (1, VALUES_PER_THREAD)
         } else {
-            group_size(session, &program, inputs.name).map(|group| (group, 8 * group))?
+            max_group_size(session, &program, inputs.name).map(|group| (group, 8 * group))?
         };
-        let (sizes, alpha) = ([values.len() as u64, share as u64], T::nearest(self.alpha));
+        let (sizes, alpha) = ([values.len() as u64, values_per_group as u64], T::nearest(self.alpha));
         let result = buffers.len() - 1;
         let used = [0, usize::from(y.is_some()), result].map(|index| Argument::Buffer(&buffers[index]));
         let arguments =
             [&used[..], &sizes.each_ref().map(Argument::value), &[Argument::value(&alpha)]].concat();
-        let (items, group) = ([values.len().div_ceil(share) * group, 1, 1], Group::Exactly([group, 1, 1]));
-        // SAFETY: every buffer has `len` values, and the result is this run's own.
+        let (items, group) =
+            ([values.len().div_ceil(values_per_group) * group, 1, 1], Group::Exactly([group, 1, 1]));
+        // SAFETY: every buffer has `len` values, and no other task can read the result's buffer.
         unsafe {
             session.launch(
                 &program,
@@ -170,7 +181,7 @@ impl UpdateJob {
                 &arguments,
             )?
         };
-        Made::on_device(buffers.swap_remove(result), self.keep, session).await
+        ResultArray::on_device(buffers.swap_remove(result), self.keep, session).await
     }
 }
 
@@ -198,7 +209,12 @@ impl Job for UpdateJob {
     fn on_host(self: Arc<Self>, range: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
         let values = self.inputs.values(range);
         let work = self.inputs.work(values.len());
-        async move { with_real!(self.inputs.precision, T => Ok(Done::part(self.run_on_host::<T>(values, &host).await?, work))) }.boxed()
+        async move {
+            with_real!(self.inputs.precision, T => {
+                Ok(Done::part(self.run_on_host::<T>(values, &host).await?, work))
+            })
+        }
+        .boxed()
     }
 
     fn on_opencl(
@@ -208,6 +224,11 @@ impl Job for UpdateJob {
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
         let values = self.inputs.values(range);
         let work = self.inputs.work(values.len());
-        async move { with_real!(self.inputs.precision, T => Ok(Done::part(self.run_on_device::<T>(values, &session).await?, work))) }.boxed_local()
+        async move {
+            with_real!(self.inputs.precision, T => {
+                Ok(Done::part(self.run_on_device::<T>(values, &session).await?, work))
+            })
+        }
+        .boxed_local()
     }
 }

@@ -1,38 +1,42 @@
-// A group takes `share` values that lie together. On a GPU its work-items take turns, with several
-// loads in flight. On a CPU it is one work-item.
+// Element-wise updates and reductions of vectors of `len` values.
+//
+// Each work-group takes `values_per_group` consecutive values. On a GPU its work-items interleave, each with
+// several loads in flight. On a CPU a group is one work-item.
 
-#define MOST_IN_GROUP 256
-#define IN_FLIGHT 8
+#define LOADS_IN_FLIGHT 8
 
-#define FOR_OWN_VALUES(LOAD_Y, ...)                                                             \
-    const uint items = get_local_size(0);                                                       \
-    const ulong end = min(len, (get_group_id(0) + 1) * share);                                  \
-    ulong next = get_group_id(0) * share + get_local_id(0);                                     \
-    for (; next + (IN_FLIGHT - 1) * items < end; next += IN_FLIGHT * items) {                   \
-        real us[IN_FLIGHT], vs[IN_FLIGHT];                                                      \
-        FOR(i, IN_FLIGHT) us[i] = x[next + i * items], vs[i] = LOAD_Y ? y[next + i * items] : 0; \
-        FOR(i, IN_FLIGHT) {                                                                     \
-            const ulong at = next + i * items;                                                  \
-            const real u = us[i], v = vs[i];                                                    \
-            __VA_ARGS__;                                                                        \
-        }                                                                                       \
-    }                                                                                           \
-    for (ulong at = next; at < end; at += items) {                                              \
-        const real u = x[at], v = LOAD_Y ? y[at] : 0;                                           \
-        __VA_ARGS__;                                                                            \
+// Runs STATEMENT for each value that is this work-item's, in order, with `index`, `x_value` and `y_value`
+// defined. `y` is read only if LOAD_Y is 1.
+#define FOR_ITEM_VALUES(LOAD_Y, STATEMENT)                                                                  \
+    const uint items = get_local_size(0);                                                                   \
+    const ulong end = min(len, (get_group_id(0) + 1) * values_per_group);                                   \
+    ulong next = get_group_id(0) * values_per_group + get_local_id(0);                                      \
+    for (; next + (LOADS_IN_FLIGHT - 1) * items < end; next += LOADS_IN_FLIGHT * items) {                   \
+        real xs[LOADS_IN_FLIGHT], ys[LOADS_IN_FLIGHT];                                                      \
+        UNROLLED_FOR(i, LOADS_IN_FLIGHT)                                                                    \
+            xs[i] = x[next + i * items], ys[i] = LOAD_Y ? y[next + i * items] : 0;                          \
+        UNROLLED_FOR(i, LOADS_IN_FLIGHT) {                                                                  \
+            const ulong index = next + i * items;                                                           \
+            const real x_value = xs[i], y_value = ys[i];                                                    \
+            STATEMENT;                                                                                      \
+        }                                                                                                   \
+    }                                                                                                       \
+    for (ulong index = next; index < end; index += items) {                                                 \
+        const real x_value = x[index], y_value = LOAD_Y ? y[index] : 0;                                     \
+        STATEMENT;                                                                                          \
     }
 
-// `result` may be `x` or `y`.
-#define UPDATE(NAME, LOAD_Y, VALUE)                                                             \
-__kernel void NAME(__global const real *x, __global const real *y, __global real *result,       \
-                   ulong len, ulong share, real alpha) {                                        \
-    FOR_OWN_VALUES(LOAD_Y, result[at] = VALUE)                                                  \
+// Defines a kernel that sets each value of `result` to VALUE. `result` may be the same buffer as `x` or `y`.
+#define UPDATE_KERNEL(NAME, LOAD_Y, VALUE)                                                                  \
+__kernel void NAME(__global const real *x, __global const real *y, __global real *result,                   \
+                   ulong len, ulong values_per_group, real alpha) {                                         \
+    FOR_ITEM_VALUES(LOAD_Y, result[index] = VALUE)                                                          \
 }
 
-UPDATE(axpy, 1, alpha * u + v)
-UPDATE(scale, 0, alpha * u)
+UPDATE_KERNEL(axpy, 1, alpha * x_value + y_value)
+UPDATE_KERNEL(scale, 0, alpha * x_value)
 
-// As `partial.rs` has it. The host joins those of the groups.
+// One work-group's result, laid out as the host's `Partial::read` expects. The host combines them.
 typedef struct {
     ulong index;
     real value, small, large, unused;
@@ -40,50 +44,56 @@ typedef struct {
 
 #define NO_INDEX (~(ulong)0)
 
-#define REDUCE(NAME, LOAD_Y, TAKE, JOIN)                                                        \
-__kernel void NAME(__global const real *restrict x, __global const real *restrict y,            \
-                   __global Partial *result, ulong len, ulong share) {                          \
-    __local Partial shared[MOST_IN_GROUP];                                                      \
-    const uint item = get_local_id(0);                                                          \
-    Partial own = {NO_INDEX, 0, 0, 0, 0};                                                       \
-    FOR_OWN_VALUES(LOAD_Y, TAKE)                                                                \
-    for (uint gap = items / 2; gap > 0; gap /= 2) {                                             \
-        if (item >= gap && item < 2 * gap) shared[item] = own;                                  \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                           \
-        if (item < gap) {                                                                       \
-            const Partial other = shared[item + gap];                                           \
-            JOIN;                                                                               \
-        }                                                                                       \
-    }                                                                                           \
-    if (item == 0) result[get_group_id(0)] = own;                                               \
+// Defines a reduction. ACCUMULATE adds one value to the work-item's result `own`, and COMBINE adds another
+// work-item's result `other` to it.
+#define REDUCE_KERNEL(NAME, LOAD_Y, ACCUMULATE, COMBINE)                                                    \
+__kernel void NAME(__global const real *restrict x, __global const real *restrict y,                        \
+                   __global Partial *result, ulong len, ulong values_per_group) {                           \
+    __local Partial partials[MAX_GROUP_SIZE];                                                               \
+    const uint item = get_local_id(0);                                                                      \
+    Partial own = {NO_INDEX, 0, 0, 0, 0};                                                                   \
+    FOR_ITEM_VALUES(LOAD_Y, ACCUMULATE)                                                                     \
+    for (uint stride = items / 2; stride > 0; stride /= 2) {                                                \
+        if (item >= stride && item < 2 * stride) partials[item] = own;                                      \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                       \
+        if (item < stride) {                                                                                \
+            const Partial other = partials[item + stride];                                                  \
+            COMBINE;                                                                                        \
+        }                                                                                                   \
+    }                                                                                                       \
+    if (item == 0) result[get_group_id(0)] = own;                                                           \
 }
 
 #define ADD own.value += other.value
-REDUCE(reduce_dot, 1, own.value += u * v, ADD)
-REDUCE(reduce_sum, 0, own.value += u, ADD)
-REDUCE(reduce_l1, 0, own.value += fabs(u), ADD)
+REDUCE_KERNEL(reduce_dot, 1, own.value += x_value * y_value, ADD)
+REDUCE_KERNEL(reduce_sum, 0, own.value += x_value, ADD)
+REDUCE_KERNEL(reduce_l1, 0, own.value += fabs(x_value), ADD)
 
-#define ENLARGE(by) if ((by) > own.value || isnan(by)) own.value = (by)
-REDUCE(reduce_largest, 0, ENLARGE(fabs(u)), ENLARGE(other.value))
+#define KEEP_LARGER(candidate) if ((candidate) > own.value || isnan(candidate)) own.value = (candidate)
+REDUCE_KERNEL(reduce_max_magnitude, 0, KEEP_LARGER(fabs(x_value)), KEEP_LARGER(other.value))
 
-// The three sums of squares that `partial.rs` explains.
+// The Euclidean norm keeps three sums of squares (J. L. Blue, ACM TOMS 4, 1978). Values whose squares would
+// underflow or overflow are scaled by a power of two, and go into sums of their own.
 #if PACK == 2
 __constant real SMALL = 0x1p-511, LARGE = 0x1p486, SCALE_UP = 0x1p537, SCALE_DOWN = 0x1p-538;
 #else
 __constant real SMALL = 0x1p-63f, LARGE = 0x1p52f, SCALE_UP = 0x1p86f, SCALE_DOWN = 0x1p-76f;
 #endif
-#define SQUARE(of) ((of) * (of))
-#define ADD_SQUARE                                                                              \
-    if (fabs(u) < SMALL) own.small += SQUARE(u * SCALE_UP);                                     \
-    else if (fabs(u) > LARGE) own.large += SQUARE(u * SCALE_DOWN);                              \
-    else own.value += u * u
-REDUCE(reduce_l2, 0, ADD_SQUARE, ADD; own.small += other.small; own.large += other.large)
+#define SQUARE(value) ((value) * (value))
+#define ADD_SQUARE                                                                                          \
+    if (fabs(x_value) < SMALL) own.small += SQUARE(x_value * SCALE_UP);                                     \
+    else if (fabs(x_value) > LARGE) own.large += SQUARE(x_value * SCALE_DOWN);                              \
+    else own.value += x_value * x_value
+REDUCE_KERNEL(reduce_l2, 0, ADD_SQUARE, ADD; own.small += other.small; own.large += other.large)
 
-// NaN beats every number, and of equals the first wins. A work-item meets its values in order.
-#define BEATS(a, IS, b) (!((b) IS##= (a)) && !isnan(b))
-#define TAKE_IF(IS) if (own.index == NO_INDEX || BEATS(u, IS, own.value)) own.value = u, own.index = at
-#define JOIN_IF(IS)                                                                             \
-    if (other.index != NO_INDEX && (own.index == NO_INDEX || BEATS(other.value, IS, own.value)  \
-        || (!BEATS(own.value, IS, other.value) && other.index < own.index))) own = other
-REDUCE(reduce_min, 0, TAKE_IF(<), JOIN_IF(<))
-REDUCE(reduce_max, 0, TAKE_IF(>), JOIN_IF(>))
+// For the minimum and maximum, NaN beats every number, and of equal values the one with the lowest index
+// wins.
+#define BEATS(a, COMPARE, b) (!((b) COMPARE##= (a)) && !isnan(b))
+#define ACCUMULATE_EXTREME(COMPARE)                                                                         \
+    if (own.index == NO_INDEX || BEATS(x_value, COMPARE, own.value))                                        \
+        { own.value = x_value; own.index = index; }
+#define COMBINE_EXTREMES(COMPARE)                                                                           \
+    if (other.index != NO_INDEX && (own.index == NO_INDEX || BEATS(other.value, COMPARE, own.value)         \
+        || (!BEATS(own.value, COMPARE, other.value) && other.index < own.index))) own = other
+REDUCE_KERNEL(reduce_min, 0, ACCUMULATE_EXTREME(<), COMBINE_EXTREMES(<))
+REDUCE_KERNEL(reduce_max, 0, ACCUMULATE_EXTREME(>), COMBINE_EXTREMES(>))

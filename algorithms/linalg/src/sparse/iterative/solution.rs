@@ -1,4 +1,4 @@
-//! What an iterative solve gives.
+//! The result of an iterative solve.
 
 use std::fmt;
 
@@ -15,7 +15,7 @@ pub enum StopReason {
     /// The true residual no longer falls: the tolerance is beyond this precision, the matrix is
     /// singular, or the method does not suit it.
     Stagnation,
-    /// The method divided by zero or diverged, and starting afresh did not help.
+    /// The method divided by zero or diverged, and restarting did not help.
     Breakdown,
 }
 
@@ -30,31 +30,32 @@ impl fmt::Display for StopReason {
     }
 }
 
-/// All of a [`Solution`] but `x`.
+/// How far a solve converged: everything in a [`Solution`] except `x`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Outcome {
+pub(super) struct Convergence {
     pub(super) iterations: u64,
+    /// The true residual's norm, relative to that of the right side.
     pub(super) residual: f64,
     pub(super) stop_reason: StopReason,
     pub(super) preconditioner: Preconditioner,
 }
 
-/// Where an [`IterativeSolve`](super::IterativeSolve) got to. `V` is a `Vec` or a resident vector.
+/// The result of an [`IterativeSolve`](super::IterativeSolve). `V` is a `Vec` or a resident vector.
 #[derive(Clone, Debug)]
 #[must_use = "the solve may not have converged"]
 pub struct Solution<V> {
     pub(super) x: V,
-    pub(super) outcome: Outcome,
+    pub(super) convergence: Convergence,
 }
 
 impl<V> Solution<V> {
-    /// Of a job's only part.
-    pub(super) fn of<P>(
+    /// The task's output from its job's only part, whose `x` is turned into a `V` by `convert`.
+    pub(super) fn from_parts<P>(
         mut parts: Vec<Solution<P>>,
-        convert: impl FnOnce(Vec<P>) -> Option<V>,
+        convert: impl FnOnce(P) -> Option<V>,
     ) -> Option<Self> {
-        let Solution { x, outcome } = parts.pop()?;
-        Some(Self { x: convert(vec![x])?, outcome })
+        let Solution { x, convergence } = parts.pop()?;
+        Some(Self { x: convert(x)?, convergence })
     }
 
     /// The last iterate, which is finite whether or not the solve [`converged`](Self::converged).
@@ -69,27 +70,27 @@ impl<V> Solution<V> {
 
     /// Whether the true residual is within the tolerance.
     pub fn converged(&self) -> bool {
-        self.outcome.stop_reason == StopReason::Converged
+        self.convergence.stop_reason == StopReason::Converged
     }
 
     /// Why it stopped.
     pub fn stop_reason(&self) -> StopReason {
-        self.outcome.stop_reason
+        self.convergence.stop_reason
     }
 
     /// How many iterations it took, over all restarts.
     pub fn iterations(&self) -> u64 {
-        self.outcome.iterations
+        self.convergence.iterations
     }
 
     /// The true `‖b − A·x‖₂ / ‖b‖₂`, or 0 if `b` is zero. It is computed from [`x`](Self::x) in
-    /// twice the working precision, so cancellation does not flatter it.
+    /// twice the working precision, so cancellation cannot make it look smaller than it is.
     pub fn relative_residual(&self) -> f64 {
-        self.outcome.residual
+        self.convergence.residual
     }
 
     /// The preconditioner that it used.
     pub fn preconditioner(&self) -> Preconditioner {
-        self.outcome.preconditioner
+        self.convergence.preconditioner
     }
 }

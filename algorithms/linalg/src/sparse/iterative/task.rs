@@ -1,48 +1,20 @@
-//! Krylov solvers.
-//!
-//! A solve is a series of cycles, which [`cycles`] drives on any device. A cycle solves for a
-//! correction, with the residual scaled to a norm of 1 and the matrix to entries below 2, so its dot
-//! products neither overflow nor vanish. The true residual then decides what happens next.
+//! The task of an iterative solve: its options, and the checks of its operands.
 
-mod cycles;
-#[path = "device/vectors.rs"]
-mod device;
-#[path = "host/workspace.rs"]
-mod host;
-mod job;
-mod solution;
-
-use clotilla_input::{InputError, InputErrorKind, Key};
-pub use solution::{Solution, StopReason};
-
-use super::CsrOperand;
-use clotilla_core::data::csr::Outline;
-use clotilla_core::data::{Keep, Keepable, Made, Resident, Vector, VectorOperand};
+use clotilla_core::data::csr::{CsrMetadata, CsrOperand, CsrOperandExt};
+use clotilla_core::data::{
+    self, Keep, Keepable, Resident, ResultArray, Vector, VectorOperand, VectorOperandExt,
+};
 use clotilla_core::task::{Sealed, key_of, misshapen};
-use clotilla_core::{Plan, Precision, Real, Task};
+use clotilla_core::{Plan, Precision, PrecisionExt, Real, Task};
+use clotilla_input::{InputError, InputErrorKind, Key};
 
-/// The longest cycle of GMRES, whose work grows with the square of that.
-const LONGEST_RESTART: usize = 1000;
+use super::Solution;
+use super::job::SolveJob;
+use super::problem::Problem;
+use super::settings::{Method, Preconditioner, Settings};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Method {
-    Cg,
-    BiCgStab,
-    Gmres,
-}
-
-/// An approximate inverse, with which an [`IterativeSolve`] needs fewer iterations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Preconditioner {
-    /// No preconditioner.
-    None,
-    /// The inverse of the diagonal, which must have no zero.
-    Jacobi,
-    /// An LU factorisation that keeps only the matrix's own pattern. The diagonal must have no
-    /// zero. A solve that uses it runs on the host device.
-    Ilu0,
-}
+/// The longest cycle of GMRES. The work of a cycle grows with the square of its length.
+const MAX_RESTART: usize = 1000;
 
 /// The solution of `A·x = b` for a square sparse matrix, by iteration.
 ///
@@ -73,18 +45,18 @@ pub struct IterativeSolve<T> {
 }
 
 impl<T: Real> IterativeSolve<T> {
-    /// By conjugate gradients, for a symmetric positive definite matrix.
+    /// Solves by conjugate gradients, for a symmetric positive definite matrix.
     pub fn cg(matrix: impl Into<CsrOperand<T>>, b: impl Into<VectorOperand<T>>) -> Self {
         Self::new(Method::Cg, matrix.into(), b.into())
     }
 
-    /// By BiCGStab, for any matrix. It starts afresh when it breaks down. An iteration has two
+    /// Solves by BiCGStab, for any matrix. It restarts when it breaks down. An iteration has two
     /// products with the matrix.
     pub fn bicgstab(matrix: impl Into<CsrOperand<T>>, b: impl Into<VectorOperand<T>>) -> Self {
         Self::new(Method::BiCgStab, matrix.into(), b.into())
     }
 
-    /// By restarted GMRES, for any matrix. Its residual never grows.
+    /// Solves by restarted GMRES, for any matrix. Its residual never grows.
     pub fn gmres(matrix: impl Into<CsrOperand<T>>, b: impl Into<VectorOperand<T>>) -> Self {
         Self::new(Method::Gmres, matrix.into(), b.into())
     }
@@ -114,7 +86,8 @@ impl<T: Real> IterativeSolve<T> {
         Self { atol, ..self }
     }
 
-    /// The default is 10,000. With 0, the task gives the true residual of the initial guess.
+    /// The limit on iterations; the default is 10,000. With 0, the task gives the true residual of the
+    /// initial guess.
     pub fn max_iterations(self, max_iterations: u64) -> Self {
         Self { max_iterations, ..self }
     }
@@ -125,23 +98,23 @@ impl<T: Real> IterativeSolve<T> {
         Self { restart, ..self }
     }
 
-    /// The default is Jacobi where the diagonal allows it, and otherwise none.
+    /// The preconditioner. The default is Jacobi if the diagonal has no zero, and otherwise none.
     pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
         Self { preconditioner: Some(preconditioner), ..self }
     }
 
-    /// Where to start. The default is zeros.
+    /// The `x` to start from. The default is zeros.
     pub fn initial_guess(self, x: impl Into<VectorOperand<T>>) -> Self {
         Self { guess: Some(x.into()), ..self }
     }
 
-    /// Leaves `x` on the device.
+    /// Leaves `x` on the device: the task's output becomes a `Solution<Resident<Vector<T>>>`.
     pub fn keep(self) -> Keep<Self> {
-        Keep(self)
+        data::keep(self)
     }
 
     fn check(&self) -> Result<(), InputError> {
-        let Outline { rows, columns, .. } = self.matrix.0.outline;
+        let CsrMetadata { rows, columns, .. } = self.matrix.untyped().metadata;
         if rows != columns {
             return Err(misshapen(format!("a {rows} × {columns} matrix is not square")));
         }
@@ -149,11 +122,12 @@ impl<T: Real> IterativeSolve<T> {
             [("right side", &self.b)].into_iter().chain(self.guess.iter().map(|x| ("initial guess", x)))
         {
             let (len, values) =
-                (vector.len(), vector.0.as_host().map_or(&[][..], |bytes| bytes.as_slice::<T>()));
+                (vector.length(), vector.untyped().as_host().map_or(&[][..], |bytes| bytes.as_slice::<T>()));
             if len != rows {
                 return Err(misshapen(format!("the {noun} has {len} values, and the matrix {rows} rows")));
-            } else if let Some(at) = values.iter().position(|&value| !value.into().is_finite()) {
-                let message = format!("value {at} of the {noun} is {}, which is not finite", values[at]);
+            } else if let Some(index) = values.iter().position(|&value| !value.into().is_finite()) {
+                let message =
+                    format!("value {index} of the {noun} is {}, which is not finite", values[index]);
                 return Err(Key::default().error(InputErrorKind::NotFinite, message));
             }
         }
@@ -164,45 +138,43 @@ impl<T: Real> IterativeSolve<T> {
                 );
             }
         }
-        if !(1..=LONGEST_RESTART).contains(&self.restart) {
-            let message = format!("it must be from 1 to {LONGEST_RESTART}, not {}", self.restart);
+        if !(1..=MAX_RESTART).contains(&self.restart) {
+            let message = format!("it must be from 1 to {MAX_RESTART}, not {}", self.restart);
             return Err(Key::of(&["restart"]).error(InputErrorKind::Limit, message));
         }
         Ok(())
     }
 
-    fn job(&self, keep: bool) -> Result<job::SolveJob, InputError> {
+    fn job(&self, keep: bool) -> Result<SolveJob, InputError> {
         self.check()?;
-        let Outline { rows, largest, weakest_diagonal: (weakest, row), .. } = self.matrix.0.outline;
-        let (epsilon, exponents) = match T::PRECISION {
-            Precision::F32 => (f32::EPSILON.into(), f32::MAX_EXP - 2),
-            _ => (f64::EPSILON, f64::MAX_EXP - 2),
-        };
-        // A power of two, so that it changes no digit.
-        let scale = if largest > 0.0 {
-            libm::ldexp(1.0, -libm::ilogb(largest).clamp(-exponents, exponents))
+        let CsrMetadata { rows, max_magnitude, min_diagonal: (min_diagonal, row), .. } =
+            self.matrix.untyped().metadata;
+        let max_exponent = if T::PRECISION == Precision::F32 { f32::MAX_EXP } else { f64::MAX_EXP } - 2;
+        // The scale is a power of two, so that scaling the matrix rounds nothing.
+        let scale = if max_magnitude > 0.0 {
+            libm::ldexp(1.0, -libm::ilogb(max_magnitude).clamp(-max_exponent, max_exponent))
         } else {
             1.0
         };
-        let invertible = weakest * scale >= libm::ldexp(1.0, -exponents);
+        let invertible = min_diagonal * scale >= libm::ldexp(1.0, -max_exponent);
         let preconditioner = match self.preconditioner {
             None if invertible => Preconditioner::Jacobi,
             None | Some(Preconditioner::None) => Preconditioner::None,
             Some(chosen) if invertible => chosen,
             Some(chosen) => {
                 let message =
-                    format!("{chosen:?} divides by the diagonal, which is {weakest:e} in row {row}");
+                    format!("{chosen:?} divides by the diagonal, which is {min_diagonal:e} in row {row}");
                 return Err(Key::of(&["preconditioner"]).invalid(message));
             }
         };
         let Self { method, rtol, atol, max_iterations, .. } = *self;
         let restart = self.restart.min(rows).min(max_iterations.try_into().unwrap_or(usize::MAX)).max(1);
-        Ok(job::SolveJob {
+        Ok(SolveJob(Problem {
             precision: T::PRECISION,
             key: key_of((method.name(), T::PRECISION)),
-            matrix: self.matrix.0.clone(),
-            b: self.b.0.clone(),
-            guess: self.guess.as_ref().map(|guess| guess.0.clone()),
+            matrix: self.matrix.untyped().clone(),
+            b: self.b.untyped().clone(),
+            guess: self.guess.as_ref().map(|guess| guess.untyped().clone()),
             keep,
             settings: Settings {
                 method,
@@ -212,33 +184,9 @@ impl<T: Real> IterativeSolve<T> {
                 max_iterations,
                 restart,
                 scale,
-                epsilon,
+                epsilon: T::PRECISION.epsilon(),
             },
-        })
-    }
-}
-
-/// How a checked solve is to run.
-#[derive(Clone, Copy)]
-struct Settings {
-    method: Method,
-    preconditioner: Preconditioner,
-    rtol: f64,
-    atol: f64,
-    max_iterations: u64,
-    restart: usize,
-    /// What cycles multiply the matrix by.
-    scale: f64,
-    epsilon: f64,
-}
-
-impl Method {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Cg => "cg",
-            Self::BiCgStab => "bicgstab",
-            Self::Gmres => "gmres",
-        }
+        }))
     }
 }
 
@@ -248,7 +196,7 @@ impl<T: Real> Task for IterativeSolve<T> {
     type Output = Solution<Vec<T>>;
 
     fn plan(&self) -> Result<Plan<Self::Output>, InputError> {
-        Ok(Plan::joining(self.job(false)?, |parts| Solution::of(parts, Made::concatenate)))
+        Ok(Plan::joining(self.job(false)?, |parts| Solution::from_parts(parts, ResultArray::into_vec)))
     }
 }
 
@@ -256,6 +204,8 @@ impl<T: Real> Keepable for IterativeSolve<T> {
     type Kept = Solution<Resident<Vector<T>>>;
 
     fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
-        Ok(Plan::joining(self.job(true)?, |parts| Solution::of(parts, Made::kept_vector)))
+        Ok(Plan::joining(self.job(true)?, |parts| {
+            Solution::from_parts(parts, ResultArray::into_resident_vector)
+        }))
     }
 }

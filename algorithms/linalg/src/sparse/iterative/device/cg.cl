@@ -1,49 +1,56 @@
-// Preconditioned conjugate gradients (Hestenes and Stiefel, 1952), for the correction d. After
-// `begin` and `direction`, an iteration is `apply` (q = A p), `update` and `direction`.
+// Preconditioned conjugate gradients (Hestenes and Stiefel, 1952), which find the correction d from the
+// residual r. Each kernel reads the state and the sums that the one before it wrote, as `solver.cl`
+// describes.
+//
+// After `begin_cycle` and `update_direction`, an iteration is `multiply_and_dot` (q = A p), `update_residual`
+// and `update_direction`.
 
-__kernel void begin(STEP, __global pack *restrict r, __global pack *restrict p, __global pack *restrict d,
-                    real norm) {
-    SCRATCH_MEMORY;
+// Scales r to a norm of 1, clears p and d, and sums (r · z, r · r), where z is the preconditioned r.
+__kernel void begin_cycle(COMMON_PARAMETERS, __global pack *restrict r, __global pack *restrict p,
+                          __global pack *restrict d, real norm) {
+    DECLARE_SCRATCH;
     real2 sums = 0;
-    EACH(i, PACKS) {
+    FOR_OWN(i, PACKS) {
         const pack value = r[i] / norm;
         r[i] = value, p[i] = 0, d[i] = 0;
         sums += (real2)(dot(value, PRECONDITIONED(value, i)), dot(value, value));
     }
     const State state = {0, RUNNING, 1, 0, 0};
-    PASS_ON(state);
-    PASS_ON_SUMS(sums);
+    WRITE_STATE(state);
+    WRITE_SUMS(sums);
 }
 
-// The step along p is taken here, where p is loaded anyway.
-__kernel void direction(STEP, __global const pack *restrict r, __global pack *restrict p,
-                        __global pack *restrict d) {
-    RESUME;
-    const real2 total = TOTAL;
+// Tests the residual, and makes the next direction p. It also adds the last step along p to d, since it loads
+// p anyway.
+__kernel void update_direction(COMMON_PARAMETERS, __global const pack *restrict r, __global pack *restrict p,
+                               __global pack *restrict d) {
+    READ_STATE_OR_RETURN;
+    const real2 total = PREVIOUS_SUMS;
     const real beta = total.x / state.rho;
     state.rho = total.x;
-    state.end = verdict(total.y, target);
+    state.end = check_residual(total.y, target);
     if (!state.end && !(isfinite(beta) && beta != 0)) state.end = BREAKDOWN;
-    PASS_ON(state);
-    const real kept = state.end ? 0 : beta;
-    EACH(i, PACKS) {
+    WRITE_STATE(state);
+    const real old_weight = state.end ? 0 : beta;
+    FOR_OWN(i, PACKS) {
         const pack old = p[i], value = r[i], sum = d[i], z = PRECONDITIONED(value, i);
         d[i] = sum + state.alpha * old;
-        p[i] = z + kept * old;
+        p[i] = z + old_weight * old;
     }
 }
 
-__kernel void update(STEP, __global pack *restrict r, __global const pack *restrict q) {
-    RESUME;
-    state.alpha = state.rho / TOTAL.x;
+// Finds the step alpha, subtracts alpha q from r, and sums (r · z, r · r).
+__kernel void update_residual(COMMON_PARAMETERS, __global pack *restrict r, __global const pack *restrict q) {
+    READ_STATE_OR_RETURN;
+    state.alpha = state.rho / PREVIOUS_SUMS.x;
     if (!isfinite(state.alpha)) state.end = BREAKDOWN;
     else state.iterations++;
-    PASS_ON(state);
+    WRITE_STATE(state);
     real2 sums = 0;
-    if (!state.end) EACH(i, PACKS) {
+    if (!state.end) FOR_OWN(i, PACKS) {
         const pack value = r[i] - state.alpha * q[i], z = PRECONDITIONED(value, i);
         r[i] = value;
         sums += (real2)(dot(value, z), dot(value, value));
     }
-    PASS_ON_SUMS(sums);
+    WRITE_SUMS(sums);
 }

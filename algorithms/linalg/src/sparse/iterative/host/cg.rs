@@ -1,44 +1,48 @@
 //! Preconditioned conjugate gradients (Hestenes and Stiefel, 1952).
 
+use clotilla_core::Real;
 use clotilla_device_actors::JobError;
 
-use super::{Cycle, End, Inverse, Vectors, fits, own};
-use crate::sparse::host::{combine, dot, each};
-use clotilla_core::Real;
+use super::system::{CycleContext, is_finite_in, scratch_vectors};
+use crate::sparse::host::{axpby, dot, parallel_pass};
+use crate::sparse::iterative::cycles::{Cycle, CycleEnd};
 
-impl<T: Real> Vectors<T> {
-    pub(super) async fn cg(&mut self, cycle: &Cycle) -> Result<(u32, End), JobError> {
-        let Self { system, pace, candidate: d, r, spare, .. } = self;
-        let (all, [p, q]) = (0..system.rows, own(spare, system.rows)?);
-        system.fill(p, |_, p| p.fill(T::default()));
-        let (mut rho, mut squared) =
-            (1.0, each::<T, 0>(all.clone(), [], &|rows, []| [dot(&r[rows.clone()], &r[rows]), 0.0])[0]);
-        for iteration in 0..cycle.limit {
-            let z = system.preconditioned(r, q);
-            let next_rho = match system.inverse {
-                Inverse::Identity => squared,
-                _ => each::<T, 0>(all.clone(), [], &|rows, []| [dot(&r[rows.clone()], &z[rows]), 0.0])[0],
-            };
-            let beta = next_rho / std::mem::replace(&mut rho, next_rho);
-            if !fits::<T>(beta) || beta == 0.0 {
-                return Ok((iteration, End::Breakdown));
-            }
-            system.fill(p, |rows, p| combine(1.0, &z[rows], beta, p));
-
-            let alpha = rho / system.apply(p, q, p)[0];
-            if !fits::<T>(alpha) {
-                return Ok((iteration, End::Breakdown));
-            }
-            [squared, _] = each(all.clone(), [d, r], &|rows, [d, r]| {
-                combine(alpha, &p[rows.clone()], 1.0, d);
-                combine(-alpha, &q[rows], 1.0, r);
-                [dot(r, r), 0.0]
-            });
-            if let Some(end) = system.verdict(squared, cycle) {
-                return Ok((iteration + 1, end));
-            }
-            pace.after(system.work).await;
+/// Runs one cycle. Returns the number of iterations, and why they ended.
+pub(super) async fn run_cycle<T: Real>(
+    context: CycleContext<'_, T>,
+    cycle: &Cycle,
+) -> Result<(u32, CycleEnd), JobError> {
+    let CycleContext { system, yielder, d, r, scratch } = context;
+    let (all, [p, q]) = (0..system.rows, scratch_vectors(scratch, system.rows)?);
+    system.update(p, |_, p| p.fill(T::default()));
+    let (mut rho, mut squared) =
+        (1.0, parallel_pass::<T, 0>(all.clone(), [], &|rows, []| [dot(&r[rows.clone()], &r[rows]), 0.0])[0]);
+    for iteration in 0..cycle.limit {
+        let z = system.preconditioned(r, q);
+        let next_rho = if system.is_preconditioned() {
+            parallel_pass::<T, 0>(all.clone(), [], &|rows, []| [dot(&r[rows.clone()], &z[rows]), 0.0])[0]
+        } else {
+            squared
+        };
+        let beta = next_rho / std::mem::replace(&mut rho, next_rho);
+        if !is_finite_in::<T>(beta) || beta == 0.0 {
+            return Ok((iteration, CycleEnd::Breakdown));
         }
-        Ok((cycle.limit, End::Limit))
+        system.update(p, |rows, p| axpby(1.0, &z[rows], beta, p));
+
+        let alpha = rho / system.multiply_and_dot(p, q, p)[0];
+        if !is_finite_in::<T>(alpha) {
+            return Ok((iteration, CycleEnd::Breakdown));
+        }
+        [squared, _] = parallel_pass(all.clone(), [d, r], &|rows, [d, r]| {
+            axpby(alpha, &p[rows.clone()], 1.0, d);
+            axpby(-alpha, &q[rows], 1.0, r);
+            [dot(r, r), 0.0]
+        });
+        if let Some(end) = system.check_residual(squared, cycle) {
+            return Ok((iteration + 1, end));
+        }
+        yielder.record_work(system.iteration_work).await;
     }
+    Ok((cycle.limit, CycleEnd::IterationLimit))
 }

@@ -1,76 +1,89 @@
-//! Incomplete LU factorisation with no fill (Meijerink and van der Vorst, 1977).
+//! ILU(0): incomplete LU factorisation with no fill-in (Meijerink and van der Vorst, 1977).
 
+use clotilla_core::Real;
+use clotilla_core::data::csr::row_ranges;
+use clotilla_device_actors::memory::zeros;
 use clotilla_input::{InputErrorKind, Key};
 
-use super::{Failure, Pace};
-use crate::dense_host::zeros;
-use crate::sparse::host::{OnHost, row_times};
-use clotilla_core::Real;
-use clotilla_core::data::csr::spans;
+use super::yielder::Yielder;
+use crate::sparse::host::{HostCsr, row_dot};
+use crate::sparse::iterative::cycles::SolveError;
 
-/// Both factors, in the matrix's own pattern. L has a unit diagonal, and U's is stored inverted.
+/// Both factors, in the matrix's own sparsity pattern. L has a unit diagonal, and U's diagonal is stored
+/// inverted.
 pub(super) struct Ilu<T> {
     values: Vec<T>,
-    /// Where each row's diagonal is.
+    /// The position of each row's diagonal entry in `values`.
     diagonals: Vec<u32>,
 }
 
 impl<T: Real> Ilu<T> {
-    /// Of `scale` times a matrix that has every diagonal entry.
-    pub(super) async fn new(matrix: &OnHost<T>, scale: T, pace: &mut Pace) -> Result<Self, Failure> {
+    /// Factorises `scale` times `matrix`, which must have every diagonal entry.
+    pub(super) async fn new(
+        matrix: &HostCsr<T>,
+        scale: T,
+        yielder: &mut Yielder,
+    ) -> Result<Self, SolveError> {
         let (offsets, indices) = (matrix.offsets(), matrix.indices());
         let (mut values, mut diagonals) = (zeros::<T>(indices.len())?, zeros::<u32>(offsets.len() - 1)?);
         values.iter_mut().zip(matrix.values()).for_each(|(to, &value)| *to = scale * value);
-        for (row, span) in spans(offsets).enumerate() {
-            let diagonal = span.start + indices[span.clone()].partition_point(|&column| column < row as u32);
-            let mut work = span.len();
-            for entry in span.start..diagonal {
-                let above = indices[entry] as usize;
-                let (ours, theirs) =
-                    (entry + 1..span.end, diagonals[above] as usize + 1..offsets[above + 1] as usize);
-                let factor = values[entry] * values[theirs.start - 1];
+        for (row, entries) in row_ranges(offsets).enumerate() {
+            let diagonal =
+                entries.start + indices[entries.clone()].partition_point(|&column| column < row as u32);
+            let mut work = entries.len();
+            for entry in entries.start..diagonal {
+                let pivot_index = indices[entry] as usize;
+                let (this_row, pivot_row) = (
+                    entry + 1..entries.end,
+                    diagonals[pivot_index] as usize + 1..offsets[pivot_index + 1] as usize,
+                );
+                let factor = values[entry] * values[pivot_row.start - 1];
                 values[entry] = factor;
-                work += ours.len().min(theirs.len());
-                in_both(&indices[ours.clone()], &indices[theirs.clone()], |here, there| {
-                    values[ours.start + here] =
-                        values[ours.start + here] - factor * values[theirs.start + there];
-                });
+                work += this_row.len().min(pivot_row.len());
+                for_common_columns(
+                    &indices[this_row.clone()],
+                    &indices[pivot_row.clone()],
+                    |in_this_row, in_pivot_row| {
+                        values[this_row.start + in_this_row] = values[this_row.start + in_this_row]
+                            - factor * values[pivot_row.start + in_pivot_row];
+                    },
+                );
             }
             let (pivot, inverse) = (values[diagonal], T::nearest(1.0) / values[diagonal]);
             if !(pivot * inverse).into().is_finite() {
                 let why = format!("ILU(0) met a pivot of {pivot} in row {row}; use another preconditioner");
-                return Err(Failure::Input(Key::default().error(InputErrorKind::Singular, why)));
+                return Err(SolveError::Input(Key::default().error(InputErrorKind::Singular, why)));
             }
             (values[diagonal], diagonals[row]) = (inverse, diagonal as u32);
-            pace.after(work as f64).await;
+            yielder.record_work(work as f64).await;
         }
         Ok(Self { values, diagonals })
     }
 
     /// Solves `L·U·z = r`.
-    pub(super) fn solve(&self, matrix: &OnHost<T>, r: &[T], z: &mut [T]) {
+    pub(super) fn solve(&self, matrix: &HostCsr<T>, r: &[T], z: &mut [T]) {
         let (offsets, indices, values) = (matrix.offsets(), matrix.indices(), &self.values);
         for (row, &diagonal) in self.diagonals.iter().enumerate() {
             let lower = offsets[row] as usize..diagonal as usize;
-            z[row] = r[row] - row_times(&indices[lower.clone()], &values[lower], z);
+            z[row] = r[row] - row_dot(&indices[lower.clone()], &values[lower], z);
         }
         for (row, &diagonal) in self.diagonals.iter().enumerate().rev() {
             let upper = diagonal as usize + 1..offsets[row + 1] as usize;
             z[row] =
-                (z[row] - row_times(&indices[upper.clone()], &values[upper], z)) * values[diagonal as usize];
+                (z[row] - row_dot(&indices[upper.clone()], &values[upper], z)) * values[diagonal as usize];
         }
     }
 }
 
-/// Gives `found` the two positions of each column that both sorted lists have. It searches the
-/// longer list, so that one dense row does not make the factorisation quadratic.
-fn in_both(left: &[u32], right: &[u32], mut found: impl FnMut(usize, usize)) {
+/// Calls `found` with the positions in `left` and in `right` of each column that both sorted lists have. It
+/// searches the longer list by bisection, so that one dense row does not make the factorisation quadratic.
+fn for_common_columns(left: &[u32], right: &[u32], mut found: impl FnMut(usize, usize)) {
     let swapped = left.len() > right.len();
     let (short, long) = if swapped { (right, left) } else { (left, right) };
-    for (at, column) in short.iter().enumerate() {
+    for (position, column) in short.iter().enumerate() {
         match long.binary_search(column) {
-            Ok(other) if swapped => found(other, at),
-            Ok(other) => found(at, other),
+            Ok(other) if swapped => found(other, position),
+            Ok(other) => found(position, other),
             Err(_) => {}
         }
     }

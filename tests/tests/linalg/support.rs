@@ -11,6 +11,7 @@ use proptest::prelude::*;
 
 pub const LAYOUTS: [Layout; 2] = [Layout::RowMajor, Layout::ColumnMajor];
 
+/// `f32` or `f64`, with the conversions that the tests need.
 pub trait Number: Real + From<i8> {
     const EPSILON: f64;
 
@@ -33,9 +34,9 @@ impl Number for f64 {
     }
 }
 
-/// From -5 to 5, with no pattern that a wrong index could share. Every order of summing such
-/// integers gives the exact answer.
-pub fn integer(seed: usize, row: usize, column: usize) -> f64 {
+/// A pseudo-random integer from -5 to 5, so that reading the wrong index changes the answer. Such integers
+/// sum exactly in any order.
+pub fn hashed_integer(seed: usize, row: usize, column: usize) -> f64 {
     let mixed =
         (seed as u64 ^ (row as u64) << 40 ^ (column as u64) << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (((mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 40) % 11) as f64 - 5.0
@@ -58,11 +59,11 @@ pub fn matrix<T: Number>(
     Matrix::new(rows, columns, layout, values).unwrap()
 }
 
-pub fn widened<T: Number>(values: &[T]) -> Vec<f64> {
+pub fn to_f64<T: Number>(values: &[T]) -> Vec<f64> {
     values.iter().map(|&value| value.into()).collect()
 }
 
-pub fn by_rows<T: Number>(matrix: &Matrix<T>) -> Vec<f64> {
+pub fn row_major_values<T: Number>(matrix: &Matrix<T>) -> Vec<f64> {
     let row = |row| (0..matrix.columns()).map(move |column| matrix.get(row, column).unwrap().into());
     (0..matrix.rows()).flat_map(row).collect()
 }
@@ -83,7 +84,7 @@ pub fn product(a: &[f64], b: &[f64], [m, n, k]: [usize; 3]) -> Vec<f64> {
     c
 }
 
-/// Names the first difference, instead of printing both lists.
+/// Asserts that two lists are equal. A failure names the first difference, instead of printing both lists.
 #[track_caller]
 pub fn assert_same(found: &[f64], expected: &[f64], case: impl std::fmt::Debug) {
     assert_eq!(found.len(), expected.len(), "{case:?}");
@@ -117,8 +118,8 @@ pub fn on_every_device<Case>(scheduler: &Scheduler, cases: &[Case], check: impl 
     block_on(join_all(cases.iter().flat_map(|case| devices.iter().map(|device| check(case, device)))));
 }
 
-/// As [`on_every_device`], for `rounds` sets of eight cases that `strategy` draws.
-pub fn for_any<S: Strategy>(
+/// Checks `rounds` sets of eight cases that `strategy` draws, on every device.
+pub fn check_random_cases<S: Strategy>(
     scheduler: &Scheduler,
     rounds: u32,
     strategy: S,
@@ -131,13 +132,15 @@ pub fn for_any<S: Strategy>(
     result.unwrap();
 }
 
-pub fn with_memory(bytes: u64) -> Scheduler {
+/// A scheduler whose OpenCL devices may each use this many bytes.
+pub fn scheduler_with_memory(bytes: u64) -> Scheduler {
     let config = Config::default().device_memory(MemoryLimit::Bytes(bytes));
     block_on(Scheduler::builder().config(config).start()).unwrap()
 }
 
+/// Awaits `task`, which must fail with an input error of this kind.
 #[track_caller]
-pub fn refusal<Output>(
+pub fn expect_input_error<Output>(
     task: impl Future<Output = Result<Output, Error>>,
     kind: InputErrorKind,
 ) -> InputError {

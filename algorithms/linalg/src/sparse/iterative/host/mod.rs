@@ -1,0 +1,11 @@
+//! The iterative methods on the host device.
+
+mod bicgstab;
+mod cg;
+mod gmres;
+mod ilu;
+mod system;
+mod workspace;
+mod yielder;
+
+pub(super) use workspace::run;

@@ -1,0 +1,48 @@
+//! The method, the preconditioner and the stopping rule of an iterative solve.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Method {
+    Cg,
+    BiCgStab,
+    Gmres,
+}
+
+impl Method {
+    /// The task's name in a policy's rules.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Cg => "cg",
+            Self::BiCgStab => "bicgstab",
+            Self::Gmres => "gmres",
+        }
+    }
+}
+
+/// An approximate inverse, with which an [`IterativeSolve`](super::IterativeSolve) needs fewer iterations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Preconditioner {
+    /// No preconditioner.
+    None,
+    /// The inverse of the diagonal, which must have no zero.
+    Jacobi,
+    /// An LU factorisation that keeps only the matrix's own pattern. The diagonal must have no
+    /// zero. A solve that uses it runs on the host device.
+    Ilu0,
+}
+
+/// The settings of a solve, once they are checked and the defaults are chosen.
+#[derive(Clone, Copy)]
+pub(super) struct Settings {
+    pub(super) method: Method,
+    pub(super) preconditioner: Preconditioner,
+    pub(super) rtol: f64,
+    pub(super) atol: f64,
+    pub(super) max_iterations: u64,
+    /// The number of iterations in a cycle of GMRES.
+    pub(super) restart: usize,
+    /// The power of two by which cycles multiply the matrix, to bring its largest entry near 1.
+    pub(super) scale: f64,
+    /// The machine epsilon of the solve's precision.
+    pub(super) epsilon: f64,
+}
