@@ -1,11 +1,14 @@
+//! A TOML file's text, and the line and column of a key in it.
+
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 
-use super::error::{Focus, Step, same_word};
-use super::{InputError, InputErrorKind, Key, Location, Value};
+use crate::error::{Focus, Step};
+use crate::spelling::same_word;
+use crate::{InputError, InputErrorKind, Key, Location, Tree};
 
 /// The largest sweep or configuration file.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -49,10 +52,12 @@ impl Document {
         &self.text
     }
 
-    /// Parses the text and hands its root table to `reader`, whose error gets its place.
-    pub fn read<T>(&self, reader: impl FnOnce(Value<'_>) -> Result<T, InputError>) -> Result<T, InputError> {
+    /// Parses the text and hands its values to `reader`, whose error gets its line and column.
+    pub fn read<T>(&self, reader: impl FnOnce(Tree) -> Result<T, InputError>) -> Result<T, InputError> {
         let root = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
-        reader(Value::root(&DeValue::Table(root.into_inner()))).map_err(|error| self.locate(error))
+        Tree::from_toml(&DeValue::Table(root.into_inner()))
+            .and_then(reader)
+            .map_err(|error| self.locate(error))
     }
 
     /// Gives `error` the place of its key, or of the nearest enclosing key that the text has.
@@ -63,6 +68,7 @@ impl Document {
         error
     }
 
+    /// The byte of the text at which an error about `key` belongs.
     fn offset(&self, key: &Key) -> Option<usize> {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let (mut value, mut name_start, mut start) = (&root, 0, 0);

@@ -1,3 +1,5 @@
+//! The error for bad input, and the key that names the value at fault.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -77,6 +79,7 @@ impl fmt::Display for Location {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InputError(pub(crate) Box<Details>);
 
+/// The fields of an [`InputError`], which boxes them so that a `Result` stays small.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Details {
     kind: InputErrorKind,
@@ -105,6 +108,12 @@ impl InputError {
     pub fn location(&self) -> Option<&Location> {
         self.0.location.as_ref()
     }
+
+    /// Turns a key that is relative to a table's entry or a list's item into one relative to its parent.
+    pub(crate) fn inside(mut self, step: Step) -> Self {
+        self.0.key.path.insert(0, step);
+        self
+    }
 }
 
 impl fmt::Display for InputError {
@@ -124,17 +133,20 @@ impl fmt::Display for InputError {
 
 impl std::error::Error for InputError {}
 
+/// One level of a [`Key`]'s path: an entry of a table, or an item of a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Name(String),
     Index(usize),
 }
 
+/// The part of `name = value` that an error's column points at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Focus {
     #[default]
     Value,
     Name,
+    /// This offset into a string value, such as an expression.
     Byte(usize),
 }
 
@@ -197,37 +209,6 @@ impl fmt::Display for Key {
         }
         Ok(())
     }
-}
-
-/// "; did you mean …?" with the valid name nearest to `word`, or nothing if none is near.
-pub fn suggestion<'a>(word: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
-    // Edit distance is quadratic, and nobody mistypes a name this long.
-    const LONGEST: usize = 100;
-    let word = word.to_lowercase();
-    valid
-        .into_iter()
-        .filter(|name| name.len().max(word.len()) <= LONGEST)
-        .map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name))
-        .filter(|&(distance, _)| distance <= word.chars().count().div_ceil(3))
-        .min_by_key(|&(distance, _)| distance)
-        .map_or_else(String::new, |(_, name)| format!("; did you mean `{name}`?"))
-}
-
-/// Finds `word` among `valid` in any letter case, with `-` and `_` alike.
-///
-/// # Errors
-/// At `key`, naming the word as a `noun`, with the valid choices.
-pub fn choose(key: &Key, noun: &str, word: &str, valid: &[&str]) -> Result<usize, InputError> {
-    valid.iter().position(|name| same_word(name, word)).ok_or_else(|| {
-        let hint = suggestion(word, valid.iter().copied());
-        let message = format!("unknown {noun} `{}` (valid: {}){hint}", word.escape_debug(), valid.join(", "));
-        key.error(InputErrorKind::Unknown, message)
-    })
-}
-
-pub(crate) fn same_word(a: &str, b: &str) -> bool {
-    let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
-    a.trim().bytes().map(fold).eq(b.trim().bytes().map(fold))
 }
 
 /// Refuses a `count` of `what` above `limit`.

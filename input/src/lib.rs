@@ -1,12 +1,22 @@
-//! Errors in what a user wrote, and reading TOML so that each error has a place.
+//! Reading what people type, so that each error has a cause and a place.
+//!
+//! A TOML file, or the input of any self-describing serde format, first becomes a [`Tree`]. Structs
+//! that derive `Deserialize` are read from that, so every format gets the same spellings and the same
+//! errors. Their fields use [`Number`], [`Count`] and [`Named`], which every format can write in full.
 //!
 //! Validation knows only the [`Key`] of the value at fault, so builders and files share it. A
 //! [`Document`] later turns that key into a line and a column.
 
 mod document;
 mod error;
-mod value;
+mod fields;
+mod key_order;
+mod spelling;
+mod tree;
 
 pub use document::{Document, MAX_FILE_BYTES};
-pub use error::{InputError, InputErrorKind, Key, Location, choose, suggestion, within};
-pub use value::{Table, Value};
+pub use error::{InputError, InputErrorKind, Key, Location, within};
+pub use fields::{Count, Joined, Named, Number, Pair, TableOr, TextOr};
+pub use key_order::KeyOrder;
+pub use spelling::{choose, suggestion};
+pub use tree::Tree;

@@ -7,6 +7,9 @@ mod linear_algebra {}
 #[doc = include_str!("../../docs/resident-data.md")]
 mod resident_data {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/serde.md")]
+mod serde_page {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/sparse.md")]
 mod sparse {}
 
@@ -16,6 +19,7 @@ mod readme {}
 
 mod drivers;
 mod fault_injection;
+pub mod formats;
 pub mod sweeps;
 pub mod workloads;
 

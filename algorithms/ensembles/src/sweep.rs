@@ -1,15 +1,18 @@
+//! [`Sweep`], the task that users build, read from a file, or pass through serde.
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use clotilla_input::{Document, InputError, Key};
+use clotilla_core::{Precision, Real};
+use clotilla_input::{Document, InputError, Key, Tree};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 use crate::Schema;
 use crate::check::Problem;
 use crate::define::{Axis, Event, Method, Model, Rescue, Sample, Settings, file};
-use clotilla_core::{Precision, Real};
 
 /// The task of solving a [`Model`] for many members, in the precision `T`.
 ///
@@ -19,6 +22,9 @@ use clotilla_core::{Precision, Real};
 /// memory. Mistakes are reported then, or earlier by [`schema`](Self::schema).
 ///
 /// Other numbers (values, tolerances, times or counts) never make a device compile again.
+///
+/// It is `Serialize` and `Deserialize` with the keys of a sweep file. Both check it, and a sweep that
+/// [`range`](Self::range) has narrowed cannot be serialised.
 ///
 /// ```
 /// # use clotilla_ensembles::{Axis, Method, Sweep};
@@ -38,8 +44,9 @@ use clotilla_core::{Precision, Real};
 #[must_use]
 pub struct Sweep<T> {
     settings: Arc<Settings>,
-    /// Shared by clones, until one of them is changed.
+    /// The outcome of checking `settings`. Clones share it until one of them is changed.
     checked: Arc<OnceLock<Result<Arc<Problem>, InputError>>>,
+    /// The numbers of the members to solve. `None` means all of them.
     range: Option<Range<u64>>,
     precision: PhantomData<T>,
 }
@@ -47,7 +54,7 @@ pub struct Sweep<T> {
 impl<T: Real> Sweep<T> {
     /// One member of `model`, from the start of `time` to its end, which may be the earlier.
     pub fn new(model: Model, time: Range<f64>) -> Self {
-        Self::of(Settings::new(model, [time.start, time.end], T::PRECISION))
+        Self::unchecked(Settings::new(model, [time.start, time.end], T::PRECISION))
     }
 
     /// Reads a sweep file.
@@ -67,17 +74,21 @@ impl<T: Real> Sweep<T> {
     }
 
     fn from_document(document: &Document) -> Result<Self, InputError> {
-        Self::placed(file::read(document, Some(T::PRECISION))?, document)
+        document.read(|tree| Self::read(tree, Some(document.text())))
     }
 
-    /// Checks `settings` while their mistakes can still be found in the text.
-    fn placed(settings: Settings, document: &Document) -> Result<Self, InputError> {
-        let sweep = Self::of(Settings { source: Some(document.text().into()), ..settings });
-        sweep.problem().map_err(|error| document.locate(error))?;
+    /// Reads and checks a sweep. `source` is the text of its file, if it has one.
+    fn read(tree: Tree, source: Option<&str>) -> Result<Self, InputError> {
+        Self::check(file::read(tree, source, Some(T::PRECISION))?)
+    }
+
+    fn check(settings: Settings) -> Result<Self, InputError> {
+        let sweep = Self::unchecked(settings);
+        sweep.problem()?;
         Ok(sweep)
     }
 
-    fn of(settings: Settings) -> Self {
+    fn unchecked(settings: Settings) -> Self {
         Self { settings: Arc::new(settings), checked: Arc::default(), range: None, precision: PhantomData }
     }
 
@@ -119,6 +130,11 @@ impl<T: Real> Sweep<T> {
     /// Takes steps of this length, with no control of the error. The last may be shorter.
     pub fn dt(self, dt: f64) -> Self {
         self.change(|sweep| sweep.dt = Some(dt))
+    }
+
+    /// No adaptive step is longer than this.
+    pub fn max_dt(self, max_dt: f64) -> Self {
+        self.change(|sweep| sweep.max_dt = Some(max_dt))
     }
 
     /// How many steps a member may attempt, by default 100,000. With a fixed step, it counts only
@@ -222,6 +238,26 @@ impl<T: Real> Sweep<T> {
     }
 }
 
+impl<T: Real> Serialize for Sweep<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // Only a checked sweep is sure to fit the file's keys: a table cannot hold one name twice.
+        let (problem, members) = self.checked().map_err(ser::Error::custom)?;
+        if members != (0..Schema(problem).member_count()) {
+            return Err(ser::Error::custom(format!(
+                "a sweep file has no key for `range({members:?})`; serialise the whole sweep, and keep the \
+                 range beside it"
+            )));
+        }
+        file::write(&self.settings, serializer)
+    }
+}
+
+impl<'de, T: Real> Deserialize<'de> for Sweep<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Tree::deserialize_with(deserializer, |tree| Self::read(tree, None))
+    }
+}
+
 impl<T> fmt::Debug for Sweep<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sweep").field("settings", &self.settings).field("range", &self.range).finish()
@@ -236,6 +272,8 @@ impl<T> fmt::Debug for Sweep<T> {
 pub struct Reduction<T>(pub(crate) Sweep<T>);
 
 /// A sweep in whichever precision its file names. No release will add a third.
+///
+/// It is `Serialize` and `Deserialize`, as a [`Sweep`] is.
 #[derive(Clone, Debug)]
 pub enum AnySweep {
     /// Single precision.
@@ -262,10 +300,30 @@ impl AnySweep {
     }
 
     fn from_document(document: &Document) -> Result<Self, InputError> {
-        let settings = file::read(document, None)?;
+        document.read(|tree| Self::read(tree, Some(document.text())))
+    }
+
+    /// Reads and checks a sweep. `source` is the text of its file, if it has one.
+    fn read(tree: Tree, source: Option<&str>) -> Result<Self, InputError> {
+        let settings = file::read(tree, source, None)?;
         match settings.precision {
-            Precision::F32 => Sweep::placed(settings, document).map(Self::F32),
-            _ => Sweep::placed(settings, document).map(Self::F64),
+            Precision::F32 => Sweep::check(settings).map(Self::F32),
+            _ => Sweep::check(settings).map(Self::F64),
         }
+    }
+}
+
+impl Serialize for AnySweep {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::F32(sweep) => sweep.serialize(serializer),
+            Self::F64(sweep) => sweep.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for AnySweep {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Tree::deserialize_with(deserializer, |tree| Self::read(tree, None))
     }
 }

@@ -1,4 +1,8 @@
-use super::Formula;
+//! Events, as users build them and as solvers read them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Formula;
 
 /// Something that happens where an expression crosses zero.
 ///
@@ -16,7 +20,7 @@ pub struct Event(EventDefinition);
 /// The parts of an [`Event`], as solvers read them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct EventDefinition {
-    /// The start of its columns' names.
+    /// The prefix of its result columns, such as `impact` in `impact_count`.
     pub name: String,
     /// The expression whose zeros fire it.
     pub when: String,
@@ -36,7 +40,8 @@ impl EventDefinition {
 }
 
 /// Which crossings of zero fire an [`Event`], as seen along the integration.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename = "direction", rename_all = "snake_case")]
 pub enum Direction {
     /// From negative to positive.
     Up,
@@ -47,12 +52,14 @@ pub enum Direction {
     Both,
 }
 
-impl Direction {
-    #[doc(hidden)]
-    pub const ALL: [Self; 3] = [Self::Up, Self::Down, Self::Both];
+/// What solvers need of a [`Direction`]. It is a trait so that it stays out of the public API.
+pub trait DirectionExt {
+    /// Its word in a sweep file.
+    fn word(self) -> &'static str;
+}
 
-    #[doc(hidden)]
-    pub fn word(self) -> &'static str {
+impl DirectionExt for Direction {
+    fn word(self) -> &'static str {
         match self {
             Self::Up => "up",
             Self::Down => "down",
@@ -80,7 +87,7 @@ impl Event {
 
     /// Assigns a state. All of an event's assignments use the values from before it.
     pub fn set(mut self, state: impl Into<String>, value: impl Into<Formula>) -> Self {
-        self.0.sets.push((state.into(), value.into().into_text()));
+        self.0.sets.push((state.into(), value.into().0.to_text()));
         self
     }
 

@@ -1,43 +1,77 @@
+//! A value that is either a number or an expression, in builders and in files.
+
+use clotilla_input::{Number, TableOr, TextOr};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 /// A number, or the text of an expression. Builders take either.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Formula(Written);
+pub struct Formula(pub(crate) NumberOrText);
 
+/// The inside of a [`Formula`], which files read and write.
 #[derive(Clone, Debug, PartialEq)]
-enum Written {
+pub(crate) enum NumberOrText {
     Number(f64),
     Text(String),
 }
 
-impl Formula {
-    #[doc(hidden)]
-    pub fn number(&self) -> Option<f64> {
-        if let Written::Number(number) = self.0 { Some(number) } else { None }
+impl NumberOrText {
+    pub(crate) fn number(&self) -> Option<f64> {
+        if let Self::Number(number) = *self { Some(number) } else { None }
     }
 
-    #[doc(hidden)]
-    pub fn into_text(self) -> String {
-        match self.0 {
-            Written::Number(number) => format!("{number:?}"),
-            Written::Text(text) => text,
+    /// The text of an expression with this value.
+    pub(crate) fn to_text(&self) -> String {
+        match self {
+            Self::Number(number) => format!("{number:?}"),
+            Self::Text(text) => text.clone(),
+        }
+    }
+}
+
+/// `{ number = "inf" }`. JSON has no infinity, and the text `"inf"` alone would be an expression that
+/// names a parameter.
+#[derive(Serialize, Deserialize)]
+struct NotFinite {
+    number: Number,
+}
+
+impl Serialize for NumberOrText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Number(number) if number.is_finite() => number.serialize(serializer),
+            Self::Number(number) => NotFinite { number: Number(number) }.serialize(serializer),
+            Self::Text(ref text) => text.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for NumberOrText {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Deserialize::deserialize(deserializer) {
+            Ok(TextOr::Text(text)) => Ok(Self::Text(text)),
+            Ok(TextOr::Other(TableOr::Table(NotFinite { number }) | TableOr::Other(number))) => {
+                Ok(Self::Number(number.0))
+            }
+            Err(_) => Err(de::Error::custom("expected a number, or an expression in quotes")),
         }
     }
 }
 
 impl From<f64> for Formula {
     fn from(number: f64) -> Self {
-        Self(Written::Number(number))
+        Self(NumberOrText::Number(number))
     }
 }
 
 impl From<&str> for Formula {
     fn from(text: &str) -> Self {
-        Self(Written::Text(text.into()))
+        Self(NumberOrText::Text(text.into()))
     }
 }
 
 impl From<String> for Formula {
     fn from(text: String) -> Self {
-        Self(Written::Text(text))
+        Self(NumberOrText::Text(text))
     }
 }
 

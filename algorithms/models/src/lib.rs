@@ -2,14 +2,19 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod check;
 mod equations;
 mod event;
+mod file;
 mod formula;
 mod limits;
 mod model;
+mod order;
 
-pub use builder::{ModelBuilder, check_name};
+pub use builder::ModelBuilder;
+pub use check::check_name;
 pub use equations::{Equations, Name, Table};
-pub use event::{Direction, Event, EventDefinition};
+pub use event::{Direction, DirectionExt, Event, EventDefinition};
+pub use file::{EventFile, ModelFile};
 pub use formula::Formula;
 pub use model::{Model, ModelExt};

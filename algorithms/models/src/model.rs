@@ -1,13 +1,19 @@
+//! [`Model`], the checked and shared form of a system of equations.
+
 use std::any::Any;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
-use crate::Equations;
+use clotilla_input::{InputError, Tree};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Equations, ModelFile, check};
 
 /// A checked system of ordinary differential equations, with its parameters and initial state.
 ///
 /// Clones are cheap and share what has been compiled, so build a model once and sweep it often.
+/// It is `Serialize` and `Deserialize` with the keys of a sweep file's model.
 ///
 /// ```
 /// # use clotilla_models::Model;
@@ -22,7 +28,10 @@ use crate::Equations;
 /// ```
 #[derive(Clone)]
 pub struct Model {
+    /// The model as it was written, which is what gets serialised.
+    file: Arc<ModelFile>,
     equations: Arc<Equations>,
+    /// What solvers have compiled from it. Their types are not known to this crate.
     cache: Arc<OnceLock<Box<dyn Any + Send + Sync + RefUnwindSafe + UnwindSafe>>>,
 }
 
@@ -37,13 +46,23 @@ impl Model {
         &self.equations.states
     }
 
-    pub(crate) fn new(equations: Equations) -> Self {
-        Self { equations: Arc::new(equations), cache: Arc::default() }
+    pub(crate) fn new(file: ModelFile) -> Result<Self, InputError> {
+        let equations = Arc::new(check::equations(&file)?);
+        Ok(Self { file: Arc::new(file), equations, cache: Arc::default() })
     }
 }
 
 /// What solvers need of a [`Model`]. It is a trait so that it stays out of the public API.
-pub trait ModelExt {
+pub trait ModelExt: Sized {
+    /// Reads and checks a model from a tree that has only the keys of a [`ModelFile`].
+    ///
+    /// # Errors
+    /// For any mistake in the model.
+    fn read(tree: Tree) -> Result<Self, InputError>;
+
+    /// The model as it was written.
+    fn file(&self) -> &ModelFile;
+
     /// The model's checked equations.
     fn equations(&self) -> &Equations;
 
@@ -53,6 +72,14 @@ pub trait ModelExt {
 }
 
 impl ModelExt for Model {
+    fn read(tree: Tree) -> Result<Self, InputError> {
+        Self::new(tree.read()?)
+    }
+
+    fn file(&self) -> &ModelFile {
+        &self.file
+    }
+
     fn equations(&self) -> &Equations {
         &self.equations
     }
@@ -60,6 +87,18 @@ impl ModelExt for Model {
     fn cache<T: Any + Default + Send + Sync + RefUnwindSafe + UnwindSafe>(&self) -> Option<&T> {
         let cache: &dyn Any = &**self.cache.get_or_init(|| Box::new(T::default()));
         cache.downcast_ref()
+    }
+}
+
+impl Serialize for Model {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.file.key_order().serialize_after(self.file(), serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Model {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Tree::deserialize_with(deserializer, Self::read)
     }
 }
 

@@ -1,105 +1,227 @@
-//! The keys of the configuration file.
+//! The keys of the configuration file, which serde reads and writes too.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::{MemoryLimit, Policy, Rule, Settings, Strategy};
-use clotilla_input::{Document, InputError, Value};
+use clotilla_input::{Count, Document, InputError, Joined, Key, KeyOrder, Named, Number, TextOr, Tree};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub(super) fn read(document: Document) -> Result<Settings, InputError> {
-    let mut settings = document.read(|root| {
-        let root = root.table(&["devices", "policy", "rules", "limits", "cache"])?;
-        let mut settings = Settings::default();
-        if let Some(devices) = root.read("devices", |value| value.table(&["include", "exclude"]))? {
-            settings.include = devices.read("include", words)?;
-            settings.exclude = devices.read("exclude", words)?.unwrap_or_default();
+use super::units::{Bytes, Memory, Timeout};
+use super::{Policy, Rule, Settings, Strategy};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct ConfigFile {
+    devices: DevicesFile,
+    policy: PolicySection,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rules: Vec<RuleFile>,
+    limits: LimitsFile,
+    cache: CacheFile,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct DevicesFile {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    include: Option<DeviceWords>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exclude: Option<DeviceWords>,
+}
+
+/// `[policy]` in a configuration, which has its rules beside it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct PolicySection {
+    kind: Strategy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weights: Option<Named<Number>>,
+}
+
+/// The key that a [`Policy`] by itself has in addition to those of a [`PolicySection`].
+#[derive(Serialize, Deserialize)]
+struct PolicyRules {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rules: Vec<RuleFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RuleFile {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    min_size: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_size: Option<Count>,
+    devices: DeviceWords,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(default)]
+struct LimitsFile {
+    queued_tasks: Count,
+    queued_bytes: Bytes,
+    device_memory: Memory,
+    pooled_bytes: Bytes,
+    device_timeout: Timeout,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host_threads: Option<Count>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct CacheFile {
+    disk: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    directory: Option<PathBuf>,
+}
+
+/// One word that names devices, or a list of them.
+#[derive(Serialize, Deserialize)]
+#[serde(from = "TextOr<Vec<String>>")]
+struct DeviceWords(Vec<String>);
+
+impl From<TextOr<Vec<String>>> for DeviceWords {
+    fn from(written: TextOr<Vec<String>>) -> Self {
+        match written {
+            TextOr::Text(word) => Self(vec![word]),
+            TextOr::Other(words) => Self(words),
         }
-        settings.policy = root.read("policy", policy)?.unwrap_or_default();
-        settings.policy.rules = root.read("rules", |rules| rules.list(rule))?.unwrap_or_default();
-        root.read("limits", |value| limits(value, &mut settings))?;
-        if let Some(cache) = root.read("cache", |value| value.table(&["disk", "directory"]))? {
-            settings.disk_cache = cache.read("disk", Value::flag)?.unwrap_or(true);
-            settings.cache_directory = cache.read("directory", Value::text)?.map(Into::into);
-        }
-        settings.check()?;
-        Ok(settings)
-    })?;
-    settings.source = Some(Arc::new(document));
-    settings.policy.source = settings.source.clone();
-    settings.filter_from_source = true;
+    }
+}
+
+/// Reads and checks a configuration file. The settings keep it, to place errors that show only once the
+/// devices are known.
+pub(super) fn read_document(document: Document) -> Result<Settings, InputError> {
+    let mut settings = document.read(read)?;
+    settings.filter_source = Some(Arc::new(document));
+    settings.policy.source = settings.filter_source.clone();
     Ok(settings)
 }
 
-fn words(value: &Value<'_>) -> Result<Vec<String>, InputError> {
-    let word = |value: &Value<'_>| value.text().map(String::from);
-    if value.is_text() { Ok(vec![word(value)?]) } else { value.list(word) }
+/// Reads a configuration, and checks all that can be checked without knowing the devices.
+pub(super) fn read(tree: Tree) -> Result<Settings, InputError> {
+    let ConfigFile { devices, policy, rules, limits, cache } = tree.read()?;
+    let defaults = Settings::default();
+    let settings = Settings {
+        include: devices.include.map(|words| words.0),
+        exclude: devices.exclude.map_or(defaults.exclude, |words| words.0),
+        policy: policy.into_policy(rules, &Key::of(&["policy"]))?,
+        queued_tasks: limits.queued_tasks.0,
+        queued_bytes: limits.queued_bytes.0.0,
+        device_memory: limits.device_memory.0,
+        pooled_bytes: limits.pooled_bytes.0.0,
+        device_timeout: limits.device_timeout.0,
+        host_threads: limits.host_threads.map_or(defaults.host_threads, |threads| threads.0),
+        disk_cache: cache.disk.unwrap_or(defaults.disk_cache),
+        cache_directory: cache.directory,
+        filter_source: None,
+    };
+    settings.check()?;
+    Ok(settings)
 }
 
-fn policy(value: &Value<'_>) -> Result<Policy, InputError> {
-    let table = value.table(&["kind", "weights"])?;
-    let strategy = table.read("kind", |kind| kind.choice("policy", &Strategy::ALL, Strategy::word))?;
-    let mut policy = Policy { strategy: strategy.unwrap_or_default(), ..Policy::default() };
-    for (word, weight) in table.entries("weights")? {
-        policy.weights.push((word.into(), weight.number()?));
+/// Serialises `settings` with the keys of a configuration file.
+pub(super) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
+    let file = ConfigFile {
+        devices: DevicesFile {
+            include: settings.include.clone().map(DeviceWords),
+            exclude: (!settings.exclude.is_empty()).then(|| DeviceWords(settings.exclude.clone())),
+        },
+        policy: PolicySection::of(&settings.policy),
+        rules: settings.policy.rules.iter().map(RuleFile::of).collect(),
+        limits: LimitsFile::of(settings),
+        cache: CacheFile { disk: Some(settings.disk_cache), directory: settings.cache_directory.clone() },
+    };
+    KeyOrder::default().with("policy.weights", file.policy.weights.as_ref()).serialize_after(file, serializer)
+}
+
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let section = PolicySection::of(self);
+        let rules = PolicyRules { rules: self.rules.iter().map(RuleFile::of).collect() };
+        let order = KeyOrder::default().with("weights", section.weights.as_ref());
+        order.serialize_after(Joined { first: section, second: rules }, serializer)
     }
-    policy.check()?;
-    match table.get("weights") {
-        Some(weights) if policy.strategy != Strategy::Weighted => {
-            Err(weights.key().name().invalid("weights have no effect unless kind = \"weighted\""))
+}
+
+impl<'de> Deserialize<'de> for Policy {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Tree::deserialize_with(deserializer, |tree| {
+            let (section, rules) = tree.split::<PolicySection, PolicyRules>()?;
+            section.read::<PolicySection>()?.into_policy(rules.read::<PolicyRules>()?.rules, &Key::default())
+        })
+    }
+}
+
+impl PolicySection {
+    fn of(policy: &Policy) -> Self {
+        // A word's first weight is the one that counts, and a table cannot hold the word twice.
+        let (mut weights, mut seen) =
+            (Named::from_entries(&policy.weights, |&weight| Number(weight)), HashSet::new());
+        weights.retain(|(word, _)| seen.insert(word.clone()));
+        Self { kind: policy.strategy, weights: (!weights.is_empty()).then_some(weights) }
+    }
+
+    /// The checked policy. `key` is where this section was written.
+    fn into_policy(self, rules: Vec<RuleFile>, key: &Key) -> Result<Policy, InputError> {
+        let has_weights = self.weights.is_some();
+        let policy = Policy {
+            strategy: self.kind,
+            weights: self.weights.unwrap_or_default().into_entries(|weight| weight.0),
+            rules: rules.into_iter().map(RuleFile::into_rule).collect(),
+            source: None,
+        };
+        policy.check(key)?;
+        if has_weights && policy.strategy != Strategy::Weighted {
+            return Err(key
+                .at("weights")
+                .name()
+                .invalid("weights have no effect unless kind = \"weighted\""));
         }
-        _ => Ok(policy),
+        Ok(policy)
     }
 }
 
-fn rule(value: &Value<'_>) -> Result<Rule, InputError> {
-    let table = value.table(&["task", "min_size", "max_size", "devices"])?;
-    let mut rule = Rule::new(words(table.require("devices")?)?);
-    rule.task = table.read("task", Value::text)?.map(Into::into);
-    rule.min_size = table.read("min_size", Value::count)?.unwrap_or(rule.min_size);
-    rule.max_size = table.read("max_size", Value::count)?.unwrap_or(rule.max_size);
-    Ok(rule)
-}
-
-fn limits(value: &Value<'_>, settings: &mut Settings) -> Result<(), InputError> {
-    let table = value.table(&[
-        "queued_tasks",
-        "queued_bytes",
-        "device_memory",
-        "pooled_bytes",
-        "device_timeout",
-        "host_threads",
-    ])?;
-    settings.queued_tasks = table.read("queued_tasks", Value::count)?.unwrap_or(settings.queued_tasks);
-    settings.queued_bytes = table.read("queued_bytes", bytes)?.unwrap_or(settings.queued_bytes);
-    settings.device_memory = table.read("device_memory", memory)?.unwrap_or(settings.device_memory);
-    settings.pooled_bytes = table.read("pooled_bytes", bytes)?.unwrap_or(settings.pooled_bytes);
-    settings.device_timeout = table.read("device_timeout", duration)?.unwrap_or(settings.device_timeout);
-    settings.host_threads = table.read("host_threads", Value::count)?.unwrap_or(settings.host_threads);
-    Ok(())
-}
-
-fn bytes(value: &Value<'_>) -> Result<u64, InputError> {
-    if !value.is_text() {
-        return value.count();
+impl RuleFile {
+    fn of(rule: &Rule) -> Self {
+        Self {
+            task: rule.task.clone(),
+            min_size: (rule.min_size > 0).then_some(Count(rule.min_size)),
+            max_size: unless_unlimited(rule.max_size),
+            devices: DeviceWords(rule.devices.clone()),
+        }
     }
-    let size = value.text()?.trim().parse::<bytesize::ByteSize>();
-    size.map(|size| size.as_u64()).map_err(|_| value.key().invalid("expected a size such as \"2 GiB\""))
+
+    fn into_rule(self) -> Rule {
+        Rule {
+            task: self.task,
+            min_size: self.min_size.map_or(0, |size| size.0),
+            max_size: self.max_size.map_or(u64::MAX, |size| size.0),
+            devices: self.devices.0,
+        }
+    }
 }
 
-fn memory(value: &Value<'_>) -> Result<MemoryLimit, InputError> {
-    let limit = match value.text().ok().and_then(|text| text.trim().strip_suffix('%')) {
-        Some(percent) => percent.trim().parse().ok().map(MemoryLimit::Percent),
-        // A bare 80 or 0.8 is far more likely a share than that many bytes.
-        None if value.number().is_ok_and(|number| number > 0.0 && number <= 100.0) => None,
-        None => bytes(value).ok().map(MemoryLimit::Bytes),
-    };
-    limit.ok_or_else(|| value.key().invalid("expected a share such as \"80%\" or a size such as \"8 GiB\""))
+impl LimitsFile {
+    fn of(settings: &Settings) -> Self {
+        Self {
+            queued_tasks: Count(settings.queued_tasks),
+            queued_bytes: Bytes(Count(settings.queued_bytes)),
+            device_memory: Memory(settings.device_memory),
+            pooled_bytes: Bytes(Count(settings.pooled_bytes)),
+            device_timeout: Timeout(settings.device_timeout),
+            host_threads: unless_unlimited(settings.host_threads),
+        }
+    }
 }
 
-fn duration(value: &Value<'_>) -> Result<Duration, InputError> {
-    let duration = match value.text() {
-        Ok(text) => humantime::parse_duration(text).ok(),
-        Err(_) => Duration::try_from_secs_f64(value.number()?).ok(),
-    };
-    duration.ok_or_else(|| value.key().invalid("expected seconds, or a time such as \"90s\""))
+impl Default for LimitsFile {
+    fn default() -> Self {
+        Self::of(&Settings::default())
+    }
+}
+
+/// A file says that there is no limit by leaving the key out.
+fn unless_unlimited(limit: u64) -> Option<Count> {
+    (limit != u64::MAX).then_some(Count(limit))
 }

@@ -1,10 +1,15 @@
+//! [`Policy`] and [`Rule`], as users build them.
+
 use std::sync::Arc;
 
-use super::{no_device, strings};
-use crate::{Device, DeviceSet};
-use clotilla_input::{Document, InputError, Key, choose};
+use clotilla_input::{Document, InputError, Key};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+use super::device_words::strings;
+
+/// The way in which a [`Policy`] chooses a device: its `kind` in a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "policy", rename_all = "kebab-case")]
 pub(crate) enum Strategy {
     #[default]
     EarliestFinish,
@@ -15,32 +20,22 @@ pub(crate) enum Strategy {
 }
 
 impl Strategy {
-    pub(super) const ALL: [Self; 5] =
-        [Self::EarliestFinish, Self::RoundRobin, Self::LeastLoaded, Self::Locality, Self::Weighted];
-
     /// Whether it decides by measured costs.
     pub(crate) fn learns(self) -> bool {
         matches!(self, Self::EarliestFinish | Self::Locality)
     }
-
-    pub(super) fn word(self) -> &'static str {
-        match self {
-            Self::EarliestFinish => "earliest-finish",
-            Self::RoundRobin => "round-robin",
-            Self::LeastLoaded => "least-loaded",
-            Self::Locality => "locality",
-            Self::Weighted => "weighted",
-        }
-    }
 }
 
 /// How work is shared among devices, with the rules that narrow where a task may run.
+///
+/// It is `Serialize` and `Deserialize` with the keys `kind`, `weights` and `rules`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Policy {
     pub(super) strategy: Strategy,
     pub(super) weights: Vec<(String, f64)>,
     pub(super) rules: Vec<Rule>,
+    /// The file that it came from, to place errors that show only once the devices are known.
     pub(super) source: Option<Arc<Document>>,
 }
 
@@ -79,11 +74,12 @@ impl Policy {
         self
     }
 
-    pub(super) fn check(&self) -> Result<(), InputError> {
+    /// Refuses weights and rules that are out of range. `section` is the table that holds `weights`.
+    pub(super) fn check(&self, section: &Key) -> Result<(), InputError> {
         for (word, weight) in &self.weights {
             if !(*weight > 0.0 && weight.is_finite()) {
                 let message = format!("a weight must be a finite number above zero, not {weight}");
-                return Err(Key::of(&["policy", "weights", word]).invalid(message));
+                return Err(section.at("weights").at(word).invalid(message));
             }
         }
         match self.rules.iter().position(|rule| rule.min_size > rule.max_size) {
@@ -100,7 +96,7 @@ pub struct Rule {
     pub(super) task: Option<String>,
     pub(super) min_size: u64,
     pub(super) max_size: u64,
-    devices: Vec<String>,
+    pub(super) devices: Vec<String>,
 }
 
 impl Rule {
@@ -125,48 +121,5 @@ impl Rule {
     pub fn max_size(mut self, size: u64) -> Self {
         self.max_size = size;
         self
-    }
-}
-
-/// A [`Policy`] that has been checked against a scheduler's devices and task names.
-#[derive(Clone, Debug)]
-pub struct Routing {
-    pub(crate) strategy: Strategy,
-    pub(crate) weights: Vec<f64>,
-    rules: Vec<(Rule, DeviceSet)>,
-}
-
-impl Routing {
-    /// # Errors
-    /// If a weight is out of range, or a rule names an unknown task or leaves no device.
-    pub fn new(policy: &Policy, devices: &[Device], tasks: &[&str]) -> Result<Self, InputError> {
-        let resolve = |(index, rule): (usize, &Rule)| {
-            let (key, mut rule) = (Key::of(&["rules"]).item(index), rule.clone());
-            if let Some(name) = &mut rule.task {
-                *name = tasks[choose(&key.at("task"), "task", name, tasks)?].into();
-            }
-            match DeviceSet::named(devices, &rule.devices) {
-                set if set.is_empty() => Err(no_device(&key.at("devices"), &rule.devices, devices)),
-                set => Ok((rule, set)),
-            }
-        };
-        let rules = policy.check().and_then(|()| policy.rules.iter().enumerate().map(resolve).collect());
-        let rules = rules.map_err(|error| match &policy.source {
-            Some(source) => source.locate(error),
-            None => error,
-        })?;
-        let weight = |device: &Device| {
-            policy.weights.iter().find(|(word, _)| device.answers_to(word)).map_or(1.0, |&(_, weight)| weight)
-        };
-        Ok(Self { strategy: policy.strategy, weights: devices.iter().map(weight).collect(), rules })
-    }
-
-    /// Narrows `devices` by the first rule that matches.
-    pub(crate) fn narrow(&self, name: &str, size: u64, devices: DeviceSet) -> DeviceSet {
-        let matches = |rule: &Rule| {
-            rule.task.as_ref().is_none_or(|task| task == name)
-                && (rule.min_size..=rule.max_size).contains(&size)
-        };
-        self.rules.iter().find(|(rule, _)| matches(rule)).map_or(devices, |&(_, set)| devices.and(set))
     }
 }

@@ -10,8 +10,11 @@ mod large;
 mod members;
 mod orders;
 mod rescue;
+mod round_trip;
+mod serde_input;
 mod sizes;
 mod statistics;
+mod suggestions;
 mod summaries;
 
 use std::path::PathBuf;

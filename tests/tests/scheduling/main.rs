@@ -3,6 +3,7 @@
 
 mod admission;
 mod cancellation;
+mod config_serde;
 mod configuration;
 mod drivers;
 mod executors;

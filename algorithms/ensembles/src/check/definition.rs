@@ -3,7 +3,7 @@
 
 use crate::Axis;
 use crate::define::{Points, Settings};
-use clotilla_models::ModelExt;
+use clotilla_models::{DirectionExt, ModelExt};
 
 /// Longer lists are hashed.
 const SHOWN: usize = 16;

@@ -1,12 +1,17 @@
+//! The values of one axis of a grid, or the times to save at.
+
 use std::sync::Arc;
 
 /// A list of numbers: the values that a name takes in a grid, or the times to save at.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis(pub(crate) Points);
 
+/// How an [`Axis`] gives its numbers.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Points {
+    /// The two ends, and how many evenly spaced numbers there are.
     Linear([f64; 2], u64),
+    /// The two ends, and how many numbers with equal ratios there are.
     Geometric([f64; 2], u64),
     Values(Arc<[f64]>),
 }

@@ -1,12 +1,15 @@
+//! The choice of an integration method, for the first attempt and for a rescue.
+
 use std::fmt;
 use std::str::FromStr;
 
-use clotilla_input::{InputError, Key, choose};
-
 use clotilla_core::Precision;
+use clotilla_input::{InputError, Key, choose};
+use serde::{Deserialize, Serialize};
 
 /// How to integrate. Any method can take fixed steps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename = "method", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Method {
     /// Tsitouras's explicit method of order 5: the first to try.

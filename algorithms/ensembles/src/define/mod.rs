@@ -1,4 +1,4 @@
-//! What users write: models and sweeps, with builders or in a file.
+//! What users write: sweeps, with builders, in a file, or through serde.
 
 mod axis;
 pub(crate) mod file;

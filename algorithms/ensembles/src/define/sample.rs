@@ -1,3 +1,7 @@
+//! Samples, and the distributions that their members are drawn from.
+
+use serde::{Deserialize, Serialize};
+
 /// Members that are drawn from distributions.
 ///
 /// A member's values depend only on the seed, its number and the order of the names, so a larger
@@ -12,7 +16,8 @@ pub struct Sample {
 }
 
 /// How a [`Sample`] is drawn.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename = "method", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Sampling {
     /// Sobol's sequence, shifted by the seed. It covers the space more evenly than chance does,
@@ -24,8 +29,7 @@ pub enum Sampling {
 }
 
 impl Sampling {
-    pub(super) const ALL: [Self; 2] = [Self::Sobol, Self::Random];
-
+    /// Its word in a sweep file.
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Sobol => "sobol",
@@ -40,7 +44,7 @@ impl Sample {
         Self { count, method: Sampling::default(), seed: 0, varied: Vec::new() }
     }
 
-    /// How to draw them.
+    /// How to draw the members.
     pub fn method(self, method: Sampling) -> Self {
         Self { method, ..self }
     }
@@ -61,9 +65,11 @@ impl Sample {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Distribution {
     pub(crate) law: Law,
+    /// The two ends, or for a normal distribution the mean and the standard deviation.
     pub(crate) numbers: [f64; 2],
 }
 
+/// The family of a [`Distribution`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Law {
     Uniform,
@@ -72,8 +78,7 @@ pub(crate) enum Law {
 }
 
 impl Law {
-    pub(super) const ALL: [Self; 3] = [Self::Uniform, Self::LogUniform, Self::Normal];
-
+    /// Its key in a sweep file.
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Uniform => "uniform",

@@ -1,3 +1,5 @@
+//! Everything that defines a sweep, whether it came from builders or from a file.
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -6,7 +8,10 @@ use clotilla_models::{EventDefinition, Model};
 
 use super::{Axis, Method, Rescue, Sample};
 
-/// A sweep as it was written.
+/// The absolute tolerance of a sweep that gives none.
+pub(super) const DEFAULT_ATOL: f64 = 1e-9;
+
+/// A sweep as it was written, before any check. `Sweep`'s methods describe the fields of their names.
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     /// The text of its file, if it came from one.
@@ -17,19 +22,28 @@ pub(crate) struct Settings {
     pub(crate) method: Method,
     pub(crate) rtol: f64,
     pub(crate) atol: f64,
+    /// The states that have an absolute tolerance of their own. A state's last entry counts.
     pub(crate) state_atols: Vec<(String, f64)>,
     pub(crate) dt: Option<f64>,
+    /// The longest adaptive step.
+    pub(crate) max_dt: Option<f64>,
     pub(crate) max_steps: u64,
     pub(crate) rescue: Option<Rescue>,
+    /// Parameters and initial states that `Sweep::set` overrides. A name's last entry counts.
     pub(crate) values: Vec<(String, f64)>,
+    /// The varied names of a grid, the slowest first.
     pub(crate) axes: Vec<(String, Axis)>,
     pub(crate) sample: Option<Sample>,
+    /// The varied names of listed members, each with every member's value.
     pub(crate) listed: Vec<(String, Arc<[f64]>)>,
     pub(crate) events: Vec<EventDefinition>,
     pub(crate) save_at: Option<Axis>,
+    /// The name and the expression of each summary.
     pub(crate) summaries: Vec<(String, String)>,
+    /// Whether statistics are asked for, as a file does with `[statistics]`.
     pub(crate) reports_statistics: bool,
     pub(crate) statistics_at_saved: bool,
+    /// The state or summary that each histogram counts, its range, and its number of bins.
     pub(crate) histograms: Vec<(String, Range<f64>, u64)>,
 }
 
@@ -42,9 +56,10 @@ impl Settings {
             precision,
             method: Method::default(),
             rtol: 1e-6,
-            atol: 1e-9,
+            atol: DEFAULT_ATOL,
             state_atols: Vec::new(),
             dt: None,
+            max_dt: None,
             max_steps: 100_000,
             rescue: None,
             values: Vec::new(),

@@ -1,0 +1,85 @@
+//! The keys of the sweep file, which serde reads and writes too.
+//!
+//! Each section is a struct with a field for each key, and a conversion from and to [`Settings`]. Only
+//! the shape is checked here. What the values mean is checked later, as it is for builders.
+
+mod axis;
+mod output;
+mod sample;
+mod solve;
+
+use clotilla_core::Precision;
+use clotilla_input::{InputError, Joined, Key, Named, Number, Tree};
+use clotilla_models::{EventFile, Model, ModelExt, ModelFile};
+use serde::{Deserialize, Serialize, Serializer};
+
+use self::axis::AxisFile;
+use self::output::{OutputFile, StatisticsFile};
+use self::sample::SampleFile;
+use self::solve::SolveFile;
+use super::Settings;
+
+/// The sections of a sweep file, other than those of its model.
+#[derive(Serialize, Deserialize)]
+struct SweepFile {
+    solve: SolveFile,
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    sweep: Named<AxisFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sample: Option<SampleFile>,
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    members: Named<Vec<Number>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    events: Vec<EventFile>,
+    #[serde(default, skip_serializing_if = "OutputFile::is_empty")]
+    output: OutputFile,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    statistics: Option<StatisticsFile>,
+}
+
+/// Reads a sweep. `source` is the text of its file, if it has one. If a precision is `wanted`, it is the
+/// default, and the other one is refused.
+pub(crate) fn read(
+    tree: Tree,
+    source: Option<&str>,
+    wanted: Option<Precision>,
+) -> Result<Settings, InputError> {
+    let (model, sections) = tree.split::<ModelFile, SweepFile>()?;
+    let model = Model::read(model)?;
+    let SweepFile { solve, sweep, sample, members, events, output, statistics } = sections.read()?;
+    let mut settings = solve.into_settings(model, wanted)?;
+    settings.source = source.map(Into::into);
+    for (name, axis) in sweep.0 {
+        let axis = axis.into_axis(&Key::of(&["sweep", &name]))?;
+        settings.axes.push((name, axis));
+    }
+    settings.sample = sample.map(SampleFile::into_sample);
+    settings.listed = members.into_entries(|column| Number::values(&column));
+    settings.events = events.into_iter().map(Into::into).collect();
+    output.apply(&mut settings)?;
+    if let Some(statistics) = statistics {
+        statistics.apply(&mut settings);
+    }
+    Ok(settings)
+}
+
+/// Serialises `settings`, which must have passed their checks, with the keys of a sweep file.
+pub(crate) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
+    let model = settings.model.file().with_values(&settings.values);
+    let sections = SweepFile {
+        solve: SolveFile::of(settings),
+        sweep: Named::from_entries(&settings.axes, AxisFile::of),
+        sample: settings.sample.as_ref().map(SampleFile::of),
+        members: Named::from_entries(&settings.listed, |column| Number::list(column)),
+        events: settings.events.iter().cloned().map(Into::into).collect(),
+        output: OutputFile::of(settings),
+        statistics: settings.reports_statistics.then(|| StatisticsFile::of(settings)),
+    };
+    model
+        .key_order()
+        .with("sweep", Some(&sections.sweep))
+        .with("sample.vary", sections.sample.as_ref().map(|sample| &sample.vary))
+        .with("members", Some(&sections.members))
+        .with("output.summaries", Some(&sections.output.summaries))
+        .serialize_after(Joined { first: model, second: sections }, serializer)
+}

@@ -1,0 +1,78 @@
+//! `[output]` and `[statistics]` in a sweep file.
+
+use clotilla_input::{Count, InputError, Key, Named, Pair};
+use serde::{Deserialize, Serialize};
+
+use super::axis::AxisFile;
+use crate::define::Settings;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct OutputFile {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    save_at: Option<AxisFile>,
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(super) summaries: Named<String>,
+}
+
+impl OutputFile {
+    pub(super) fn of(settings: &Settings) -> Self {
+        Self {
+            save_at: settings.save_at.as_ref().map(AxisFile::of),
+            summaries: Named(settings.summaries.clone()),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        let Self { save_at, summaries } = self;
+        save_at.is_none() && summaries.is_empty()
+    }
+
+    pub(super) fn apply(self, settings: &mut Settings) -> Result<(), InputError> {
+        let key = Key::of(&["output", "save_at"]);
+        settings.save_at = self.save_at.map(|times| times.into_axis(&key)).transpose()?;
+        settings.summaries = self.summaries.0;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StatisticsFile {
+    #[serde(default)]
+    at: StatisticsTimes,
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    histograms: Named<HistogramFile>,
+}
+
+/// The times that statistics cover.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "time", rename_all = "snake_case")]
+enum StatisticsTimes {
+    #[default]
+    End,
+    /// Each saved time, as well as the end.
+    Saved,
+}
+
+#[derive(Serialize, Deserialize)]
+struct HistogramFile {
+    range: Pair,
+    bins: Count,
+}
+
+impl StatisticsFile {
+    pub(super) fn of(settings: &Settings) -> Self {
+        let histograms = settings.histograms.iter().map(|(name, range, bins)| {
+            (name.clone(), HistogramFile { range: Pair([range.start, range.end]), bins: Count(*bins) })
+        });
+        let at = if settings.statistics_at_saved { StatisticsTimes::Saved } else { StatisticsTimes::End };
+        Self { at, histograms: Named(histograms.collect()) }
+    }
+
+    pub(super) fn apply(self, settings: &mut Settings) {
+        settings.reports_statistics = true;
+        settings.statistics_at_saved = self.at == StatisticsTimes::Saved;
+        for (name, HistogramFile { range: Pair([low, high]), bins }) in self.histograms.0 {
+            settings.histograms.push((name, low..high, bins.0));
+        }
+    }
+}
