@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use clotilla_codegen::expr::{Id, Input, Parsed, is_name};
-use clotilla_input::{InputError, InputErrorKind, Key, Number, suggestion, within};
+use clotilla_input::{InputError, InputErrorKind, Key, Number, Tree, suggestion, within};
 
 use crate::file::{ModelFile, TableFile};
 use crate::formula::NumberOrText;
@@ -69,13 +69,20 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
     Ok(model)
 }
 
+/// Refuses an equation whose name is no state's. This runs before the values are read: where a section's
+/// heading was forgotten, its keys land in `[equations]`, and their names tell more than their types.
+pub(crate) fn equation_names(tree: &Tree) -> Result<(), InputError> {
+    let (Some(states), Some(equations)) = (tree.names("states"), tree.names("equations")) else {
+        return Ok(());
+    };
+    let known: HashSet<_> = states.iter().collect();
+    let Some(name) = equations.iter().find(|name| !known.contains(name)) else { return Ok(()) };
+    let message = format!("`{name}` is not a state{}", suggestion(name, states));
+    Err(Key::of(&["equations", name]).name().error(InputErrorKind::Unknown, message))
+}
+
 /// Each state's entry under `[equations]`, in the order of the states.
 fn derivatives(file: &ModelFile) -> Result<Vec<&NumberOrText>, InputError> {
-    let states: HashSet<_> = file.states.names().collect();
-    if let Some(name) = file.equations.names().find(|name| !states.contains(name)) {
-        let message = format!("`{name}` is not a state{}", suggestion(name, file.states.names()));
-        return Err(Key::of(&["equations", name]).name().error(InputErrorKind::Unknown, message));
-    }
     let by_state: HashMap<_, _> = file.equations.iter().map(|(name, rate)| (name.as_str(), rate)).collect();
     let missing = |name| {
         let message = format!("the state `{name}` has no equation under [equations]");

@@ -73,6 +73,7 @@ pub trait ModelExt: Sized {
 
 impl ModelExt for Model {
     fn read(tree: Tree) -> Result<Self, InputError> {
+        check::equation_names(&tree)?;
         Self::new(tree.read()?)
     }
 

@@ -15,6 +15,7 @@ use self::field_names::field_names;
 use self::node::Node;
 use self::reader::match_fields;
 use crate::InputError;
+use crate::spelling::same_word;
 
 /// The values of a file, or of the input of a serde format. It knows no path, so whatever is read from
 /// it alone cannot open a file.
@@ -54,6 +55,12 @@ impl Tree {
     /// With the key of the value at fault.
     pub fn read<T: DeserializeOwned>(self) -> Result<T, InputError> {
         reader::read(&self.0)
+    }
+
+    /// The keys of the top-level table `section`, if there is such a table.
+    pub fn names(&self, section: &str) -> Option<Vec<&str>> {
+        let (_, table) = self.0.entries().ok()?.iter().find(|(name, _)| same_word(name, section))?;
+        Some(table.entries().ok()?.iter().map(|(name, _)| &**name).collect())
     }
 
     /// Divides the top-level keys into those of the struct `A` and those of the struct `B`.

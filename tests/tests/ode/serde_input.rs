@@ -39,6 +39,7 @@ fn a_mistake_is_refused_with_its_key_and_suggestion() {
         (solve("atol", json!({ "y": [] })), "solve.atol.y: ", "expected a number, found a list"),
         (solve("default_atol", json!(1)), "solve.default_atol: ", "a table of `atol` by state"),
         (solve("TIME", json!([0, 2])), "solve.TIME: ", "`time` is given twice"),
+        (json!({ "equations": { "time": [0, 1] } }), "equations.time: ", "`time` is not a state"),
         (json!({ "solve": null }), "", "`solve` is missing"),
         (json!({ "equations": { "y": "-rat * y" } }), "equations.y, at offset 1: ", "did you mean `rate`?"),
         (json!({ "members": { "rat": [1] } }), "members.rat: ", "did you mean `rate`?"),
