@@ -41,6 +41,15 @@ impl Backend {
 }
 
 #[cfg(feature = "testing")]
+impl Backend {
+    /// Makes an OpenCL device report that it has no f64, and fail to build kernels that name `double`, as
+    /// Apple's and Intel's Xe GPUs do. The host is left as it is.
+    pub fn disable_f64(&mut self) {
+        self.capabilities.supports_f64 &= self.opencl.is_none();
+    }
+}
+
+#[cfg(feature = "testing")]
 impl crate::testing::Faults {
     /// Makes these faults apply to the device that `backend` starts.
     pub fn attach(&self, backend: &mut Backend) {

@@ -113,6 +113,8 @@ impl Compiler {
             Ok(source) => Source { options: self.options.clone() + &source.options, ..source },
             Err(error) => return drop(reply.send(Err(error))),
         };
+        #[cfg(feature = "testing")]
+        let source = if self.device.supports_f64 { source } else { source.without_f64() };
         let Some(_permit) = exit::try_enter() else { return };
         #[cfg(unix)]
         let _signals = super::signals::HandlerGuard::new();

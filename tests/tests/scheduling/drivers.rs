@@ -70,7 +70,7 @@ fn a_device_that_does_not_start_is_left_out_unless_it_is_the_only_one() {
 fn a_device_without_f64_runs_f32_and_refuses_f64_by_name() {
     Drivers::Real.run(|| {
         let Rig { scheduler, .. } =
-            Rig::with_backends(Config::default(), |backends| backends[0].capabilities.supports_f64 = false);
+            Rig::with_backends(Config::default(), |backends| backends[0].disable_f64());
         let device = scheduler.devices()[0].id();
         assert_eq!(block_on(scheduler.submit(f32_product()).device(device)), Ok(vec![3.0; 3]));
         let (_, source) = scheduler.kernels(&f32_product()).unwrap().remove(0);
