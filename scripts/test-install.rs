@@ -1,6 +1,9 @@
 //! The program of a new user, which `test-install` builds outside the checkout.
 
-use clotilla::{Axis, Error, Gemv, Matrix, Model, Scheduler, Sweep};
+use std::ops::ControlFlow;
+
+use clotilla::{Axis, Gemv, Matrix, Model, Scheduler, Sweep};
+use clotilla_files::{Error, ResultsReader, ResultsWriter};
 
 fn main() -> Result<(), Error> {
     futures::executor::block_on(async {
@@ -19,6 +22,17 @@ fn main() -> Result<(), Error> {
             assert_eq!(product, [3.0, 7.0]);
             println!("{}: the sweep and the resident product are right", device.id());
         }
+
+        let writer = ResultsWriter::create("decay.parquet").await?;
+        writer.write(&sweep.schema()?, scheduler.stream(sweep)).await?;
+        let mut rows = 0;
+        ResultsReader::open("decay.parquet")?.for_each_row(["k", "y"], |row| {
+            assert!((row[1].as_number().unwrap() - (-row[0].as_number().unwrap()).exp()).abs() < 1e-5);
+            rows += 1;
+            ControlFlow::Continue(())
+        })?;
+        assert_eq!(rows, 101);
+        println!("the Parquet file is right");
         Ok(())
     })
 }

@@ -1,13 +1,12 @@
-//! Why a command did not do its job, and what is printed on the way.
+//! Why a command did not do its job, with the exit status and the message for it.
 
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::Path;
 
 use clotilla::{InputError, Location};
 
 /// Characters of a long line that are shown on either side of a mistake.
-const CONTEXT: usize = 60;
+const EXCERPT_RADIUS: usize = 60;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -16,15 +15,16 @@ pub enum Failure {
     /// The user must change something. Nothing was solved or written.
     #[error("{0}")]
     Input(String),
+    /// The work began and failed, as on a full disk or a lost device.
     #[error("{0}")]
-    Running(String),
+    Runtime(String),
 }
 
 impl Failure {
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::Input(_) => 2,
-            Self::Running(_) => 1,
+            Self::Runtime(_) => 1,
         }
     }
 
@@ -37,8 +37,9 @@ impl Failure {
         Self::Input(format!("cannot write {}: {cause}", path.display()))
     }
 
-    pub fn writing(path: &Path, cause: impl Display) -> Self {
-        Self::Running(Self::unwritable(path, cause).to_string())
+    /// For an output that fails after the work has begun.
+    pub fn write_failed(path: &Path, cause: impl Display) -> Self {
+        Self::Runtime(Self::unwritable(path, cause).to_string())
     }
 }
 
@@ -53,31 +54,28 @@ impl From<clotilla::Error> for Failure {
         match error {
             clotilla::Error::Input(error) => error.into(),
             clotilla::Error::NoDevice { .. } => Self::Input(error.to_string()),
-            _ => Self::Running(error.to_string()),
+            _ => Self::Runtime(error.to_string()),
         }
     }
 }
 
-/// The line, with a mark under the mistake.
+impl From<clotilla_files::Error> for Failure {
+    fn from(error: clotilla_files::Error) -> Self {
+        use clotilla_files::Error;
+        match error {
+            Error::Sweep(error) => error.into(),
+            Error::Write { .. } | Error::ColumnMismatch => Self::Runtime(error.to_string()),
+            Error::Incomplete { .. } => Self::Input(format!("{error}\nRun the sweep again to finish it.")),
+            _ => Self::Input(error.to_string()),
+        }
+    }
+}
+
+/// The line of the input, with a mark under the mistake.
 fn excerpt(location: &Location) -> String {
-    let skipped = (location.column() - 1).saturating_sub(CONTEXT);
-    let shown = location.text().chars().skip(skipped).take(2 * CONTEXT);
+    let skipped = (location.column() - 1).saturating_sub(EXCERPT_RADIUS);
+    let shown = location.text().chars().skip(skipped).take(2 * EXCERPT_RADIUS);
     let text: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
     let (line, column) = (location.line().to_string(), location.column() - skipped);
     format!("\n {line} | {text}\n {:1$} | {2:>column$}", "", line.len(), '^')
-}
-
-/// Prints a line of the result. A reader that has gone, such as `head`, is no failure.
-pub fn print(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::Running(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Prints a line that is not part of the result.
-pub fn tell(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
 }

@@ -1,26 +1,26 @@
-//! The `clotilla` command: files in, files out. It uses only the library's public API.
+//! The `clotilla` command: files in, files out. It uses only the libraries' public API.
 #![forbid(unsafe_code)]
 
-mod common;
+mod console;
 mod devices;
 mod export;
 mod failure;
-mod layout;
+mod format;
 mod new;
+mod options;
 mod plot;
-mod run_directory;
+mod signals;
 mod slurm;
 mod solve;
+mod source;
 mod sweep;
-mod table;
 mod trace;
-mod whole;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use common::Common;
 use failure::{Failure, Result};
+use options::GlobalOptions;
 
 /// Run parameter sweeps of ODE models on every compute device in a machine
 #[derive(Parser)]
@@ -30,7 +30,7 @@ struct Arguments {
     command: Command,
 
     #[command(flatten)]
-    common: Common,
+    options: GlobalOptions,
 }
 
 #[derive(clap::Subcommand)]
@@ -60,25 +60,26 @@ fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            failure::tell(format_args!("error: {failure}"));
+            console::print_message(format_args!("error: {failure}"));
             failure.exit_status().into()
         }
     }
 }
 
-fn run(Arguments { command, common }: Arguments) -> Result<()> {
-    whole::remove_on_signal().map_err(|error| Failure::Running(format!("cannot handle signals: {error}")))?;
-    common.start_threads()?;
-    let tracer = trace::Tracer::install(common.trace.as_deref())?;
+fn run(Arguments { command, options }: Arguments) -> Result<()> {
+    signals::install_handler()
+        .map_err(|error| Failure::Runtime(format!("cannot handle signals: {error}")))?;
+    options.start_encoder_pool()?;
+    let tracer = trace::Tracer::install(options.trace.as_deref())?;
     let result = futures::executor::block_on(async {
         match command {
-            Command::Devices => devices::run(&common).await,
-            Command::Solve(arguments) => solve::run(&arguments, &common).await,
-            Command::New(arguments) => new::run(&arguments, &common),
-            Command::Sweep(arguments) => sweep::run(&arguments, &common).await,
-            Command::Slurm(arguments) => slurm::run(&arguments, &common),
-            Command::Export(arguments) => export::run(arguments, &common).await,
-            Command::Plot(arguments) => plot::run(&arguments, &common),
+            Command::Devices => devices::run(&options).await,
+            Command::Solve(arguments) => solve::run(&arguments, &options).await,
+            Command::New(arguments) => new::run(&arguments, &options),
+            Command::Sweep(arguments) => sweep::run(&arguments, &options).await,
+            Command::Slurm(arguments) => slurm::run(&arguments, &options).await,
+            Command::Export(arguments) => export::run(&arguments, &options).await,
+            Command::Plot(arguments) => plot::run(&arguments, &options),
             Command::Completions { shell } => completions(shell),
         }
     });
@@ -88,8 +89,8 @@ fn run(Arguments { command, common }: Arguments) -> Result<()> {
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<()> {
-    // Not straight to standard output, where a failed write would be a panic.
+    // The script is buffered, because `generate` panics if a write fails.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "clotilla", &mut script);
-    failure::print(String::from_utf8_lossy(&script).trim_end())
+    console::print_result(String::from_utf8_lossy(&script).trim_end())
 }

@@ -1,13 +1,14 @@
-//! `clotilla new`.
+//! `clotilla new`: a commented sweep file to start from.
 
 use std::io::Write;
 use std::path::PathBuf;
 
+use clotilla_files::AtomicFile;
 use serde_json::json;
 
-use crate::common::Common;
-use crate::failure::{Failure, Result, print};
-use crate::whole::Whole;
+use crate::console::print_result;
+use crate::failure::{Failure, Result};
+use crate::options::GlobalOptions;
 
 const TEMPLATE: &str = include_str!("new.toml");
 
@@ -17,17 +18,17 @@ pub struct Arguments {
     file: PathBuf,
 }
 
-pub fn run(Arguments { file }: &Arguments, common: &Common) -> Result<()> {
+pub fn run(Arguments { file }: &Arguments, options: &GlobalOptions) -> Result<()> {
     if file.symlink_metadata().is_ok() {
         return Err(Failure::unwritable(file, "it exists already"));
     }
-    let mut whole = Whole::output(file)?;
-    let written = whole.write_all(TEMPLATE.as_bytes()).and_then(|()| whole.finish_new());
-    written.map_err(|error| Failure::writing(file, error))?;
+    let mut output = AtomicFile::create(file)?;
+    output.write_all(TEMPLATE.as_bytes()).map_err(|error| Failure::write_failed(file, error))?;
+    output.commit_new()?;
     let name = file.to_string_lossy();
-    if common.json {
-        return print(json!({"file": name}));
+    if options.json {
+        return print_result(json!({"file": name}));
     }
-    let word = shlex::try_quote(&name).unwrap_or_default();
-    print(format_args!("Wrote {name}. Solve it with: clotilla sweep {word}"))
+    let quoted = shlex::try_quote(&name).unwrap_or_default();
+    print_result(format_args!("Wrote {name}. Solve it with: clotilla sweep {quoted}"))
 }

@@ -4,13 +4,13 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clotilla::{Config, Scheduler, Task};
-use futures::channel::oneshot;
 
-use crate::failure::{Failure, Result, print, tell};
+use crate::console::{print_message, print_result};
+use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
-pub struct Common {
+pub struct GlobalOptions {
     /// Read devices, policy and limits from this TOML file
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -40,7 +40,8 @@ pub struct Common {
     pub show_kernels: bool,
 }
 
-impl Common {
+impl GlobalOptions {
+    /// The configuration file's settings, with those of the other flags on top.
     pub fn config(&self) -> Result<Config> {
         let mut config = self.config.as_ref().map(Config::from_path).transpose()?.unwrap_or_default();
         if !self.devices.is_empty() {
@@ -53,45 +54,31 @@ impl Common {
         Ok(config.exclude(&self.excluded))
     }
 
-    pub async fn start(&self) -> Result<Scheduler> {
+    pub async fn start_scheduler(&self) -> Result<Scheduler> {
         Ok(Scheduler::builder().config(self.config()?).start().await?)
     }
 
-    /// Starts a scheduler, and tells what the user should know before it runs `task`.
-    pub async fn start_for(&self, task: &impl Task) -> Result<Scheduler> {
-        let scheduler = self.start().await?;
+    /// Starts a scheduler, and prints what the user should know before it runs `task`.
+    pub async fn start_scheduler_for(&self, task: &impl Task) -> Result<Scheduler> {
+        let scheduler = self.start_scheduler().await?;
         // Having no driver at all is ordinary. Losing a device that is there is not.
         for problem in scheduler.problems().iter().filter(|problem| problem.device().is_some()) {
-            tell(format_args!("warning: {problem}"));
+            print_message(format_args!("warning: {problem}"));
         }
         if self.show_kernels {
             for (device, code) in scheduler.kernels(task)? {
                 let listing = format!("// {} ({})\n{code}", device.id(), device.name());
-                if self.json { tell(listing) } else { print(listing)? }
+                if self.json { print_message(listing) } else { print_result(listing)? }
             }
         }
         Ok(scheduler)
     }
 
-    /// Sizes the pool of [`in_parallel`].
-    pub fn start_threads(&self) -> Result<()> {
+    /// Sizes the thread pool that encodes results.
+    pub fn start_encoder_pool(&self) -> Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = self.threads.map_or(cores, |threads| cores.min(threads.get() as usize));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
-        pool.build_global().map_err(|error| Failure::Running(format!("cannot start threads: {error}")))
+        pool.build_global().map_err(|error| Failure::Runtime(format!("cannot start threads: {error}")))
     }
-}
-
-/// Starts `work` on another thread now, and gives the future of its result.
-pub fn in_parallel<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> impl Future<Output = Result<T>> {
-    let (sender, receiver) = oneshot::channel();
-    rayon::spawn_fifo(move || drop(sender.send(work())));
-    async { receiver.await.unwrap_or_else(|_| Err(Failure::Running("a thread stopped".into()))) }
-}
-
-/// How many calls of [`in_parallel`] to keep under way, so that no thread waits for its next.
-pub fn parallel_depth() -> usize {
-    rayon::current_num_threads() + 2
 }

@@ -5,20 +5,24 @@ use std::io::Write;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use clotilla_files::{RunDirectory, RunStatus, Shard};
 use serde_json::json;
 
-use crate::common::Common;
-use crate::failure::{Failure, Result, print, tell};
-use crate::layout::count;
-use crate::run_directory::{RunDirectory, Shard};
-use crate::sweep::{Destination, Source, Study};
+use crate::console::{print_message, print_result};
+use crate::failure::{Failure, Result};
+use crate::format::pluralize;
+use crate::options::GlobalOptions;
+use crate::source::SweepSource;
+use crate::sweep::Destination;
 
 /// Where the jobs' logs go, inside the run directory.
 const LOGS: &str = "_slurm";
 
+/// The start of a job's script, which keeps it to its allocation.
+///
 /// Slurm hides the GPUs that it gave to other jobs only from a job that has some itself, and binds
 /// a job to its cores only where it is set up to.
-const KEEP_TO_THE_ALLOCATION: &str = r#"set -eu
+const PREAMBLE: &str = r#"set -eu
 
 # Use only the cores and GPUs that Slurm gave this job.
 cores=${SLURM_CPUS_PER_TASK:-${SLURM_CPUS_ON_NODE:-1}}
@@ -30,7 +34,7 @@ set --
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: SweepSource,
 
     /// The run directory, which every node must be able to reach
     #[arg(long, value_name = "DIR")]
@@ -49,77 +53,76 @@ pub struct Arguments {
     sbatch: Vec<OsString>,
 }
 
-pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
+pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
     let Arguments { source, out, jobs, dry_run, .. } = arguments;
-    if Destination::of(out)? != Destination::Directory {
+    if Destination::of(out)? != Destination::RunDirectory {
         return Err(Failure::unwritable(out, "jobs need a run directory, whose name has no extension"));
-    } else if common.trace.is_some() || common.threads.is_some() {
+    } else if options.trace.is_some() || options.threads.is_some() {
         return Err(Failure::Input(
             "--trace and --threads do not apply to slurm; give sbatch --cpus-per-task".into(),
         ));
     }
     // Mistakes show now, and not after hours in the queue.
-    let (_, manifest) = (common.config()?, Study::load(source)?.manifest());
-    let (parts, finished) = if *dry_run && !RunDirectory::exists_at(out) {
-        (manifest.parts(), Default::default())
+    let (_config, (_sweep, schema)) = (options.config()?, source.load()?);
+    let status = if *dry_run && !RunDirectory::exists_at(out) {
+        RunStatus::not_started(&schema)
     } else {
-        let directory = RunDirectory::begin(out, &manifest)?;
-        (directory.manifest.parts(), directory.finished()?)
+        RunDirectory::open_or_create(out, &schema).await?.status().await?
     };
+    let parts = status.part_count();
     if *jobs > parts {
-        tell(format_args!(
+        print_message(format_args!(
             "warning: the run has {}, so no more jobs than that are submitted",
-            count(parts, "part")
+            pluralize(parts, "part")
         ));
     }
-    let has_work = |&index: &u64| {
-        Shard { index, count: *jobs }
-            .blocks(parts)
-            .into_iter()
-            .flatten()
-            .any(|part| !finished.contains(&part))
-    };
+    let has_work =
+        |&index: &u64| Shard::new(index, *jobs).is_some_and(|shard| !status.is_shard_complete(shard));
     let shards: Vec<u64> = (0..*jobs).filter(has_work).collect();
     if shards.is_empty() {
         let done = format!("{} is complete, so there is nothing to submit", out.display());
-        return if common.json { print(json!({"job": null, "shards": shards})) } else { print(done) };
+        return if options.json {
+            print_result(json!({"job": null, "shards": shards}))
+        } else {
+            print_result(done)
+        };
     }
 
-    let script = script(arguments, common, &shards)?;
-    match (dry_run, common.json) {
-        (true, true) => print(json!({"job": null, "shards": shards, "script": script})),
-        (true, false) => print(script.trim_end()),
-        (false, true) => print(json!({"job": submit(arguments, &script)?, "shards": shards})),
-        (false, false) => print(format_args!(
+    let script = script(arguments, options, &shards)?;
+    match (dry_run, options.json) {
+        (true, true) => print_result(json!({"job": null, "shards": shards, "script": script})),
+        (true, false) => print_result(script.trim_end()),
+        (false, true) => print_result(json!({"job": submit(arguments, &script)?, "shards": shards})),
+        (false, false) => print_result(format_args!(
             "Submitted job array {}, with {}. Its logs go to {}.\nIf any job is lost, run the same command again.",
             submit(arguments, &script)?,
-            count(shards.len() as u64, "job"),
+            pluralize(shards.len() as u64, "job"),
             out.join(LOGS).display(),
         )),
     }
 }
 
-fn script(arguments: &Arguments, common: &Common, shards: &[u64]) -> Result<String> {
+fn script(arguments: &Arguments, options: &GlobalOptions, shards: &[u64]) -> Result<String> {
     let program = std::env::current_exe()
-        .map_err(|error| Failure::Running(format!("cannot find this program: {error}")))?;
+        .map_err(|error| Failure::Runtime(format!("cannot find this program: {error}")))?;
     let mut words = vec![quoted_path(&program)?, "sweep".into(), quoted_path(&arguments.source.file)?];
-    let files = [("members", arguments.source.members.as_ref()), ("config", common.config.as_ref())];
+    let files = [("members", arguments.source.members.as_ref()), ("config", options.config.as_ref())];
     for (flag, path) in files.into_iter().filter_map(|(flag, path)| Some((flag, path?))) {
         words.push(format!("--{flag} {}", quoted_path(path)?));
     }
-    for (flag, devices) in [("device", &common.devices), ("exclude", &common.excluded)] {
+    for (flag, devices) in [("device", &options.devices), ("exclude", &options.excluded)] {
         for word in devices {
             words.push(format!("--{flag}={}", quoted(word.as_ref())?));
         }
     }
-    // The slash keeps it a directory whatever its name.
+    // A final slash makes `--out` a run directory whatever its name.
     let (command, out) = (words.join(" "), quoted_path(&arguments.out.join(""))?);
     let span = |run: &[u64]| {
         if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() }
     };
     let array = shards.chunk_by(|a, b| a + 1 == *b).map(span).collect::<Vec<_>>().join(",");
     Ok(format!(
-        "#!/bin/sh\n#SBATCH --job-name=clotilla\n#SBATCH --array={array}\n{KEEP_TO_THE_ALLOCATION}\n\
+        "#!/bin/sh\n#SBATCH --job-name=clotilla\n#SBATCH --array={array}\n{PREAMBLE}\n\
          exec {command} \\\n    --out {out} --shard \"$SLURM_ARRAY_TASK_ID/{}\" --threads \"$cores\" \"$@\"\n",
         arguments.jobs,
     ))
@@ -140,7 +143,7 @@ fn quoted_path(path: &Path) -> Result<String> {
     quoted(absolute(path)?.as_os_str())
 }
 
-/// Returns the job's number.
+/// Gives `script` to `sbatch`, and returns the job's number.
 fn submit(arguments: &Arguments, script: &str) -> Result<String> {
     let logs = absolute(&arguments.out.join(LOGS))?;
     std::fs::create_dir_all(&logs).map_err(|error| Failure::unwritable(&logs, error))?;
@@ -148,19 +151,19 @@ fn submit(arguments: &Arguments, script: &str) -> Result<String> {
     // In a log's name `%` is a pattern, and a backslash, which has no escape, turns patterns off.
     match logs.to_string_lossy() {
         logs if logs.contains('\\') => {
-            tell("warning: Slurm cannot log to a path with a backslash, and logs here instead")
+            print_message("warning: Slurm cannot log to a path with a backslash, and logs here instead")
         }
         logs => _ = sbatch.arg(format!("--output={}/%A_%a.log", logs.replace('%', "%%"))),
     }
     sbatch.arg("--parsable").args(&arguments.sbatch).stdin(Stdio::piped()).stdout(Stdio::piped());
     let output = sbatch.spawn().and_then(|mut child| {
-        // If it has refused its arguments without reading, its status tells.
+        // The write fails if sbatch refuses its arguments first, and its exit status reports that.
         let _ = child.stdin.take().map(|mut input| input.write_all(script.as_bytes()));
         child.wait_with_output()
     });
-    let output = output.map_err(|error| Failure::Running(format!("cannot run sbatch: {error}")))?;
+    let output = output.map_err(|error| Failure::Runtime(format!("cannot run sbatch: {error}")))?;
     if !output.status.success() {
-        return Err(Failure::Running(format!("sbatch did not take the job ({})", output.status)));
+        return Err(Failure::Runtime(format!("sbatch did not take the job ({})", output.status)));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().split(';').next().unwrap_or_default().into())
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use clotilla_files::AtomicFile;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tracing::field::{Field, Visit};
@@ -16,31 +17,35 @@ use tracing::{Event, Level, Metadata};
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::{Layer, Registry};
 
-use crate::failure::{Failure, Result, tell};
-use crate::whole::Whole;
+use crate::console::print_message;
+use crate::failure::{Failure, Result};
 
-/// Receives everything that is traced in this process.
+/// Receives everything that is traced in this process. It has a timeline only with `--trace`, and only
+/// until it is finished.
 #[derive(Clone)]
 pub struct Tracer(Option<Arc<Mutex<Option<Timeline>>>>);
 
 struct Timeline {
     path: PathBuf,
-    file: BufWriter<Whole>,
+    file: BufWriter<AtomicFile>,
+    /// The first error in writing `file`, after which nothing more is written.
     written: io::Result<()>,
     start: Instant,
-    /// Spans on one row must nest, so each track has as many rows as it has spans open at once.
+    /// For each track (a device, or else a span's name), its rows with no open span. Spans on one row
+    /// must nest, so a track has as many rows as it has had spans open at once.
     free_rows: HashMap<String, Vec<usize>>,
-    rows: usize,
+    row_count: usize,
 }
 
 /// A span that has not closed.
-struct Open {
+struct OpenSpan {
     fields: Fields,
     track: String,
     row: usize,
     start: Instant,
 }
 
+/// The fields of a span or an event, as JSON.
 #[derive(Default)]
 struct Fields(Map<String, Value>);
 
@@ -67,7 +72,7 @@ impl Tracer {
         let timeline = timeline.map(Timeline::create).transpose()?;
         let tracer = Self(timeline.map(|timeline| Arc::new(Mutex::new(Some(timeline)))));
         tracing::subscriber::set_global_default(Registry::default().with(tracer.clone()))
-            .map_err(|error| Failure::Running(error.to_string()))?;
+            .map_err(|error| Failure::Runtime(error.to_string()))?;
         Ok(tracer)
     }
 
@@ -75,9 +80,8 @@ impl Tracer {
     pub fn finish(&self, keep: bool) -> Result<()> {
         let timeline = self.0.as_ref().and_then(|timeline| timeline.lock().take()).filter(|_| keep);
         let Some(Timeline { path, mut file, written, .. }) = timeline else { return Ok(()) };
-        let finished =
-            written.and_then(|()| file.write_all(b"\n]}\n")).and_then(|()| file.into_inner()?.finish());
-        finished.map_err(|error| Failure::writing(&path, error))
+        let ended = written.and_then(|()| file.write_all(b"\n]}\n")).and_then(|()| Ok(file.into_inner()?));
+        Ok(ended.map_err(|error| Failure::write_failed(&path, error))?.commit()?)
     }
 
     fn with_timeline(&self, change: impl FnOnce(&mut Timeline)) {
@@ -87,7 +91,7 @@ impl Tracer {
 
 impl Timeline {
     fn create(path: &Path) -> Result<Self> {
-        let mut file = BufWriter::new(Whole::output(path)?);
+        let mut file = BufWriter::new(AtomicFile::create(path)?);
         let name = json!({"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "clotilla"}});
         let written = write!(file, "{{\"traceEvents\": [\n{name}");
         Ok(Self {
@@ -96,7 +100,7 @@ impl Timeline {
             written,
             start: Instant::now(),
             free_rows: HashMap::new(),
-            rows: 0,
+            row_count: 0,
         })
     }
 
@@ -108,9 +112,9 @@ impl Timeline {
 
     fn take_row(&mut self, track: &str) -> usize {
         self.free_rows.get_mut(track).and_then(Vec::pop).unwrap_or_else(|| {
-            self.rows += 1;
-            self.push(&json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": self.rows, "args": {"name": track}}));
-            self.rows
+            self.row_count += 1;
+            self.push(&json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": self.row_count, "args": {"name": track}}));
+            self.row_count
         })
     }
 
@@ -129,7 +133,7 @@ impl Layer<Registry> for Tracer {
         event.record(&mut fields);
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let parts: Vec<_> = fields.0.values().map(text).collect();
-        tell(format_args!("warning: {}", parts.join(": ")));
+        print_message(format_args!("warning: {}", parts.join(": ")));
         self.with_timeline(|timeline| {
             let at = timeline.microseconds(Instant::now());
             timeline.push(
@@ -145,18 +149,21 @@ impl Layer<Registry> for Tracer {
         let track = fields.0.get("device").and_then(Value::as_str).unwrap_or(span.name()).to_owned();
         self.with_timeline(|timeline| {
             let row = timeline.take_row(&track);
-            span.extensions_mut().insert(Open { fields, track, row, start: Instant::now() });
+            span.extensions_mut().insert(OpenSpan { fields, track, row, start: Instant::now() });
         });
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, Registry>) {
         let Some(span) = context.span(id) else { return };
-        span.extensions_mut().get_mut::<Open>().into_iter().for_each(|open| values.record(&mut open.fields));
+        span.extensions_mut()
+            .get_mut::<OpenSpan>()
+            .into_iter()
+            .for_each(|open| values.record(&mut open.fields));
     }
 
     fn on_close(&self, id: Id, context: Context<'_, Registry>) {
         let Some(span) = context.span(&id) else { return };
-        let Some(Open { fields, track, row, start }) = span.extensions_mut().remove() else { return };
+        let Some(OpenSpan { fields, track, row, start }) = span.extensions_mut().remove() else { return };
         self.with_timeline(|timeline| {
             let (start, end) = (timeline.microseconds(start), timeline.microseconds(Instant::now()));
             timeline.push(&json!({

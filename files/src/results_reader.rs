@@ -1,83 +1,150 @@
-//! Reading the columns of a plot from any form of results, a row at a time.
+//! Reading results back from any of their forms, a row at a time.
 
-use std::collections::BTreeSet;
-use std::fs::File;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Failure, Result, tell};
-use crate::run_directory::{RunDirectory, Stage};
-use crate::table::{Format, csv, parquet};
+use crate::error::{Error, Result, invalid_data, invalid_input};
+#[cfg(feature = "parquet")]
+use crate::run_directory::{PartState, PartStore, RunStatus};
+use crate::table::csv::CsvReader;
+#[cfg(feature = "parquet")]
+use crate::table::parquet::ParquetReader;
+use crate::table::{Format, Value};
 
-enum Form {
-    File(Format),
-    Directory(Box<RunDirectory>, BTreeSet<u64>),
+#[derive(Debug)]
+enum Source {
+    Csv,
+    #[cfg(feature = "parquet")]
+    Parquet,
+    #[cfg(feature = "parquet")]
+    RunDirectory(Box<PartStore>, RunStatus),
 }
 
-pub struct Results {
+/// Stored results: a CSV file, a Parquet file or a run directory. Its methods block.
+///
+/// Rows are streamed, so memory does not depend on their number.
+#[derive(Debug)]
+pub struct ResultsReader {
     path: PathBuf,
-    form: Form,
-    pub names: Vec<String>,
+    source: Source,
+    columns: Vec<String>,
 }
 
-impl Results {
-    pub fn open(path: &Path) -> Result<Self> {
-        let (form, names) = match Format::of(path) {
+impl ResultsReader {
+    /// Opens a run directory, or a file in the format that its extension names.
+    ///
+    /// Of an incomplete run directory, the finished parts are read: see `run_status`.
+    ///
+    /// # Errors
+    /// If `path` cannot be read, or does not hold results.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let (source, columns) = match Format::from_path(path) {
+            #[cfg(feature = "parquet")]
             _ if path.is_dir() => {
-                let directory = RunDirectory::open(path)?;
-                let finished = directory.finished()?;
-                directory
-                    .describe_missing(&finished)
-                    .inspect(|missing| tell(format_args!("warning: {missing}")));
-                let names =
-                    directory.manifest.heading.columns.iter().map(|column| column.name.clone()).collect();
-                (Form::Directory(directory.into(), finished), names)
+                let store = PartStore::open(path)?;
+                let (status, names) =
+                    (store.status()?, store.manifest.metadata.names().map(String::from).collect());
+                (Source::RunDirectory(store.into(), status), names)
             }
-            Some(Format::Csv) => (Form::File(Format::Csv), csv::names(path)?),
-            Some(Format::Parquet) => (Form::File(Format::Parquet), open_parquet(path)?.names()),
+            Some(Format::Csv) => (Source::Csv, CsvReader::open(path)?.names),
+            #[cfg(feature = "parquet")]
+            Some(Format::Parquet) => (Source::Parquet, open_parquet(path)?.names()),
             None => {
-                return Err(Failure::unreadable(path, "it is no .csv file, .parquet file or run directory"));
+                return Err(Error::read(
+                    path,
+                    invalid_input("it is no .csv file, .parquet file or run directory"),
+                ));
             }
         };
-        Ok(Self { path: path.into(), form, names })
+        Ok(Self { path: path.into(), source, columns })
     }
 
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|other| other == name)
-    }
-
-    pub fn column(&self, name: &str) -> Result<usize> {
-        self.find(name).ok_or_else(|| {
-            let distance =
-                |other: &&String| strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase());
-            let nearest = self
-                .names
-                .iter()
-                .min_by_key(distance)
-                .filter(|near| distance(near) <= name.len().div_ceil(3));
-            let hint = nearest.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-            let valid = crate::layout::some_of(&self.names, ", ");
-            Failure::Input(format!("{} has no column `{name}` (valid: {valid}){hint}", self.path.display()))
-        })
+    /// The names of the columns, in order.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
     }
 
     /// The columns of the names that the sweep varied.
-    pub fn varied(&self) -> std::ops::Range<usize> {
-        self.find("member").zip(self.find("t")).map_or(0..0, |(member, t)| member + 1..t)
+    pub fn varied_columns(&self) -> &[String] {
+        let between =
+            self.find("member").zip(self.find("t")).and_then(|(member, t)| self.columns.get(member + 1..t));
+        between.unwrap_or_default()
     }
 
-    /// Calls `each` with the `wanted` columns of each row. A status is 1 for a failure, or else 0.
-    pub fn scan(&self, wanted: &[usize], mut each: impl FnMut(&[f64])) -> Result<()> {
-        let read = match &self.form {
-            Form::File(Format::Csv) => return csv::read_numbers(&self.path, wanted, each),
-            Form::File(Format::Parquet) => open_parquet(&self.path)?.read_numbers(wanted, each),
-            Form::Directory(directory, parts) => (parts.iter())
-                .filter_map(|&part| directory.load(part, Stage::Finished))
-                .try_for_each(|stored| stored.0.read_numbers(wanted, &mut each)),
+    /// The position of `name` among the [`columns`](Self::columns).
+    ///
+    /// # Errors
+    /// [`Error::UnknownColumn`], whose message suggests a similar name.
+    pub fn column_index(&self, name: &str) -> Result<usize> {
+        let unknown = || Error::UnknownColumn {
+            path: self.path.clone(),
+            name: name.into(),
+            valid: self.columns.clone(),
         };
-        read.map_err(|error| Failure::unreadable(&self.path, error))
+        self.find(name).ok_or_else(unknown)
+    }
+
+    /// If this is a run directory, which members it had when it was opened.
+    #[cfg(feature = "parquet")]
+    pub fn run_status(&self) -> Option<&RunStatus> {
+        if let Source::RunDirectory(_, status) = &self.source { Some(status) } else { None }
+    }
+
+    /// Calls `each` with every row's values in `columns`, in the order of members, until it breaks.
+    /// Each call of this method starts from the first row.
+    ///
+    /// # Errors
+    /// [`Error::UnknownColumn`], [`Error::Malformed`] for a bad row of a CSV file, and [`Error::Read`],
+    /// also if the results no longer have the columns or the parts that they were opened with.
+    pub fn for_each_row(
+        &self,
+        columns: impl IntoIterator<Item = impl AsRef<str>>,
+        each: impl FnMut(&[Value]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let wanted =
+            columns.into_iter().map(|name| self.column_index(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        match &self.source {
+            Source::Csv => {
+                let reader = CsvReader::open(&self.path)?;
+                self.check_unchanged(&reader.names)?;
+                reader.for_each_row(&wanted, each)
+            }
+            #[cfg(feature = "parquet")]
+            Source::Parquet => {
+                let reader = open_parquet(&self.path)?;
+                self.check_unchanged(&reader.names())?;
+                reader.for_each_row(&wanted, each).map(drop).map_err(|cause| Error::read(&self.path, cause))
+            }
+            #[cfg(feature = "parquet")]
+            Source::RunDirectory(store, status) => {
+                let mut each = each;
+                for part in status.finished_parts() {
+                    let file = store.load(part, PartState::Finished).ok_or_else(|| store.changed(part));
+                    let flow = file.and_then(|file| file.reader.for_each_row(&wanted, &mut each));
+                    if flow.map_err(|cause| Error::read(&self.path, cause))?.is_break() {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column == name)
+    }
+
+    /// A file is opened again for each pass, and may have been replaced meanwhile.
+    fn check_unchanged(&self, columns: &[String]) -> Result<()> {
+        if columns == self.columns {
+            return Ok(());
+        }
+        Err(Error::read(&self.path, invalid_data("its columns changed while it was read")))
     }
 }
 
-fn open_parquet(path: &Path) -> Result<parquet::Reader<File>> {
-    File::open(path).and_then(parquet::Reader::new).map_err(|error| Failure::unreadable(path, error))
+#[cfg(feature = "parquet")]
+fn open_parquet(path: &Path) -> Result<ParquetReader<std::fs::File>> {
+    std::fs::File::open(path).and_then(ParquetReader::new).map_err(|cause| Error::read(path, cause))
 }

@@ -7,6 +7,8 @@
 //! Validation knows only the [`Key`] of the value at fault, so builders and files share it. A
 //! [`Document`] later turns that key into a line and a column.
 
+#[cfg(feature = "csv")]
+pub mod csv;
 mod document;
 mod error;
 mod fields;

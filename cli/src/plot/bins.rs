@@ -1,20 +1,21 @@
-//! Gathering any number of rows into a picture of fixed size. Places run from 0 to 1.
+//! Gathering any number of rows into a picture of fixed size. A position on an axis runs from 0 to 1.
 
-use super::scale::{Scale, Survey};
+use super::scale::{ColumnSummary, Scale};
 
 /// The pixels inside the axes.
 pub const WIDTH: usize = 800;
 pub const HEIGHT: usize = 560;
 
-/// Which of `bins` equal bins holds `place`.
-pub fn bin(place: f64, bins: usize) -> usize {
-    ((place * bins as f64) as usize).min(bins - 1)
+/// Which of `bins` equal bins holds `position`.
+pub fn bin_index(position: f64, bins: usize) -> usize {
+    ((position * bins as f64) as usize).min(bins - 1)
 }
 
-/// The points in one bin.
+/// The points in one bin: how many, and the range and sum of their positions on a value axis.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cell {
     pub count: u64,
+    /// Whether a failed member is in the bin.
     pub failed: bool,
     pub low: f64,
     pub high: f64,
@@ -22,11 +23,14 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub fn add(&mut self, place: f64) {
-        (self.low, self.high) =
-            if self.count == 0 { (place, place) } else { (self.low.min(place), self.high.max(place)) };
+    pub fn add(&mut self, position: f64) {
+        (self.low, self.high) = if self.count == 0 {
+            (position, position)
+        } else {
+            (self.low.min(position), self.high.max(position))
+        };
         self.count += 1;
-        self.sum += place;
+        self.sum += position;
     }
 
     pub fn mean(&self) -> f64 {
@@ -34,8 +38,8 @@ impl Cell {
     }
 }
 
-/// The points or lines that cross each pixel, by rows from the bottom. Each brings a place on the
-/// colour bar, its tint.
+/// The points or lines that cross each pixel, by rows from the bottom. Each brings a position on the
+/// colour bar, as `colour`.
 pub struct Density(pub Vec<Cell>);
 
 impl Density {
@@ -43,55 +47,62 @@ impl Density {
         Self(vec![Cell::default(); WIDTH * HEIGHT])
     }
 
-    /// A square that reaches `radius` pixels around the point.
-    pub fn dot(&mut self, (x, y): (f64, f64), radius: usize, tint: f64) {
-        let around =
-            |place, size| bin(place, size).saturating_sub(radius)..=(bin(place, size) + radius).min(size - 1);
+    /// Adds a square that reaches `radius` pixels around the point.
+    pub fn dot(&mut self, (x, y): (f64, f64), radius: usize, colour: f64) {
+        let around = |position, size| {
+            bin_index(position, size).saturating_sub(radius)
+                ..=(bin_index(position, size) + radius).min(size - 1)
+        };
         for row in around(y, HEIGHT) {
-            self.0[row * WIDTH..][around(x, WIDTH)].iter_mut().for_each(|cell| cell.add(tint));
+            self.0[row * WIDTH..][around(x, WIDTH)].iter_mut().for_each(|cell| cell.add(colour));
         }
     }
 
-    /// Without its first pixel, which the line before has.
-    pub fn line(&mut self, from: (f64, f64), to: (f64, f64), tint: f64) {
+    /// Adds a line segment without its first pixel, which is the last of the segment before.
+    pub fn line(&mut self, from: (f64, f64), to: (f64, f64), colour: f64) {
         let (across, up) = (to.0 - from.0, to.1 - from.1);
         let steps =
             (across.abs() * WIDTH as f64).max(up.abs() * HEIGHT as f64).ceil().clamp(1.0, WIDTH as f64);
-        let pixel =
-            |share: f64| bin(from.1 + up * share, HEIGHT) * WIDTH + bin(from.0 + across * share, WIDTH);
+        let pixel = |share: f64| {
+            bin_index(from.1 + up * share, HEIGHT) * WIDTH + bin_index(from.0 + across * share, WIDTH)
+        };
         let mut last = pixel(0.0);
         for next in (1..=steps as u32).map(|step| pixel(f64::from(step) / steps)) {
             if std::mem::replace(&mut last, next) != next {
-                self.0[next].add(tint);
+                self.0[next].add(colour);
             }
         }
     }
 }
 
-/// One axis of a heat map.
-pub struct Strips {
+/// The bins along one axis of a heat map.
+pub struct AxisBins {
     pub scale: Scale,
-    /// Where each strip starts, and then where the last ends.
+    /// Where each bin starts, and then where the last ends.
     pub edges: Vec<f64>,
 }
 
-impl Strips {
-    /// A strip for each value if they are few enough for `pixels`, or else at most `most` equal ones.
-    pub fn new(survey: &Survey, log: bool, pixels: usize, most: u64) -> Self {
-        let scale = survey.scale(log);
-        let places = |scale: Scale, values: &[f64]| -> Vec<f64> {
-            values.iter().map(|&value| scale.place(value)).filter(|place| place.is_finite()).collect()
+impl AxisBins {
+    /// A bin for each value if they are few enough for `pixels`, or else at most `most` equal ones.
+    pub fn new(summary: &ColumnSummary, log: bool, pixels: usize, most: u64) -> Self {
+        let scale = summary.scale(log);
+        let positions = |scale: Scale, values: &[f64]| -> Vec<f64> {
+            values
+                .iter()
+                .map(|&value| scale.position(value))
+                .filter(|position| position.is_finite())
+                .collect()
         };
-        let Some(values) = survey.distinct().filter(|values| values.len() <= pixels / 2) else {
-            let strips = most.clamp(1, pixels as u64 / 2);
-            return Self { scale, edges: (0..=strips).map(|edge| edge as f64 / strips as f64).collect() };
+        let Some(values) = summary.distinct().filter(|values| values.len() <= pixels / 2) else {
+            let bins = most.clamp(1, pixels as u64 / 2);
+            return Self { scale, edges: (0..=bins).map(|edge| edge as f64 / bins as f64).collect() };
         };
-        // The outer strips reach as far outwards as inwards.
-        let inner = places(scale, values);
+        // The outer bins reach as far outwards as inwards.
+        let inner = positions(scale, values);
         let gap = |pair: Option<&[f64; 2]>| pair.map_or(0.0, |[a, b]| (b - a) / 2.0);
         let scale = scale.widened(gap(inner.first_chunk()), gap(inner.last_chunk()));
         let middles: Vec<_> =
-            places(scale, values).windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
+            positions(scale, values).windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
         Self { scale, edges: [&[0.0], &middles[..], &[1.0]].concat() }
     }
 
@@ -99,8 +110,9 @@ impl Strips {
         self.edges.len() - 1
     }
 
-    pub fn strip(&self, value: f64) -> Option<usize> {
-        let place = Some(self.scale.place(value)).filter(|place| place.is_finite())?;
-        Some(self.edges[1..self.len()].partition_point(|&edge| edge <= place))
+    /// The bin that holds `value`, if the axis can show it.
+    pub fn bin(&self, value: f64) -> Option<usize> {
+        let position = Some(self.scale.position(value)).filter(|position| position.is_finite())?;
+        Some(self.edges[1..self.len()].partition_point(|&edge| edge <= position))
     }
 }

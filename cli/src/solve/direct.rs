@@ -6,14 +6,15 @@ use super::system::System;
 use crate::failure::{Failure, Result};
 
 /// The dense matrix and its factors take 16 bytes times the square of this.
-const LARGEST: usize = 20_000;
-const REFINEMENTS: usize = 5;
+const MAX_ROWS: usize = 20_000;
+const MAX_REFINEMENTS: usize = 5;
 
 pub fn factorisation(System { matrix, .. }: &System) -> Result<Lu<f64>> {
     let rows = matrix.rows();
-    if rows > LARGEST {
-        let cause =
-            format!("lu is dense, and {rows} rows are above its limit of {LARGEST}; use an iterative method");
+    if rows > MAX_ROWS {
+        let cause = format!(
+            "lu is dense, and {rows} rows are above its limit of {MAX_ROWS}; use an iterative method"
+        );
         return Err(Failure::Input(cause));
     }
     let mut values = vec![0.0; rows * rows];
@@ -27,23 +28,23 @@ pub async fn solve(
     task: Lu<f64>,
     rtol: f64,
 ) -> Result<Solution<Vec<f64>>> {
-    // With no iterations, this only measures the true residual.
-    let judge = |x: Vec<f64>| {
+    // GMRES with no iterations only measures the true residual of `x`.
+    let with_residual = |x: Vec<f64>| {
         scheduler.submit(IterativeSolve::gmres(matrix, b).initial_guess(x).rtol(rtol).max_iterations(0))
     };
     let factors = scheduler.submit(task).await?;
     let x = scheduler.submit(factors.solve(b)).await?;
     if !x.iter().all(|value| value.is_finite()) {
-        return Err(Failure::Running("the solution overflows f64".into()));
+        return Err(Failure::Runtime("the solution overflows f64".into()));
     }
-    let mut best = judge(x).await?;
-    for _ in 0..REFINEMENTS {
+    let mut best = with_residual(x).await?;
+    for _ in 0..MAX_REFINEMENTS {
         if best.converged() {
             break;
         }
         let residual = scheduler.submit(Spmv::new(matrix, &best.x()[..]).alpha(-1.0).plus(1.0, b)).await?;
         let correction = scheduler.submit(factors.solve(residual)).await?;
-        let next = judge(best.x().iter().zip(correction).map(|(x, step)| x + step).collect()).await?;
+        let next = with_residual(best.x().iter().zip(correction).map(|(x, step)| x + step).collect()).await?;
         if next.relative_residual() >= best.relative_residual() {
             break;
         }

@@ -1,7 +1,6 @@
 //! `clotilla solve`: a linear system, from and to Matrix Market files.
 
 mod direct;
-mod market;
 mod system;
 
 use std::path::PathBuf;
@@ -9,13 +8,14 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 use clotilla::{IterativeSolve, Preconditioner, Solution, StopReason};
+use clotilla_files::{AtomicFile, MatrixMarket};
 use serde_json::json;
 use system::System;
 
-use crate::common::Common;
-use crate::failure::{Failure, Result, print};
-use crate::layout::{count, number};
-use crate::whole::Whole;
+use crate::console::print_result;
+use crate::failure::{Failure, Result};
+use crate::format::{pluralize, significant};
+use crate::options::GlobalOptions;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,12 +32,12 @@ pub struct Arguments {
     method: Method,
 
     /// The most that the true ‖b − Ax‖ / ‖b‖ may be
-    #[arg(long, value_name = "R", default_value = "1e-8", allow_hyphen_values = true, value_parser = tolerance)]
+    #[arg(long, value_name = "R", default_value = "1e-8", allow_hyphen_values = true, value_parser = parse_tolerance)]
     rtol: f64,
 
     /// For the iterative methods [default: jacobi where the diagonal allows]
     #[arg(long, ignore_case = true)]
-    preconditioner: Option<Choice>,
+    preconditioner: Option<PreconditionerName>,
 
     /// For the iterative methods
     #[arg(long, value_name = "N", default_value_t = 10_000)]
@@ -65,35 +65,37 @@ enum Method {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Choice {
+enum PreconditionerName {
     None,
     Jacobi,
     Ilu0,
 }
 
-impl From<Choice> for Preconditioner {
-    fn from(choice: Choice) -> Self {
+impl From<PreconditionerName> for Preconditioner {
+    fn from(choice: PreconditionerName) -> Self {
         match choice {
-            Choice::None => Self::None,
-            Choice::Jacobi => Self::Jacobi,
-            Choice::Ilu0 => Self::Ilu0,
+            PreconditionerName::None => Self::None,
+            PreconditionerName::Jacobi => Self::Jacobi,
+            PreconditionerName::Ilu0 => Self::Ilu0,
         }
     }
 }
 
-fn tolerance(text: &str) -> Result<f64, &'static str> {
+fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|rtol| (0.0..f64::INFINITY).contains(rtol))
         .ok_or("it must be a finite number, not negative")
 }
 
-fn word(choice: impl ValueEnum) -> String {
+/// How the command line spells `choice`.
+fn spelling(choice: impl ValueEnum) -> String {
     choice.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }
 
 impl Arguments {
-    fn iteration(&self, System { matrix, b }: &System) -> Option<IterativeSolve<f64>> {
+    /// The task of an iterative method, or `None` for `lu`.
+    fn iterative_task(&self, System { matrix, b }: &System) -> Option<IterativeSolve<f64>> {
         let task = match self.method {
             Method::Cg => IterativeSolve::cg(matrix, b),
             Method::Bicgstab => IterativeSolve::bicgstab(matrix, b),
@@ -121,25 +123,29 @@ impl Arguments {
             }
             _ => "the matrix may be singular: try another --method, --preconditioner or --rtol",
         };
-        format!("{} after {}; {advice}", solution.stop_reason(), count(solution.iterations(), "iteration"))
+        format!(
+            "{} after {}; {advice}",
+            solution.stop_reason(),
+            pluralize(solution.iterations(), "iteration")
+        )
     }
 }
 
-pub async fn run(arguments: &Arguments, common: &Common) -> Result<()> {
-    let mut out = Whole::output(&arguments.out)?;
+pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
+    let mut out = AtomicFile::create(&arguments.out)?;
     let system = System::read(&arguments.matrix, arguments.rhs.as_deref())?;
     let (rows, entries) = (system.matrix.rows(), system.matrix.values().len());
     let described = system::describe(rows, rows, entries);
-    if let Some(row) = system.impossible_row() {
+    if let Some(row) = system.inconsistent_row() {
         let path = arguments.matrix.display();
         return Err(Failure::Input(format!(
             "{path}: this {described} is singular: row {row} is zero, and its right side is not"
         )));
     }
 
-    let (solution, device, seconds) = match arguments.iteration(&system) {
+    let (solution, device, seconds) = match arguments.iterative_task(&system) {
         Some(task) => {
-            let scheduler = common.start_for(&task).await?;
+            let scheduler = options.start_scheduler_for(&task).await?;
             scheduler.prepare_once(&task).await?;
             let (solution, report) = scheduler.submit(task).with_report().await?;
             let device = report.shares().first().map(|share| share.device().id().to_owned());
@@ -147,7 +153,7 @@ pub async fn run(arguments: &Arguments, common: &Common) -> Result<()> {
         }
         None => {
             let task = direct::factorisation(&system)?;
-            let (scheduler, start) = (common.start_for(&task).await?, Instant::now());
+            let (scheduler, start) = (options.start_scheduler_for(&task).await?, Instant::now());
             (
                 direct::solve(&scheduler, &system, task, arguments.rtol).await?,
                 "host".into(),
@@ -156,38 +162,42 @@ pub async fn run(arguments: &Arguments, common: &Common) -> Result<()> {
         }
     };
     if solution.converged() {
-        market::write(&mut out, solution.x())
-            .and_then(|()| out.finish())
-            .map_err(|error| Failure::writing(&arguments.out, error))?;
+        MatrixMarket::write_vector(&mut out, solution.x())
+            .map_err(|error| Failure::write_failed(&arguments.out, error))?;
+        out.commit()?;
     }
 
-    let (method, residual) = (word(arguments.method), solution.relative_residual());
+    let (method, residual) = (spelling(arguments.method), solution.relative_residual());
     let iterated = (arguments.method != Method::Lu).then_some(&solution);
     let used = |solution: &Solution<_>| {
-        Choice::value_variants().iter().copied().find(|&choice| solution.preconditioner() == choice.into())
+        PreconditionerName::value_variants()
+            .iter()
+            .copied()
+            .find(|&choice| solution.preconditioner() == choice.into())
     };
-    let preconditioner = iterated.and_then(used).map(word);
-    if common.json {
+    let preconditioner = iterated.and_then(used).map(spelling);
+    if options.json {
         let stop_reason = iterated.map(|solution| solution.stop_reason().to_string().replace(' ', "_"));
-        print(json!({
+        print_result(json!({
             "rows": rows, "columns": rows, "entries": entries, "method": method, "preconditioner": preconditioner,
             "converged": solution.converged(), "stop_reason": stop_reason,
             "iterations": iterated.map(Solution::iterations), "residual": residual, "device": device, "seconds": seconds,
         }))?;
     } else if solution.converged() {
-        let how = preconditioner
-            .map(|name| format!(" ({}, preconditioner {name})", count(solution.iterations(), "iteration")));
-        print(format_args!(
+        let how = preconditioner.map(|name| {
+            format!(" ({}, preconditioner {name})", pluralize(solution.iterations(), "iteration"))
+        });
+        print_result(format_args!(
             "solved a {described} by {method}{} on {device} in {} s",
             how.unwrap_or_default(),
-            number(seconds, 2)
+            significant(seconds, 2)
         ))?;
-        print(format_args!("true residual ‖b − Ax‖ / ‖b‖ = {residual:.3e}"))?;
+        print_result(format_args!("true residual ‖b − Ax‖ / ‖b‖ = {residual:.3e}"))?;
     }
     if solution.converged() {
         return Ok(());
     }
-    Err(Failure::Running(format!(
+    Err(Failure::Runtime(format!(
         "{method} did not converge on this {described}: {}\nthe true residual is {residual:.3e}, above --rtol {:e}; nothing was written",
         arguments.diagnosis(&system, &solution),
         arguments.rtol,

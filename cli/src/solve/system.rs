@@ -1,10 +1,10 @@
-//! The linear system that the files describe.
+//! The linear system Ax = b that `clotilla solve` reads from its files.
 
 use std::path::Path;
 
 use clotilla::{CsrMatrix, Vector};
+use clotilla_files::MatrixMarket;
 
-use super::market::{self, Contents};
 use crate::failure::{Failure, Result};
 
 pub struct System {
@@ -12,10 +12,11 @@ pub struct System {
     pub b: Vector<f64>,
 }
 
-fn refusal(path: &Path, cause: impl std::fmt::Display) -> Failure {
+fn bad_file(path: &Path, cause: impl std::fmt::Display) -> Failure {
     Failure::Input(format!("{}: {cause}", path.display()))
 }
 
+/// Such as "3 × 3 matrix with 7 entries".
 pub fn describe(rows: usize, columns: usize, entries: usize) -> String {
     format!("{rows} × {columns} matrix with {entries} {}", if entries == 1 { "entry" } else { "entries" })
 }
@@ -27,8 +28,8 @@ impl System {
         Ok(Self { matrix, b: b.into() })
     }
 
-    /// The first row, from 1, that says 0 equals something else.
-    pub fn impossible_row(&self) -> Option<usize> {
+    /// The first row, from 1, that is all zeros where the right side is not.
+    pub fn inconsistent_row(&self) -> Option<usize> {
         let rows = self
             .matrix
             .row_offsets()
@@ -49,27 +50,23 @@ impl System {
 }
 
 fn read_matrix(path: &Path) -> Result<CsrMatrix<f64>> {
-    let Contents { rows, columns, triplets } = market::read(path)?;
-    let described = describe(rows, columns, triplets.len());
+    let file = MatrixMarket::from_path(path)?;
+    let (rows, columns, entries) = (file.rows(), file.columns(), file.triplets().len());
+    let described = describe(rows, columns, entries);
     if rows != columns {
-        return Err(refusal(path, format!("this {described} is not square")));
-    } else if triplets.len() < rows {
-        // Before anything is made for each row, of which a few bytes can claim billions.
-        return Err(refusal(path, format!("this {described} is singular: some of its rows are empty")));
+        return Err(bad_file(path, format!("this {described} is not square")));
+    } else if entries < rows {
+        // Checked before memory is taken for each row: a few bytes can claim billions of them.
+        return Err(bad_file(path, format!("this {described} is singular: some of its rows are empty")));
     }
-    CsrMatrix::from_triplets(rows, columns, triplets)
-        .map_err(|error| refusal(path, format!("{error} (counting from 0)")))
+    file.into_csr().map_err(|error| bad_file(path, format!("{error} (counting from 0)")))
 }
 
 fn read_vector(path: &Path, len: usize) -> Result<Vec<f64>> {
-    let Contents { rows, columns, triplets } = market::read(path)?;
-    if ![(len, 1), (1, len)].contains(&(rows, columns)) {
-        return Err(refusal(
-            path,
-            format!("the right side is {rows} × {columns}, and the matrix needs {len} × 1"),
-        ));
-    }
-    let mut values = vec![0.0; len];
-    triplets.into_iter().for_each(|(row, column, value)| values[row + column] += value);
-    Ok(values)
+    let file = MatrixMarket::from_path(path)?;
+    let (rows, columns) = (file.rows(), file.columns());
+    let values = [(len, 1), (1, len)].contains(&(rows, columns)).then(|| file.to_vector()).flatten();
+    values.ok_or_else(|| {
+        bad_file(path, format!("the right side is {rows} × {columns}, and the matrix needs {len} × 1"))
+    })
 }

@@ -1,85 +1,73 @@
 //! `_manifest.json`: which sweep a run directory holds, and how it is divided.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::path::Path;
 
+use clotilla::Schema;
 use serde::{Deserialize, Serialize};
 
-use crate::table::Heading;
+use super::partition::Partition;
+use crate::error::{Error, Result, invalid_data};
+use crate::location::MANIFEST;
+use crate::table::Metadata;
 
-pub const FORMAT: u64 = 1;
-
-/// The most values in a part, unless one member has more.
-const PART_VALUES: u64 = 1 << 20;
+const FORMAT: u64 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Manifest {
-    pub format: u64,
+pub(crate) struct Manifest {
+    format: u64,
     /// The hash of `definition`.
-    pub fingerprint: String,
-    pub members: u64,
-    /// The members in each part but the last.
-    pub part_members: std::num::NonZeroU64,
-    /// Everything that determines the results.
-    pub definition: BTreeMap<String, String>,
+    pub(crate) fingerprint: String,
     #[serde(flatten)]
-    pub heading: Heading,
+    pub(crate) partition: Partition,
+    /// Everything that determines the results.
+    definition: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub(crate) metadata: Metadata,
 }
 
 impl Manifest {
-    pub fn new(
-        heading: Heading,
-        definition: BTreeMap<String, String>,
-        members: u64,
-        rows_per_member: u64,
-    ) -> Self {
+    pub(crate) fn new(schema: &Schema) -> Self {
+        let definition: BTreeMap<_, _> = schema.definition().into_iter().collect();
         let mut hasher = blake3::Hasher::new();
         for text in definition.iter().flat_map(|(key, value)| [key, value]) {
             hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
         }
-        // Enough parts to share among many jobs, without a file for every few members.
-        let for_sharing = members.div_ceil(256).max(members.div_ceil(32).min(256));
-        let for_memory = PART_VALUES / rows_per_member.saturating_mul(heading.columns.len() as u64).max(1);
-        let part_members = for_sharing.min(for_memory).try_into().unwrap_or(std::num::NonZeroU64::MIN);
-        Self {
-            format: FORMAT,
-            fingerprint: hasher.finalize().to_string(),
-            members,
-            part_members,
-            definition,
-            heading,
+        let (fingerprint, partition) = (hasher.finalize().to_string(), Partition::new(schema));
+        Self { format: FORMAT, fingerprint, partition, definition, metadata: Metadata::new(schema) }
+    }
+
+    pub(crate) fn read(directory: &Path) -> Result<Self> {
+        let file = directory.join(MANIFEST);
+        let text =
+            std::fs::read(&file).map_err(|cause| Error::NotRunDirectory { path: directory.into(), cause })?;
+        let damaged = |cause: serde_json::Error| Error::read(&file, cause);
+        let value: serde_json::Value = serde_json::from_slice(&text).map_err(damaged)?;
+        if let Some(format) = value["format"].as_u64().filter(|&format| format != FORMAT) {
+            let cause = format!("it has format {format}, and this release knows only format {FORMAT}");
+            return Err(Error::read(&file, invalid_data(cause)));
         }
+        serde_json::from_value(value).map_err(damaged)
     }
 
-    pub fn parts(&self) -> u64 {
-        self.members.div_ceil(self.part_members.get())
+    /// Checks that this manifest, which is that of `directory`, is of the same sweep as `wanted`.
+    pub(crate) fn check_same_sweep(&self, wanted: &Self, directory: &Path) -> Result<()> {
+        let differences = self.differences(wanted);
+        if !differences.is_empty() {
+            return Err(Error::DifferentSweep { path: directory.into(), differences });
+        }
+        if (&self.fingerprint, self.partition.members, &self.metadata.columns)
+            != (&wanted.fingerprint, wanted.partition.members, &wanted.metadata.columns)
+        {
+            let cause = invalid_data("it does not agree with its own definition");
+            return Err(Error::read(&directory.join(MANIFEST), cause));
+        }
+        Ok(())
     }
 
-    /// The part's first member, or the number of members if there is no such part.
-    pub fn first_of(&self, part: u64) -> u64 {
-        part.saturating_mul(self.part_members.get()).min(self.members)
-    }
-
-    pub fn members_of(&self, part: u64) -> Range<u64> {
-        self.first_of(part)..self.first_of(part.saturating_add(1))
-    }
-
-    /// Zero-padded, so that the order of names is the order of members.
-    pub fn name_of(&self, part: u64) -> String {
-        let (members, width) = (self.members_of(part), self.members.to_string().len());
-        format!("members-{:0width$}-{:0width$}.parquet", members.start, members.end - 1)
-    }
-
-    /// The part whose name is somewhere in this file's.
-    pub fn part_in(&self, file: &str) -> Option<u64> {
-        let first: u64 = file.split('-').nth(1)?.parse().ok()?;
-        Some(first / self.part_members)
-            .filter(|&part| first < self.members && file.contains(&self.name_of(part)))
-    }
-
-    /// One line for each thing in which `other` differs.
-    pub fn differences(&self, other: &Self) -> Vec<String> {
-        let new = other.definition.keys().filter(|key| !self.definition.contains_key(*key));
+    /// A sentence for each key of the definition in which `other` differs.
+    fn differences(&self, other: &Self) -> Vec<String> {
+        let new_keys = other.definition.keys().filter(|key| !self.definition.contains_key(*key));
         let difference = |key: &String| {
             let [was, is] = [self, other].map(|manifest| manifest.definition.get(key));
             let show = |text: Option<&String>| match text {
@@ -89,6 +77,6 @@ impl Manifest {
             };
             (was != is).then(|| format!("{key} was {}, and is now {}", show(was), show(is)))
         };
-        self.definition.keys().chain(new).filter_map(difference).collect()
+        self.definition.keys().chain(new_keys).filter_map(difference).collect()
     }
 }

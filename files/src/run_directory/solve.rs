@@ -1,87 +1,164 @@
-//! Solving a sweep into a run directory.
-//!
-//! A part is often far too small to fill a GPU. So each span of consecutive missing parts is one task,
-//! which the scheduler divides as it sees fit, and its results are cut into parts afterwards.
+//! Solving what a run directory lacks: finding the missing parts, and running a task for each span of them.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use clotilla::{Report, Scheduler, Statistics};
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use clotilla::{Priority, Real, Scheduler, Statistics, Sweep};
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use super::piece::Piece;
-use super::study::{Rows, Study};
-use super::tally::Tally;
-use crate::common::{in_parallel, parallel_depth};
-use crate::failure::{Failure, Result};
-use crate::run_directory::{RunDirectory, Shard, Stage};
-use crate::table::Batch;
+use super::manifest::Manifest;
+use super::partition::values_per_member;
+use super::shard::Shard;
+use super::span::{Span, StoredPart, Submit};
+use super::store::{PartState, PartStore};
+use super::summary::{Progress, RunSummary};
+use crate::background::{on_pool, pipeline_depth};
+use crate::error::{Error, Result};
 
-/// How long solved members may go unstored.
-const KEEP_EVERY: Duration = Duration::from_secs(2);
 /// Short spans are solved side by side, up to this many values in all.
-const VALUES_AT_ONCE: u64 = 1 << 24;
-const MOST_SPANS_AT_ONCE: u64 = 16;
+const MAX_CONCURRENT_VALUES: u64 = 1 << 24;
+const MAX_CONCURRENT_SPANS: u64 = 16;
 
-pub async fn solve(
-    scheduler: &Scheduler,
-    study: &Study,
-    directory: &Arc<RunDirectory>,
+/// The work of [`RunDirectory::solve`](crate::RunDirectory::solve). Await it to run it.
+///
+/// Its future is `Send`, and `'static` unless the progress callback borrows. Dropping the future cancels
+/// the work. What was stored by then is kept, after an error too, and another `solve` goes on from it.
+///
+/// # Errors
+/// [`Error::DifferentSweep`] if the directory holds another sweep, [`Error::Sweep`] if the sweep is wrong
+/// or its task fails, [`Error::Read`], and [`Error::Write`].
+#[must_use = "nothing is solved until this is awaited"]
+pub struct Solve<'a, T> {
+    store: Arc<PartStore>,
+    scheduler: Scheduler,
+    sweep: Sweep<T>,
     shard: Shard,
-) -> Result<Tally> {
-    let manifest = &directory.manifest;
-    let blocks = shard.blocks(manifest.parts());
-    let members = |parts: &Range<u64>| manifest.first_of(parts.end) - manifest.first_of(parts.start);
-    let mut tally = Tally::start(blocks.iter().map(members).sum());
-    let finished = count_finished(directory, &blocks, &mut tally).await?;
-    let spans = spans(&blocks, &finished, &directory.present(Stage::Partial)?);
-
-    let longest = spans.iter().map(members).max().unwrap_or(0).saturating_mul(study.values_per_member());
-    let at_once = (VALUES_AT_ONCE / longest.max(1)).clamp(2, MOST_SPANS_AT_ONCE);
-    let stores = stream::iter(spans).flat_map_unordered(at_once as usize, |parts| {
-        let span = Span::begin(scheduler, study, directory, parts);
-        stream::try_unfold(span, async |mut span| Ok(span.next_part().await?.map(|store| (store, span))))
-            .boxed_local()
-    });
-    let mut stored = std::pin::pin!(stores.try_buffered(parallel_depth()));
-    while let Some((statistics, report)) = stored.try_next().await? {
-        tally.add(&statistics)?;
-        report.iter().for_each(|report| tally.credit(report));
-    }
-    directory.tidy();
-    Ok(tally)
+    priority: Priority,
+    devices: Vec<String>,
+    on_progress: Box<dyn FnMut(Progress) + Send + 'a>,
 }
 
-/// Finds the sound parts in `blocks`, and adds their statistics to `tally`.
-async fn count_finished(
-    directory: &Arc<RunDirectory>,
-    blocks: &[Range<u64>],
-    tally: &mut Tally,
-) -> Result<BTreeSet<u64>> {
-    let (present, mut finished) = (directory.present(Stage::Finished)?, BTreeSet::new());
-    let check = |&part| {
-        let directory = directory.clone();
-        in_parallel(move || {
-            Ok((part, directory.load(part, Stage::Finished).and_then(|stored| stored.statistics())))
-        })
-    };
-    let checks = blocks.iter().flat_map(|block| present.range(block.clone())).map(check);
-    let mut checked = stream::iter(checks).buffered(parallel_depth());
-    while let Some((part, statistics)) = checked.try_next().await? {
-        if let Some(statistics) = statistics {
-            tally.add(&statistics)?;
+impl<'a, T: Real> Solve<'a, T> {
+    pub(super) fn new(store: Arc<PartStore>, scheduler: Scheduler, sweep: Sweep<T>) -> Self {
+        let (shard, priority, devices) = Default::default();
+        Self { store, scheduler, sweep, shard, priority, devices, on_progress: Box::new(|_| ()) }
+    }
+
+    /// Solves only this share of the run. A later solve may use any other number of shards.
+    pub fn shard(self, shard: Shard) -> Self {
+        Self { shard, ..self }
+    }
+
+    /// The priority of its tasks.
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Pins its tasks to the devices that `word` names, as [`clotilla::Chunks::device`] does.
+    pub fn device(mut self, word: impl Into<String>) -> Self {
+        self.devices.push(word.into());
+        self
+    }
+
+    /// Calls `callback` at the start, and after each part that is verified or stored. It runs where the
+    /// future is polled, so it should not block.
+    pub fn on_progress(self, callback: impl FnMut(Progress) + Send + 'a) -> Self {
+        Self { on_progress: Box::new(callback), ..self }
+    }
+
+    async fn run(self) -> Result<RunSummary> {
+        let Self { store, scheduler, sweep, shard, priority, devices, mut on_progress } = self;
+        // Each span sets its own range, so whichever one the caller set must not be checked.
+        let sweep = sweep.range(0..0);
+        let (checked_store, checked_sweep) = (store.clone(), sweep.clone());
+        let (member_values, present, checkpointed) =
+            on_pool(move || inspect(&checked_store, &checked_sweep)).await?;
+        let partition = store.manifest.partition;
+        let blocks = shard.blocks(partition.parts());
+        let total = blocks.iter().map(|block| partition.member_count(block)).sum();
+        on_progress(Progress { total, stored: 0, resumed: 0 });
+
+        let (mut statistics, mut finished) = (Statistics::default(), BTreeSet::new());
+        let mut verified = verify(store.clone(), &blocks, &present);
+        while let Some((part, of_part)) = verified.next().await {
+            let Some(of_part) = of_part else { continue };
+            statistics.merge(&of_part)?;
             finished.insert(part);
+            on_progress(Progress {
+                total,
+                stored: statistics.member_count(),
+                resumed: statistics.member_count(),
+            });
         }
+
+        let submit: Submit<T> = Arc::new(move |members| {
+            let chunks = scheduler.stream(sweep.clone().range(members)).priority(priority);
+            devices.iter().fold(chunks, |chunks, word| chunks.device(word))
+        });
+        let (resumed, mut reports) = (statistics.member_count(), Vec::new());
+        let spans = missing_spans(&blocks, &finished, &checkpointed);
+        let mut stored = solve_spans(store.clone(), submit, spans, checkpointed, member_values);
+        while let Some(part) = stored.try_next().await? {
+            statistics.merge(&part.statistics)?;
+            reports.extend(part.report);
+            on_progress(Progress { total, stored: statistics.member_count(), resumed });
+        }
+        on_pool(move || store.remove_leftovers()).await;
+        Ok(RunSummary { statistics, reports })
     }
-    tally.restart_estimate();
-    Ok(finished)
 }
 
-/// What `finished` leaves of `blocks`. A part that has been `begun` is the first of its span.
-fn spans(blocks: &[Range<u64>], finished: &BTreeSet<u64>, begun: &BTreeSet<u64>) -> Vec<Range<u64>> {
-    let (breaks, mut spans) = (finished | begun, Vec::new());
+impl<'a, T: Real> IntoFuture for Solve<'a, T> {
+    type Output = Result<RunSummary, Error>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        self.run().boxed()
+    }
+}
+
+impl<T> fmt::Debug for Solve<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Solve")
+            .field("path", &self.store.path)
+            .field("shard", &self.shard)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Checks that the directory is of `sweep`. Gives the number of values in a member, the parts that have
+/// a finished file, and those that have a partial one.
+fn inspect<T: Real>(store: &PartStore, sweep: &Sweep<T>) -> Result<(u64, BTreeSet<u64>, BTreeSet<u64>)> {
+    let schema = sweep.schema()?;
+    store.manifest.check_same_sweep(&Manifest::new(&schema), &store.path)?;
+    Ok((values_per_member(&schema), store.list(PartState::Finished)?, store.list(PartState::Partial)?))
+}
+
+/// Each `present` part in `blocks`, with its statistics unless it is damaged.
+fn verify(
+    store: Arc<PartStore>,
+    blocks: &[Range<u64>],
+    present: &BTreeSet<u64>,
+) -> BoxStream<'static, (u64, Option<Statistics>)> {
+    let parts: Vec<u64> = blocks.iter().flat_map(|block| present.range(block.clone())).copied().collect();
+    let load = move |part| {
+        let store = store.clone();
+        on_pool(move || (part, store.load(part, PartState::Finished).and_then(|file| file.statistics())))
+    };
+    stream::iter(parts).map(load).buffered(pipeline_depth()).boxed()
+}
+
+/// What `finished` leaves of `blocks`. A part that is `checkpointed` is the first of its span.
+fn missing_spans(
+    blocks: &[Range<u64>],
+    finished: &BTreeSet<u64>,
+    checkpointed: &BTreeSet<u64>,
+) -> Vec<Range<u64>> {
+    let (breaks, mut spans) = (finished | checkpointed, Vec::new());
     for block in blocks {
         let mut start = block.start;
         for &end in breaks.range(block.clone()).chain([&block.end]) {
@@ -92,82 +169,30 @@ fn spans(blocks: &[Range<u64>], finished: &BTreeSet<u64>, begun: &BTreeSet<u64>)
     spans
 }
 
-/// A part's members so far.
-struct Held {
-    batch: Batch,
-    statistics: Statistics,
-}
-
-/// Consecutive parts that are being solved.
-struct Span<'a> {
-    directory: &'a Arc<RunDirectory>,
-    parts: Range<u64>,
-    /// What an earlier run kept of the first part.
-    kept: Option<Held>,
-    rows: Rows,
-}
-
-impl<'a> Span<'a> {
-    fn begin(
-        scheduler: &Scheduler,
-        study: &Study,
-        directory: &'a Arc<RunDirectory>,
-        parts: Range<u64>,
-    ) -> Self {
-        let manifest = &directory.manifest;
-        let kept = directory.load(parts.start, Stage::Partial).and_then(|stored| {
-            let batch = stored.0.read_all(&manifest.heading.columns).ok()?;
-            Some(Held { batch, statistics: stored.statistics()? })
-        });
-        let first =
-            manifest.first_of(parts.start) + kept.as_ref().map_or(0, |kept| kept.statistics.member_count());
-        Self { directory, kept, rows: study.rows(scheduler, first..manifest.first_of(parts.end)), parts }
-    }
-
-    /// Waits until the next part is solved, and starts to store it. That gives its statistics, and
-    /// after the span's last part the report of them all.
-    async fn next_part(
-        &mut self,
-    ) -> Result<Option<impl Future<Output = Result<(Statistics, Option<Report>)>> + use<>>> {
-        let Some(part) = self.parts.next() else { return Ok(None) };
-        let manifest = &self.directory.manifest;
-        let mut held = self.kept.take().unwrap_or_else(|| Held {
-            batch: Batch::empty(&manifest.heading.columns),
-            statistics: Statistics::default(),
-        });
-        let members = manifest.members_of(part);
-        let mut wanted = (members.end - members.start).saturating_sub(held.statistics.member_count());
-        let (mut pieces, mut since) = (Vec::new(), Instant::now());
-        while wanted > 0 {
-            let piece = self.rows.next(wanted).await?;
-            let piece = piece.ok_or_else(|| Failure::Running("the results ended early".into()))?;
-            wanted -= piece.members();
-            pieces.push(piece);
-            if wanted > 0 && since.elapsed() >= KEEP_EVERY {
-                held = self.store(part, Stage::Partial, held, std::mem::take(&mut pieces)).await?;
-                since = Instant::now();
-            }
-        }
-        let report = self.parts.is_empty().then(|| self.rows.report());
-        Ok(Some(self.store(part, Stage::Finished, held, pieces).map_ok(|held| (held.statistics, report))))
-    }
-
-    fn store(
-        &self,
-        part: u64,
-        stage: Stage,
-        mut held: Held,
-        pieces: Vec<Piece>,
-    ) -> impl Future<Output = Result<Held>> + use<> {
-        let directory = self.directory.clone();
-        in_parallel(move || {
-            let _span = tracing::info_span!("store", part);
-            for piece in pieces {
-                piece.append_to(&mut held.batch, &mut held.statistics)?;
-            }
-            directory.store(part, stage, &held.batch, &held.statistics).map(|()| held)
-        })
-    }
+/// Solves and stores every part of `spans`, whose members have `member_values` values each.
+fn solve_spans<T: Real>(
+    store: Arc<PartStore>,
+    submit: Submit<T>,
+    spans: Vec<Range<u64>>,
+    checkpointed: BTreeSet<u64>,
+    member_values: u64,
+) -> BoxStream<'static, Result<StoredPart>> {
+    let longest = spans.iter().map(|parts| store.manifest.partition.member_count(parts)).max().unwrap_or(0);
+    let concurrent =
+        (MAX_CONCURRENT_VALUES / longest.saturating_mul(member_values).max(1)).clamp(2, MAX_CONCURRENT_SPANS);
+    let storing = stream::iter(spans).flat_map_unordered(concurrent as usize, move |parts| {
+        let has_checkpoint = checkpointed.contains(&parts.start);
+        let each_part = |span| {
+            stream::try_unfold(span, |mut span: Span<T>| async move {
+                Ok(span.next_part().await?.map(|storing| (storing, span)))
+            })
+        };
+        Span::start(store.clone(), submit.clone(), parts, has_checkpoint)
+            .map(each_part)
+            .flatten_stream()
+            .boxed()
+    });
+    storing.try_buffered(pipeline_depth()).boxed()
 }
 
 #[cfg(test)]
@@ -175,8 +200,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spans_skip_finished_parts_and_start_at_begun_ones() {
-        let found = spans(&[0..8, 10..12, 20..21], &[0, 3, 4, 8, 20].into(), &[3, 6, 10].into());
+    fn spans_skip_finished_parts_and_start_at_checkpointed_ones() {
+        let found = missing_spans(&[0..8, 10..12, 20..21], &[0, 3, 4, 8, 20].into(), &[3, 6, 10].into());
         assert_eq!(found, [1..3, 5..6, 6..8, 10..12]);
     }
 }

@@ -1,92 +1,32 @@
-//! Rows of results, and the files that hold them.
+//! Rows of results in memory, by column, on their way to or from a file.
 
-pub mod csv;
-mod output;
-pub mod parquet;
+use std::any::Any;
 
-use std::path::Path;
+use clotilla::{Chunk, Real, Statistics, Status, Values};
 
-use clotilla::Status;
-pub use output::Output;
-use serde::{Deserialize, Serialize};
+use super::metadata::{ColumnType, Metadata};
+use crate::error::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Csv,
-    Parquet,
-}
-
-impl Format {
-    pub fn of(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "csv" => Some(Self::Csv),
-            "parquet" => Some(Self::Parquet),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Integer,
-    F32,
-    F64,
-    Status,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Column {
-    pub name: String,
-    #[serde(rename = "type")]
-    pub kind: Kind,
-}
-
-/// What a file of results says about itself.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Heading {
-    /// The release that began the run.
-    pub version: String,
-    pub columns: Vec<Column>,
-    /// The text of the sweep file.
-    pub sweep: String,
-}
-
-/// Part of one column. NaN stands for an absent value.
+/// Some rows of one column. NaN stands for an absent value.
 #[derive(Clone, Debug)]
-pub enum Values {
+pub(crate) enum Array {
     Integer(Vec<i64>),
     F32(Vec<f32>),
     F64(Vec<f64>),
     Status(Vec<Status>),
 }
 
-impl Values {
-    fn empty(kind: Kind) -> Self {
-        match kind {
-            Kind::Integer => Self::Integer(Vec::new()),
-            Kind::F32 => Self::F32(Vec::new()),
-            Kind::F64 => Self::F64(Vec::new()),
-            Kind::Status => Self::Status(Vec::new()),
+impl Array {
+    pub(crate) fn empty(column_type: ColumnType) -> Self {
+        match column_type {
+            ColumnType::Integer => Self::Integer(Vec::new()),
+            ColumnType::F32 => Self::F32(Vec::new()),
+            ColumnType::F64 => Self::F64(Vec::new()),
+            ColumnType::Status => Self::Status(Vec::new()),
         }
     }
 
-    /// Gives nothing if `more` is of another kind.
-    pub fn append(&mut self, more: Self) -> Option<()> {
-        fn join<T: Copy>(values: &mut Vec<T>, more: Vec<T>) {
-            if values.is_empty() { *values = more } else { values.extend_from_slice(&more) }
-        }
-        match (self, more) {
-            (Self::Integer(values), Self::Integer(more)) => join(values, more),
-            (Self::F32(values), Self::F32(more)) => join(values, more),
-            (Self::F64(values), Self::F64(more)) => join(values, more),
-            (Self::Status(values), Self::Status(more)) => join(values, more),
-            _ => return None,
-        }
-        Some(())
-    }
-
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         match self {
             Self::Integer(values) => values.len(),
             Self::F32(values) => values.len(),
@@ -95,27 +35,57 @@ impl Values {
         }
     }
 
-    /// A status counts as 1 if it is a failure, and otherwise as 0.
-    pub fn number(&self, row: usize) -> f64 {
-        match self {
-            Self::Integer(values) => values[row] as f64,
-            Self::F32(values) => values[row].into(),
-            Self::F64(values) => values[row],
-            Self::Status(values) => values[row].is_failure().into(),
+    /// Gives `None` if `more` is not of the array's type.
+    fn append<V: Copy + 'static>(&mut self, more: Vec<V>) -> Option<()> {
+        let values: &mut dyn Any = match self {
+            Self::Integer(values) => values,
+            Self::F32(values) => values,
+            Self::F64(values) => values,
+            Self::Status(values) => values,
+        };
+        let values: &mut Vec<V> = values.downcast_mut()?;
+        if values.is_empty() {
+            *values = more
+        } else {
+            values.extend_from_slice(&more)
         }
+        Some(())
     }
 }
 
-/// Some rows, by column.
+/// Consecutive rows, with the statistics of their members.
 #[derive(Clone, Debug)]
-pub struct Batch(pub Vec<Values>);
+pub(crate) struct Batch {
+    pub(crate) columns: Vec<Array>,
+    pub(crate) statistics: Statistics,
+}
 
 impl Batch {
-    pub fn empty(columns: &[Column]) -> Self {
-        Self(columns.iter().map(|column| Values::empty(column.kind)).collect())
+    pub(crate) fn empty(metadata: &Metadata) -> Self {
+        let columns = metadata.columns.iter().map(|column| Array::empty(column.column_type)).collect();
+        Self { columns, statistics: Statistics::default() }
     }
 
-    pub fn rows(&self) -> usize {
-        self.0.first().map_or(0, Values::len)
+    pub(crate) fn rows(&self) -> usize {
+        self.columns.first().map_or(0, Array::len)
+    }
+
+    /// Adds the members of `chunks`, which must have the columns of `metadata`, as the batch does.
+    pub(crate) fn append<T: Real>(&mut self, metadata: &Metadata, chunks: Vec<Chunk<T>>) -> Result<()> {
+        for chunk in chunks {
+            if !chunk.schema().columns().iter().map(clotilla::Column::name).eq(metadata.names()) {
+                return Err(Error::ColumnMismatch);
+            }
+            let appended = self.columns.iter_mut().enumerate().try_for_each(|(index, array)| {
+                match chunk.column(index)? {
+                    Values::Integer(more) => array.append(more.into_iter().map(u64::cast_signed).collect()),
+                    Values::Real(more) => array.append(more),
+                    Values::Status(more) => array.append(more),
+                }
+            });
+            appended.ok_or(Error::ColumnMismatch)?;
+            self.statistics.merge(&chunk.statistics())?;
+        }
+        Ok(())
     }
 }

@@ -1,84 +1,134 @@
-//! Results as CSV. Names are identifiers and the rest are numbers and words, so nothing is quoted.
+//! Results as CSV: writing them, and reading them back a row at a time.
 
 use std::fs::File;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use ::csv::{Reader, ReaderBuilder, StringRecord};
-use clotilla::Status;
+use clotilla_input::csv::parse_number;
 
-use super::{Batch, Column, Values};
-use crate::failure::{Failure, Result};
+use super::batch::{Array, Batch};
+use super::encoder::Encoder;
+use super::metadata::Metadata;
+use super::value::Value;
+use crate::error::{Error, Result, invalid_data};
 
-pub fn header(columns: &[Column]) -> String {
-    columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(",") + "\n"
+pub(super) struct CsvEncoder {
+    names: Vec<String>,
 }
 
-/// Each number in the fewest digits that read back exactly.
-pub fn encode(batch: &Batch) -> Vec<u8> {
-    let mut text = Vec::with_capacity(batch.rows() * batch.0.len() * 16);
-    let (mut integer, mut real) = (itoa::Buffer::new(), zmij::Buffer::new());
-    for row in 0..batch.rows() {
-        for values in &batch.0 {
-            let cell = match values {
-                Values::Integer(values) => integer.format(values[row]),
-                Values::F32(values) if !values[row].is_nan() => real.format(values[row]),
-                Values::F64(values) if !values[row].is_nan() => real.format(values[row]),
-                Values::F32(_) | Values::F64(_) => "",
-                Values::Status(values) => values[row].as_str(),
-            };
-            text.extend_from_slice(cell.as_bytes());
-            text.push(b',');
-        }
-        text.pop();
-        text.push(b'\n');
+impl CsvEncoder {
+    pub(super) fn new(metadata: &Metadata) -> Self {
+        Self { names: metadata.names().map(String::from).collect() }
     }
-    text
 }
 
-/// The reader, the names, and the delimiter, which a spreadsheet may have changed.
-fn open(path: &Path) -> Result<(Reader<File>, Vec<String>, u8)> {
-    for delimiter in *b",;\t" {
-        let mut builder = ReaderBuilder::new();
-        let opened = builder.delimiter(delimiter).flexible(true).from_path(path).and_then(|mut reader| {
-            let names: Vec<String> = reader.headers()?.iter().map(|name| name.trim().into()).collect();
-            Ok((reader, names))
-        });
-        let (reader, names) = opened.map_err(|error| Failure::unreadable(path, error))?;
-        if names.iter().any(|name| name == "member") {
-            return Ok((reader, names, delimiter));
+impl Encoder for CsvEncoder {
+    type Encoded = Vec<u8>;
+
+    /// Each number has the fewest digits that read back exactly. No number or status needs quotes.
+    fn encode(&self, batch: &Batch) -> io::Result<Vec<u8>> {
+        let mut text = Vec::with_capacity(batch.rows() * batch.columns.len() * 16);
+        let (mut integer, mut real) = (itoa::Buffer::new(), zmij::Buffer::new());
+        for row in 0..batch.rows() {
+            for array in &batch.columns {
+                let cell = match array {
+                    Array::Integer(values) => integer.format(values[row]),
+                    Array::F32(values) if !values[row].is_nan() => real.format(values[row]),
+                    Array::F64(values) if !values[row].is_nan() => real.format(values[row]),
+                    Array::F32(_) | Array::F64(_) => "",
+                    Array::Status(values) => values[row].as_str(),
+                };
+                text.extend_from_slice(cell.as_bytes());
+                text.push(b',');
+            }
+            text.pop();
+            text.push(b'\n');
         }
+        Ok(text)
     }
-    Err(Failure::unreadable(path, "its first line is not a header of results, with a column `member`"))
-}
 
-pub fn names(path: &Path) -> Result<Vec<String>> {
-    Ok(open(path)?.1)
-}
-
-/// Calls `each` with the `wanted` columns of each row, as [`Values::number`] gives them.
-pub fn read_numbers(path: &Path, wanted: &[usize], mut each: impl FnMut(&[f64])) -> Result<()> {
-    let (mut reader, names, delimiter) = open(path)?;
-    let (mut record, mut row) = (StringRecord::new(), Vec::new());
-    while reader.read_record(&mut record).map_err(|error| Failure::unreadable(path, error))? {
-        let line = record.position().map_or(0, ::csv::Position::line);
-        let at = |cause| Failure::Input(format!("{}:{line}: {cause}", path.display()));
-        if record.iter().all(|cell| cell.trim().is_empty()) {
-            continue;
-        } else if record.len() != names.len() {
-            return Err(at(format!("the row has {} cells, and the header {}", record.len(), names.len())));
-        }
-        row.clear();
-        for &column in wanted {
-            let (name, cell) = (&names[column], record[column].trim());
-            let number = match cell {
-                "" => Some(f64::NAN),
-                _ if name == "status" => cell.parse().ok().map(|status: Status| status.is_failure().into()),
-                _ if delimiter == b';' => cell.replace(',', ".").parse().ok(),
-                _ => cell.parse().ok(),
-            };
-            row.push(number.ok_or_else(|| at(format!("{cell:?} is no value of `{name}`")))?);
-        }
-        each(&row);
+    fn write(
+        &self,
+        mut file: impl Write + Send,
+        mut batches: impl Iterator<Item = Vec<u8>>,
+    ) -> io::Result<()> {
+        let mut header = ::csv::Writer::from_writer(Vec::new());
+        header.write_record(&self.names)?;
+        header.flush()?;
+        file.write_all(header.get_ref())?;
+        batches.try_for_each(|text| tracing::info_span!("write").in_scope(|| file.write_all(&text)))
     }
-    Ok(())
+}
+
+/// A file of results whose header has been read. It is streamed, since it may not fit in memory.
+pub(crate) struct CsvReader<'a> {
+    path: &'a Path,
+    records: Reader<File>,
+    pub(crate) names: Vec<String>,
+    has_decimal_commas: bool,
+}
+
+impl<'a> CsvReader<'a> {
+    /// A spreadsheet may have changed the delimiter, so the one that yields a column `member` is taken.
+    pub(crate) fn open(path: &'a Path) -> Result<Self> {
+        for delimiter in *b",;\t" {
+            let opened = ReaderBuilder::new().delimiter(delimiter).flexible(true).from_path(path);
+            let mut records = opened.map_err(|cause| read_error(path, cause))?;
+            let header = records.headers().map_err(|cause| read_error(path, cause))?;
+            let names: Vec<String> = header.iter().map(|name| name.trim().into()).collect();
+            if names.iter().any(|name| name == "member") {
+                return Ok(Self { path, records, names, has_decimal_commas: delimiter == b';' });
+            }
+        }
+        Err(Error::read(
+            path,
+            invalid_data("its first line is not a header of results, with a column `member`"),
+        ))
+    }
+
+    /// Calls `each` with every row's values in the `wanted` columns, until it breaks.
+    pub(crate) fn for_each_row(
+        mut self,
+        wanted: &[usize],
+        mut each: impl FnMut(&[Value]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let (mut record, mut row) = (StringRecord::new(), Vec::new());
+        while self.records.read_record(&mut record).map_err(|cause| read_error(self.path, cause))? {
+            let line = record.position().map_or(0, ::csv::Position::line);
+            let malformed = |message| Error::on_line(Some(self.path), line as usize, message);
+            if record.iter().all(|cell| cell.trim().is_empty()) {
+                continue;
+            } else if record.len() != self.names.len() {
+                let (cells, names) = (record.len(), self.names.len());
+                return Err(malformed(format!("the row has {cells} cells, and the header {names}")));
+            }
+            row.clear();
+            for &column in wanted {
+                let (name, cell) = (&self.names[column], record[column].trim());
+                let value = match cell {
+                    "" => Some(Value::Number(f64::NAN)),
+                    _ if name == "status" => cell.parse().ok().map(Value::Status),
+                    _ if self.has_decimal_commas => parse_number(&cell.replace(',', ".")).map(Value::Number),
+                    _ => parse_number(cell).map(Value::Number),
+                };
+                row.push(value.ok_or_else(|| malformed(format!("{cell:?} is no value of `{name}`")))?);
+            }
+            if each(&row).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Keeps the kind of an I/O error, which the `csv` crate's own conversion loses.
+fn read_error(path: &Path, error: ::csv::Error) -> Error {
+    let kind = if let ::csv::ErrorKind::Io(cause) = error.kind() {
+        cause.kind()
+    } else {
+        io::ErrorKind::InvalidData
+    };
+    Error::read(path, io::Error::new(kind, error))
 }

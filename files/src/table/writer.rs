@@ -1,80 +1,197 @@
-//! One file of results, encoded on every core and written in order.
+//! Writing one file of results: batches are encoded on every core, and written in order by one thread.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
 
-use futures::{Stream, TryStreamExt};
+use clotilla::{Chunk, Real, Schema, Statistics};
+use futures::channel::mpsc;
+use futures::executor::block_on_stream;
+use futures::future::{BoxFuture, Either, select};
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, SinkExt, Stream, StreamExt, TryFutureExt, TryStreamExt};
 
-use super::{Batch, Format, Heading, csv, parquet};
-use crate::common::{in_parallel, parallel_depth};
-use crate::failure::{Failure, Result};
-use crate::whole::Whole;
+use super::batch::Batch;
+use super::csv::CsvEncoder;
+use super::encoder::Encoder;
+use super::format::Format;
+use super::metadata::Metadata;
+#[cfg(feature = "parquet")]
+use super::parquet::ParquetEncoder;
+use super::splitter::Splitter;
+use crate::atomic_file::AtomicFile;
+use crate::background::{on_pool, on_thread, pipeline_depth};
+use crate::error::{Error, Result, invalid_input};
 
-pub struct Output {
-    path: PathBuf,
+/// Makes the next batch of a file, on a thread of the pool.
+pub(crate) type BatchJob = Box<dyn FnOnce() -> Result<Batch> + Send>;
+
+/// What a finished file holds.
+#[derive(Default)]
+pub(crate) struct Totals {
+    pub(crate) rows: u64,
+    statistics: Statistics,
+}
+
+/// A CSV or Parquet file that is ready for a sweep's results.
+///
+/// The file appears complete or not at all, as an [`AtomicFile`] does. Its bytes depend only on the
+/// rows, and not on how they were divided into chunks.
+#[derive(Debug)]
+#[must_use]
+pub struct ResultsWriter {
     format: Format,
-    file: Whole,
+    file: AtomicFile,
 }
 
-impl Output {
-    pub fn create(path: &Path, format: Format) -> Result<Self> {
-        Ok(Self { path: path.into(), format, file: Whole::output(path)? })
+impl ResultsWriter {
+    /// Begins a file in the format that its extension names.
+    ///
+    /// # Errors
+    /// [`Error::Create`] if it names none, and those of [`AtomicFile::create`].
+    pub async fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let unknown =
+            || Error::create(path, invalid_input(format!("its name must end in {}", Format::EXTENSIONS)));
+        Self::with_format(path, Format::from_path(path).ok_or_else(unknown)?).await
     }
 
-    /// The values in a batch that suits the format. In Parquet each batch is a row group.
-    pub fn batch_values(&self) -> u64 {
-        match self.format {
-            Format::Csv => 1 << 17,
-            Format::Parquet => 1 << 20,
-        }
+    /// Begins a file in `format`, whatever its name.
+    ///
+    /// # Errors
+    /// Those of [`AtomicFile::create`].
+    pub async fn with_format(path: impl AsRef<Path>, format: Format) -> Result<Self> {
+        let path = path.as_ref().to_owned();
+        Ok(Self { format, file: on_pool(move || AtomicFile::create(path)).await? })
     }
 
-    /// Each of `makers` is called on some thread, and gives a batch and a note. The batches become
-    /// the file, and the notes go to `written`.
-    pub async fn write<T: Send + 'static>(
+    /// Writes the rows of `chunks` in bounded memory, and gives the statistics of their members.
+    ///
+    /// The stream is the caller's: give it a priority or a device, count its chunks for progress, or
+    /// lend it as `&mut` and read its report afterwards. Dropping the future abandons the file.
+    ///
+    /// # Errors
+    /// [`Error::Sweep`] with the stream's first error, [`Error::ColumnMismatch`] if a chunk's columns
+    /// are not those of `schema`, and [`Error::Write`]. Any older file is then as it was.
+    pub fn write<T, S>(
         self,
-        heading: &Heading,
-        makers: impl Stream<Item = Result<impl FnOnce() -> Result<(Batch, T)> + Send + 'static>>,
-        written: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        let Self { path, format, mut file } = self;
-        let failed = |error| Failure::writing(&path, error);
-        match format {
-            Format::Csv => {
-                file.write_all(csv::header(&heading.columns).as_bytes()).map_err(failed)?;
-                let append = |text: Vec<u8>| file.write_all(&text).map_err(failed);
-                pump(makers, |batch| Ok(csv::encode(batch)), append, written).await?;
-            }
-            Format::Parquet => {
-                let encoder = parquet::Encoder::new(heading).map_err(failed)?;
-                let mut writer = encoder.writer(&mut file).map_err(failed)?;
-                let append = |group| writer.append(group).map_err(failed);
-                pump(makers, move |batch| encoder.encode(batch), append, written).await?;
-                writer.finish().map_err(failed)?;
-            }
+        schema: &Schema,
+        chunks: S,
+    ) -> impl Future<Output = Result<Statistics>> + Send + use<T, S>
+    where
+        T: Real,
+        S: Stream<Item = Result<Chunk<T>, clotilla::Error>> + Send,
+    {
+        let metadata = Arc::new(Metadata::new(schema));
+        // In Parquet each batch is a row group.
+        let batch_values = if self.format == Format::Csv { 1 << 17 } else { 1 << 20 };
+        let batch_members =
+            (batch_values / (schema.rows_per_member() * metadata.columns.len() as u64)).max(1);
+        async move {
+            let jobs = batch_jobs(metadata.clone(), chunks, batch_members);
+            self.write_batches(&metadata, jobs).map_ok(|totals| totals.statistics).await
         }
-        tracing::info_span!("sync").in_scope(|| file.finish()).map_err(failed)
+    }
+
+    pub(crate) fn write_batches<'a>(
+        self,
+        metadata: &Metadata,
+        jobs: BoxStream<'a, Result<BatchJob>>,
+    ) -> BoxFuture<'a, Result<Totals>> {
+        match self.format {
+            Format::Csv => write_file(self.file, CsvEncoder::new(metadata), jobs),
+            #[cfg(feature = "parquet")]
+            Format::Parquet => match ParquetEncoder::new(metadata) {
+                Ok(encoder) => write_file(self.file, encoder, jobs),
+                Err(cause) => futures::future::err(Error::write(self.file.path(), cause)).boxed(),
+            },
+        }
     }
 }
 
-async fn pump<T: Send + 'static, Encoded: Send + 'static>(
-    makers: impl Stream<Item = Result<impl FnOnce() -> Result<(Batch, T)> + Send + 'static>>,
-    encode: impl FnOnce(&Batch) -> io::Result<Encoded> + Clone + Send + 'static,
-    mut append: impl FnMut(Encoded) -> Result<()>,
-    mut written: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    let encoding = makers.map_ok(|make| {
-        let encode = encode.clone();
-        in_parallel(move || {
-            let _span = tracing::info_span!("encode");
-            let (batch, note) = make()?;
-            Ok((encode(&batch).map_err(|error| Failure::Running(error.to_string()))?, note))
-        })
+/// A job for each `batch_members` members of `chunks`.
+fn batch_jobs<'a, T: Real>(
+    metadata: Arc<Metadata>,
+    chunks: impl Stream<Item = Result<Chunk<T>, clotilla::Error>> + Send + 'a,
+    batch_members: u64,
+) -> BoxStream<'a, Result<BatchJob>> {
+    let groups = stream::try_unfold(Splitter::new(Box::pin(chunks.fuse())), move |mut splitter| async move {
+        let (mut group, mut wanted) = (Vec::new(), batch_members);
+        while wanted > 0
+            && let Some(chunk) = splitter.next(wanted).await?
+        {
+            wanted -= chunk.len() as u64;
+            group.push(chunk);
+        }
+        Ok((wanted < batch_members).then_some((group, splitter)))
     });
-    let mut encoded = std::pin::pin!(encoding.try_buffered(parallel_depth()));
-    while let Some((bytes, note)) = encoded.try_next().await? {
-        tracing::info_span!("write").in_scope(|| append(bytes))?;
-        written(note)?;
+    let job = move |group| -> BatchJob {
+        let metadata = metadata.clone();
+        Box::new(move || {
+            let mut batch = Batch::empty(&metadata);
+            batch.append(&metadata, group).map(|()| batch)
+        })
+    };
+    groups.map_ok(job).boxed()
+}
+
+fn write_file<'a, E: Encoder>(
+    file: AtomicFile,
+    encoder: E,
+    jobs: BoxStream<'a, Result<BatchJob>>,
+) -> BoxFuture<'a, Result<Totals>> {
+    let (path, encoder) = (file.path().to_owned(), Arc::new(encoder));
+    let shared = (path.clone(), encoder.clone());
+    let encode = move |job: BatchJob| {
+        let (path, encoder) = shared.clone();
+        on_pool(move || {
+            let _span = tracing::info_span!("encode");
+            let batch = job()?;
+            let encoded = encoder.encode(&batch).map_err(|cause| Error::write(&path, cause))?;
+            Ok((encoded, Totals { rows: batch.rows() as u64, statistics: batch.statistics }))
+        })
+    };
+    let mut batches = jobs.map_ok(encode).try_buffered(pipeline_depth()).boxed();
+    let (mut sender, receiver) = mpsc::channel(0);
+    let sending = async move {
+        // A send fails only if the writing thread has, and then its error is the one that is reported.
+        let mut totals = Totals::default();
+        while let Some((encoded, more)) = batches.try_next().await? {
+            totals.rows += more.rows;
+            totals.statistics.merge(&more.statistics)?;
+            if sender.feed(Some(encoded)).await.is_err() {
+                break;
+            }
+        }
+        let _ = sender.feed(None).await;
+        Ok(totals)
+    };
+    async move {
+        let writing = on_thread("clotilla-writer", move || write_received(file, &*encoder, receiver))
+            .map_err(|cause| Error::write(&path, cause))?;
+        match select(pin!(sending), writing).await {
+            // The thread is awaited after an error too, so that its temporary file is gone by then.
+            Either::Left((totals, writing)) => writing.await.and(totals),
+            Either::Right((Ok(()), sending)) => sending.await,
+            Either::Right((Err(error), _)) => Err(error),
+        }
     }
-    Ok(())
+    .boxed()
+}
+
+/// Writes batches until `None` says that there are no more. If the channel closes before that, the work
+/// has failed or was cancelled, and the file is dropped.
+fn write_received<E: Encoder>(
+    mut file: AtomicFile,
+    encoder: &E,
+    receiver: mpsc::Receiver<Option<E::Encoded>>,
+) -> Result<()> {
+    let mut is_complete = false;
+    let batches = block_on_stream(receiver).map_while(|batch| {
+        is_complete = batch.is_none();
+        batch
+    });
+    let written = encoder.write(&mut file, batches);
+    written.map_err(|cause| Error::write(file.path(), cause))?;
+    if is_complete { tracing::info_span!("sync").in_scope(|| file.commit()) } else { Ok(()) }
 }

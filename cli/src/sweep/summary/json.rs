@@ -1,14 +1,15 @@
-//! The summary for scripts, which rely on its keys.
+//! A sweep's summary for scripts, which rely on its keys.
 
 use clotilla::{DeviceInfo, Histogram, Quantity, Schema};
 use serde_json::{Map, Value, json};
 
-use super::{Outcome, states, statuses};
+use super::facts::{end_states, status_counts};
+use crate::sweep::progress::Outcome;
 
 pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> Value {
     let share = |(device, members): &(DeviceInfo, u64)| json!({"id": device.id(), "name": device.name(), "kind": device.kind(), "members": members});
-    let status = statuses(statistics).map(|(status, members)| (status.to_string(), members.into()));
-    let states = states(statistics, schema)
+    let status = status_counts(statistics).map(|(status, members)| (status.to_string(), members.into()));
+    let states = end_states(statistics, schema)
         .map(|(name, [min, mean, max])| (name.clone(), json!({"min": min, "mean": mean, "max": max})));
     let mut summary = json!({
         "members": statistics.member_count(),

@@ -1,17 +1,18 @@
-//! The summary for people.
+//! A sweep's summary for people.
 
 use clotilla::{DeviceInfo, Extreme, Quantity, Schema, Statistics};
 use indicatif::HumanCount;
 
-use super::{Outcome, states, statuses};
-use crate::layout::{count, number, table, words};
+use super::facts::{end_states, status_counts};
+use crate::format::{align_columns, cells, pluralize, significant};
+use crate::sweep::progress::Outcome;
 
 /// The characters in a histogram's longest bar.
-const BAR: usize = 40;
+const BAR_WIDTH: usize = 40;
 
 pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> String {
     let solved: u64 = shares.iter().map(|(_, members)| members).sum();
-    let mut headline = format!("Solved {} in {} s", count(solved, "member"), number(*seconds, 3));
+    let mut headline = format!("Solved {} in {} s", pluralize(solved, "member"), significant(*seconds, 3));
     if solved < statistics.member_count() {
         headline +=
             &format!("; the directory held {} already", HumanCount(statistics.member_count() - solved));
@@ -21,18 +22,19 @@ pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schem
     }
     let share = |(device, members): &(DeviceInfo, u64)| {
         let percent = format!("{:.1}%", 100.0 * *members as f64 / solved as f64);
-        words([device.id(), device.name(), &whole(*members), &percent])
+        cells([device.id(), device.name(), &integer(*members), &percent])
     };
-    let statuses = statuses(statistics).map(|(status, members)| words([status.as_str(), &whole(members)]));
+    let statuses =
+        status_counts(statistics).map(|(status, members)| cells([status.as_str(), &integer(members)]));
     let mut sections = vec![
         headline,
         section(["device", "name", "members", "share"], shares.iter().map(share), 2),
         section(["status", "members"], statuses, 1),
     ];
     if schema.reports_statistics() {
-        sections.extend(in_full(statistics));
+        sections.extend(statistics_sections(statistics));
     } else {
-        let states = states(statistics, schema)
+        let states = end_states(statistics, schema)
             .map(|(name, extent)| [&[name.clone()][..], &extent.map(real)].concat());
         sections.push(section(["state", "min", "mean", "max"], states, 1));
     }
@@ -40,7 +42,8 @@ pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schem
     sections.join("\n\n")
 }
 
-fn in_full(statistics: &Statistics) -> Vec<String> {
+/// The tables and histograms that `[statistics]` asks for.
+fn statistics_sections(statistics: &Statistics) -> Vec<String> {
     const HEADER: [&str; 8] = ["name", "count", "mean", "variance", "min", "(member)", "max", "(member)"];
     let extreme = |extreme: Option<Extreme>| {
         [
@@ -49,12 +52,12 @@ fn in_full(statistics: &Statistics) -> Vec<String> {
         ]
     };
     let row = |of: &Quantity| {
-        let moments = [of.name().into(), whole(of.count()), real(of.mean()), real(of.variance())];
+        let moments = [of.name().into(), integer(of.count()), real(of.mean()), real(of.variance())];
         [&moments[..], &extreme(of.min()), &extreme(of.max())].concat()
     };
-    let saved = statistics
-        .at_saved()
-        .flat_map(|(t, states)| states.iter().map(move |state| [vec![number(t, 9)], row(state)].concat()));
+    let saved = statistics.at_saved().flat_map(|(t, states)| {
+        states.iter().map(move |state| [vec![significant(t, 9)], row(state)].concat())
+    });
     let mut sections = vec![
         section(["t"].into_iter().chain(HEADER), saved, 2),
         section(
@@ -72,7 +75,7 @@ fn histogram(quantity: &Quantity) -> Option<String> {
     let (range, counts) = (histogram.range(), histogram.counts());
     let edge = |index: usize| {
         let share = index as f64 / counts.len() as f64;
-        number(range.start * (1.0 - share) + range.end * share, 6)
+        significant(range.start * (1.0 - share) + range.end * share, 6)
     };
     let bins = counts
         .iter()
@@ -84,8 +87,8 @@ fn histogram(quantity: &Quantity) -> Option<String> {
         .collect();
     let most = bins.iter().map(|&(_, members)| members).max()?.max(1);
     let row = |(label, members): &(String, u64)| {
-        let bar = "#".repeat((*members as f64 / most as f64 * BAR as f64).ceil() as usize);
-        words([label, &whole(*members), &format!("{bar:BAR$}")])
+        let bar = "#".repeat((*members as f64 / most as f64 * BAR_WIDTH as f64).ceil() as usize);
+        cells([label, &integer(*members), &format!("{bar:BAR_WIDTH$}")])
     };
     Some(section([quantity.name(), "members"], bins.iter().map(row), 1))
 }
@@ -94,16 +97,16 @@ fn histogram(quantity: &Quantity) -> Option<String> {
 fn section<'a>(
     header: impl IntoIterator<Item = &'a str>,
     rows: impl Iterator<Item = Vec<String>>,
-    left: usize,
+    left_aligned: usize,
 ) -> String {
     let rows: Vec<_> = [header.into_iter().map(String::from).collect()].into_iter().chain(rows).collect();
-    if rows.len() > 1 { table(&rows, left) } else { String::new() }
+    if rows.len() > 1 { align_columns(&rows, left_aligned) } else { String::new() }
 }
 
-fn whole(count: u64) -> String {
+fn integer(count: u64) -> String {
     HumanCount(count).to_string()
 }
 
 fn real(value: Option<f64>) -> String {
-    value.map_or("-".into(), |value| number(value, 6))
+    value.map_or("-".into(), |value| significant(value, 6))
 }

@@ -1,0 +1,111 @@
+//! Members files: CSV with a column for each varied name, and a row for each member.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use clotilla::{Model, Real, Sweep};
+use clotilla_input::csv;
+
+use crate::error::{Error, Result};
+
+/// A CSV file whose header names parameters or initial states, and whose other rows are members.
+///
+/// It may be as a spreadsheet, NumPy, pandas or R saved it: the delimiter, the decimal sign, titles and
+/// empty rows make no difference. What could be read in two ways is refused.
+///
+/// ```
+/// # use clotilla::{Model, Sweep};
+/// # use clotilla_files::MembersFile;
+/// let decay = Model::builder().parameter("k", 1.0).state("y", 1.0, "-k * y").build()?;
+/// let sweep = MembersFile::from_bytes(b"k;y\n0,5;1\n1,25;-2\n").apply_to(Sweep::<f64>::new(decay, 0.0..1.0))?;
+/// assert_eq!(sweep.schema()?.member_count(), 2);
+/// # Ok::<(), clotilla_files::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct MembersFile {
+    path: Option<PathBuf>,
+    text: String,
+}
+
+impl MembersFile {
+    /// Reads a file, and blocks meanwhile. It is parsed by [`apply_to`](Self::apply_to), since only a
+    /// model's names tell a header from a title.
+    ///
+    /// # Errors
+    /// [`Error::Read`] if it cannot be read, or is larger than 1 GiB.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Ok(Self {
+            text: csv::read_text(path).map_err(|cause| Error::read(path, cause))?,
+            path: Some(path.into()),
+        })
+    }
+
+    /// Takes a file's contents: UTF-8, or UTF-16 with a byte-order mark.
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Self {
+        Self { path: None, text: csv::decode(bytes.as_ref()).into_owned() }
+    }
+
+    /// Gives `sweep` the file's members.
+    ///
+    /// # Errors
+    /// [`Error::Malformed`] for a mistake in the file, or if the file does not suit the sweep.
+    /// [`Error::Sweep`] if the sweep is wrong by itself.
+    pub fn apply_to<T: Real>(&self, sweep: Sweep<T>) -> Result<Sweep<T>> {
+        // Checked alone first, so that any later mistake is known to be the file's.
+        sweep.schema()?;
+        let on_line = |line, message| Error::on_line(self.path.as_deref(), line, message);
+        let (header_line, columns) = parse(&self.text, &ModelNames::new(sweep.model()))
+            .map_err(|error| on_line(error.line, error.message))?;
+        let sweep = columns.into_iter().fold(sweep, |sweep, (name, values)| sweep.list(name, values));
+        sweep.schema().map_err(|error| on_line(header_line, error.message().into()))?;
+        Ok(sweep)
+    }
+}
+
+impl fmt::Debug for MembersFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MembersFile").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+/// A model's parameters and states, by their names in lower case.
+struct ModelNames<'a>(HashMap<String, Vec<&'a str>>);
+
+impl<'a> ModelNames<'a> {
+    fn new(model: &'a Model) -> Self {
+        let mut names = HashMap::<_, Vec<_>>::new();
+        for name in model.parameters().iter().chain(model.states()) {
+            names.entry(name.to_lowercase()).or_default().push(name.as_str());
+        }
+        Self(names)
+    }
+
+    /// The name that `word` means. Letter case counts only between names that differ in nothing else.
+    fn find(&self, word: &str) -> Option<&'a str> {
+        let alike = self.0.get(&word.to_lowercase())?;
+        alike.iter().copied().find(|&name| alike.len() == 1 || name == word)
+    }
+}
+
+/// A varied name, and each member's value of it.
+type Column = (String, Vec<f64>);
+
+/// The header's line, and the columns. If the header has a name that the model lacks, they are left
+/// empty, so that the sweep's error about that name comes before any about the cells below it.
+fn parse(text: &str, names: &ModelNames<'_>) -> Result<(usize, Vec<Column>), csv::Error> {
+    let is_known = |word: &str| names.find(word).is_some();
+    let mut reader = csv::Reader::new(text, "parameters or states", is_known)?;
+    let mut columns: Vec<Column> =
+        reader.names().iter().map(|word| (names.find(word).unwrap_or(word).into(), Vec::new())).collect();
+    let all_known = reader.names().iter().all(|word| is_known(word));
+    while all_known && reader.next_row()? {
+        for (index, (name, values)) in columns.iter_mut().enumerate() {
+            values.push(
+                reader.number(index)?.ok_or_else(|| reader.error(format!("column `{name}` is empty")))?,
+            );
+        }
+    }
+    Ok((reader.header_line(), columns))
+}

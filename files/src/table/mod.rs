@@ -1,0 +1,18 @@
+//! Rows of results, and the CSV and Parquet files that hold them.
+
+mod batch;
+pub(crate) mod csv;
+mod encoder;
+mod format;
+mod metadata;
+#[cfg(feature = "parquet")]
+pub(crate) mod parquet;
+mod splitter;
+mod value;
+mod writer;
+
+pub use format::Format;
+pub use value::Value;
+pub use writer::ResultsWriter;
+#[cfg(feature = "parquet")]
+pub(crate) use {batch::Batch, metadata::Metadata, splitter::Splitter, writer::BatchJob};

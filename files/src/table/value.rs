@@ -1,0 +1,25 @@
+//! One cell of results that are read back.
+
+use clotilla::Status;
+
+/// One cell of the results, from a [`ResultsReader`](crate::ResultsReader).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// A real, a count or a member's number. NaN stands for an absent value.
+    Number(f64),
+    /// How the member ended.
+    Status(Status),
+}
+
+impl Value {
+    /// The number, if it is one.
+    pub fn as_number(&self) -> Option<f64> {
+        if let Self::Number(number) = *self { Some(number) } else { None }
+    }
+
+    /// The status, if it is one.
+    pub fn as_status(&self) -> Option<Status> {
+        if let Self::Status(status) = *self { Some(status) } else { None }
+    }
+}
