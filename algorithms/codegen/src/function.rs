@@ -1,47 +1,84 @@
 //! The operators and functions, and what they mean.
 
+/// An operator or a function, of the arguments `a`, `b` and `c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Function {
+    /// `−a`
     Neg,
+    /// `a + b`
     Add,
+    /// `a − b`
     Sub,
+    /// `a·b`
     Mul,
+    /// `a / b`
     Div,
+    /// `aᵇ`
     Pow,
+    /// 1 if `a < b`, and otherwise 0.
     Less,
+    /// 1 if `a ≤ b`, and otherwise 0.
     LessOrEqual,
+    /// 1 if `a = b`, and otherwise 0.
     Equal,
+    /// 1 if `a ≠ b`, and otherwise 0.
     NotEqual,
+    /// `c` if `a` is zero, and otherwise `b`.
     If,
+    /// The sine.
     Sin,
+    /// The cosine.
     Cos,
+    /// The tangent.
     Tan,
+    /// The inverse sine.
     Asin,
+    /// The inverse cosine.
     Acos,
+    /// The inverse tangent.
     Atan,
+    /// The angle of the point (`b`, `a`).
     Atan2,
+    /// The hyperbolic sine.
     Sinh,
+    /// The hyperbolic cosine.
     Cosh,
+    /// The hyperbolic tangent.
     Tanh,
+    /// `eᵃ`
     Exp,
+    /// The natural logarithm.
     Log,
+    /// The logarithm to base 10.
     Log10,
+    /// `√a`
     Sqrt,
+    /// `|a|`
     Abs,
+    /// −1 or 1. Zero and NaN stay as they are.
     Sign,
+    /// `⌊a⌋`
     Floor,
+    /// The smaller argument, or NaN if either is.
     Min,
+    /// The larger argument, or NaN if either is.
     Max,
-    /// `1 / sqrt(x)`. Like the next, it has no name that users can write.
+
+    // Users cannot name the rest.
+    /// `1 / √a`
     Rsqrt,
-    /// Its argument if that is finite, or else zero.
+    /// `a` if that is finite, and otherwise zero.
     FiniteOrZero,
+    /// The smaller argument. If one is NaN, the other.
+    MinNumber,
+    /// The larger argument. If one is NaN, the other.
+    MaxNumber,
 }
 
 use Function::*;
 
 impl Function {
-    /// Those that users call by name. The names of the transcendental ones are OpenCL's too.
+    /// The functions that users call by name. The transcendental ones have the same names in OpenCL C.
     pub const NAMED: [(&str, Self); 21] = [
         ("if", If),
         ("sin", Sin),
@@ -66,23 +103,35 @@ impl Function {
         ("pow", Pow),
     ];
 
+    /// The name that users call it by, or nothing if it has none.
     pub fn name(self) -> &'static str {
         Self::NAMED.iter().find(|&&(_, function)| function == self).map_or("", |&(name, _)| name)
     }
 
+    /// How many arguments it takes.
     pub fn arity(self) -> usize {
         match self {
             If => 3,
-            Add | Sub | Mul | Div | Pow | Less | LessOrEqual | Equal | NotEqual | Atan2 | Min | Max => 2,
+            Add | Sub | Mul | Div | Pow | Less | LessOrEqual | Equal | NotEqual | Atan2 => 2,
+            Min | Max | MinNumber | MaxNumber => 2,
             _ => 1,
         }
     }
 
+    /// Whether back ends take it from their mathematical library.
+    pub fn is_in_libraries(self) -> bool {
+        matches!(
+            self,
+            Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Exp | Log | Log10
+        )
+    }
+
+    /// Whether it compares its arguments, giving 1 or 0.
     pub fn is_comparison(self) -> bool {
         matches!(self, Less | LessOrEqual | Equal | NotEqual)
     }
 
-    /// Arguments beyond its arity are ignored.
+    /// Its value. Arguments beyond its arity are ignored.
     #[inline]
     pub fn evaluate(self, [a, b, c]: [f64; 3]) -> f64 {
         let choose = |first: bool, x, y| if first { x } else { y };
@@ -115,11 +164,13 @@ impl Function {
             Abs => a.abs(),
             Sign => choose(a > 0.0, 1.0, choose(a < 0.0, -1.0, a)),
             Floor => a.floor(),
-            // Unlike C's, these keep a NaN, so that a member which has gone wrong says so.
+            // Unlike C's, these keep a NaN, so that a computation that has gone wrong shows it.
             Min => choose(a < b || a.is_nan(), a, b),
             Max => choose(b < a || a.is_nan(), a, b),
             Rsqrt => 1.0 / a.sqrt(),
             FiniteOrZero => choose(a.is_finite(), a, 0.0),
+            MinNumber => a.min(b),
+            MaxNumber => a.max(b),
         }
     }
 }

@@ -1,29 +1,36 @@
-//! Ensembles of ordinary differential equations.
+//! Implementation detail of `clotilla`: solving a model for many members.
 //!
-//! A sweep passes through these modules in order:
+//! Each module uses only those before it:
 //!
 //! - `define`: what users write, with builders or in a file. Nothing is checked yet.
-//! - `check`: from that to a `Problem`, which has no mistake left.
+//! - `layout`: one typed description of what a member reads and writes.
 //! - `members`: each member's varied values, from its number alone.
-//! - `solver`: the integrator, as one program for every back end. It depends on the form of a
-//!   problem and never on its numbers, so new numbers need no new build.
-//! - `run`: the jobs that launch it.
-//! - `results`: what comes back.
+//! - `solver`: a member's run, as one program for every back end. It never depends on a sweep's
+//!   numbers, so new numbers need no new build.
+//! - `check`: from a sweep's definition to a `Problem`, which has no mistake left.
+//! - `results`: what a sweep gives back.
+//! - `run`: the jobs that launch a solver.
+//! - `sweep` and `task`: the tasks that users submit.
 
 mod check;
 mod define;
+mod layout;
+mod limits;
 mod members;
+mod numbers;
 mod results;
 mod run;
 mod solver;
+mod status;
 mod sweep;
+mod task;
 
 pub use check::{Column, ColumnKind, Schema};
-use clotilla_models::{Direction, Event};
 pub use define::{Axis, Distribution, Method, Rescue, Sample, Sampling};
 pub use results::{
-    Chunk, Ensemble, Extreme, Histogram, Member, Members, Occurrences, Quantity, Statistics, Status, Values,
+    Chunk, Ensemble, Extreme, Histogram, Member, Members, Occurrences, Quantity, Statistics, Values,
 };
+pub use status::Status;
 pub use sweep::{AnySweep, Reduction, Sweep};
 
 /// The names by which a policy's rules refer to this crate's tasks.

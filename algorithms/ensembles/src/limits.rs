@@ -1,6 +1,4 @@
-//! The limits of size. `docs/limits.md` lists them.
-
-pub(crate) use clotilla_input::within;
+//! The limits of a sweep's size. `docs/limits.md` lists them.
 
 pub(crate) const VARIED: usize = 4_096;
 /// With more corners than this inside the span, steps do not end at them.
@@ -8,12 +6,12 @@ pub(crate) const CORNERS: usize = 10_000;
 pub(crate) const EVENTS: usize = 64;
 pub(crate) const SUMMARIES: usize = 64;
 pub(crate) const SAVED_TIMES: u64 = 1_000_000;
-/// Saved times times states.
+/// The number of saved times multiplied by the number of states.
 pub(crate) const SAVED_VALUES: u64 = 1 << 24;
 pub(crate) const MEMBERS: u64 = 1 << 48;
 pub(crate) const AXIS_VALUES: usize = 1_000_000;
 pub(crate) const STEPS: u64 = 100_000_000;
-/// In the LU factors of a stiff method.
+/// Entries in the LU factors of a stiff method.
 pub(crate) const FACTOR_ENTRIES: usize = 100_000;
 pub(crate) const BINS: u64 = 4_096;
 /// Quantities and bins in one set of statistics.

@@ -1,10 +1,10 @@
+//! How a member ended.
+
 use std::fmt;
 use std::str::FromStr;
 
 use clotilla_input::{InputError, Key, choose};
 use serde::{Deserialize, Serialize};
-
-use crate::solver::STEP_UNIT;
 
 /// How a member ended. One member's failure never affects another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,9 +24,6 @@ pub enum Status {
     /// Its events piled up, as when a ball comes to rest.
     Chatter,
 }
-
-/// What a solver has in place of a status until a member ends.
-pub(crate) const RUNNING: i32 = 6;
 
 impl Status {
     /// Every status.
@@ -69,37 +66,5 @@ impl FromStr for Status {
                 Ok(Self::ALL[choose(&Key::default(), "status", word, &words)?])
             }
         }
-    }
-}
-
-/// A member's status in three bits, whether it was rescued in the next, and then its steps.
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(transparent)]
-pub(crate) struct Outcome(pub(crate) u32);
-
-impl Outcome {
-    const RESCUED: u32 = 8;
-
-    #[inline]
-    pub(crate) fn status(self) -> Status {
-        Status::ALL.get((self.0 % Self::RESCUED) as usize).copied().unwrap_or(Status::NotFinite)
-    }
-
-    #[inline]
-    pub(crate) fn steps(self) -> u64 {
-        (self.0 / STEP_UNIT as u32).into()
-    }
-
-    pub(crate) fn was_rescued(self) -> bool {
-        self.0 & Self::RESCUED != 0
-    }
-
-    /// That of a second try, which ended with `status`.
-    pub(crate) fn second(self, status: Status) -> Self {
-        Self(
-            self.steps() as u32 * STEP_UNIT as u32
-                + status as u32
-                + if status.is_failure() { 0 } else { Self::RESCUED },
-        )
     }
 }

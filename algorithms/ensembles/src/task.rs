@@ -3,19 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use clotilla_core::task::Sealed;
+use clotilla_core::{Collect, Plan, Real, StreamTask, Task};
 use clotilla_device_actors::Part;
 use clotilla_input::InputError;
 
-use super::job::SweepJob;
-use super::{Batch, Harvest, Pace};
+use crate::run::{PartResult, SweepJob, SweepPart};
 use crate::{Chunk, Ensemble, Reduction, Schema, Statistics, Sweep};
-use clotilla_core::task::Sealed;
-use clotilla_core::{Collect, Plan, Real, StreamTask, Task};
 
 fn job<T: Real>(sweep: &Sweep<T>, reduces: bool) -> Result<SweepJob, InputError> {
     let (problem, members) = sweep.checked()?;
-    let (listed, pace) = (problem.members.listed.clone(), Arc::new(Pace::new(&problem)));
-    Ok(SweepJob(Batch { problem, members, listed, pace, reduces }))
+    Ok(SweepJob(SweepPart::new(problem, members, reduces)))
 }
 
 impl<T> Sealed for Sweep<T> {}
@@ -26,10 +24,10 @@ impl<T: Real> Task for Sweep<T> {
     fn plan(&self) -> Result<Plan<Ensemble<T>>, InputError> {
         let job = job(self, false)?;
         let schema = Schema(job.0.problem.clone());
-        Ok(Plan::joining(job, |parts: Vec<Harvest>| {
+        Ok(Plan::joining(job, |parts: Vec<PartResult>| {
             Some(Ensemble::new(
                 schema,
-                parts.into_iter().flat_map(|part| part.rows).map(Chunk::new).collect(),
+                parts.into_iter().flat_map(|part| part.blocks).map(Chunk::new).collect(),
             ))
         }))
     }
@@ -39,7 +37,7 @@ impl<T: Real> StreamTask for Sweep<T> {
     type Chunk = Chunk<T>;
 
     fn chunks(part: Part) -> Vec<Chunk<T>> {
-        part.downcast::<Harvest>().into_iter().flat_map(|part| part.rows).map(Chunk::new).collect()
+        part.downcast::<PartResult>().into_iter().flat_map(|part| part.blocks).map(Chunk::new).collect()
     }
 }
 
@@ -58,16 +56,17 @@ impl<T: Real> StreamTask for Reduction<T> {
     type Chunk = Statistics;
 
     fn chunks(part: Part) -> Vec<Statistics> {
-        part.downcast::<Harvest>().into_iter().map(|part| part.statistics).collect()
+        part.downcast::<PartResult>().into_iter().map(|part| part.statistics).collect()
     }
 }
 
-/// Merges the parts as they come, so that memory does not grow with their number.
+/// Merges the parts' statistics as they come, so that memory does not grow with their number. It holds
+/// nothing once it has been given a part of another type.
 struct Merging(Option<Statistics>);
 
 impl Collect<Statistics> for Merging {
     fn push(&mut self, _: Range<u64>, part: Part) {
-        match (part.downcast::<Harvest>(), &mut self.0) {
+        match (part.downcast::<PartResult>(), &mut self.0) {
             (Ok(part), Some(statistics)) => statistics.absorb(&part.statistics),
             _ => self.0 = None,
         }

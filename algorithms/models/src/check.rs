@@ -9,6 +9,7 @@ use crate::file::{ModelFile, TableFile};
 use crate::formula::NumberOrText;
 use crate::order::topological_order;
 use crate::{Equations, Name, Table, limits};
+use crate::{STATES, TIME};
 
 /// Checks `file`, and builds the graph of its expressions.
 pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
@@ -29,7 +30,7 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
     check_tables(&tables)?;
 
     let mut model = Equations { tables, ..Equations::default() };
-    let time = model.graph.input(Input::Time);
+    let time = model.graph.input(Input::Variable(TIME, 0));
     model.names.insert("t".into(), (Name::Time, time));
     for (index, (name, value)) in parameters.iter().enumerate() {
         let id = model.graph.input(Input::Parameter(index));
@@ -38,7 +39,7 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
         model.defaults.push(Some(value.0));
     }
     for (index, name) in states.names().enumerate() {
-        let id = model.graph.input(Input::State(index));
+        let id = model.graph.input(Input::Variable(STATES, index));
         declare(&mut model, "states", name, Name::State(index), id)?;
     }
     // Every named expression is declared before any is built, so that a name which is given twice is

@@ -10,6 +10,7 @@ mod formula;
 mod limits;
 mod model;
 mod order;
+mod variables;
 
 pub use builder::ModelBuilder;
 pub use check::check_name;
@@ -18,3 +19,4 @@ pub use event::{Direction, DirectionExt, Event, EventDefinition};
 pub use file::{EventFile, ModelFile};
 pub use formula::Formula;
 pub use model::{Model, ModelExt};
+pub use variables::{STATES, TIME};

@@ -46,19 +46,19 @@ fn source(program: &Program, vectors: usize) -> Source {
     let text = format!(
         "{prelude}
 typedef struct {{
-    __global const real *scratch_reals[{vectors}];
-    __global real *result_reals;
+    __global const real *vectors[{vectors}];
+    __global real *result;
     ulong element;
 }} Item;
-#define load_real(item, columns, column) (columns)[column][(item)->element]
-#define store_real(item, result, column, value, mask) (result)[(item)->element] = (value)
+#define load_vectors(item, column) (item)->vectors[column][(item)->element]
+#define store_result(item, column, value, mask) (item)->result[(item)->element] = (value)
 {run}
 __kernel void elementwise(ulong first, ulong end, __global real *restrict result{pointers}{scalars}) {{
     const Item item = {{{{{columns}}}, result, first + get_global_id(0)}};
     if (item.element < end) run(&item{uniforms});
 }}
 ",
-        prelude = ir::opencl::prelude(program.precision, 1),
+        prelude = ir::opencl::prelude(program.float, 1),
         run = ir::opencl::functions(program, 1),
         pointers = list(vectors, |at| format!(", __global const real *restrict v{at}")),
         scalars = list(program.uniforms, |at| format!(", real u{at}")),

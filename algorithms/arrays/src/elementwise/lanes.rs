@@ -1,7 +1,6 @@
 //! Elements as the lanes of the host's interpreter.
 
-use clotilla_codegen::ir::Space;
-use clotilla_codegen::ir::host::{Assembly, Machine, Members};
+use clotilla_codegen::ir::host::{Assembly, Environment, Machine};
 use clotilla_core::Real;
 
 /// Fills `result` from the elements of `vectors` that start at `first`.
@@ -25,14 +24,14 @@ struct Elements<'a, T> {
 }
 
 /// An expression only loads and stores. Its scalars are in the machine's registers already.
-impl<T: Real> Members<T> for Elements<'_, T> {
-    fn load(&self, _: Space, _: bool, column: usize, lanes: &mut [T]) {
+impl<T: Real> Environment<T> for Elements<'_, T> {
+    fn load(&self, _: usize, column: usize, lanes: &mut [T]) {
         let (used, spare) = lanes.split_at_mut(self.result.len());
         used.copy_from_slice(&self.vectors[column][self.first..][..used.len()]);
         spare.fill(used[0]);
     }
 
-    fn store(&mut self, _: Space, _: bool, _: usize, lanes: &[T], _: &[T]) {
+    fn store(&mut self, _: usize, _: usize, lanes: &[T], _: &[T]) {
         self.result.copy_from_slice(&lanes[..self.result.len()]);
     }
 }

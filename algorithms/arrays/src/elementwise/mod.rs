@@ -8,8 +8,8 @@ use std::sync::Arc;
 use clotilla_input::{InputError, InputErrorKind, Key};
 
 use clotilla_codegen::Float;
-use clotilla_codegen::expr::{Bindings, Graph, Id, Input, Parsed, Routine, Scope, is_name};
-use clotilla_codegen::ir::{Builder, Program, Space, Type};
+use clotilla_codegen::expr::{Bindings, Graph, Group, Id, Input, Parsed, Routine, Scope, is_name};
+use clotilla_codegen::ir::{Buffer, Builder, Interface, Program, Type};
 use clotilla_core::PrecisionExt;
 use clotilla_core::data::{
     self, Keep, Keepable, Resident, ResultArray, Vector, VectorOperand, VectorOperandExt,
@@ -137,7 +137,7 @@ impl Scope for Names<'_> {
     }
 }
 
-/// A program that reads scalars as its data and vectors as its scratch columns, and its size.
+/// A program that reads scalars as its data and vectors as the columns of its first buffer, and its size.
 fn compile(
     expression: &str,
     names: Vec<&str>,
@@ -145,7 +145,14 @@ fn compile(
     precision: Precision,
 ) -> Result<(Program, usize), InputError> {
     let (key, mut graph) = (Key::of(&["expression"]), Graph::default());
-    let input = |at: usize| at.checked_sub(scalars).map_or(Input::Parameter(at), Input::State);
+    let input = |at: usize| {
+        at.checked_sub(scalars).map_or(Input::Parameter(at), |vector| Input::Variable(Group(0), vector))
+    };
+    let buffers = [("vectors", names.len() - scalars), ("result", 1)].map(|(name, columns)| Buffer {
+        name,
+        element: Type::Real,
+        columns,
+    });
     let ids = (0..names.len()).map(|at| graph.input(input(at))).collect();
     let output = Parsed::new(expression, key.clone())?.build(&mut graph, &Names(names, ids))?;
     let routine = Routine::new(&mut graph, &[output]);
@@ -156,13 +163,15 @@ fn compile(
     }
     let builder = Builder::new(Float::of_size(precision.bytes()), true, 0);
     let input = |input| match input {
-        Input::State(vector) => builder.load(Space::Scratch, Type::Real, vector),
+        Input::Variable(_, vector) => builder.load(0, Type::Real, vector),
         Input::Parameter(scalar) => builder.data(scalar),
-        _ => unreachable!("no name stands for {input:?}"),
     };
     let bindings = Bindings { input: &input, first_table: 0, hoisted: &Default::default() };
-    routine.emit_each(&builder, &bindings, |_, value| builder.store(Space::Result, 0usize, value));
-    Ok((builder.finish(), operations))
+    routine.emit_each(&builder, &bindings, |_, value| builder.store(1, 0usize, value));
+    Ok((
+        builder.finish(Interface { buffers: buffers.into(), data: scalars, ..Interface::default() }),
+        operations,
+    ))
 }
 
 impl<T: Real> Sealed for Elementwise<T> {}

@@ -1,22 +1,16 @@
 //! Symbolic derivatives, in forward mode: the branch that an `if` does not take cannot then leak a
 //! NaN into the result.
 
-use super::Function::{self, *};
-use super::parse::MAX_OPERATIONS;
 use super::{Graph, Id, Input, Node};
+use crate::Function::{self, *};
+use crate::ir::TablePart;
 
 /// A derivative, or nothing where it is zero by structure.
 type Rate = Option<Id>;
 
 impl Graph {
-    /// Fails if derivatives have made it grow past what may be compiled.
-    pub fn check_size(&self) -> Result<(), String> {
-        let fits = self.len() <= MAX_OPERATIONS;
-        fits.then_some(()).ok_or_else(|| format!("it has more than the limit of {MAX_OPERATIONS} operations"))
-    }
-
     /// The derivatives of `outputs`, when each input changes at the rate that `seed` gives it.
-    /// `needed` is what [`Graph::needed`] says of them.
+    /// `needed` is [`Graph::needed`] of `outputs`. `None` is a derivative that is zero by structure.
     pub fn derive(
         &mut self,
         needed: &[Id],
@@ -31,8 +25,8 @@ impl Graph {
                 Node::Apply(function, operands) => {
                     self.rate(id, function, operands, operands.map(|id| rates[id.0]))
                 }
-                Node::Table { table, slope: false, at } => {
-                    let slope = self.intern(Node::Table { table, slope: true, at });
+                Node::Table { table, part: TablePart::Value, at } => {
+                    let slope = self.intern(Node::Table { table, part: TablePart::Slope, at });
                     self.scaled(rates[at.0], slope)
                 }
                 Node::Table { .. } | Node::Constant(_) => None,
@@ -41,14 +35,19 @@ impl Graph {
         outputs.iter().map(|output| rates[output.0]).collect()
     }
 
+    /// The derivative of the node `this`, from its operands and their derivatives.
     fn rate(&mut self, this: Id, function: Function, [a, b, _]: [Id; 3], [da, db, dc]: [Rate; 3]) -> Rate {
         let [zero, one] = [0.0, 1.0].map(|value| self.constant(value));
         let mut apply = |function, operands: &[Id]| self.apply(function, operands);
         let (by_a, by_b) = match function {
             Less | LessOrEqual | Equal | NotEqual | Sign | Floor | FiniteOrZero => return None,
             If => return db.or(dc).map(|_| apply(If, &[a, db.unwrap_or(zero), dc.unwrap_or(zero)])),
-            Min | Max => {
-                let first = if function == Min { apply(Less, &[a, b]) } else { apply(Less, &[b, a]) };
+            Min | Max | MinNumber | MaxNumber => {
+                let first = if matches!(function, Min | MinNumber) {
+                    apply(Less, &[a, b])
+                } else {
+                    apply(Less, &[b, a])
+                };
                 return Some(apply(If, &[first, da.unwrap_or(zero), db.unwrap_or(zero)]));
             }
             Add => (one, one),
@@ -88,7 +87,7 @@ impl Graph {
     /// The derivative of `this`, a function of `a` alone.
     ///
     /// Where the value is finite and the slope is not, as for `sqrt` at 0, the slope counts as zero.
-    /// A member can then step away from that point, under the control of its error estimate.
+    /// A solver can then step away from that point, under the control of its error estimate.
     fn slope(&mut self, this: Id, function: Function, a: Id) -> Id {
         let [one, half, log10_e] = [1.0, 0.5, std::f64::consts::LOG10_E].map(|value| self.constant(value));
         let mut apply = |function, operands: &[Id]| self.apply(function, operands);

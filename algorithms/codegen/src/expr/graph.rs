@@ -1,42 +1,53 @@
-//! The graph. Equal nodes are one node, and a node's operands always come before it.
+//! The expression graph. Equal nodes are one node, and a node's operands always come before it.
 
 use std::collections::HashMap;
 
-use super::Function::{self, *};
+use crate::Function::{self, *};
+use crate::ir::TablePart;
 
+/// The most distinct operations in one graph.
+pub(super) const MAX_OPERATIONS: usize = 500_000;
+
+/// A node's place in its [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(pub(super) usize);
 
-/// A value that comes from outside.
+/// A family of variables. The graph's user numbers the families and gives them their meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Group(pub u8);
+
+/// A value that comes from outside the graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
-    /// It stays the same for as long as a member runs.
+    /// A value that stays the same while a program runs, so what depends only on these is computed once.
     Parameter(usize),
-    Time,
-    State(usize),
-    /// How fast the time changes, along some direction.
-    TimeRate,
-    /// How fast a state changes, along that direction.
-    StateRate(usize),
+    /// A value that may differ at each evaluation, by its group and its place in that.
+    Variable(Group, usize),
 }
 
+/// One value in a [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
-    /// As the bits of an `f64`.
+    /// A number, as the bits of an `f64`.
     Constant(u64),
+    /// A value from outside.
     Input(Input),
-    /// Operands beyond the function's arity repeat the first.
+    /// A function of other nodes. Operands beyond the function's arity repeat the first.
     Apply(Function, [Id; 3]),
-    /// A table's value or, if `slope`, its derivative.
+    /// A look-up in a piecewise linear table.
     Table {
+        /// The table's number.
         table: usize,
-        slope: bool,
+        /// What is asked of the table.
+        part: TablePart,
+        /// The argument.
         at: Id,
     },
 }
 
 impl Node {
-    pub(super) fn operands(&self) -> &[Id] {
+    /// The nodes that it is computed from.
+    pub fn operands(&self) -> &[Id] {
         match self {
             Self::Constant(_) | Self::Input(_) => &[],
             Self::Apply(function, operands) => &operands[..function.arity()],
@@ -45,33 +56,38 @@ impl Node {
     }
 }
 
+/// Expressions that share their equal parts.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub(super) nodes: Vec<Node>,
     pub(super) ids: HashMap<Node, Id>,
 }
 
-impl std::hash::Hash for Graph {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.nodes.hash(state);
-    }
-}
-
 impl Id {
+    /// How many nodes come before it.
     pub fn index(self) -> usize {
         self.0
     }
 }
 
 impl Graph {
-    pub fn len(&self) -> usize {
+    /// How many nodes it has.
+    pub fn node_count(&self) -> usize {
         self.nodes.len()
     }
 
+    /// Fails if the graph has grown past what may be compiled.
+    pub fn check_size(&self) -> Result<(), String> {
+        let fits = self.node_count() <= MAX_OPERATIONS;
+        fits.then_some(()).ok_or_else(|| format!("it has more than the limit of {MAX_OPERATIONS} operations"))
+    }
+
+    /// The node with this id.
     pub fn node(&self, id: Id) -> Node {
         self.nodes[id.0]
     }
 
+    /// The id of `node`, which is added if it is new.
     pub fn intern(&mut self, node: Node) -> Id {
         *self.ids.entry(node).or_insert_with(|| {
             self.nodes.push(node);
@@ -79,15 +95,18 @@ impl Graph {
         })
     }
 
+    /// The node of a number.
     pub fn constant(&mut self, value: f64) -> Id {
         self.intern(Node::Constant(value.to_bits()))
     }
 
+    /// The node of an input.
     pub fn input(&mut self, input: Input) -> Id {
         self.intern(Node::Input(input))
     }
 
-    pub(super) fn value(&self, id: Id) -> Option<f64> {
+    /// The number that a node is, if it is a constant.
+    pub fn value(&self, id: Id) -> Option<f64> {
         if let Node::Constant(bits) = self.node(id) { Some(f64::from_bits(bits)) } else { None }
     }
 
@@ -121,16 +140,16 @@ impl Graph {
         self.apply(Neg, &[positive])
     }
 
-    /// The nodes that `outputs` need, in order.
+    /// The nodes that `outputs` need, each after its operands.
     pub fn needed(&self, outputs: &[Id]) -> Vec<Id> {
-        let mut needed = vec![false; self.len()];
+        let mut needed = vec![false; self.node_count()];
         outputs.iter().for_each(|output| needed[output.0] = true);
-        for index in (0..self.len()).rev() {
+        for index in (0..self.node_count()).rev() {
             if needed[index] {
                 self.nodes[index].operands().iter().for_each(|operand| needed[operand.0] = true);
             }
         }
-        (0..self.len()).filter(|&index| needed[index]).map(Id).collect()
+        (0..self.node_count()).filter(|&index| needed[index]).map(Id).collect()
     }
 
     /// The inputs that `outputs` depend on.
@@ -141,7 +160,7 @@ impl Graph {
 
     /// For each node, whether it depends on nothing but parameters.
     pub fn invariants(&self) -> Vec<bool> {
-        let mut invariant = Vec::with_capacity(self.len());
+        let mut invariant = Vec::with_capacity(self.node_count());
         for node in &self.nodes {
             invariant.push(match node {
                 Node::Input(input) => matches!(input, Input::Parameter(_)),

@@ -3,16 +3,17 @@
 //! Names are resolved to numbered [`Input`]s as the graph is built, so nothing that a user wrote
 //! can reach generated source.
 
-mod cheapen;
 mod derive;
-mod function;
 mod graph;
-mod lower;
+mod order;
 mod parse;
+mod reduce_strength;
+mod resolve;
+mod routine;
 #[cfg(test)]
 mod tests;
 
-pub use function::Function;
-pub use graph::{Graph, Id, Input, Node};
-pub use lower::{Bindings, Routine};
-pub use parse::{Parsed, Scope, is_name};
+pub use graph::{Graph, Group, Id, Input, Node};
+pub use parse::{Parsed, is_name};
+pub use resolve::Scope;
+pub use routine::{Bindings, Routine};

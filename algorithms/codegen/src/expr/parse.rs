@@ -1,21 +1,20 @@
-//! From text to a flat list of steps in postfix order, and from that to the graph.
+//! Parsing the text of an expression into a flat list of terms, in postfix order.
 //!
 //! Only nesting recurses, so a sum of any length is safe.
 
-use clotilla_input::{InputError, InputErrorKind, Key, suggestion};
+use clotilla_input::{InputError, InputErrorKind, Key};
 
-use super::Function::{self, *};
-use super::{Graph, Id, Node};
+use crate::Function::{self, *};
 
 /// The deepest nesting of parentheses, calls, signs and powers.
 const MAX_DEPTH: usize = 100;
-/// The most distinct operations in one graph.
-pub(super) const MAX_OPERATIONS: usize = 500_000;
 
+/// One item of an expression in postfix order.
 #[derive(Clone, Copy, Debug)]
-enum Step<'a> {
+pub(super) enum Term<'a> {
     Number(f64),
     Name(&'a str),
+    /// A function's name, and how many arguments it is given.
     Call(&'a str, usize),
     Operator(Function),
     /// An operator whose operands are to be swapped.
@@ -25,24 +24,13 @@ enum Step<'a> {
 /// An expression with good syntax. Its names have not been looked up.
 #[derive(Clone, Debug)]
 pub struct Parsed<'a> {
-    key: Key,
-    /// Each with its offset in the text.
-    steps: Vec<(Step<'a>, usize)>,
+    /// Where the expression was written, for errors.
+    pub(super) key: Key,
+    /// Each term with its offset in the text.
+    pub(super) terms: Vec<(Term<'a>, usize)>,
 }
 
-/// What names mean.
-pub trait Scope {
-    fn value(&self, name: &str) -> Option<Id>;
-
-    /// Every name of a value, for suggestions.
-    fn names(&self) -> Vec<&str>;
-
-    /// The names of the tables, in their order.
-    fn tables(&self) -> Vec<&str> {
-        Vec::new()
-    }
-}
-
+/// Whether `text` is an identifier, in any script.
 pub fn is_name(text: &str) -> bool {
     !text.is_empty() && name_length(text) == text.len()
 }
@@ -55,88 +43,28 @@ fn name_length(text: &str) -> usize {
 }
 
 impl<'a> Parsed<'a> {
-    /// Errors are placed in the string at `key`.
+    /// Parses `text`. Errors are placed within the string at `key`.
     pub fn new(text: &'a str, key: Key) -> Result<Self, InputError> {
-        let mut parser = Parser { text, at: 0, depth: 0, parsed: Self { key, steps: Vec::new() } };
+        let mut parser = Parser { text, at: 0, depth: 0, parsed: Self { key, terms: Vec::new() } };
         parser.comparison()?;
         if parser.rest().is_empty() { Ok(parser.parsed) } else { Err(parser.unexpected("an operator")) }
     }
 
     /// The names of values that it uses.
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
-        self.steps.iter().filter_map(|(step, _)| if let Step::Name(name) = step { Some(*name) } else { None })
+        self.terms.iter().filter_map(|(term, _)| if let Term::Name(name) = term { Some(*name) } else { None })
     }
 
     /// If the whole of it is a call with one argument, gives the function's name and that argument.
     pub fn split_call(mut self) -> Option<(&'a str, Self)> {
-        if let Some((Step::Call(name, 1), _)) = self.steps.pop() { Some((name, self)) } else { None }
-    }
-
-    pub fn build(&self, graph: &mut Graph, scope: &impl Scope) -> Result<Id, InputError> {
-        let mut stack: Vec<Id> = Vec::new();
-        for &(step, offset) in &self.steps {
-            let count = match step {
-                Step::Number(_) | Step::Name(_) => 0,
-                Step::Call(_, count) => count,
-                Step::Operator(function) | Step::Reversed(function) => function.arity(),
-            };
-            let operands = stack.split_off(stack.len() - count);
-            let built = match step {
-                Step::Number(value) => Ok(graph.constant(value)),
-                Step::Name("pi") => Ok(graph.constant(std::f64::consts::PI)),
-                Step::Name(name) => scope.value(name).ok_or_else(|| unknown_name(name, scope)),
-                Step::Call(name, _) => call(graph, scope, name, &operands),
-                Step::Operator(function) => Ok(graph.apply(function, &operands)),
-                Step::Reversed(function) => Ok(graph.apply(function, &[operands[1], operands[0]])),
-            };
-            stack.push(built.map_err(|(kind, message)| self.key.byte(offset).error(kind, message))?);
-            if graph.len() > MAX_OPERATIONS {
-                let message =
-                    format!("the expressions have more than the limit of {MAX_OPERATIONS} operations");
-                return Err(self.key.error(InputErrorKind::Limit, message));
-            }
-        }
-        Ok(stack[0])
+        if let Some((Term::Call(name, 1), _)) = self.terms.pop() { Some((name, self)) } else { None }
     }
 }
 
-type Mistake = (InputErrorKind, String);
-
-fn unknown_name(name: &str, scope: &impl Scope) -> Mistake {
-    let hint = if scope.tables().contains(&name) {
-        format!("; it is a table, so call it, as in `{name}(t)`")
-    } else {
-        suggestion(name, scope.names())
-    };
-    (InputErrorKind::Unknown, format!("unknown name `{name}`{hint}"))
-}
-
-fn call(graph: &mut Graph, scope: &impl Scope, name: &str, operands: &[Id]) -> Result<Id, Mistake> {
-    let arity = |expected: &str| {
-        (InputErrorKind::Invalid, format!("`{name}` takes {expected}, not {}", operands.len()))
-    };
-    // Tables come first, so that a function added later breaks no model.
-    if let Some(table) = scope.tables().iter().position(|&table| table == name) {
-        let &[at] = operands else { return Err(arity("1 argument")) };
-        return Ok(graph.intern(Node::Table { table, slope: false, at }));
-    }
-    let Some(&(_, function)) = Function::NAMED.iter().find(|&&(known, _)| known == name) else {
-        let known = Function::NAMED.iter().map(|&(name, _)| name).chain(scope.tables());
-        let hint = suggestion(if name == "ln" { "log" } else { name }, known);
-        return Err((InputErrorKind::Unknown, format!("unknown function `{name}`{hint}")));
-    };
-    match (function, operands) {
-        (Min | Max, [first, others @ ..]) if !others.is_empty() => {
-            Ok(others.iter().fold(*first, |best, &other| graph.apply(function, &[best, other])))
-        }
-        (Min | Max, _) => Err(arity("2 or more arguments")),
-        _ if operands.len() == function.arity() => Ok(graph.apply(function, operands)),
-        _ => Err(arity(["1 argument", "2 arguments", "3 arguments"][function.arity() - 1])),
-    }
-}
-
+/// A recursive-descent parser, with a method for each level of precedence.
 struct Parser<'a> {
     text: &'a str,
+    /// The offset of the next byte to read.
     at: usize,
     depth: usize,
     parsed: Parsed<'a>,
@@ -145,7 +73,7 @@ struct Parser<'a> {
 type Parse = Result<(), InputError>;
 
 impl<'a> Parser<'a> {
-    /// What follows any spaces.
+    /// Skips spaces, and returns the text that is left.
     fn rest(&mut self) -> &'a str {
         let rest = self.text[self.at..].trim_start();
         self.at = self.text.len() - rest.len();
@@ -158,26 +86,26 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn operator(&mut self, operators: &[(&str, Step<'a>)]) -> Option<(Step<'a>, usize)> {
+    fn operator(&mut self, operators: &[(&str, Term<'a>)]) -> Option<(Term<'a>, usize)> {
         operators
             .iter()
             .find(|(token, _)| self.eat(token))
-            .map(|&(token, step)| (step, self.at - token.len()))
+            .map(|&(token, term)| (term, self.at - token.len()))
     }
 
     fn comparison(&mut self) -> Parse {
-        const OPERATORS: [(&str, Step<'_>); 6] = [
-            ("<=", Step::Operator(LessOrEqual)),
-            (">=", Step::Reversed(LessOrEqual)),
-            ("<", Step::Operator(Less)),
-            (">", Step::Reversed(Less)),
-            ("==", Step::Operator(Equal)),
-            ("!=", Step::Operator(NotEqual)),
+        const OPERATORS: [(&str, Term<'_>); 6] = [
+            ("<=", Term::Operator(LessOrEqual)),
+            (">=", Term::Reversed(LessOrEqual)),
+            ("<", Term::Operator(Less)),
+            (">", Term::Reversed(Less)),
+            ("==", Term::Operator(Equal)),
+            ("!=", Term::Operator(NotEqual)),
         ];
         self.sum()?;
-        let Some(step) = self.operator(&OPERATORS) else { return Ok(()) };
+        let Some(term) = self.operator(&OPERATORS) else { return Ok(()) };
         self.sum()?;
-        self.parsed.steps.push(step);
+        self.parsed.terms.push(term);
         match self.operator(&OPERATORS) {
             Some((_, offset)) => {
                 Err(self.error(offset, "comparisons do not chain; write `(a < b) * (b < c)`"))
@@ -187,39 +115,39 @@ impl<'a> Parser<'a> {
     }
 
     fn sum(&mut self) -> Parse {
-        self.chain(&[("+", Step::Operator(Add)), ("-", Step::Operator(Sub))], Self::product)
+        self.chain(&[("+", Term::Operator(Add)), ("-", Term::Operator(Sub))], Self::product)
     }
 
     fn product(&mut self) -> Parse {
-        self.chain(&[("*", Step::Operator(Mul)), ("/", Step::Operator(Div))], Self::signed)
+        self.chain(&[("*", Term::Operator(Mul)), ("/", Term::Operator(Div))], Self::signed)
     }
 
-    fn chain(&mut self, operators: &[(&str, Step<'a>)], operand: fn(&mut Self) -> Parse) -> Parse {
+    fn chain(&mut self, operators: &[(&str, Term<'a>)], operand: fn(&mut Self) -> Parse) -> Parse {
         operand(self)?;
-        while let Some(step) = self.operator(operators) {
+        while let Some(term) = self.operator(operators) {
             operand(self)?;
-            self.parsed.steps.push(step);
+            self.parsed.terms.push(term);
         }
         Ok(())
     }
 
-    /// Every kind of nesting passes through here.
+    /// Parses signs and a power. Every kind of nesting passes through here, so this limits the depth.
     fn signed(&mut self) -> Parse {
         if self.depth > MAX_DEPTH {
             let message = format!("the expression is nested deeper than the limit of {MAX_DEPTH}");
             return Err(self.parsed.key.byte(self.at).error(InputErrorKind::Limit, message));
         }
         self.depth += 1;
-        if let Some(step) = self.operator(&[("-", Step::Operator(Neg))]) {
+        if let Some(term) = self.operator(&[("-", Term::Operator(Neg))]) {
             self.signed()?;
-            self.parsed.steps.push(step);
+            self.parsed.terms.push(term);
         } else if self.eat("+") {
             self.signed()?;
         } else {
             self.atom()?;
-            if let Some(step) = self.operator(&[("^", Step::Operator(Pow)), ("**", Step::Operator(Pow))]) {
+            if let Some(term) = self.operator(&[("^", Term::Operator(Pow)), ("**", Term::Operator(Pow))]) {
                 self.signed()?;
-                self.parsed.steps.push(step);
+                self.parsed.terms.push(term);
             }
         }
         self.depth -= 1;
@@ -228,25 +156,25 @@ impl<'a> Parser<'a> {
 
     fn atom(&mut self) -> Parse {
         let (rest, start) = (self.rest(), self.at);
-        let step = if self.eat("(") {
+        let term = if self.eat("(") {
             self.comparison()?;
             return self.close();
         } else if rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
             let text = &rest[..number_length(rest)];
             self.at += text.len();
             let value = text.parse().ok().filter(|value: &f64| value.is_finite());
-            Step::Number(value.ok_or_else(|| self.error(start, format!("`{text}` is not a finite number")))?)
+            Term::Number(value.ok_or_else(|| self.error(start, format!("`{text}` is not a finite number")))?)
         } else if let length @ 1.. = name_length(rest) {
             self.at += length;
             if self.eat("(") {
-                Step::Call(&rest[..length], self.arguments()?)
+                Term::Call(&rest[..length], self.arguments()?)
             } else {
-                Step::Name(&rest[..length])
+                Term::Name(&rest[..length])
             }
         } else {
             return Err(self.unexpected("a number, a name or `(`"));
         };
-        self.parsed.steps.push((step, start));
+        self.parsed.terms.push((term, start));
         Ok(())
     }
 

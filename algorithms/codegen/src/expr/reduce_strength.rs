@@ -1,9 +1,9 @@
-//! Rewriting into cheaper forms that differ only by rounding.
+//! Strength reduction: rewriting expressions into cheaper forms that differ only by rounding.
 
 use std::collections::HashMap;
 
-use super::Function::*;
 use super::{Graph, Id, Node};
+use crate::Function::*;
 
 /// Whole and half powers up to this are multiplied out.
 const LARGEST_POWER: f64 = 16.0;
@@ -11,18 +11,18 @@ const LARGEST_POWER: f64 = 16.0;
 impl Graph {
     /// Nodes for the values of `outputs` with small powers multiplied out, a division that is
     /// repeated done once, and `b - a` sharing the work of `a - b`.
-    pub(super) fn cheapen(&mut self, outputs: &[Id]) -> Vec<Id> {
+    pub(super) fn reduce_strength(&mut self, outputs: &[Id]) -> Vec<Id> {
         let (needed, invariant) = (self.needed(outputs), self.invariants());
         let mut divisions = HashMap::<Id, usize>::new();
         for &id in &needed {
             if let Node::Apply(Div, [_, divisor, _]) = self.node(id) {
-                // A divisor that never changes is inverted once, before the first step.
+                // A divisor that never changes is inverted once, however often it is used.
                 *divisions.entry(divisor).or_default() +=
                     if invariant[divisor.0] && !invariant[id.0] { 2 } else { 1 };
             }
         }
 
-        let mut new: Vec<Id> = (0..self.len()).map(Id).collect();
+        let mut new: Vec<Id> = (0..self.node_count()).map(Id).collect();
         for id in needed {
             new[id.0] = match self.node(id) {
                 Node::Apply(function, old) => {
@@ -41,13 +41,14 @@ impl Graph {
                         _ => self.apply(function, &[a, b, c][..function.arity()]),
                     }
                 }
-                Node::Table { table, slope, at } => self.intern(Node::Table { table, slope, at: new[at.0] }),
+                Node::Table { table, part, at } => self.intern(Node::Table { table, part, at: new[at.0] }),
                 Node::Constant(_) | Node::Input(_) => id,
             };
         }
         outputs.iter().map(|output| new[output.0]).collect()
     }
 
+    /// The base and exponent of a node, if it is a power that can be multiplied out.
     fn as_power(&self, id: Id) -> Option<(Id, f64)> {
         match self.node(id) {
             Node::Apply(Sqrt, [base, ..]) => Some((base, 0.5)),
@@ -79,6 +80,7 @@ impl Graph {
         self.product(first, second)
     }
 
+    /// `a·b`. A factor `x − y` is taken from `y − x` if the graph had that first.
     fn product(&mut self, a: Id, b: Id) -> Id {
         let [a, b] = [a, b].map(|factor| match self.node(factor) {
             Node::Apply(Sub, [x, y, _]) => match self.ids.get(&Node::Apply(Sub, [y, x, y])) {

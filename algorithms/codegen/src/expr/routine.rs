@@ -1,15 +1,17 @@
-//! From the graph to statements.
+//! Emitting a graph as statements.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::Function::{self, *};
-use super::{Graph, Id, Input, Node};
+use super::order::{leaves_last, schedule};
+use super::{Graph, Group, Id, Input, Node};
+use crate::Function::{self, *};
 use crate::ir::{Builder, Op, Value};
 
 /// Where a routine finds its inputs.
 pub struct Bindings<'a, 'b> {
+    /// Gives the value of an input.
     pub input: &'a dyn Fn(Input) -> Value<'b>,
-    /// The word that describes the first table. Each table has two.
+    /// The constant word that describes the first table. Each table has two words.
     pub first_table: usize,
     /// What [`Routine::hoist`] has computed already.
     pub hoisted: &'a HashMap<Id, Value<'b>>,
@@ -19,18 +21,20 @@ pub struct Bindings<'a, 'b> {
 #[derive(Debug)]
 pub struct Routine {
     outputs: Vec<Id>,
-    /// With their nodes, in the order of emission.
+    /// The nodes to compute, in the order of emission.
     order: Vec<(Id, Node)>,
     /// The products that are fused into the one sum that uses them, with their factors.
     fused: HashMap<Id, [Id; 2]>,
+    /// For each of the graph's nodes, whether it depends only on parameters.
     invariant: Vec<bool>,
 }
 
 impl Routine {
+    /// Prepares `outputs`, adding to `graph` the cheaper forms that it finds.
     pub fn new(graph: &mut Graph, outputs: &[Id]) -> Self {
-        let outputs = graph.cheapen(outputs);
+        let outputs = graph.reduce_strength(outputs);
         let (needed, invariant) = (graph.needed(&outputs), graph.invariants());
-        let mut uses = vec![0; graph.len()];
+        let mut uses = vec![0; graph.node_count()];
         let used = needed.iter().flat_map(|id| graph.nodes[id.0].operands());
         used.chain(&outputs).for_each(|id| uses[id.0] += 1);
 
@@ -47,6 +51,19 @@ impl Routine {
         Self { outputs, order, fused, invariant }
     }
 
+    /// The groups of variables that it reads, each with one more than the last place that it reads.
+    pub fn groups(&self) -> Vec<(Group, usize)> {
+        let mut lengths = BTreeMap::new();
+        for (_, node) in &self.order {
+            if let Node::Input(Input::Variable(Group(group), index)) = *node {
+                let len = lengths.entry(group).or_default();
+                *len = (index + 1).max(*len);
+            }
+        }
+        lengths.into_iter().map(|(group, len)| (Group(group), len)).collect()
+    }
+
+    /// How many outputs it has.
     pub fn outputs(&self) -> usize {
         self.outputs.len()
     }
@@ -58,6 +75,7 @@ impl Routine {
             Node::Constant(_) | Node::Input(_) => 0,
             Node::Apply(Div | Sqrt | Rsqrt, _) => 8,
             Node::Apply(Neg | Add | Sub | Mul | If | Abs | Min | Max | Sign | Floor | FiniteOrZero, _) => 1,
+            Node::Apply(MinNumber | MaxNumber, _) => 1,
             Node::Apply(function, _) if function.is_comparison() => 1,
             Node::Apply(..) | Node::Table { .. } => 25,
         };
@@ -78,14 +96,7 @@ impl Routine {
         hoisted
     }
 
-    /// Emits it, and gives its outputs. They do not change when an input is assigned later.
-    pub fn emit<'b>(&self, b: &'b Builder, bindings: &Bindings<'_, 'b>) -> Vec<Value<'b>> {
-        let mut outputs = vec![b.real(0.0); self.outputs.len()];
-        self.emit_each(b, bindings, |index, value| outputs[index] = value.fixed());
-        outputs
-    }
-
-    /// Emits it, and hands over each output as soon as it is known, so that few are alive at once.
+    /// Emits the routine, and hands over each output as soon as it is known, so that few are live at once.
     pub fn emit_each<'b>(
         &self,
         b: &'b Builder,
@@ -104,6 +115,7 @@ impl Routine {
         );
     }
 
+    /// Emits the nodes that are `wanted`, and gives each one's value to `emitted`.
     fn emit_where<'b>(
         &self,
         b: &'b Builder,
@@ -119,8 +131,8 @@ impl Routine {
                 _ if let Some(&value) = bindings.hoisted.get(&id) => value,
                 Node::Constant(bits) => b.real(f64::from_bits(bits)),
                 Node::Input(input) => (bindings.input)(input),
-                Node::Table { table, slope, at } => {
-                    real(at).apply(Op::Table { word: (bindings.first_table + 2 * table) as u32, slope }, &[])
+                Node::Table { table, part, at } => {
+                    real(at).apply(Op::Table { word: (bindings.first_table + 2 * table) as u32, part }, &[])
                 }
                 Node::Apply(If, [condition, x, y]) => values[&condition].as_mask().select(real(x), real(y)),
                 Node::Apply(sum @ (Add | Sub), [x, y, _]) if let Some([p, q]) = factors(y) => {
@@ -155,53 +167,10 @@ fn apply<'b>(function: Function, a: Value<'b>, b: Value<'b>) -> Value<'b> {
         Sign => a.sign(),
         Min => a.min_or_nan(b),
         Max => a.max_or_nan(b),
+        MinNumber => a.min_number(b),
+        MaxNumber => a.max_number(b),
         FiniteOrZero => a.is_finite().select(a, 0.0),
         Pow | Atan2 => a.apply(Op::Library(function), &[b]),
         _ => a.apply(Op::Library(function), &[]),
     }
-}
-
-/// An order that keeps few values alive. Nodes are pulled in depth first, as outputs need them, and
-/// each one that is computed at once pushes out the nodes that were only waiting for it. The forces
-/// between pairs of bodies are then summed pair by pair, not all held until the last is known.
-fn schedule(graph: &Graph, needed: &[Id], outputs: &[Id], invariant: &[bool]) -> Vec<Id> {
-    let is_given = |id: &Id| invariant[id.0] || graph.nodes[id.0].operands().is_empty();
-    let mut order: Vec<Id> = needed.iter().copied().filter(is_given).collect();
-    let (mut users, mut waiting) = (vec![Vec::new(); graph.len()], vec![0; graph.len()]);
-    let mut done = vec![false; graph.len()];
-    order.iter().for_each(|id| done[id.0] = true);
-    for &id in needed {
-        for operand in graph.nodes[id.0].operands().iter().filter(|operand| !done[operand.0]) {
-            users[operand.0].push(id);
-            waiting[id.0] += 1;
-        }
-    }
-    let mut pulled: Vec<Id> = outputs.iter().rev().copied().collect();
-    while let Some(id) = pulled.pop() {
-        let mut pushed = if done[id.0] || waiting[id.0] > 0 { Vec::new() } else { vec![id] };
-        if !done[id.0] {
-            pulled.extend(graph.nodes[id.0].operands().iter().rev().filter(|operand| !done[operand.0]));
-        }
-        while let Some(id) = pushed.pop() {
-            done[id.0] = true;
-            order.push(id);
-            for &user in users[id.0].iter().rev() {
-                waiting[user.0] -= 1;
-                pushed.extend((waiting[user.0] == 0).then_some(user));
-            }
-        }
-    }
-    order
-}
-
-/// `order` with each input read just before its first use.
-fn leaves_last(graph: &Graph, order: &[Id]) -> Vec<(Id, Node)> {
-    let operands = |id: &Id| graph.nodes[id.0].operands();
-    let inner = order.iter().filter(|id| !operands(id).is_empty());
-    let mut placed = vec![false; graph.len()];
-    let with_operands = inner.flat_map(|id| operands(id).iter().chain([id])).chain(order);
-    with_operands
-        .filter(|id| !std::mem::replace(&mut placed[id.0], true))
-        .map(|&id| (id, graph.node(id)))
-        .collect()
 }

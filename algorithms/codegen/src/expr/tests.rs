@@ -1,7 +1,12 @@
+//! Parsing, simplifying and differentiating, against direct evaluation.
+
 use clotilla_input::{InputError, InputErrorKind, Key};
 use proptest::prelude::*;
 
 use super::*;
+use crate::Function;
+
+const XY: Group = Group(0);
 
 struct Xy([Id; 2]);
 
@@ -17,7 +22,7 @@ impl Scope for Xy {
 
 fn build(text: &str) -> Result<(Graph, Id), InputError> {
     let mut graph = Graph::default();
-    let scope = Xy([0, 1].map(|index| graph.input(Input::State(index))));
+    let scope = Xy([0, 1].map(|index| graph.input(Input::Variable(XY, index))));
     let id = Parsed::new(text, Key::of(&["e"]))?.build(&mut graph, &scope)?;
     Ok((graph, id))
 }
@@ -27,7 +32,7 @@ fn evaluate(graph: &Graph, output: Id, states: [f64; 2]) -> f64 {
     for node in &graph.nodes {
         values.push(match *node {
             Node::Constant(bits) => f64::from_bits(bits),
-            Node::Input(Input::State(index)) => states[index],
+            Node::Input(Input::Variable(XY, index)) => states[index],
             Node::Apply(function, operands) => function.evaluate(operands.map(|id| values[id.0])),
             _ => unreachable!(),
         });
@@ -99,7 +104,7 @@ fn nesting_is_limited_but_length_is_not() {
 #[test]
 fn two_bodies_share_one_root_and_need_no_division() {
     let (mut graph, id) = build("(x - σ) / ((x - σ)^2 + 1)^1.5 + 2 * (σ - x) / ((σ - x)^2 + 1)^1.5").unwrap();
-    let cheap = graph.cheapen(&[id]);
+    let cheap = graph.reduce_strength(&[id]);
     let count = |wanted| {
         graph
             .needed(&cheap)
@@ -116,7 +121,7 @@ proptest! {
     #[test]
     fn derivatives_agree_with_finite_differences(text in expressions(), x in 0.1..0.9f64, y in 1.1..1.9f64) {
         let (mut graph, id) = build(&text).unwrap();
-        let seed = |graph: &mut Graph, input| (input == Input::State(0)).then(|| graph.constant(1.0));
+        let seed = |graph: &mut Graph, input| (input == Input::Variable(XY, 0)).then(|| graph.constant(1.0));
         let rate = graph.derive(&graph.needed(&[id]), &[id], seed)[0];
         let difference = |h: f64| (evaluate(&graph, id, [x + h, y]) - evaluate(&graph, id, [x - h, y])) / (2.0 * h);
         let (coarse, fine, symbolic) = (difference(1e-4), difference(1e-5), rate.map_or(0.0, |id| evaluate(&graph, id, [x, y])));

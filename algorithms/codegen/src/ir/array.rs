@@ -1,56 +1,59 @@
-//! Arrays of reals: registers in an unrolled program, and the member's memory in a rolled one.
+//! Arrays: registers in an unrolled program, and the lane's memory in a rolled one.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::value::IntoValue;
-use super::{Builder, Op, Operand, Statement, Type, Value};
+use super::program::{Operand, Statement};
+use super::{Builder, IntoValue, Op, Type, Value};
 
-/// Clones are the same array.
+/// An array of reals or of ints. Clones are the same array.
 #[derive(Clone)]
 pub struct Array<'b> {
     builder: &'b Builder,
+    kind: Type,
     len: usize,
-    place: Place<'b>,
-    /// Whether it keeps its values across branches and loop turns, as a variable does.
-    lasting: bool,
+    storage: Storage<'b>,
+    /// Whether its entries keep their values across branches and iterations, as variables do.
+    is_variable: bool,
 }
 
 #[derive(Clone)]
-enum Place<'b> {
+enum Storage<'b> {
     Registers(Rc<RefCell<Vec<Value<'b>>>>),
+    /// The lane's memory, from this offset.
     Memory(usize),
 }
 
 impl Builder {
-    /// Working space, of arbitrary contents, which holds only until the branch or the turn of
-    /// [`repeat`](Self::repeat) that sets it is over. Setting it costs nothing when unrolled.
+    /// An array of reals with arbitrary contents. What is set in it holds only until the end of that
+    /// branch or iteration of [`repeat`](Self::repeat). In an unrolled program, setting it is free.
     pub fn workspace(&self, len: usize) -> Array<'_> {
-        let place = if self.unrolled {
-            Place::Registers(Rc::new(RefCell::new(vec![self.real(0.0); len])))
+        let storage = if self.is_unrolled {
+            Storage::Registers(Rc::new(RefCell::new(vec![self.real(0.0); len])))
         } else {
-            Place::Memory(self.memory.replace(self.memory.get() + len))
+            Storage::Memory(self.memory.replace(self.memory.get() + len))
         };
-        Array { builder: self, len, place, lasting: false }
+        Array { builder: self, kind: Type::Real, len, storage, is_variable: false }
     }
 
-    /// A [`workspace`](Self::workspace) of what `entry` gives for each index.
+    /// A [`workspace`](Self::workspace) that holds what `entry` gives for each index.
     pub fn map<'b>(&'b self, len: usize, entry: impl FnMut(Value<'b>) -> Value<'b>) -> Array<'b> {
         let array = self.workspace(len);
         array.fill(entry);
         array
     }
 
-    /// An array of variables, which must be filled before it is read.
-    pub fn variables(&self, len: usize) -> Array<'_> {
-        let array = Array { lasting: true, ..self.workspace(len) };
-        if let Place::Registers(registers) = &array.place {
-            registers.borrow_mut().fill_with(|| self.variable(self.real(0.0)));
+    /// An array of real or int variables, which must be filled before it is read.
+    pub fn variables(&self, kind: Type, len: usize) -> Array<'_> {
+        let array = Array { kind, is_variable: true, ..self.workspace(len) };
+        if let Storage::Registers(registers) = &array.storage {
+            let zero = if kind == Type::Real { self.real(0.0) } else { self.int(0) };
+            registers.borrow_mut().fill_with(|| self.variable(zero));
         }
         array
     }
 
-    /// Folds `len` indices into one real.
+    /// Folds the indices below `len` into one real. `step` takes the real so far and an index.
     pub fn fold<'b>(
         &'b self,
         len: usize,
@@ -64,41 +67,57 @@ impl Builder {
 }
 
 impl<'b> Array<'b> {
+    /// How many entries it has.
     pub fn len(&self) -> usize {
         self.len
     }
 
+    /// Whether it has no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The type of its entries.
+    pub fn kind(&self) -> Type {
+        self.kind
+    }
+
+    /// The entry at an index. As with any variable, take a [`snapshot`](Value::snapshot) to use it
+    /// after the entry is set again.
     pub fn get(&self, at: impl IntoValue<'b>) -> Value<'b> {
         let at = at.into_value(self.builder, Type::Index);
-        match &self.place {
-            Place::Registers(registers) => registers.borrow()[known(at)],
-            Place::Memory(start) => (at + *start).convert(Op::Read, Type::Real),
+        match &self.storage {
+            Storage::Registers(registers) => registers.borrow()[constant(at)],
+            Storage::Memory(start) => (at + *start).convert(Op::Read, self.kind),
         }
     }
 
+    /// Sets the entry at an index.
     pub fn set(&self, at: impl IntoValue<'b>, value: Value<'b>) {
         let at = at.into_value(self.builder, Type::Index);
-        match &self.place {
-            Place::Registers(registers) if self.lasting => registers.borrow()[known(at)].set(value),
-            Place::Registers(registers) => registers.borrow_mut()[known(at)] = value.fixed(),
-            Place::Memory(start) => self.builder.push(Statement::Write {
+        match &self.storage {
+            Storage::Registers(registers) if self.is_variable => registers.borrow()[constant(at)].set(value),
+            Storage::Registers(registers) => registers.borrow_mut()[constant(at)] = value.snapshot(),
+            Storage::Memory(start) => self.builder.push(Statement::Write {
                 at: (at + *start).operand,
                 value: value.operand,
-                guarded: self.lasting,
+                guarded: self.is_variable,
                 mask: Operand::Mask(true),
             }),
         }
     }
 
+    /// Sets each entry to what `entry` gives for its index.
     pub fn fill(&self, mut entry: impl FnMut(Value<'b>) -> Value<'b>) {
         self.builder.each(0, self.len, |index| self.set(index, entry(index)));
     }
 
+    /// Sets each entry to that of `other`, which may be longer.
     pub fn copy_from(&self, other: &Self) {
         self.fill(|index| other.get(index));
     }
 }
 
-fn known(index: Value<'_>) -> usize {
+fn constant(index: Value<'_>) -> usize {
     index.constant().unwrap_or_else(|| unreachable!("an unrolled program has only constant subscripts"))
 }

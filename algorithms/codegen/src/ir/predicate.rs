@@ -1,28 +1,32 @@
-//! Turning a program for one member into one for a member in each lane.
+//! Predication: turning a program for one lane into one that runs many lanes as a vector.
 //!
 //! A branch runs if any lane takes it, and what it assigns or stores is masked to those lanes. The
 //! other lanes compute on whatever they hold, and nothing of that is kept.
 
-use super::{Op, Operand, Program, Statement, Type};
+use super::program::{Operand, Statement};
+use super::{Op, Program, Type};
 
 const ALL: Operand = Operand::Mask(true);
 
 pub(super) fn predicate(program: &Program) -> Program {
     let mut program = program.clone();
-    let mut lanes = Lanes { declared_under: vec![None; program.types.len()], types: &mut program.types };
+    let mut predicator =
+        Predicator { declared_under: vec![None; program.types.len()], types: &mut program.types };
     for block in std::iter::once(&mut program.body).chain(&mut program.routines) {
-        *block = lanes.block(std::mem::take(block), ALL);
+        *block = predicator.block(std::mem::take(block), ALL);
     }
+    debug_assert_eq!(program.verify(), Ok(()));
     program
 }
 
-struct Lanes<'a> {
+struct Predicator<'a> {
     types: &'a mut Vec<Type>,
     /// The mask under which each register was declared. Lanes outside it never read the register.
     declared_under: Vec<Option<Operand>>,
 }
 
-impl Lanes<'_> {
+impl Predicator<'_> {
+    /// `body` for the lanes in `mask`.
     fn block(&mut self, body: Vec<Statement>, mut mask: Operand) -> Vec<Statement> {
         let mut out = Vec::with_capacity(body.len());
         for statement in body {
@@ -39,8 +43,8 @@ impl Lanes<'_> {
                 Statement::Write { at, value, guarded: true, .. } => {
                     Statement::Write { at, value, guarded: true, mask }
                 }
-                Statement::Store { space, column, value, .. } => {
-                    Statement::Store { space, column, value, mask }
+                Statement::Store { buffer, column, value, .. } => {
+                    Statement::Store { buffer, column, value, mask }
                 }
                 Statement::If { condition, body } => {
                     let condition = self.narrow(mask, condition, &mut out);
@@ -60,6 +64,7 @@ impl Lanes<'_> {
         out
     }
 
+    /// The lanes of `mask` in which `condition` holds. Any statement that this needs is added to `out`.
     fn narrow(&mut self, mask: Operand, condition: Operand, out: &mut Vec<Statement>) -> Operand {
         if mask == ALL {
             return condition;

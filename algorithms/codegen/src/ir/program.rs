@@ -1,187 +1,79 @@
-//! A small statement language, in which each algorithm is written once for every back end.
-//!
-//! A program describes one member. The GPU back end gives each work-item a member. The other two
-//! give each vector lane a member, after `lanes` has turned branches into masks. Every rounding is
-//! spelt out, fused or not, so no back end's compiler has a choice that could change a result.
+//! A program as plain data.
 
-mod array;
-mod builder;
-pub mod host;
-mod lanes;
-pub mod opencl;
-mod prune;
-mod spill;
-mod value;
-
-pub use array::Array;
-pub use builder::{Builder, IndexTable};
-pub use spill::spill;
-pub use value::Value;
-
+use super::{Op, Type};
 use crate::Float;
-use crate::expr::Function;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
-    Real,
-    /// Signed, and never beyond 32 bits.
-    Int,
-    Mask,
-    /// A subscript or a loop bound, the same in every lane.
-    Index,
+/// What a program reads and writes. The code that runs the program implements it.
+#[derive(Clone, Debug, Default)]
+pub struct Interface {
+    /// The names of the indices that [`Op::Argument`] reads.
+    pub arguments: &'static [&'static str],
+    /// What [`Op::Load`] reads, and what stores write.
+    pub buffers: Vec<Buffer>,
+    /// How many constant reals there are at least. More may be reached through computed indices.
+    pub data: usize,
 }
 
+/// Columns that each have an entry for every lane.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer {
+    /// Part of the names of its accessors in OpenCL C.
+    pub name: &'static str,
+    /// The type of an entry: real or int.
+    pub element: Type,
+    /// How many columns it has at least. More may be reached through computed indices.
+    pub columns: usize,
+}
+
+/// The input of a statement.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Operand {
+pub(super) enum Operand {
     Register(usize),
     Real(f64),
     Int(i32),
+    Unsigned(u32),
     Mask(bool),
     Index(usize),
-    /// One of the first reals of the data, passed as an argument of the kernel.
+    /// One of the first constant reals, which a kernel takes as an argument.
     Uniform(usize),
 }
 
-/// Which of a launch's two buffers of columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
-    Result,
-    Scratch,
-}
-
-/// Fraction bits of [`Op::Log2`]'s result.
-pub const LOG_BITS: u32 = 12;
-/// Fraction bits of [`Op::Exp2`]'s operand.
-pub const EXP_BITS: u32 = 20;
-
+/// In a `Write` or a `Store`, `mask` is always true until `predicate` has run.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Op {
-    Copy,
-    Neg,
-    Add,
-    Sub,
-    Mul,
-    Div,
-    /// `a·b + c`, rounded once, like the next two.
-    MulAdd,
-    /// `a·b − c`
-    MulSub,
-    /// `c − a·b`
-    NegMulAdd,
-    /// The sum of these factors times the operands, fused from left to right.
-    Combine(Vec<f64>),
-    Abs,
-    /// The larger magnitude, or NaN if the second is.
-    MaxAbs,
-    Sqrt,
-    /// A subnormal number may count as zero.
-    Rsqrt,
-    /// `1/a` to a rounding or two, if both are normal numbers.
-    Reciprocal,
-    Floor,
-    Library(Function),
-    /// Within 0.2% of `1/a` for a positive, normal `a`, and not finite if `a` is not.
-    RoughReciprocal,
-    /// At most 0.09 below the logarithm of the magnitude, in fixed point. NaN counts as huge.
-    Log2,
-    /// Within 0.4% of a power of two, from fixed point. The power must be a normal number.
-    Exp2,
-    Less,
-    LessOrEqual,
-    Equal,
-    NotEqual,
-    And,
-    Or,
-    Not,
-    /// The second operand where the first holds, or else the third.
-    Select,
-    /// An index as an int in every lane.
-    Spread,
-    ToReal,
-    /// The word at an index, as an index.
-    Word,
-    /// The real of the data at an index, or at each lane's int.
-    Data,
-    /// Linear interpolation in the table whose offset in the data and length are at this word.
-    Table {
-        word: u32,
-        slope: bool,
-    },
-    /// The member's own memory, at an index.
-    Read,
-    /// The member's entry in the column at an index.
-    Load(Space),
-    /// The member's value of the varied name at an index.
-    Varied,
-    /// How many turns this launch may take, as an index.
-    Budget,
-    /// 1 if this launch continues members that an earlier one began, or else 0, as an index.
-    Resumed,
-}
-
-/// `mask` is always true until `lanes` has run.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Statement {
-    /// The first for a register declares it. Only a variable has others.
-    Let {
-        to: usize,
-        op: Op,
-        operands: Vec<Operand>,
-    },
-    /// To the member's own memory. Unless `guarded`, lanes that are switched off may write too.
-    Write {
-        at: Operand,
-        value: Operand,
-        guarded: bool,
-        mask: Operand,
-    },
-    /// To the member's entry in the column at an index, or at each lane's int.
-    Store {
-        space: Space,
-        column: Operand,
-        value: Operand,
-        mask: Operand,
-    },
-    /// With lanes, the body runs if the condition holds in any.
-    If {
-        condition: Operand,
-        body: Vec<Statement>,
-    },
-    For {
-        index: usize,
-        from: Operand,
-        to: Operand,
-        body: Vec<Statement>,
-    },
-    /// Only directly in a loop's body. With lanes, the loop ends when the condition holds in none.
+pub(super) enum Statement {
+    /// Computes a register. The first `Let` of a register declares it until the end of its block.
+    Let { to: usize, op: Op, operands: Vec<Operand> },
+    /// Writes the lane's own memory. Unless it is `guarded`, inactive lanes may write too.
+    Write { at: Operand, value: Operand, guarded: bool, mask: Operand },
+    /// Writes the lane's entry in a buffer. `column` is an index, or each lane's own int.
+    Store { buffer: usize, column: Operand, value: Operand, mask: Operand },
+    /// Runs `body` if `condition` holds. With several lanes, it runs if that holds in any.
+    If { condition: Operand, body: Vec<Statement> },
+    /// Runs `body` with the register `index` at each value from `from` up to `to`.
+    For { index: usize, from: Operand, to: Operand, body: Vec<Statement> },
+    /// Ends the loop in whose body it directly stands, if the condition holds in no lane.
     BreakUnless(Operand),
-    /// A routine shares nothing with its caller but the member's memory.
+    /// Runs the routine with this number, which shares only the lane's memory with its caller.
     Call(usize),
-    /// The last statement: how the member stands, and how many turns it took.
-    Report {
-        status: Operand,
-        turns: Operand,
-    },
 }
 
 impl Statement {
-    fn operands(&self) -> Vec<Operand> {
+    /// What the statement itself reads, without the statements in its body.
+    pub(super) fn operands(&self) -> Vec<Operand> {
         match self {
             Self::Let { operands, .. } => operands.clone(),
             Self::Write { at: first, value, mask, .. } | Self::Store { column: first, value, mask, .. } => {
                 vec![*first, *value, *mask]
             }
             Self::If { condition, .. } | Self::BreakUnless(condition) => vec![*condition],
-            Self::For { from: first, to: second, .. } | Self::Report { status: first, turns: second } => {
-                vec![*first, *second]
-            }
+            Self::For { from, to, .. } => vec![*from, *to],
             Self::Call(_) => Vec::new(),
         }
     }
 }
 
-/// Calls `visit` for each statement, outer ones first.
-fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
+/// Calls `visit` for each statement in `body`, outer ones first.
+pub(super) fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
     for statement in body {
         visit(statement);
         if let Statement::If { body, .. } | Statement::For { body, .. } = statement {
@@ -190,32 +82,41 @@ fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
     }
 }
 
+/// A finished program, ready for a back end.
 #[derive(Clone, Debug)]
 pub struct Program {
-    pub precision: Float,
-    types: Vec<Type>,
-    body: Vec<Statement>,
-    routines: Vec<Vec<Statement>>,
-    /// Reals of memory that each member needs.
+    /// The type of its reals.
+    pub float: Float,
+    /// What it reads and writes.
+    pub interface: Interface,
+    /// The size of each lane's own memory, in reals.
     pub memory: usize,
-    /// How many reals of the data are passed as arguments.
+    /// How many of the first constant reals a kernel takes as arguments.
     pub uniforms: usize,
-    /// Words that it expects after those that its caller fills.
-    pub tables: Vec<u32>,
+    /// How many constant words its caller fills.
+    pub words: usize,
+    /// The program's own constant words, which must follow the caller's.
+    pub index_tables: Vec<u32>,
+    /// The type of each register.
+    pub(super) types: Vec<Type>,
+    pub(super) body: Vec<Statement>,
+    pub(super) routines: Vec<Vec<Statement>>,
 }
 
 impl Program {
-    fn type_of(&self, operand: Operand) -> Type {
+    pub(super) fn type_of(&self, operand: Operand) -> Type {
         match operand {
             Operand::Register(register) => self.types[register],
             Operand::Real(_) | Operand::Uniform(_) => Type::Real,
             Operand::Int(_) => Type::Int,
+            Operand::Unsigned(_) => Type::Unsigned,
             Operand::Mask(_) => Type::Mask,
             Operand::Index(_) => Type::Index,
         }
     }
 
-    fn blocks(&self) -> impl Iterator<Item = &Vec<Statement>> {
+    /// The main body, and then each routine's.
+    pub(super) fn blocks(&self) -> impl Iterator<Item = &Vec<Statement>> {
         std::iter::once(&self.body).chain(&self.routines)
     }
 }

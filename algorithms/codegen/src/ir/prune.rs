@@ -1,9 +1,10 @@
-//! Removing what is computed and never used, such as the times of an autonomous model's stages.
+//! Dead-code elimination, so that code that writes programs need not ask what will be used.
 
-use super::{Operand, Program, Statement, walk};
+use super::Program;
+use super::program::{Operand, Statement, walk};
 
 pub(super) fn prune(program: &mut Program) {
-    // What each register is computed from, and what has an effect.
+    // The operands of each register, and those of the statements that have an effect.
     let (mut sources, mut reached) = (vec![Vec::new(); program.types.len()], Vec::new());
     for block in program.blocks() {
         walk(block, &mut |statement| match statement {
@@ -19,14 +20,16 @@ pub(super) fn prune(program: &mut Program) {
             reached.append(&mut sources[register]);
         }
     }
-    std::iter::once(&mut program.body).chain(&mut program.routines).for_each(|block| keep(block, &used));
+    std::iter::once(&mut program.body)
+        .chain(&mut program.routines)
+        .for_each(|block| retain_used(block, &used));
 }
 
-fn keep(body: &mut Vec<Statement>, used: &[bool]) {
+fn retain_used(body: &mut Vec<Statement>, used: &[bool]) {
     body.retain_mut(|statement| match statement {
         Statement::Let { to, .. } => used[*to],
         Statement::If { body, .. } | Statement::For { body, .. } => {
-            keep(body, used);
+            retain_used(body, used);
             !body.is_empty()
         }
         _ => true,

@@ -5,9 +5,10 @@ use crate::Axis;
 use crate::define::{Points, Settings};
 use clotilla_models::{DirectionExt, ModelExt};
 
-/// Longer lists are hashed.
-const SHOWN: usize = 16;
+/// The longest list that is written out. A longer one is hashed.
+const MAX_WRITTEN_VALUES: usize = 16;
 
+/// The keys and values that define a sweep, in the order of the keys.
 pub(super) fn of(settings: &Settings) -> Vec<(String, String)> {
     let (model, mut entries) = (settings.model.equations(), Vec::new());
     let mut add = |key: &str, text: String| entries.push((key.to_owned(), text));
@@ -104,7 +105,7 @@ fn expression(text: &str) -> String {
 fn numbers(values: &[f64]) -> String {
     match values {
         [only] => format!("{only:?}"),
-        _ if values.len() <= SHOWN => format!("{values:?}"),
+        _ if values.len() <= MAX_WRITTEN_VALUES => format!("{values:?}"),
         _ => {
             let bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
             format!("{} values with the hash {}", values.len(), &blake3::hash(&bytes).to_hex()[..32])

@@ -1,75 +1,77 @@
-//! Which columns statistics are taken of.
+//! Which columns of the results statistics are taken of.
 
 use std::sync::Arc;
 
-use clotilla_input::{InputError, InputErrorKind, Key, suggestion};
+use clotilla_input::{InputError, InputErrorKind, Key, suggestion, within};
 
-use super::limits::{self, within};
-use crate::Histogram;
 use crate::define::Settings;
-use crate::solver::Layout;
+use crate::layout::{Layout, RealColumn, Slot};
+use crate::limits;
 
+/// A column of the results that statistics are taken of.
 #[derive(Clone, Debug)]
-pub(crate) struct Measure {
+pub(crate) struct StatisticColumn {
+    /// The name of its state or summary.
     pub(crate) name: Arc<str>,
-    pub(crate) column: usize,
-    /// With nothing counted.
-    pub(crate) histogram: Option<Arc<Histogram>>,
+    pub(crate) column: Slot<RealColumn>,
+    /// The bins of its histogram, if it has one.
+    pub(crate) bins: Option<Bins>,
+}
+
+/// Bins of equal width.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bins {
+    pub(crate) range: [f64; 2],
+    pub(crate) count: usize,
+}
+
+impl Bins {
+    /// How many bins there are to a unit of the value.
+    pub(crate) fn scale(self) -> f64 {
+        self.count as f64 / (self.range[1] - self.range[0])
+    }
 }
 
 /// The end states and the summaries, and then, if they are wanted, the states at each saved time.
-pub(super) fn of(settings: &Settings, layout: Layout, saves: usize) -> Result<Vec<Measure>, InputError> {
+pub(super) fn statistic_columns(
+    settings: &Settings,
+    layout: &Layout,
+    saves: usize,
+) -> Result<Vec<StatisticColumn>, InputError> {
     let names = settings.model.states().iter().chain(settings.summaries.iter().map(|(name, _)| name));
-    let measure =
-        |(column, name): (usize, &String)| Measure { name: name.as_str().into(), column, histogram: None };
-    let mut measures: Vec<_> = names.enumerate().map(measure).collect();
-    for (name, range, bins) in &settings.histograms {
+    let mut columns: Vec<_> = (names.zip(layout.end_states.slots().chain(layout.summaries.slots())))
+        .map(|(name, column)| StatisticColumn { name: name.as_str().into(), column, bins: None })
+        .collect();
+    for (name, range, count) in &settings.histograms {
         let key = Key::of(&["statistics", "histograms", name]);
-        let Some(index) = measures.iter().position(|measure| *measure.name == **name) else {
-            let message = format!(
-                "`{name}` is neither a state nor a summary{}",
-                suggestion(name, measures.iter().map(|m| &*m.name))
-            );
+        let Some(index) = columns.iter().position(|column| *column.name == **name) else {
+            let hint = suggestion(name, columns.iter().map(|column| &*column.name));
+            let message = format!("`{name}` is neither a state nor a summary{hint}");
             return Err(key.name().error(InputErrorKind::Unknown, message));
         };
-        within(&key.at("bins"), *bins, limits::BINS, "bins")?;
-        if *bins == 0 {
+        within(&key.at("bins"), *count, limits::BINS, "bins")?;
+        if *count == 0 {
             return Err(key.at("bins").invalid("must be at least 1"));
         }
-        let scale = *bins as f64 / (range.end - range.start);
-        if !(scale > 0.0 && scale.is_finite()) {
+        let bins = Bins { range: [range.start, range.end], count: *count as usize };
+        if !(bins.scale() > 0.0 && bins.scale().is_finite()) {
             return Err(key.at("range").invalid("expected two finite numbers, with the lower one first"));
         }
-        if measures[index]
-            .histogram
-            .replace(Arc::new(Histogram::new(range.clone(), *bins as usize)))
-            .is_some()
-        {
+        if columns[index].bins.replace(bins).is_some() {
             return Err(key
                 .name()
                 .error(InputErrorKind::Duplicate, format!("`{name}` has a histogram already")));
         }
     }
     if settings.statistics_at_saved {
-        let (key, states) = (Key::of(&["statistics", "at"]), measures[..layout.states].to_vec());
+        let (key, states) = (Key::of(&["statistics", "at"]), columns[..layout.counts.states].to_vec());
         if saves == 0 {
             return Err(key.error(InputErrorKind::Missing, "statistics at the saved times need `save_at`"));
         }
-        let size = |measure: &Measure| {
-            1 + measure.histogram.as_ref().map_or(0, |histogram| histogram.counts().len())
-        };
-        within(
-            &key,
-            (saves * states.iter().map(size).sum::<usize>()) as u64,
-            limits::STATISTICS,
-            "quantities and bins",
-        )?;
-        let at = |save| {
-            states
-                .iter()
-                .map(move |state| Measure { column: layout.saved(save) + state.column, ..state.clone() })
-        };
-        measures.extend((0..saves).flat_map(at));
+        let size: usize = states.iter().map(|state| 1 + state.bins.map_or(0, |bins| bins.count)).sum();
+        within(&key, (saves * size) as u64, limits::STATISTICS, "quantities and bins")?;
+        let saved = (0..saves).flat_map(|save| states.iter().zip(layout.saved_states(save).slots()));
+        columns.extend(saved.map(|(state, column)| StatisticColumn { column, ..state.clone() }));
     }
-    Ok(measures)
+    Ok(columns)
 }

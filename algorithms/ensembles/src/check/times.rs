@@ -1,20 +1,21 @@
 //! The span, the fixed step, the saved times, and the corners of tables.
 
 use clotilla_core::PrecisionExt;
-use clotilla_input::{InputError, InputErrorKind, Key};
+use clotilla_input::{InputError, InputErrorKind, Key, within};
 use clotilla_models::ModelExt;
 
-use super::limits::{self, within};
-use super::{finite, positive};
-use crate::Method;
-use crate::define::{Points, Settings};
-use crate::members::decades;
+use crate::define::{Method, Points, Settings};
+use crate::layout::{Constants, Layout};
+use crate::limits;
+use crate::numbers::{decades, finite, positive};
 
-/// Its ends are rounded to the sweep's precision.
+/// The time over which a sweep integrates.
 pub(super) struct Span<'a> {
     settings: &'a Settings,
+    /// The start and the end, rounded to the sweep's precision.
     pub(super) ends: [f64; 2],
-    pub(super) direction: f64,
+    /// 1 if time runs forwards, and otherwise −1.
+    direction: f64,
 }
 
 impl<'a> Span<'a> {
@@ -54,6 +55,7 @@ impl<'a> Span<'a> {
         Ok(Some(steps as u64))
     }
 
+    /// The times to save at, rounded to the sweep's precision, in a model with this many states.
     pub(super) fn saved_times(&self, states: usize) -> Result<Vec<f64>, InputError> {
         let (Settings { time: [start, end], precision, .. }, key) =
             (self.settings, Key::of(&["output", "save_at"]));
@@ -100,6 +102,28 @@ impl<'a> Span<'a> {
             return Err(key.item(index).invalid(message));
         }
         Ok(times.into_iter().map(|time| precision.round(time)).collect())
+    }
+
+    /// Writes the span and the times within it to a sweep's constants.
+    pub(super) fn write(
+        &self,
+        fixed_steps: Option<u64>,
+        saved_times: &[f64],
+        tables: &[usize],
+        layout: &Layout,
+        constants: &mut Constants,
+    ) {
+        constants.set_real(layout.start, self.ends[0]);
+        constants.set_real(layout.end, self.ends[1]);
+        constants.set_real(layout.direction, self.direction);
+        constants.set_real(layout.dt, self.direction * self.settings.dt.unwrap_or(0.0));
+        constants.set_word(layout.fixed_steps, fixed_steps.unwrap_or(0) as u32);
+        constants.set_word(layout.save_count, saved_times.len() as u32);
+        let offset =
+            constants.push_reals(saved_times.iter().copied().chain([self.direction * f64::INFINITY]));
+        constants.set_word(layout.saved_times, offset);
+        let offset = constants.push_reals(self.corners(tables).into_iter().chain([self.ends[1]; 2]));
+        constants.set_word(layout.stop_times, offset);
     }
 
     /// The x of these tables that are inside the span, in the order of integration.

@@ -8,7 +8,7 @@ mod settings;
 
 pub use axis::Axis;
 pub(super) use axis::Points;
-pub(crate) use clotilla_models::{Direction, Equations, Event, Formula, Model, Name, check_name};
+pub(crate) use clotilla_models::{Event, Model};
 pub use method::{Method, Rescue};
 pub(super) use sample::Law;
 pub use sample::{Distribution, Sample, Sampling};

@@ -1,20 +1,53 @@
-//! The numbers that a solver reads.
+//! The constants that all of a sweep's members share.
 
 use clotilla_core::{Precision, Real};
 
-/// Words and reals, while they are being gathered.
-pub(crate) struct Tape {
+use super::{ConstantReal, ConstantWord, Field, Layout, Slot};
+
+/// A sweep's constant words and reals, while the host fills them.
+pub(crate) struct Constants {
     pub(crate) precision: Precision,
-    pub(crate) words: Vec<u32>,
-    pub(crate) data: Vec<f64>,
+    words: Vec<u32>,
+    reals: Vec<f64>,
 }
 
-impl Tape {
-    /// Adds `values`, and returns where they begin.
-    pub(crate) fn reals(&mut self, values: impl IntoIterator<Item = f64>) -> u32 {
-        let start = self.data.len();
-        self.data.extend(values);
-        start as u32
+impl Constants {
+    /// Zeros in every place of `layout`, and after those the program's `index_tables`.
+    pub(crate) fn new(layout: &Layout, precision: Precision, index_tables: &[u32]) -> Self {
+        let words = [&vec![0; layout.fixed_words.len()], index_tables].concat();
+        Self { precision, words, reals: vec![0.0; layout.fixed_reals.len()] }
+    }
+
+    pub(crate) fn set_real(&mut self, slot: Slot<ConstantReal>, value: f64) {
+        self.reals[slot.offset()] = value;
+    }
+
+    pub(crate) fn set_word(&mut self, slot: Slot<ConstantWord>, value: u32) {
+        self.words[slot.offset()] = value;
+    }
+
+    pub(crate) fn set_words(&mut self, field: Field<ConstantWord>, values: &[u32]) {
+        self.words[field.range()].copy_from_slice(values);
+    }
+
+    /// Appends a list of reals, and returns its offset.
+    pub(crate) fn push_reals(&mut self, values: impl IntoIterator<Item = f64>) -> u32 {
+        let offset = self.reals.len() as u32;
+        self.reals.extend(values);
+        offset
+    }
+
+    /// Appends a list of words, and returns its offset.
+    pub(crate) fn push_words(&mut self, values: impl IntoIterator<Item = u32>) -> u32 {
+        let offset = self.words.len() as u32;
+        self.words.extend(values);
+        offset
+    }
+
+    /// The words and the reals. The words are even in number, so that 64-bit values can follow them.
+    pub(crate) fn finish(mut self) -> (Vec<u32>, Reals) {
+        self.words.resize(self.words.len().next_multiple_of(2), 0);
+        (self.words, Reals::new(self.precision, self.reals))
     }
 }
 
@@ -40,7 +73,7 @@ impl Reals {
         }
     }
 
-    /// `T` must be their own type.
+    /// The values, which must be of the type `T`.
     pub(crate) fn as_slice<T: Real>(&self) -> &[T] {
         bytemuck::cast_slice(self.bytes())
     }

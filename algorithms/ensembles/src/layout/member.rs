@@ -1,105 +1,138 @@
-//! Where a solver finds its inputs, and where it leaves its results.
+//! Where a member finds its inputs, and where it leaves its results.
 
-use super::Form;
-use crate::define::Equations;
-use crate::members::RECIPE_WORDS;
+use super::{ConstantReal, ConstantWord, Field, IntColumn, RealColumn, Slot};
 
-/// The first reals of the data. Then come the parameters, each state's absolute tolerance and the
-/// initial values, and after those whatever a word points to.
-pub(crate) mod data {
-    pub(crate) const START: usize = 0;
-    pub(crate) const END: usize = 1;
-    /// 1 or −1.
-    pub(crate) const DIRECTION: usize = 2;
-    pub(crate) const RTOL: usize = 3;
-    /// The fixed step, with the direction's sign.
-    pub(crate) const DT: usize = 4;
-    /// How closely a cubic must follow an integrand.
-    pub(crate) const SMOOTHNESS: usize = 5;
-    pub(crate) const HEADER: usize = 6;
-}
-
-/// The first words. Then come two for each table, and each varied name's recipe.
-pub(crate) mod word {
-    /// Where the recipes begin. `members.cl` knows that this is the first.
-    pub(crate) const RECIPES_AT: usize = 0;
-    pub(crate) const MOST_ATTEMPTS: usize = 1;
-    pub(crate) const FIXED_STEPS: usize = 2;
-    pub(crate) const SAVES: usize = 3;
-    /// Where the saved times begin in the data. One that is never reached follows them.
-    pub(crate) const SAVES_AT: usize = 4;
-    /// Where the times begin at which a step must end. The last two are the end of the span.
-    pub(crate) const STOPS_AT: usize = 5;
-    pub(crate) const TABLES: usize = 6;
-}
-
-/// The first column of ints holds a member's steps times this, plus its status.
-pub(crate) const STEP_UNIT: i32 = 16;
-
-/// The columns of reals are the end states, the summaries, each event's first and last time, the
-/// states at each saved time, and the time reached. That is last so that it need not be fetched.
+/// The sizes that determine a [`Layout`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct Counts {
+    pub(crate) parameters: usize,
     pub(crate) states: usize,
+    pub(crate) tables: usize,
+    /// The names that differ between members.
+    pub(crate) varied: usize,
+    /// The words that describe how one varied name gets its values.
+    pub(crate) words_per_rule: usize,
     pub(crate) events: usize,
     pub(crate) summaries: usize,
-    parameters: usize,
-    tables: usize,
-    varied: usize,
+}
+
+/// The place of everything that a solver reads and writes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub(crate) counts: Counts,
+
+    pub(crate) start: Slot<ConstantReal>,
+    pub(crate) end: Slot<ConstantReal>,
+    /// 1 if time runs forwards, and otherwise −1.
+    pub(crate) direction: Slot<ConstantReal>,
+    pub(crate) rtol: Slot<ConstantReal>,
+    /// The fixed step, with the direction's sign.
+    pub(crate) dt: Slot<ConstantReal>,
+    /// How closely a cubic must follow an integrand.
+    pub(crate) smoothness: Slot<ConstantReal>,
+    parameters: Field<ConstantReal>,
+    /// The absolute tolerance of each state.
+    pub(crate) atols: Field<ConstantReal>,
+    initial_states: Field<ConstantReal>,
+    /// All of the reals above. Lists follow them, each at an offset that a word gives.
+    pub(crate) fixed_reals: Field<ConstantReal>,
+
+    /// How many steps a member may attempt.
+    pub(crate) max_attempts: Slot<ConstantWord>,
+    /// How many fixed steps cover the span.
+    pub(crate) fixed_steps: Slot<ConstantWord>,
+    /// How many saved times there are.
+    pub(crate) save_count: Slot<ConstantWord>,
+    /// The offset of the list of saved times. One more time, which is never reached, ends the list.
+    pub(crate) saved_times: Slot<ConstantWord>,
+    /// The offset of the list of times at which a step must end. The last two are the end of the span.
+    pub(crate) stop_times: Slot<ConstantWord>,
+    /// For each table, the offset of its reals and its number of points.
+    pub(crate) tables: Field<ConstantWord>,
+    /// For each varied name, the rule that gives its values.
+    pub(crate) rules: Field<ConstantWord>,
+    /// All of the words above. The program's index tables follow them.
+    pub(crate) fixed_words: Field<ConstantWord>,
+
+    /// The member's [`Outcome`](super::Outcome).
+    pub(crate) outcome: Slot<IntColumn>,
+    /// How often each event fired.
+    pub(crate) event_counts: Field<IntColumn>,
+    pub(crate) int_columns: Field<IntColumn>,
+
+    /// The states at the time that the member reached.
+    pub(crate) end_states: Field<RealColumn>,
+    pub(crate) summaries: Field<RealColumn>,
+    /// When each event first fired.
+    pub(crate) event_firsts: Field<RealColumn>,
+    /// When each event last fired.
+    pub(crate) event_lasts: Field<RealColumn>,
+    /// The states at the first saved time. Those at each later one follow, and then the time reached,
+    /// which is last so that it need not be downloaded if every member reached the end.
+    pub(crate) first_saved_states: Field<RealColumn>,
 }
 
 impl Layout {
-    pub(super) fn new(model: &Equations, form: &Form) -> Self {
+    pub(crate) fn new(counts: Counts) -> Self {
+        let (mut reals, mut words) = (Field::EMPTY, Field::EMPTY);
+        let (mut int_columns, mut real_columns) = (Field::EMPTY, Field::EMPTY);
+        // The first reals are kernel arguments, so those that every step reads come first.
         Self {
-            states: model.states.len(),
-            events: form.events.len(),
-            summaries: form.summaries.len(),
-            parameters: model.parameters.len(),
-            tables: model.tables.len(),
-            varied: form.varied.len(),
+            counts,
+            start: reals.grow_by_one(),
+            end: reals.grow_by_one(),
+            direction: reals.grow_by_one(),
+            rtol: reals.grow_by_one(),
+            dt: reals.grow_by_one(),
+            smoothness: reals.grow_by_one(),
+            parameters: reals.grow(counts.parameters),
+            atols: reals.grow(counts.states),
+            initial_states: reals.grow(counts.states),
+            fixed_reals: reals,
+            max_attempts: words.grow_by_one(),
+            fixed_steps: words.grow_by_one(),
+            save_count: words.grow_by_one(),
+            saved_times: words.grow_by_one(),
+            stop_times: words.grow_by_one(),
+            tables: words.grow(2 * counts.tables),
+            rules: words.grow(counts.words_per_rule * counts.varied),
+            fixed_words: words,
+            outcome: int_columns.grow_by_one(),
+            event_counts: int_columns.grow(counts.events),
+            int_columns,
+            end_states: real_columns.grow(counts.states),
+            summaries: real_columns.grow(counts.summaries),
+            event_firsts: real_columns.grow(counts.events),
+            event_lasts: real_columns.grow(counts.events),
+            first_saved_states: real_columns.grow(counts.states),
         }
     }
 
-    /// The slot in the data of a parameter or an initial value.
-    pub(crate) fn input(&self, input: usize) -> usize {
-        data::HEADER + input + if input < self.parameters { 0 } else { self.states }
+    /// The value of one of the model's inputs, which are its parameters and then its initial states.
+    pub(crate) fn input(&self, input: usize) -> Slot<ConstantReal> {
+        let state = input.checked_sub(self.parameters.len());
+        state.map_or_else(|| self.parameters.at(input), |state| self.initial_states.at(state))
     }
 
-    pub(crate) fn atols(&self) -> usize {
-        data::HEADER + self.parameters
+    /// How far the states at saved time number `save` are from those at the first. The generated code
+    /// gives a value of the statement language, and the host a number.
+    pub(crate) fn save_distance<N: std::ops::Mul<usize, Output = N>>(&self, save: N) -> N {
+        save * self.first_saved_states.len()
     }
 
-    pub(crate) fn fixed_data(&self) -> usize {
-        self.atols() + 2 * self.states
+    /// The states at saved time number `save`.
+    pub(crate) fn saved_states(&self, save: usize) -> Field<RealColumn> {
+        self.first_saved_states.shifted(self.save_distance(save))
     }
 
-    pub(crate) fn recipes(&self) -> usize {
-        word::TABLES + 2 * self.tables
+    /// The time that the member reached, in a sweep with this many saved times.
+    pub(crate) fn end_time(&self, saves: usize) -> Slot<RealColumn> {
+        self.saved_states(saves).at(0)
     }
 
-    pub(crate) fn fixed_words(&self) -> usize {
-        self.recipes() + RECIPE_WORDS * self.varied
-    }
-
-    pub(crate) fn int_columns(&self) -> usize {
-        1 + self.events
-    }
-
-    pub(crate) fn event_count(&self, event: usize) -> usize {
-        1 + event
-    }
-
-    pub(crate) fn summary(&self, summary: usize) -> usize {
-        self.states + summary
-    }
-
-    /// The time of its last firing is in the next column.
-    pub(crate) fn event_first(&self, event: usize) -> usize {
-        self.summary(self.summaries) + 2 * event
-    }
-
-    /// The first state at a saved time. After the last of them, the time reached.
-    pub(crate) fn saved(&self, save: usize) -> usize {
-        self.event_first(self.events) + save * self.states
+    /// Every column of reals, in a sweep with this many saved times.
+    pub(crate) fn real_columns(&self, saves: usize) -> Field<RealColumn> {
+        let mut columns = Field::EMPTY;
+        columns.grow(self.end_time(saves).offset() + 1)
     }
 }

@@ -4,12 +4,12 @@ use std::f64::consts::{SQRT_2, TAU};
 use std::sync::LazyLock;
 
 /// The probabilities below one half are divided into this many octaves, which reach 7 deviations.
-pub(super) const OCTAVES: u32 = 40;
+pub(crate) const OCTAVES: u32 = 40;
 /// Each octave has two to this power of equal pieces.
-pub(super) const PIECE_BITS: u32 = 4;
+pub(crate) const PIECE_BITS: u32 = 4;
 
 /// Four coefficients for each piece, from the highest octave down.
-pub(super) fn cubics() -> &'static [f64] {
+pub(crate) fn cubics() -> &'static [f64] {
     static CUBICS: LazyLock<Vec<f64>> = LazyLock::new(|| {
         let piece = |number: u32| {
             let (octave, piece) = (number >> PIECE_BITS, number % (1 << PIECE_BITS));
@@ -28,7 +28,8 @@ fn density(score: f64) -> f64 {
     libm::exp(-0.5 * score * score) / TAU.sqrt()
 }
 
-/// By Newton's method on the logarithm, which is concave, so it cannot overshoot from below.
+/// The score with this probability below it, by Newton's method on the logarithm. That is concave, so the
+/// iteration cannot overshoot from below.
 fn quantile(probability: f64) -> f64 {
     (0..8).fold(-(-2.0 * libm::log(probability)).sqrt(), |score, _| {
         let below = 0.5 * libm::erfc(-score / SQRT_2);
@@ -38,7 +39,7 @@ fn quantile(probability: f64) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::recipe::{Recipe, Shape, Source};
+    use super::super::rule::{Rule, Shape, Source};
     use super::*;
 
     #[test]
@@ -47,7 +48,7 @@ mod tests {
         for probability in [1e-12, 3e-7, 0.001, 0.025, 0.3, 0.4999, 0.5, 0.77, 0.999_999] {
             // The first member of a Sobol sample is its seed's bits.
             let stride = (probability * 2f64.powi(64)) as u64;
-            let score = Recipe { table: 2, stride, ..Recipe::new(Source::Sobol, Shape::Normal, 0) }.value(
+            let score = Rule { quantiles: 2, stride, ..Rule::new(Source::Sobol, Shape::Normal, 0) }.value(
                 &[],
                 &data,
                 0,

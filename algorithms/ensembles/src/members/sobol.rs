@@ -1,13 +1,13 @@
 //! The direction numbers of Sobol's sequence.
 
-use crate::check::limits::MEMBERS;
+use crate::limits::MEMBERS;
 
-pub(super) const DIMENSIONS: usize = 1024;
-/// One for each bit of a member's number.
+pub(crate) const DIMENSIONS: usize = 1024;
+/// A dimension has one direction number for each bit of a member's number.
 const BITS: usize = MEMBERS.ilog2() as usize;
 
-/// Those of each dimension in turn, as binary fractions.
-pub(super) fn directions() -> impl Iterator<Item = [u64; BITS]> {
+/// The direction numbers of each dimension in turn, as binary fractions.
+pub(crate) fn directions() -> impl Iterator<Item = [u64; BITS]> {
     let lines = include_str!("joe-kuo.txt").lines().filter(|line| !line.starts_with('#'));
     std::iter::once(std::array::from_fn(|bit| 1 << (63 - bit))).chain(lines.map(|line| {
         let mut numbers = line.split(' ').flat_map(str::parse::<u64>);

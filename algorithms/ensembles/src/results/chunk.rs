@@ -1,19 +1,23 @@
+//! The results of consecutive members.
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::member::{position_of_state, position_of_summary};
-use super::{Member, Members, Solved, Statistics, Status};
-use crate::Schema;
-use crate::check::Content;
 use clotilla_core::Real;
+
+use super::{Member, ResultBlock, Statistics};
+use crate::check::Content;
+use crate::layout::{RealColumn, Slot};
+use crate::{Schema, Status};
 
 /// The results of consecutive members, by column. Clones and slices share its memory.
 #[derive(Clone)]
 pub struct Chunk<T> {
-    solved: Arc<Solved>,
-    slots: Range<usize>,
+    results: Arc<ResultBlock>,
+    /// Which of the block's members it has.
+    positions: Range<usize>,
     schema: Schema,
     precision: PhantomData<T>,
 }
@@ -30,28 +34,28 @@ pub enum Values<T> {
 }
 
 impl<T: Real> Chunk<T> {
-    pub(crate) fn new(solved: Arc<Solved>) -> Self {
+    pub(crate) fn new(results: Arc<ResultBlock>) -> Self {
         Self {
-            slots: 0..solved.geometry.count,
-            schema: Schema(solved.problem.clone()),
-            solved,
+            positions: 0..results.len(),
+            schema: Schema(results.problem.clone()),
+            results,
             precision: PhantomData,
         }
     }
 
     /// The numbers of its members.
     pub fn members(&self) -> Range<u64> {
-        self.solved.first + self.slots.start as u64..self.solved.first + self.slots.end as u64
+        self.results.first + self.positions.start as u64..self.results.first + self.positions.end as u64
     }
 
     /// How many members it has.
     pub fn len(&self) -> usize {
-        self.slots.len()
+        self.positions.len()
     }
 
     /// Whether it has no members.
     pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
+        self.positions.is_empty()
     }
 
     /// What its columns are.
@@ -61,89 +65,87 @@ impl<T: Real> Chunk<T> {
 
     /// The members with these numbers, if it has them all.
     pub fn slice(&self, members: Range<u64>) -> Option<Self> {
-        let (own, slot) = (self.members(), |member| (member - self.solved.first) as usize);
+        let (own, position) = (self.members(), |member| (member - self.results.first) as usize);
         let is_inside = own.start <= members.start && members.start <= members.end && members.end <= own.end;
-        is_inside.then(|| Self { slots: slot(members.start)..slot(members.end), ..self.clone() })
+        is_inside.then(|| Self { positions: position(members.start)..position(members.end), ..self.clone() })
     }
 
     /// The member with this number, if it has that one.
     pub fn member(&self, number: u64) -> Option<Member<'_, T>> {
         self.members()
             .contains(&number)
-            .then(|| Member::new(&self.solved, (number - self.solved.first) as usize))
-    }
-
-    /// Its members, in order.
-    pub fn iter(&self) -> Members<'_, T> {
-        Members::new(std::slice::from_ref(self))
+            .then(|| Member::new(&self.results, (number - self.results.first) as usize))
     }
 
     /// A state where each member ended, with no copy.
     pub fn state(&self, name: &str) -> Option<&[T]> {
-        position_of_state(&self.solved.problem, name).map(|state| self.reals(state))
+        self.results
+            .problem
+            .state_number(name)
+            .map(|state| self.reals(self.schema.0.layout().end_states.at(state)))
     }
 
     /// Each member's value of a summary, with no copy.
     pub fn summary(&self, name: &str) -> Option<&[T]> {
-        position_of_summary(&self.solved.problem, name).map(|column| self.reals(column))
+        self.results.problem.summary_column(name).map(|column| self.reals(column))
     }
 
     /// The statistics of its members.
     pub fn statistics(&self) -> Statistics {
-        Statistics::of(&self.solved, self.slots.clone(), None)
+        Statistics::of(&self.results, self.positions.clone(), None)
     }
 
     /// The column at this index among [`Schema::columns`], with a row for each member and saved time.
     pub fn column(&self, index: usize) -> Option<Values<T>> {
-        let (solved, problem) = (&*self.solved, &*self.solved.problem);
-        let (layout, times, outcomes) = (problem.layout(), &problem.saved_times, solved.outcomes());
+        let (results, problem) = (&*self.results, &*self.results.problem);
+        let (layout, times, outcomes) = (problem.layout(), &problem.saved_times, results.outcomes());
         let stored = |column| {
-            let values = solved.reals(column);
-            Values::Real(self.repeated(|slot| values[slot]))
+            let values = results.reals(column);
+            Values::Real(self.repeated(|position| values[position]))
         };
         Some(match problem.columns.get(index)?.content {
             Content::Time if !times.is_empty() => Values::Real(self.rows(|_, save| T::nearest(times[save]))),
             Content::State(state) if !times.is_empty() => {
                 let columns: Vec<&[T]> =
-                    (0..times.len()).map(|save| solved.reals(layout.saved(save) + state)).collect();
-                Values::Real(self.rows(|slot, save| columns[save][slot]))
+                    (0..times.len()).map(|save| results.reals(layout.saved_states(save).at(state))).collect();
+                Values::Real(self.rows(|position, save| columns[save][position]))
             }
-            Content::Member => Values::Integer(self.repeated(|slot| solved.first + slot as u64)),
-            Content::Varied(name) => Values::Real(
-                self.repeated(|slot| T::nearest(problem.varied_value(name, solved.first + slot as u64))),
-            ),
+            Content::Member => Values::Integer(self.repeated(|position| results.first + position as u64)),
+            Content::Varied(name) => Values::Real(self.repeated(|position| {
+                T::nearest(problem.varied_value(name, results.first + position as u64))
+            })),
             Content::Time | Content::EndTime => {
-                Values::Real(self.repeated(|slot| T::nearest(solved.end_time(slot))))
+                Values::Real(self.repeated(|position| T::nearest(results.end_time(position))))
             }
-            Content::State(state) => stored(state),
-            Content::Summary(summary) => stored(layout.summary(summary)),
+            Content::State(state) => stored(layout.end_states.at(state)),
+            Content::Summary(summary) => stored(layout.summaries.at(summary)),
             Content::EventCount(event) => {
-                let counts = solved.ints(layout.event_count(event));
-                Values::Integer(self.repeated(|slot| counts[slot].into()))
+                let counts = results.ints(layout.event_counts.at(event));
+                Values::Integer(self.repeated(|position| counts[position].into()))
             }
-            Content::EventFirst(event) => stored(layout.event_first(event)),
-            Content::EventLast(event) => stored(layout.event_first(event) + 1),
-            Content::Status => Values::Status(self.repeated(|slot| outcomes[slot].status())),
-            Content::Steps => Values::Integer(self.repeated(|slot| outcomes[slot].steps())),
+            Content::EventFirst(event) => stored(layout.event_firsts.at(event)),
+            Content::EventLast(event) => stored(layout.event_lasts.at(event)),
+            Content::Status => Values::Status(self.repeated(|position| outcomes[position].status())),
+            Content::Steps => Values::Integer(self.repeated(|position| outcomes[position].steps())),
         })
     }
 
-    fn reals(&self, column: usize) -> &[T] {
-        &self.solved.reals(column)[self.slots.clone()]
+    fn reals(&self, column: Slot<RealColumn>) -> &[T] {
+        &self.results.reals(column)[self.positions.clone()]
     }
 
-    /// A value for each slot and saved time.
+    /// A value for each member, by its position in the block, and each saved time.
     fn rows<V>(&self, value: impl Fn(usize, usize) -> V) -> Vec<V> {
-        let saves = self.solved.problem.saved_times.len();
+        let saves = self.results.problem.saved_times.len();
         let mut rows = Vec::with_capacity(self.len() * saves);
-        self.slots.clone().for_each(|slot| rows.extend((0..saves).map(|save| value(slot, save))));
+        self.positions.clone().for_each(|position| rows.extend((0..saves).map(|save| value(position, save))));
         rows
     }
 
-    /// A value for each slot, on each of its rows.
+    /// A value for each member, by its position in the block, repeated on each of the member's rows.
     fn repeated<V: Clone>(&self, value: impl Fn(usize) -> V) -> Vec<V> {
-        let values = self.slots.clone().map(value);
-        match self.solved.problem.saved_times.len() {
+        let values = self.positions.clone().map(value);
+        match self.results.problem.saved_times.len() {
             0 | 1 => values.collect(),
             saves => values.flat_map(|value| std::iter::repeat_n(value, saves)).collect(),
         }

@@ -1,9 +1,11 @@
+//! The results of a whole sweep.
+
 use std::fmt;
 
-use super::member::{position_of_state, position_of_summary};
-use super::{Chunk, Member, Members, Statistics};
-use crate::Schema;
 use clotilla_core::Real;
+
+use super::{Chunk, Member, Statistics};
+use crate::Schema;
 
 /// The results of a whole [`Sweep`](crate::Sweep). It may outlive its scheduler.
 ///
@@ -44,20 +46,15 @@ impl<T: Real> Ensemble<T> {
         self.chunks.get(self.chunks.partition_point(|chunk| chunk.members().end <= number))?.member(number)
     }
 
-    /// Its members, in order.
-    pub fn iter(&self) -> Members<'_, T> {
-        Members::new(&self.chunks)
-    }
-
     /// A copy of a state where each member ended.
     pub fn state_to_vec(&self, name: &str) -> Option<Vec<T>> {
-        position_of_state(&self.schema.0, name)?;
+        self.schema.0.state_number(name)?;
         Some(self.chunks.iter().filter_map(|chunk| chunk.state(name)).collect::<Vec<_>>().concat())
     }
 
     /// A copy of each member's value of a summary.
     pub fn summary_to_vec(&self, name: &str) -> Option<Vec<T>> {
-        position_of_summary(&self.schema.0, name)?;
+        self.schema.0.summary_column(name)?;
         Some(self.chunks.iter().filter_map(|chunk| chunk.summary(name)).collect::<Vec<_>>().concat())
     }
 

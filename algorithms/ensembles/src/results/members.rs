@@ -1,3 +1,5 @@
+//! Iterating over members.
+
 use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
@@ -9,13 +11,14 @@ use clotilla_core::Real;
 #[derive(Clone)]
 #[must_use]
 pub struct Members<'a, T> {
-    /// Consecutive, and holding all of `numbers`.
+    /// Consecutive chunks that hold every member that is left.
     chunks: &'a [Chunk<T>],
+    /// The numbers of the members that are left.
     numbers: Range<u64>,
 }
 
 impl<'a, T: Real> Members<'a, T> {
-    pub(super) fn new(chunks: &'a [Chunk<T>]) -> Self {
+    fn new(chunks: &'a [Chunk<T>]) -> Self {
         let ends = chunks.first().zip(chunks.last());
         Self { chunks, numbers: ends.map_or(0..0, |(first, last)| first.members().start..last.members().end) }
     }
@@ -58,6 +61,20 @@ impl<T: Real> FusedIterator for Members<'_, T> {}
 impl<T> fmt::Debug for Members<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Members").field(&self.numbers).finish()
+    }
+}
+
+impl<T: Real> Ensemble<T> {
+    /// Its members, in order.
+    pub fn iter(&self) -> Members<'_, T> {
+        Members::new(self.chunks())
+    }
+}
+
+impl<T: Real> Chunk<T> {
+    /// Its members, in order.
+    pub fn iter(&self) -> Members<'_, T> {
+        Members::new(std::slice::from_ref(self))
     }
 }
 

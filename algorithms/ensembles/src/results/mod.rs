@@ -1,20 +1,19 @@
 //! What a sweep gives back.
 
+mod block;
 mod chunk;
 mod ensemble;
 mod member;
 mod members;
 mod moments;
-mod solved;
+mod quantity;
 mod statistics;
-mod status;
 
+pub(crate) use block::ResultBlock;
 pub use chunk::{Chunk, Values};
 pub use ensemble::Ensemble;
 pub use member::{Member, Occurrences};
 pub use members::Members;
-pub(super) use moments::Moments;
-pub(super) use solved::{Geometry, Solved, failures};
-pub use statistics::{Extreme, Histogram, Quantity, Statistics};
-pub use status::Status;
-pub(super) use status::{Outcome, RUNNING};
+pub(crate) use moments::Moments;
+pub use quantity::{Extreme, Histogram, Quantity};
+pub use statistics::Statistics;

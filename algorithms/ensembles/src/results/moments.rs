@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// With a count of 0 the other fields are 0 too. All are finite, so that JSON can hold them.
+/// The count, mean, spread and extremes of some values. With a count of 0 the other fields are 0 too.
+/// Every field is finite, so that JSON can hold it.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, bytemuck::Pod, bytemuck::Zeroable,
 )]
@@ -19,7 +20,7 @@ pub(crate) struct Moments {
 }
 
 impl Moments {
-    /// Of finite values, each with its member, in the members' order.
+    /// The moments of finite values, each with its member, in the members' order.
     #[inline]
     pub(crate) fn of(mut values: impl Iterator<Item = (u64, f64)>) -> Self {
         let Some((member, first)) = values.next() else { return Self::default() };
@@ -48,7 +49,7 @@ impl Moments {
         Self { mean: first + shift, squares: squares - sum * shift, ..total }.bounded()
     }
 
-    /// By the formula of T. F. Chan, G. H. Golub and R. J. LeVeque (1979).
+    /// The moments of both sets of values, by the formula of T. F. Chan, G. H. Golub and R. J. LeVeque (1979).
     pub(crate) fn merged(self, other: Self) -> Self {
         if self.count == 0 || other.count == 0 {
             return if self.count == 0 { other } else { self };
@@ -62,7 +63,7 @@ impl Moments {
         Self { count, mean: self.mean + gap * share, squares, min, max, min_member, max_member }.bounded()
     }
 
-    /// Undoes what rounding and overflow can do.
+    /// Keeps the mean within the extremes, and the squares finite and not negative, despite rounding.
     pub(crate) fn bounded(self) -> Self {
         let squares = if self.squares.is_finite() { self.squares.max(0.0) } else { f64::MAX };
         Self { mean: self.mean.max(self.min).min(self.max), squares, ..self }

@@ -1,43 +1,50 @@
-//! How many turns, or attempts at a step, one launch gives each member.
+//! The budget of a launch: how many attempts at a step it allows each member.
 //!
-//! Most members should finish in their first launch. The rest go on in another, packed together, so
-//! that a slow one idles its neighbours' lanes only for a while. No result depends on these numbers.
+//! Most members should finish in their first launch. The rest continue in another, packed together, so
+//! that a slow one idles its neighbours' lanes only for a while. No result depends on a budget.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::check::Problem;
+use crate::solver::MAX_BUDGET;
 
-const GUESSED_TURNS: u64 = 100;
-/// A first launch allows this many times the turns that members have needed on average.
-const PATIENCE: u64 = 3;
-const LEAST_WORTH_A_LAUNCH: u64 = 64;
+/// The attempts that an adaptive member is taken to need, until some members have been solved.
+const GUESSED_ATTEMPTS: u64 = 100;
+/// A first launch allows this many times the attempts that members have needed on average.
+const FIRST_BUDGET_FACTOR: u64 = 3;
+/// A smaller budget than this is not worth a launch.
+const MIN_BUDGET: u64 = 64;
 
-pub(super) struct Pace {
-    turn_work: f64,
-    mean_turns: AtomicU64,
+/// Chooses budgets, from what the members of one sweep have needed so far.
+pub(super) struct BudgetEstimator {
+    /// The operations in one attempt.
+    attempt_work: f64,
+    mean_attempts: AtomicU64,
 }
 
-impl Pace {
+impl BudgetEstimator {
     pub(super) fn new(problem: &Problem) -> Self {
-        Self { turn_work: problem.solver.turn_work, mean_turns: Self::guess(problem).into() }
+        Self { attempt_work: problem.solver.attempt_work, mean_attempts: Self::guess(problem).into() }
     }
 
-    /// The turns that a member will need.
+    /// The attempts that a member will need, before any has been solved.
     pub(super) fn guess(problem: &Problem) -> u64 {
-        problem.fixed_steps.unwrap_or(GUESSED_TURNS).max(1)
+        problem.fixed_steps.unwrap_or(GUESSED_ATTEMPTS).max(1)
     }
 
-    /// The budget for `lanes` that may do `work` in all, after the `previous` one for the same members.
+    /// The budget for a launch of this many `lanes`, which may do `work` operations in all. `previous`
+    /// is the budget of the last launch of the same members.
     pub(super) fn budget(&self, previous: Option<u32>, lanes: usize, work: f64) -> u32 {
-        let wanted =
-            previous.map_or(PATIENCE * self.mean_turns.load(Relaxed), |budget| 2 * u64::from(budget));
-        // A launch counts its turns in 32 bits.
-        let affordable = (work / self.turn_work).min(u32::MAX.into()) / lanes as f64;
-        wanted.max(LEAST_WORTH_A_LAUNCH).min(affordable as u64).max(1) as u32
+        let first = FIRST_BUDGET_FACTOR * self.mean_attempts.load(Relaxed);
+        let wanted = previous.map_or(first, |budget| 2 * u64::from(budget));
+        // A launch counts its attempts in 32 bits.
+        let affordable = (work / self.attempt_work).min(u32::MAX.into()) / lanes as f64;
+        wanted.max(MIN_BUDGET).min(affordable as u64).clamp(1, MAX_BUDGET.into()) as u32
     }
 
-    pub(super) fn learn(&self, turns: u64, members: usize) {
-        self.mean_turns.store(turns / members.max(1) as u64, Relaxed);
+    /// Notes that this many `members` needed this many `attempts` in all.
+    pub(super) fn record(&self, attempts: u64, members: usize) {
+        self.mean_attempts.store(attempts / members.max(1) as u64, Relaxed);
     }
 }

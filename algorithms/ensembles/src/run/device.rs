@@ -1,36 +1,44 @@
 //! Solving on an OpenCL device.
 
-use clotilla_core::PrecisionExt;
 use std::sync::Arc;
 
+use clotilla_core::PrecisionExt;
 use clotilla_device_actors::launch::Request;
 use clotilla_device_actors::opencl::{Argument, Buffer, Program, Session};
 use clotilla_device_actors::{Capabilities, JobError, Shape};
 
-use super::source::{Spread, source};
-use super::{Batch, Harvest, reduce};
+use super::source::{LaunchShape, source};
+use super::{PartResult, SweepPart, reduce};
 use crate::Status;
-use crate::check::{Problem, Reals};
-use crate::results::{Geometry, RUNNING, Solved, failures};
+use crate::check::Problem;
+use crate::layout::{self, BlockLayout, RUNNING, Reals, failures};
+use crate::results::ResultBlock;
 use crate::solver::Solver;
 
-/// A count for each status and for the unfinished, and then the turns.
-const TALLY_BYTES: usize = (RUNNING as usize + 2) * size_of::<u32>();
+/// What a launch counts: the members with each status, those still running, and the attempts made.
+type Counters = [u32; RUNNING as usize + 2];
+
 /// PoCL compiles a kernel again for a launch with more work-items than this.
-const MOST_CPU_ITEMS: u64 = 65_000;
+const MAX_CPU_ITEMS: u64 = 65_000;
+
+/// How many columns of reals, and how many of ints, hold a member between launches.
+fn checkpoint_columns(solver: &Solver) -> [usize; 2] {
+    [layout::Buffer::RealCheckpoint, layout::Buffer::IntCheckpoint]
+        .map(|buffer| solver.program.interface.buffers[buffer as usize].columns)
+}
 
 pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
     let (solver, real) = (&problem.solver, problem.precision().bytes());
-    let Spread { lanes, group, fill } = Spread::new(solver, device);
-    let [scratch_reals, scratch_ints] = solver.scratch;
-    let working = (scratch_reals + solver.program.memory + problem.members.listed.len()) * real
-        + (scratch_ints + 2) * size_of::<u32>();
+    let LaunchShape { lanes, group, min_saturating } = LaunchShape::new(solver, device);
+    let [checkpoint_reals, checkpoint_ints] = checkpoint_columns(solver);
+    let working = (checkpoint_reals + solver.program.memory + problem.members.listed.len()) * real
+        + (checkpoint_ints + 2) * size_of::<u32>();
     Shape {
         granularity: (lanes * group) as u64,
-        min_saturating_units: fill as u64,
-        min_efficient_units: fill as u64 * if lanes == 1 { 1 } else { 4 },
-        max_units: if lanes == 1 { 1 << 24 } else { MOST_CPU_ITEMS * lanes as u64 },
-        memory_per_unit: Geometry::member_bytes(problem) + working as u64,
+        min_saturating_units: min_saturating as u64,
+        min_efficient_units: min_saturating as u64 * if lanes == 1 { 1 } else { 4 },
+        max_units: if lanes == 1 { 1 << 24 } else { MAX_CPU_ITEMS * lanes as u64 },
+        memory_per_unit: problem.member_bytes() + working as u64,
         needs_build: true,
         ..Shape::default()
     }
@@ -42,138 +50,154 @@ async fn program(solver: &Arc<Solver>, session: &Session) -> Result<Program, Job
 }
 
 /// Builds the kernels. A driver may put off most of that until the first launch, so this makes one.
-pub(super) async fn build(batch: &Batch, session: &Session) -> Result<(), JobError> {
-    let (none, program) = (batch.part(0..0), program(&batch.problem.solver, session).await?);
+pub(super) async fn build(part: &SweepPart, session: &Session) -> Result<(), JobError> {
+    let (none, program) = (part.slice(0..0), program(&part.problem.solver, session).await?);
     Launcher::new(&none, session, program).await?.launch(0, 0, false).await?;
-    if batch.reduces && session.device().supports_f64 {
-        reduce::program(batch.problem.precision(), session).await?;
+    if part.reduces && session.device().supports_f64 {
+        reduce::program(part.problem.precision(), session).await?;
     }
     Ok(())
 }
 
-pub(super) async fn solve(batch: &Batch, session: &Session) -> Result<Harvest, JobError> {
-    let problem = &batch.problem;
-    let mut launcher = Launcher::new(batch, session, program(&problem.solver, session).await?).await?;
-    let (mut counts, mut turns) = ([0; Status::ALL.len()], 0);
-    let (mut members, mut budget) = (batch.count(), None);
+pub(super) async fn solve(part: &SweepPart, session: &Session) -> Result<PartResult, JobError> {
+    let problem = &part.problem;
+    let mut launcher = Launcher::new(part, session, program(&problem.solver, session).await?).await?;
+    let (mut counts, mut attempts) = ([0; Status::ALL.len()], 0);
+    let (mut members, mut budget) = (part.len(), None);
     while members > 0 {
-        let next = batch.pace.budget(budget, members.max(launcher.spread.fill), session.launch_work());
+        let next =
+            part.estimator.budget(budget, members.max(launcher.shape.min_saturating), session.launch_work());
         let [ended @ .., unfinished, taken] = launcher.launch(members, next, budget.is_some()).await?;
         counts.iter_mut().zip(ended).for_each(|(count, more)| *count += u64::from(more));
-        (members, turns, budget) = ((unfinished as usize).min(members), turns + u64::from(taken), Some(next));
+        (members, attempts, budget) =
+            ((unfinished as usize).min(members), attempts + u64::from(taken), Some(next));
     }
     let early: u64 = counts.iter().sum();
-    counts[Status::Ok as usize] = (batch.count() as u64).saturating_sub(early);
-    batch.pace.learn(turns, batch.count());
+    counts[Status::Ok as usize] = (part.len() as u64).saturating_sub(early);
+    part.estimator.record(attempts, part.len());
 
-    let (geometry, result) = launcher.finish();
-    if batch.reduces && session.device().supports_f64 {
-        let statistics = reduce::statistics(batch, session, &result, geometry, &counts).await?;
+    let (layout, result) = launcher.finish();
+    if part.reduces && session.device().supports_f64 {
+        let statistics = reduce::statistics(part, session, &result, layout, &counts).await?;
         let mut failed = Vec::new();
         if problem.rescue.is_some() && early > counts[Status::Stopped as usize] {
-            let outcomes = session.download(&result, 0..geometry.count * size_of::<u32>()).await?;
-            failed.extend(failures(batch.members.start, outcomes.as_slice()));
+            let start = layout.int_start(problem.layout().outcome) * size_of::<u32>();
+            let outcomes = session.download(&result, start..start + layout.count * size_of::<u32>()).await?;
+            failed.extend(failures(part.indices.start, outcomes.as_slice()));
         }
-        return Ok(Harvest { statistics, failed, turns, rows: Vec::new() });
+        return Ok(PartResult { statistics, failed, attempts, blocks: Vec::new() });
     }
-    let block =
-        session.download(&result, 0..if early == 0 { geometry.end_times_at } else { geometry.size }).await?;
-    Ok(batch.harvest(Solved { problem: problem.clone(), first: batch.members.start, geometry, block }, turns))
+    let bytes =
+        session.download(&result, 0..if early == 0 { layout.end_times_at } else { layout.size }).await?;
+    Ok(part
+        .result(ResultBlock { problem: problem.clone(), first: part.indices.start, layout, bytes }, attempts))
 }
 
-/// A batch's buffers.
+/// The buffers in which one part of a sweep is solved, over as many launches as that takes.
 struct Launcher<'a> {
-    batch: &'a Batch,
+    part: &'a SweepPart,
     session: &'a Session,
     program: Program,
-    spread: Spread,
-    geometry: Geometry,
-    /// In ints.
-    scratch_reals_at: usize,
+    shape: LaunchShape,
+    layout: BlockLayout,
+    /// The offset in ints of the checkpoint's columns of reals, which follow its columns of ints.
+    checkpoint_reals_at: usize,
+    /// The constant words, any members' numbers, the constant reals, and any listed values.
     inputs: Buffer,
     result: Buffer,
-    scratch: Buffer,
+    checkpoint: Buffer,
+    /// Each member's own memory, if the program has arrays there.
     memory: Buffer,
-    tally: Buffer,
-    /// The slots that the next launch goes on with, and room for those that it leaves unfinished.
+    counters: Buffer,
+    /// The positions of the members that the next launch continues, and room for those that it leaves.
     lists: [Buffer; 2],
 }
 
 impl<'a> Launcher<'a> {
-    async fn new(batch: &'a Batch, session: &'a Session, program: Program) -> Result<Self, JobError> {
-        let (problem, solver) = (&*batch.problem, &*batch.problem.solver);
-        let (geometry, spread, real) = (
-            Geometry::new(problem, batch.count()),
-            Spread::new(solver, session.device()),
+    async fn new(part: &'a SweepPart, session: &'a Session, program: Program) -> Result<Self, JobError> {
+        let (problem, solver) = (&*part.problem, &*part.problem.solver);
+        let (layout, shape, real) = (
+            problem.block_layout(part.len()),
+            LaunchShape::new(solver, session.device()),
             problem.precision().bytes(),
         );
-        let own = batch.members.start as usize..batch.members.end as usize;
+        let own = part.indices.start as usize..part.indices.end as usize;
         let listed = Reals::new(
             problem.precision(),
-            batch.listed.iter().flat_map(|values| &values[own.clone()]).copied(),
+            part.listed.iter().flat_map(|values| &values[own.clone()]).copied(),
         );
-        let parts = [bytemuck::cast_slice(&problem.words), problem.data.bytes(), listed.bytes()];
-        let (stride, int) = (geometry.stride, size_of::<u32>());
-        let scratch_reals_at = (solver.scratch[1] * stride).next_multiple_of(32);
+        let numbers = part.numbers.as_ref().map_or(&[][..], |numbers| &numbers[own]);
+        let parts = [
+            bytemuck::cast_slice(&problem.words),
+            bytemuck::cast_slice(numbers),
+            problem.data.bytes(),
+            listed.bytes(),
+        ];
+        let (stride, int) = (layout.stride, size_of::<u32>());
+        let [checkpoint_reals, checkpoint_ints] = checkpoint_columns(solver);
+        let checkpoint_reals_at = (checkpoint_ints * stride).next_multiple_of(32);
         let buffer = |bytes: usize| session.buffer(bytes.max(int));
         let launcher = Self {
-            inputs: buffer(parts.iter().map(|part| part.len()).sum())?,
-            result: buffer(geometry.size)?,
-            scratch: buffer(scratch_reals_at * int + solver.scratch[0] * stride * real)?,
-            memory: buffer(solver.program.memory * stride.next_multiple_of(spread.lanes) * real)?,
-            tally: buffer(TALLY_BYTES)?,
+            inputs: buffer(parts.iter().map(|bytes| bytes.len()).sum())?,
+            result: buffer(layout.size)?,
+            checkpoint: buffer(checkpoint_reals_at * int + checkpoint_reals * stride * real)?,
+            memory: buffer(solver.program.memory * stride.next_multiple_of(shape.lanes) * real)?,
+            counters: buffer(size_of::<Counters>())?,
             lists: [buffer(stride * int)?, buffer(stride * int)?],
-            batch,
+            part,
             session,
             program,
-            spread,
-            geometry,
-            scratch_reals_at,
+            shape,
+            layout,
+            checkpoint_reals_at,
         };
         session.write(&launcher.inputs, &parts).await?;
         Ok(launcher)
     }
 
-    /// Gives this many `members` a `budget` of turns each, and returns the tally.
-    async fn launch(
-        &mut self,
-        members: usize,
-        budget: u32,
-        resumed: bool,
-    ) -> Result<[u32; RUNNING as usize + 2], JobError> {
-        let (problem, Geometry { count, stride, reals_at, .. }) = (&*self.batch.problem, self.geometry);
+    /// Gives this many `members` a `budget` of attempts each, and returns the counters.
+    async fn launch(&mut self, members: usize, budget: u32, resumed: bool) -> Result<Counters, JobError> {
+        let (problem, BlockLayout { count, stride, reals_at, .. }) = (&*self.part.problem, self.layout);
         let (real, data) = (problem.precision().bytes(), problem.data.bytes());
         let buffers = [
             &self.inputs,
             &self.result,
-            &self.scratch,
+            &self.checkpoint,
             &self.memory,
-            &self.tally,
+            &self.counters,
             &self.lists[0],
             &self.lists[1],
         ];
         let longs =
-            [self.batch.members.start, (reals_at / size_of::<u32>()) as u64, self.scratch_reals_at as u64];
+            [self.part.indices.start, (reals_at / size_of::<u32>()) as u64, self.checkpoint_reals_at as u64];
+        // An offset of 0 tells the kernel that the members' numbers are consecutive.
+        let (numbers_at, data_at) = match self.part.numbers {
+            Some(_) => (problem.words.len(), problem.words.len() + 2 * count),
+            None => (0, problem.words.len()),
+        };
         let ints =
-            [problem.words.len(), data.len() / real, count, stride, members, budget as usize, resumed.into()]
+            [numbers_at, data_at, data.len() / real, count, stride, members, budget as usize, resumed.into()]
                 .map(|int| int as u32);
         let arguments: Vec<_> = (buffers.into_iter().map(Argument::Buffer))
             .chain(longs.iter().map(Argument::value))
             .chain(ints.iter().map(Argument::value))
             .chain(data.chunks(real).take(problem.solver.program.uniforms).map(Argument::Value))
             .collect();
-        let request = Request::guarded(members.div_ceil(self.spread.lanes).max(1), self.spread.group);
-        self.session.zero(&self.tally, 0..TALLY_BYTES)?;
-        // SAFETY: the kernel ignores work-items beyond `members`, which is at most `count`. Every slot
-        // is below `count`, as a place or as the last launch listed it. `new` made room for `stride`
-        // slots in each column that the solver's layout has, and the inputs are this problem's own.
+        let request = Request::guarded(members.div_ceil(self.shape.lanes).max(1), self.shape.group);
+        self.session.zero(&self.counters, 0..size_of::<Counters>())?;
+        // SAFETY: the kernel ignores work-items beyond `members`, which is at most `count`. Every position
+        // is below `count`: it is a work-item's own, or the last launch listed it.
+        // `new` made room for `stride`
+        // positions in each column that the solver's layout has, and the inputs are this problem's own.
         unsafe { self.session.launch(&self.program, "solve", &request, &arguments) }?;
         self.lists.swap(0, 1);
-        Ok(bytemuck::pod_read_unaligned(self.session.download(&self.tally, 0..TALLY_BYTES).await?.as_slice()))
+        Ok(bytemuck::pod_read_unaligned(
+            self.session.download(&self.counters, 0..size_of::<Counters>()).await?.as_slice(),
+        ))
     }
 
-    /// Frees all but the results.
-    fn finish(self) -> (Geometry, Buffer) {
-        (self.geometry, self.result)
+    /// Frees every buffer but that of the results.
+    fn finish(self) -> (BlockLayout, Buffer) {
+        (self.layout, self.result)
     }
 }

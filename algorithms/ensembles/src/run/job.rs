@@ -1,6 +1,5 @@
 //! A sweep as a job, whose units are members.
 
-use clotilla_core::PrecisionExt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,60 +9,35 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::rescue::RescueJob;
-use super::{Batch, Harvest, Pace, device, host, source};
-use crate::results::Geometry;
-use clotilla_core::task::key_of;
+use super::{PartResult, SweepPart, cost, device, host, source};
 
-pub(super) struct SweepJob(pub(super) Batch);
+pub(crate) struct SweepJob(pub(crate) SweepPart);
 
 impl SweepJob {
-    fn batch(&self, units: Range<u64>) -> Batch {
-        self.0.part(self.0.members.start + units.start..self.0.members.start + units.end)
+    fn part(&self, units: Range<u64>) -> SweepPart {
+        self.0.slice(self.0.indices.start + units.start..self.0.indices.start + units.end)
     }
 
-    /// The operations that a harvest took. Starting and storing a member is about one turn.
-    pub(super) fn work(batch: &Batch, harvest: &Harvest) -> f64 {
-        (harvest.turns + batch.count() as u64) as f64 * batch.problem.solver.turn_work
-    }
-
-    fn done(batch: &Batch, harvest: Harvest) -> Done {
-        let work = Self::work(batch, &harvest);
-        match batch.problem.rescue.as_ref().filter(|_| !harvest.failed.is_empty()) {
+    /// The result of `part`, or the job that will rescue its failed members.
+    fn done(part: &SweepPart, result: PartResult) -> Done {
+        let work = part.work(&result);
+        match part.problem.rescue.as_ref().filter(|_| !result.failed.is_empty()) {
             Some(rescue) => Done {
-                products: vec![Product::FollowUp(Arc::new(RescueJob::new(batch, rescue, harvest)))],
+                products: vec![Product::FollowUp(Arc::new(RescueJob::new(part, rescue, result)))],
                 work,
             },
-            None => Done::part(harvest, work),
+            None => Done::part(result, work),
         }
     }
 }
 
 impl Job for SweepJob {
     fn profile(&self) -> Profile {
-        let Batch { problem, members, listed, reduces, .. } = &self.0;
-        let units = members.end - members.start;
-        Profile {
-            name: "sweep",
-            size: units,
-            key: if *reduces { key_of(("reduced", problem.solver.key)) } else { problem.solver.key },
-            merge_key: None,
-            units,
-            work_per_unit: Pace::guess(problem) as f64 * problem.solver.turn_work,
-            input_bytes: problem.data.bytes().len() as u64 + (listed.len() * size_of::<f64>()) as u64 * units,
-            output_bytes_per_unit: if *reduces { 0 } else { Geometry::member_bytes(problem) },
-        }
+        cost::profile(&self.0)
     }
 
-    fn shape(&self, capabilities: &Capabilities) -> Result<Shape, String> {
-        let (problem, profile) = (&*self.0.problem, self.profile());
-        let shape = if capabilities.kind == DeviceKind::Host { host::shape } else { device::shape }(
-            problem,
-            capabilities,
-        );
-        // Pinned memory moves several times as fast as the scheduler assumes, and beside the kernels.
-        let traffic =
-            (profile.input_bytes as f64 + profile.units as f64 * profile.output_bytes_per_unit as f64) / 8.0;
-        Ok(Shape { efficiency: problem.precision().efficiency(capabilities)?, traffic, ..shape })
+    fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
+        cost::shape(&self.0, device)
     }
 
     fn listing(&self, capabilities: &Capabilities) -> Option<String> {
@@ -79,8 +53,8 @@ impl Job for SweepJob {
     }
 
     fn on_host(self: Arc<Self>, units: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
-        let batch = self.batch(units);
-        async move { Ok(Self::done(&batch, host::solve(&batch, &host).await?)) }.boxed()
+        let part = self.part(units);
+        async move { Ok(Self::done(&part, host::solve(&part, &host).await?)) }.boxed()
     }
 
     fn on_opencl(
@@ -88,7 +62,7 @@ impl Job for SweepJob {
         units: Range<u64>,
         session: Session,
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
-        let batch = self.batch(units);
-        async move { Ok(Self::done(&batch, device::solve(&batch, &session).await?)) }.boxed_local()
+        let part = self.part(units);
+        async move { Ok(Self::done(&part, device::solve(&part, &session).await?)) }.boxed_local()
     }
 }

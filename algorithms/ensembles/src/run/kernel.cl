@@ -1,7 +1,8 @@
-// What the solver's `run` stands on: a work-item's members, and their columns.
+// The solver's kernel. It implements the interface in `layout/interface.rs` for a work-item's members,
+// and calls the generated function `run`.
 
-// A program's memory is global, unless it is what did not fit in registers. That is volatile, or the
-// compiler would keep it in registers after all.
+// A rolled program's memory is global. An unrolled one has only the reals spilled from its registers,
+// in local memory, which is volatile so that the compiler does not move them back.
 #if SPILLED
 typedef volatile __local vreal *Memory;
 #define MEMORY(item, at) (item)->memory[(at) * GROUP]
@@ -13,25 +14,27 @@ typedef __global vreal *Memory;
 typedef struct {
     __global const uint *words;
     __global const real *data;
-    __global real *result_reals, *scratch_reals;
-    __global int *result_ints, *scratch_ints;
+    __global real *real_results, *real_checkpoint;
+    __global int *int_results, *int_checkpoint;
     Memory memory;
-    // A count for each status, the last of which is RUNNING, and then the turns taken.
-    __global uint *tally;
+    // A count for each status, the last of which is RUNNING, and then the attempts made.
+    __global uint *counters;
+    // The positions of the members that are still running when the launch ends.
     __global uint *unfinished;
+    // The members' numbers are at this offset in `words`. If it is 0, they count from `first_member`.
+    uint numbers_at;
     ulong first_member;
     uint count, stride, listed_at, budget, resumed;
     // The first lane's place among the launch's members, and how many those are.
-    uint position, members;
-    // Each lane's place in the columns. Lanes beyond the members repeat the last one.
-    uint slots[LANES];
+    uint first_lane, members;
+    // Each lane's position in the columns. Lanes beyond the members repeat the last one.
+    uint positions[LANES];
 } Item;
 
-#define RUNNING 6
-// One member in this many reports its turns, for all of them.
+// One member in this many reports its attempts, for all of them.
 #define SAMPLED 64
-#define ENTRY(item, columns, column) (columns)[(size_t)(column) * (item)->stride + (item)->slots[lane]]
-#define FOR_MEMBERS(item) NO_UNROLL FOR_LANES if (LANES == 1 || (item)->position + lane < (item)->members)
+#define ENTRY(item, columns, column) (columns)[(size_t)(column) * (item)->stride + (item)->positions[lane]]
+#define FOR_MEMBERS(item) NO_UNROLL FOR_LANES if (LANES == 1 || (item)->first_lane + lane < (item)->members)
 
 #define ACCESSORS(type, vector, element) \
     INLINE vector load_##type(const Item *item, __global const type *columns, uint column) { \
@@ -59,78 +62,97 @@ INLINE void scatter_real(const Item *item, __global real *columns, vint column, 
     FOR_MEMBERS(item) if (masks[lane]) ENTRY(item, columns, places[lane]) = values[lane];
 }
 
-INLINE vreal varied(const Item *item, uint name) {
+#define store_real_results(item, column, value, mask) store_real(item, (item)->real_results, column, value, mask)
+#define store_int_results(item, column, value, mask) store_int(item, (item)->int_results, column, value, mask)
+#define scatter_real_results(item, column, value, mask) scatter_real(item, (item)->real_results, column, value, mask)
+#define load_real_checkpoint(item, column) load_real(item, (item)->real_checkpoint, column)
+#define load_int_checkpoint(item, column) load_int(item, (item)->int_checkpoint, column)
+#define store_real_checkpoint(item, column, value, mask) store_real(item, (item)->real_checkpoint, column, value, mask)
+#define store_int_checkpoint(item, column, value, mask) store_int(item, (item)->int_checkpoint, column, value, mask)
+
+// A member keeps its number when a resumed launch packs it with others, and when it is rescued.
+INLINE ulong member_number(const Item *item, uint position) {
+    return item->numbers_at ? long_at(item->words + item->numbers_at + 2 * position) : item->first_member + position;
+}
+
+INLINE vreal load_varied(const Item *item, uint name) {
     real values[LANES];
     NO_UNROLL FOR_LANES {
-        const uint slot = item->slots[lane];
-        const size_t listed = item->listed_at + (size_t)name * item->count + slot;
-        values[lane] = varied_value(item->words, item->data, name, item->first_member + slot, listed);
+        const uint position = item->positions[lane];
+        const size_t listed = item->listed_at + (size_t)name * item->count + position;
+        values[lane] = varied_value(item->words, item->data, name, member_number(item, position), listed);
     }
     return FROM_LANES(values);
 }
 
-// Members that are ok are not counted: that is nearly all of them.
-INLINE void report(const Item *item, vint status, vint turns) {
-    lane_int statuses[LANES], taken[LANES];
+// Members that are ok are not counted, since that is nearly all of them. Every lane stores a status.
+INLINE void store_status(const Item *item, uint column, vint status, vint mask) {
+    lane_int statuses[LANES];
     TO_LANES(status, statuses);
-    TO_LANES(turns, taken);
     FOR_MEMBERS(item) {
         if (statuses[lane] == RUNNING) {
-            item->unfinished[atomic_inc(item->tally + RUNNING)] = item->slots[lane];
+            item->unfinished[atomic_inc(item->counters + RUNNING)] = item->positions[lane];
         } else if (statuses[lane] != 0) {
-            atomic_inc(item->tally + statuses[lane]);
+            atomic_inc(item->counters + statuses[lane]);
         }
     }
-    if (item->position % SAMPLED == 0) {
-        atomic_add(item->tally + RUNNING + 1, (uint)taken[0] * min((uint)SAMPLED, item->members - item->position));
+}
+
+INLINE void store_work(const Item *item, uint column, vint attempts, vint mask) {
+    lane_int each[LANES];
+    TO_LANES(attempts, each);
+    if (item->first_lane % SAMPLED == 0) {
+        const uint represented = min((uint)SAMPLED, item->members - item->first_lane);
+        atomic_add(item->counters + RUNNING + 1, (uint)each[0] * represented);
     }
 }
 
 // The solver's functions
 
 #if LANES > 1
-// Or Intel's compiler would vectorise it again across work-items, which can take it many minutes.
+// Without this hint, Intel's compiler would vectorise the kernel again across work-items, which can take it many minutes.
 __attribute__((vec_type_hint(vreal)))
 #endif
 __kernel void solve(
-    __global const uint *restrict inputs, __global int *restrict result, __global int *restrict scratch,
-    __global vreal *restrict memory, __global uint *restrict tally, __global const uint *restrict pending,
-    __global uint *restrict unfinished, ulong first_member, ulong result_reals_at, ulong scratch_reals_at,
-    uint data_at, uint listed_at, uint count, uint stride, uint members, uint budget, uint resumed
+    __global const uint *restrict inputs, __global int *restrict result, __global int *restrict checkpoint,
+    __global vreal *restrict memory, __global uint *restrict counters, __global const uint *restrict pending,
+    __global uint *restrict unfinished, ulong first_member, ulong result_reals_at, ulong checkpoint_reals_at,
+    uint numbers_at, uint data_at, uint listed_at, uint count, uint stride, uint members, uint budget, uint resumed
     UNIFORM_PARAMETERS
 ) {
 #if SPILLED
     __local vreal spilled[MEMORY_SIZE * GROUP];
 #endif
-    const uint id = get_global_id(0), position = id * LANES;
-    if (position >= members) return;
+    const uint id = get_global_id(0), first_lane = id * LANES;
+    if (first_lane >= members) return;
     Item item = {
         .words = inputs,
         .data = (__global const real *)(inputs + data_at),
-        .result_reals = (__global real *)(result + result_reals_at),
-        .scratch_reals = (__global real *)(scratch + scratch_reals_at),
-        .result_ints = result,
-        .scratch_ints = scratch,
+        .real_results = (__global real *)(result + result_reals_at),
+        .real_checkpoint = (__global real *)(checkpoint + checkpoint_reals_at),
+        .int_results = result,
+        .int_checkpoint = checkpoint,
 #if SPILLED
         .memory = spilled + get_local_id(0),
 #else
         // A GPU wants neighbours' entries side by side, and a CPU each work-item's own.
         .memory = memory + (size_t)id * (LANES == 1 ? 1 : MEMORY_SIZE),
 #endif
-        .tally = tally,
+        .counters = counters,
         .unfinished = unfinished,
+        .numbers_at = numbers_at,
         .first_member = first_member,
         .count = count,
         .stride = stride,
         .listed_at = listed_at,
         .budget = budget,
         .resumed = resumed,
-        .position = position,
+        .first_lane = first_lane,
         .members = members,
     };
     FOR_LANES {
-        const uint place = min(position + lane, members - 1);
-        item.slots[lane] = resumed ? pending[place] : place;
+        const uint place = min(first_lane + lane, members - 1);
+        item.positions[lane] = resumed ? pending[place] : place;
     }
     run(&item UNIFORM_ARGUMENTS);
 }

@@ -1,77 +1,84 @@
-//! The jobs that run a solver.
-
-mod device;
-mod host;
-mod job;
-mod pace;
-mod reduce;
-mod rescue;
-mod source;
-mod task;
+//! Some members of a sweep, as one device is given them, and what comes of solving them.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use self::pace::Pace;
-use super::Statistics;
-use super::check::Problem;
-use super::members::Listed;
-use super::results::Solved;
+use super::budget::BudgetEstimator;
+use crate::check::Problem;
+use crate::members::Listed;
+use crate::results::{ResultBlock, Statistics};
 
-/// Consecutive members, to be solved on one device.
+/// Some members of a problem.
 #[derive(Clone)]
-struct Batch {
-    problem: Arc<Problem>,
-    members: Range<u64>,
-    /// By the members' numbers.
-    listed: Listed,
-    pace: Arc<Pace>,
-    /// Whether only their statistics are wanted.
-    reduces: bool,
+pub(crate) struct SweepPart {
+    pub(crate) problem: Arc<Problem>,
+    /// The members, as indices into `numbers`. If there is no such list, these are their numbers.
+    pub(super) indices: Range<u64>,
+    /// The members' numbers, if they are not consecutive, as in a rescue.
+    pub(super) numbers: Option<Arc<[u64]>>,
+    /// Each varied name's value at each index, if members are listed.
+    pub(super) listed: Listed,
+    pub(super) estimator: Arc<BudgetEstimator>,
+    /// Whether only the members' statistics are wanted.
+    pub(super) reduces: bool,
 }
 
-impl Batch {
-    fn count(&self) -> usize {
-        (self.members.end - self.members.start) as usize
+impl SweepPart {
+    /// The members of `problem` with these `numbers`.
+    pub(crate) fn new(problem: Arc<Problem>, numbers: Range<u64>, reduces: bool) -> Self {
+        let (listed, estimator) = (problem.members.listed.clone(), Arc::new(BudgetEstimator::new(&problem)));
+        Self { problem, indices: numbers, numbers: None, listed, estimator, reduces }
     }
 
-    fn part(&self, members: Range<u64>) -> Self {
-        Self { members, ..self.clone() }
+    pub(super) fn len(&self) -> usize {
+        (self.indices.end - self.indices.start) as usize
     }
 
-    /// What is kept of some members that have been solved.
-    fn harvest(&self, solved: Solved, turns: u64) -> Harvest {
-        let failed = if self.problem.rescue.is_some() { solved.failures().collect() } else { Vec::new() };
+    /// The members at some of this part's `indices`.
+    pub(super) fn slice(&self, indices: Range<u64>) -> Self {
+        Self { indices, ..self.clone() }
+    }
+
+    /// The number of the member at an index.
+    #[inline]
+    pub(super) fn number(&self, index: u64) -> u64 {
+        self.numbers.as_ref().map_or(index, |numbers| numbers[index as usize])
+    }
+
+    /// What is kept of a block of this part's results, which took this many `attempts` at a step.
+    pub(super) fn result(&self, block: ResultBlock, attempts: u64) -> PartResult {
+        let failed = if self.problem.rescue.is_some() { block.failures().collect() } else { Vec::new() };
+        let result = PartResult { failed, attempts, ..PartResult::default() };
         if self.reduces {
-            Harvest {
-                statistics: Statistics::of(&solved, 0..solved.geometry.count, None),
-                failed,
-                turns,
-                rows: Vec::new(),
-            }
+            PartResult { statistics: Statistics::of(&block, 0..block.len(), None), ..result }
         } else {
-            Harvest { rows: vec![Arc::new(solved)], failed, turns, ..Harvest::default() }
+            PartResult { blocks: vec![Arc::new(block)], ..result }
         }
     }
+
+    /// The operations that `result` took. Starting and storing a member is about one attempt.
+    pub(super) fn work(&self, result: &PartResult) -> f64 {
+        (result.attempts + self.len() as u64) as f64 * self.problem.solver.attempt_work
+    }
 }
 
-/// What came of a batch: its rows, or its statistics.
+/// What came of solving a [`SweepPart`]: its members' results, or only their statistics.
 #[derive(Clone, Default)]
-struct Harvest {
-    rows: Vec<Arc<Solved>>,
-    statistics: Statistics,
-    /// The members to rescue, in order.
-    failed: Vec<u64>,
+pub(crate) struct PartResult {
+    pub(crate) blocks: Vec<Arc<ResultBlock>>,
+    pub(crate) statistics: Statistics,
+    /// The numbers of the members to rescue, in order.
+    pub(super) failed: Vec<u64>,
     /// About how many steps were attempted.
-    turns: u64,
+    pub(super) attempts: u64,
 }
 
-impl Harvest {
-    /// Adds that of the next members.
-    fn append(&mut self, mut next: Self) {
-        self.rows.append(&mut next.rows);
+impl PartResult {
+    /// Adds the result of the members that come next.
+    pub(super) fn append(&mut self, mut next: Self) {
+        self.blocks.append(&mut next.blocks);
         self.statistics.absorb(&next.statistics);
         self.failed.append(&mut next.failed);
-        self.turns += next.turns;
+        self.attempts += next.attempts;
     }
 }

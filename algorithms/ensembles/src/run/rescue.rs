@@ -3,91 +3,87 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use clotilla_core::task::key_of;
 use clotilla_device_actors::opencl::Session;
 use clotilla_device_actors::{Capabilities, Done, Host, Job, JobError, Profile, Shape};
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
-use super::job::SweepJob;
-use super::{Batch, Harvest, Pace, device, host};
-use crate::Statistics;
+use super::{PartResult, SweepPart, cost, device, host};
 use crate::check::Problem;
-use crate::results::Solved;
+use crate::results::{ResultBlock, Statistics};
 
-/// The most device memory that it uses at once. Unlike a sweep, it cannot be given a smaller chunk.
-const MOST_BYTES: u64 = 128 << 20;
+/// The most device memory that a rescue uses at once. The scheduler cannot split it, so it splits itself.
+const MAX_DEVICE_BYTES: u64 = 128 << 20;
 
+/// A job of one unit, whose result is that of a whole part with its failed members replaced.
 pub(super) struct RescueJob {
-    first_try: Batch,
-    harvest: Harvest,
-    /// The failed members, listed and numbered from 0.
-    second_try: SweepJob,
+    first_try: SweepPart,
+    first_result: PartResult,
+    /// The failed members, which keep their numbers.
+    second_try: SweepPart,
 }
 
 impl RescueJob {
-    pub(super) fn new(batch: &Batch, rescue: &Arc<Problem>, harvest: Harvest) -> Self {
+    pub(super) fn new(part: &SweepPart, rescue: &Arc<Problem>, result: PartResult) -> Self {
         let values =
-            |name| harvest.failed.iter().map(|&member| batch.problem.varied_value(name, member)).collect();
-        let second_try = Batch {
-            problem: rescue.clone(),
-            members: 0..harvest.failed.len() as u64,
-            listed: (0..batch.problem.varied.len()).map(values).collect(),
-            pace: Arc::new(Pace::new(rescue)),
-            reduces: false,
+            |name| result.failed.iter().map(|&member| part.problem.varied_value(name, member)).collect();
+        let second_try = SweepPart {
+            numbers: Some(result.failed.as_slice().into()),
+            listed: (0..rescue.members.listed.len()).map(values).collect(),
+            ..SweepPart::new(rescue.clone(), 0..result.failed.len() as u64, false)
         };
-        Self { first_try: batch.clone(), harvest, second_try: SweepJob(second_try) }
+        Self { first_try: part.clone(), first_result: result, second_try }
     }
 
-    /// The first harvest, with its failed members replaced by those of the `second`.
-    fn done(&self, second: &Harvest) -> Result<Done, JobError> {
-        let (mut harvest, failed) = (self.harvest.clone(), &self.harvest.failed);
-        let mut again = second
-            .rows
-            .iter()
-            .flat_map(|solved| (0..solved.geometry.count).map(move |slot| (&**solved, slot)));
+    /// The first result, with its failed members replaced by those of the `second`.
+    fn done(&self, second: &PartResult) -> Result<Done, JobError> {
+        let (mut result, failed) = (self.first_result.clone(), &self.first_result.failed);
+        let mut rescued =
+            second.blocks.iter().flat_map(|block| (0..block.len()).map(move |at| (&**block, at)));
         if self.first_try.reduces {
-            let mut rescued = Solved::blank(self.first_try.problem.clone(), 0, failed.len())?;
-            again.by_ref().enumerate().for_each(|(slot, result)| rescued.replace(slot, result));
-            harvest.statistics.forget_failures();
-            harvest.statistics.absorb(&Statistics::of(&rescued, 0..failed.len(), Some(failed)));
+            let mut block = ResultBlock::blank(self.first_try.problem.clone(), 0, failed.len())?;
+            rescued.by_ref().enumerate().for_each(|(position, member)| block.replace(position, member));
+            result.statistics.forget_failures();
+            result.statistics.absorb(&Statistics::of(&block, 0..failed.len(), Some(failed)));
         }
-        for rows in harvest.rows.iter_mut().filter(|rows| rows.failures().next().is_some()) {
-            // A copy, since this job may be run again after a fault.
-            let mut mended = rows.duplicate()?;
-            rows.failures()
-                .zip(&mut again)
-                .for_each(|(member, result)| mended.replace((member - rows.first) as usize, result));
-            *rows = Arc::new(mended);
+        for block in result.blocks.iter_mut().filter(|block| block.failures().next().is_some()) {
+            // The block is copied, since this job may be run again after a fault.
+            let mut copy = block.duplicate()?;
+            for (number, member) in block.failures().zip(&mut rescued) {
+                copy.replace((number - block.first) as usize, member);
+            }
+            *block = Arc::new(copy);
         }
-        Ok(Done::part(harvest, SweepJob::work(&self.second_try.0, second)))
+        Ok(Done::part(result, self.second_try.work(second)))
     }
 }
 
 impl Job for RescueJob {
     fn profile(&self) -> Profile {
-        let each = self.second_try.profile();
+        let members = cost::profile(&self.second_try);
         Profile {
-            key: clotilla_core::task::key_of(("rescue", each.key)),
+            key: key_of(("rescue", members.key)),
             units: 1,
-            work_per_unit: each.work_per_unit * each.units as f64,
+            work_per_unit: members.work_per_unit * members.units as f64,
             output_bytes_per_unit: 0,
-            ..each
+            ..members
         }
     }
 
     fn shape(&self, capabilities: &Capabilities) -> Result<Shape, String> {
         let Shape { efficiency, min_saturating_units, traffic, needs_build, .. } =
-            self.second_try.shape(capabilities)?;
-        let busy = (self.second_try.0.count() as f64 / min_saturating_units as f64).min(1.0);
-        Ok(Shape { efficiency: efficiency * busy, traffic, needs_build, ..Shape::default() })
+            cost::shape(&self.second_try, capabilities)?;
+        let busy_share = (self.second_try.len() as f64 / min_saturating_units as f64).min(1.0);
+        Ok(Shape { efficiency: efficiency * busy_share, traffic, needs_build, ..Shape::default() })
     }
 
     fn build(self: Arc<Self>, session: Session) -> LocalBoxFuture<'static, Result<(), JobError>> {
-        async move { device::build(&self.second_try.0, &session).await }.boxed_local()
+        async move { device::build(&self.second_try, &session).await }.boxed_local()
     }
 
     fn on_host(self: Arc<Self>, _: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
-        async move { self.done(&host::solve(&self.second_try.0, &host).await?) }.boxed()
+        async move { self.done(&host::solve(&self.second_try, &host).await?) }.boxed()
     }
 
     fn on_opencl(
@@ -96,12 +92,12 @@ impl Job for RescueJob {
         session: Session,
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
         async move {
-            let (batch, mut second) = (&self.second_try.0, Harvest::default());
-            let shape = device::shape(&batch.problem, session.device());
-            let size = (MOST_BYTES / shape.memory_per_unit).clamp(1, shape.max_units);
-            for first in batch.members.clone().step_by(size as usize) {
+            let (part, mut second) = (&self.second_try, PartResult::default());
+            let shape = device::shape(&part.problem, session.device());
+            let size = (MAX_DEVICE_BYTES / shape.memory_per_unit).clamp(1, shape.max_units);
+            for first in part.indices.clone().step_by(size as usize) {
                 second.append(
-                    device::solve(&batch.part(first..batch.members.end.min(first + size)), &session).await?,
+                    device::solve(&part.slice(first..part.indices.end.min(first + size)), &session).await?,
                 );
             }
             self.done(&second)

@@ -1,177 +1,108 @@
-//! The integrator, written once as a program for one member.
+//! From a model and a sweep's options to a solver.
 
-mod carried;
-mod control;
-mod events;
-mod explicit;
-mod integrate;
-mod layout;
-mod lu;
-mod observed;
-mod rosenbrock;
-mod saves;
-mod scan;
-mod step;
-mod summaries;
-mod system;
-mod tableau;
-mod weights;
+use std::sync::OnceLock;
 
-use clotilla_core::PrecisionExt;
-use clotilla_models::ModelExt;
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-
-use clotilla_input::InputError;
-pub(super) use layout::{Layout, STEP_UNIT, data, word};
-
-use self::observed::Observed;
-use self::rosenbrock::Linearisation;
-use self::tableau::Tableau;
-use super::Method;
-use super::define::Equations;
-use clotilla_codegen::expr::{Function, Graph, Id, Input, Node, Routine};
+use clotilla_codegen::expr::{Graph, Id, Input, Node, Routine};
 use clotilla_codegen::ir::host::Assembly;
 use clotilla_codegen::ir::{Builder, Program};
-use clotilla_core::Precision;
+use clotilla_codegen::{Float, Function};
+use clotilla_core::PrecisionExt;
 use clotilla_core::task::key_of;
+use clotilla_input::InputError;
+use clotilla_models::{Equations, TIME};
 
-/// Past any of these a program has loops and routines, since unrolled it would take long to
-/// compile, and its values would not fit in registers anyway.
-const UNROLLED_STATES: usize = 40;
-const UNROLLED_VARIED: usize = 64;
-const UNROLLED_OPERATIONS: usize = 12_000;
+use super::SolverOptions;
+use super::integrator::{self, Routines};
+use super::observers::Observed;
+use super::steppers::Scheme;
+use crate::layout::{Counts, Layout};
+use crate::members::Rule;
 
-/// All that a solver's code depends on, beside the model.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Form {
-    pub(super) method: Method,
-    pub(super) precision: Precision,
-    pub(super) fixed_step: bool,
-    /// The inputs that differ between members.
-    pub(super) varied: Vec<usize>,
-    /// For each state, whether it starts from its input and not from the model's expression.
-    pub(super) starts_from_input: Vec<bool>,
-    pub(super) events: Vec<clotilla_models::EventDefinition>,
-    pub(super) summaries: Vec<(String, String)>,
-    pub(super) saves: bool,
-}
+// Past any of these sizes a program has loops and routines. Unrolled, it would take long to compile,
+// and its values would not fit in registers anyway.
+const MAX_UNROLLED_STATES: usize = 40;
+const MAX_UNROLLED_VARIED: usize = 64;
+const MAX_UNROLLED_OPERATIONS: usize = 12_000;
 
+/// The program that solves one member, for any back end.
 #[derive(Debug)]
-pub(super) struct Solver {
-    pub(super) form: Form,
-    pub(super) layout: Layout,
+pub(crate) struct Solver {
+    pub(crate) options: SolverOptions,
+    pub(crate) layout: Layout,
     /// Equal for solvers with the same program.
-    pub(super) key: u128,
-    pub(super) program: Program,
-    pub(super) is_unrolled: bool,
-    /// Columns of reals and of ints that hold a member between launches.
-    pub(super) scratch: [usize; 2],
+    pub(crate) key: u128,
+    pub(crate) program: Program,
+    pub(crate) is_unrolled: bool,
     /// About how many operations one attempt at a step takes.
-    pub(super) turn_work: f64,
+    pub(crate) attempt_work: f64,
     /// The tables that the equations call with `t`, whose corners steps should not cross.
-    pub(super) timed_tables: Vec<usize>,
+    pub(crate) timed_tables: Vec<usize>,
+    /// The program for the host's interpreter, which is assembled when it is first needed.
     assembly: OnceLock<Assembly>,
 }
 
-enum Scheme {
-    Explicit(&'static Tableau),
-    Rosenbrock(Box<Linearisation>),
-}
-
-/// The expressions of a solver, ready to be emitted.
-struct Routines {
-    initial: Routine,
-    rates: Routine,
-    scheme: Scheme,
-    observed: Observed,
-    stops_at_corners: bool,
-    /// The times at which the equations jump.
-    jumps: Routine,
-}
-
 impl Solver {
-    pub(super) fn cached(model: &clotilla_models::Model, form: Form) -> Result<Arc<Self>, InputError> {
-        const SOLVERS_KEPT: usize = 16;
-        let cache = model.cache::<Mutex<VecDeque<Arc<Self>>>>().unwrap();
-        let solvers = || cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(solver) = solvers().iter().find(|solver| solver.form == form) {
-            return Ok(solver.clone());
-        }
-        // Unlocked meanwhile: racing threads may each write one, but none waits for another's.
-        let (solver, mut solvers) = (Arc::new(Self::new(model.equations(), form)?), solvers());
-        solvers.truncate(SOLVERS_KEPT - 1);
-        solvers.push_front(solver.clone());
-        Ok(solver)
-    }
-
-    pub(super) fn new(model: &Equations, form: Form) -> Result<Self, InputError> {
-        let (mut graph, layout) = (model.graph.clone(), Layout::new(model, &form));
+    pub(super) fn new(model: &Equations, options: SolverOptions) -> Result<Self, InputError> {
+        let (mut graph, states) = (model.graph.clone(), model.states.len());
+        let layout = Layout::new(Counts {
+            parameters: model.parameters.len(),
+            states,
+            tables: model.tables.len(),
+            varied: options.varied.len(),
+            words_per_rule: Rule::WORDS.len(),
+            events: options.events.len(),
+            summaries: options.summaries.len(),
+        });
         let mut initial = model.initial.clone();
-        for state in (0..layout.states).filter(|&state| form.starts_from_input[state]) {
+        for state in (0..states).filter(|&state| options.starts_from_input[state]) {
             initial[state] = graph.input(Input::Parameter(model.parameters.len() + state));
         }
         let timed = |id| match graph.node(id) {
-            Node::Table { table, at, .. } if graph.node(at) == Node::Input(Input::Time) => Some(table),
+            Node::Table { table, at, .. } if graph.node(at) == Node::Input(Input::Variable(TIME, 0)) => {
+                Some(table)
+            }
             _ => None,
         };
         let timed_tables: Vec<_> = graph.needed(&model.rates).into_iter().filter_map(timed).collect();
         let jumps = jumps(&graph, &model.rates);
         let routines = Routines {
             jumps: Routine::new(&mut graph, &jumps),
-            observed: Observed::new(&mut graph, model, &form)?,
+            observed: Observed::new(&mut graph, model, &options)?,
             initial: Routine::new(&mut graph, &initial),
             rates: Routine::new(&mut graph, &model.rates),
-            scheme: match tableau::of(form.method) {
-                Some(tableau) => Scheme::Explicit(tableau),
-                None => Scheme::Rosenbrock(Linearisation::new(&mut graph, &model.rates)?.into()),
-            },
-            stops_at_corners: !timed_tables.is_empty() && !form.fixed_step,
+            scheme: Scheme::new(options.method, &mut graph, &model.rates)?,
+            stops_at_corners: !timed_tables.is_empty() && !options.has_fixed_step,
         };
 
-        let (stages, algebra) = match &routines.scheme {
-            Scheme::Explicit(tableau) => (tableau.result, 0),
-            Scheme::Rosenbrock(linearisation) => (rosenbrock::STAGES, linearisation.operations()),
-        };
-        let stage = routines.rates.operations() + layout.states * (stages / 2 + 3);
-        let operations = stages * stage + algebra + routines.observed.operations() + 4 * jumps.len() + 30;
-        let is_unrolled = layout.states <= UNROLLED_STATES
-            && form.varied.len() <= UNROLLED_VARIED
-            && operations <= UNROLLED_OPERATIONS;
-        let builder = Builder::new(
-            clotilla_codegen::Float::of_size(form.precision.bytes()),
-            is_unrolled,
-            layout.fixed_words(),
-        );
-        let scratch = integrate::write(&builder, layout, &form, &routines);
+        let step = routines.scheme.operations(states, routines.rates.operations());
+        let operations = step + routines.observed.operations() + 4 * jumps.len() + 30;
+        let is_unrolled = states <= MAX_UNROLLED_STATES
+            && options.varied.len() <= MAX_UNROLLED_VARIED
+            && operations <= MAX_UNROLLED_OPERATIONS;
+        let builder =
+            Builder::new(Float::of_size(options.precision.bytes()), is_unrolled, layout.fixed_words.len());
+        let tables: Vec<_> = model.tables.iter().map(|table| &table.name).collect();
         Ok(Self {
-            key: key_of((
-                "sweep",
-                &model.parameters,
-                &model.states,
-                model.tables.iter().map(|table| &table.name).collect::<Vec<_>>(),
-                &model.texts,
-                &form,
-            )),
-            program: builder.finish(),
-            turn_work: operations as f64 * if is_unrolled { 1.0 } else { 4.0 },
+            key: key_of(("sweep", &model.parameters, &model.states, tables, &model.texts, &options)),
+            program: integrator::program(&builder, &layout, &options, &routines),
+            attempt_work: operations as f64 * if is_unrolled { 1.0 } else { 4.0 },
             assembly: OnceLock::new(),
-            form,
+            options,
             layout,
             is_unrolled,
-            scratch,
             timed_tables,
         })
     }
 
-    pub(super) fn assembly(&self) -> &Assembly {
+    pub(crate) fn assembly(&self) -> &Assembly {
         self.assembly.get_or_init(|| Assembly::new(&self.program))
     }
 }
 
 /// What `rates` compare the time with, where that depends only on parameters.
 fn jumps(graph: &Graph, rates: &[Id]) -> Vec<Id> {
-    let (invariant, is_time) = (graph.invariants(), |id| graph.node(id) == Node::Input(Input::Time));
+    let (invariant, is_time) =
+        (graph.invariants(), |id| graph.node(id) == Node::Input(Input::Variable(TIME, 0)));
     let other = |id| match graph.node(id) {
         Node::Apply(Function::Less | Function::LessOrEqual, [a, b, _]) if is_time(a) => Some(b),
         Node::Apply(Function::Less | Function::LessOrEqual, [a, b, _]) if is_time(b) => Some(a),

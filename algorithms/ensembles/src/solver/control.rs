@@ -4,12 +4,12 @@
 //! Differential Equations II", section IV.2. It works on logarithms in fixed point, which needs no
 //! root, power or division, and gives the same bits on every device.
 
-use super::carried::Carried;
-use super::step::{Attempt, Step};
-use super::system::System;
-use super::{data, word};
-use crate::Status;
 use clotilla_codegen::ir::{Array, EXP_BITS, LOG_BITS, Op, Type, Value};
+
+use super::shell::{Checkpoint, Shell};
+use super::steppers::{Attempt, Step};
+use super::system::System;
+use crate::Status;
 
 const SAFETY: f64 = 0.9;
 /// The powers of this step's error and of the last one's, times the error's order.
@@ -23,15 +23,15 @@ const LEAST_ERROR: f64 = 1e-4;
 /// The most of the span that the first step may cover, in case all is still at the start.
 const FIRST_SHARE: f64 = 1.0 / 256.0;
 
-pub(super) trait Control<'b> {
+pub(crate) trait Control<'b> {
     /// Prepares the first step, from the states and their derivative.
     fn start(&self, _y: &Array<'b>, _rates: &Array<'b>) {}
 
     /// Where the step from `t` ends.
     fn end(&self, t: Value<'b>) -> Value<'b>;
 
-    /// Whether to accept an attempt. It sets `status` if no step can succeed.
-    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, status: Value<'b>) -> Value<'b>;
+    /// Whether to accept an attempt. It ends the member if no step can succeed.
+    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, shell: &Shell<'b>) -> Value<'b>;
 
     /// An accepted step has got as far as `t`.
     fn reached(&self, step: &Step<'b>, t: Value<'b>);
@@ -40,7 +40,7 @@ pub(super) trait Control<'b> {
     fn interrupted(&self, _step: &Step<'b>, _theta: Value<'b>) {}
 }
 
-pub(super) struct Fixed<'a, 'b> {
+pub(crate) struct Fixed<'a, 'b> {
     system: &'a System<'b>,
     /// The number of the next point of the grid. Times come from it, so rounding does not add up.
     next: Value<'b>,
@@ -48,26 +48,27 @@ pub(super) struct Fixed<'a, 'b> {
 }
 
 impl<'a, 'b> Fixed<'a, 'b> {
-    pub(super) fn new(system: &'a System<'b>, carried: &Carried<'b>) -> Self {
+    pub(crate) fn new(system: &'a System<'b>, checkpoint: &Checkpoint<'b>) -> Self {
         Self {
             system,
-            next: carried.variable(system.b.int(1)),
-            count: system.b.word(word::FIXED_STEPS).spread(),
+            next: checkpoint.variable(system.b.int(1)),
+            count: system.memory.word(system.memory.layout.fixed_steps).broadcast(),
         }
     }
 }
 
 impl<'b> Control<'b> for Fixed<'_, 'b> {
     fn end(&self, _: Value<'b>) -> Value<'b> {
+        let (memory, layout) = (self.system.memory, self.system.memory.layout);
         let [start, end, direction, dt] =
-            [data::START, data::END, data::DIRECTION, data::DT].map(|at| self.system.b.data(at));
+            [layout.start, layout.end, layout.direction, layout.dt].map(|slot| memory.real(slot));
         let time = self.next.as_real().mul_add(dt, start);
         (self.next.lt(self.count) & ((end - time) * direction).gt(0.0)).select(time, end)
     }
 
-    fn judge(&self, _: &Step<'b>, attempt: &Attempt<'b>, status: Value<'b>) -> Value<'b> {
-        let accepted = self.system.is_finite(&attempt.y) & attempt.is_sound;
-        status.set(accepted.select(status, Status::NotFinite as i32));
+    fn judge(&self, _: &Step<'b>, attempt: &Attempt<'b>, shell: &Shell<'b>) -> Value<'b> {
+        let accepted = self.system.is_finite(&attempt.y) & attempt.is_reliable;
+        shell.end_if(!accepted, Status::NotFinite);
         accepted
     }
 
@@ -76,7 +77,7 @@ impl<'b> Control<'b> for Fixed<'_, 'b> {
     }
 }
 
-pub(super) struct Adaptive<'a, 'b> {
+pub(crate) struct Adaptive<'a, 'b> {
     system: &'a System<'b>,
     order: f64,
     /// The length of the next step.
@@ -97,9 +98,9 @@ fn exponent(factor: f64) -> i32 {
 }
 
 impl<'a, 'b> Adaptive<'a, 'b> {
-    pub(super) fn new(
+    pub(crate) fn new(
         system: &'a System<'b>,
-        carried: &Carried<'b>,
+        checkpoint: &Checkpoint<'b>,
         order: f64,
         has_stops: bool,
         jumps: Array<'b>,
@@ -109,10 +110,12 @@ impl<'a, 'b> Adaptive<'a, 'b> {
             system,
             order,
             jumps,
-            size: carried.variable(b.real(0.0)),
-            memory: carried.variable(b.int(exponent(SAFETY))),
-            most: carried.variable(b.int(exponent(MOST_FIRST_FACTOR))),
-            stop: has_stops.then(|| carried.variable(b.word(word::STOPS_AT).spread())),
+            size: checkpoint.variable(b.real(0.0)),
+            memory: checkpoint.variable(b.int(exponent(SAFETY))),
+            most: checkpoint.variable(b.int(exponent(MOST_FIRST_FACTOR))),
+            stop: has_stops.then(|| {
+                checkpoint.variable(system.memory.word(system.memory.layout.stop_times).broadcast())
+            }),
         }
     }
 
@@ -120,8 +123,10 @@ impl<'a, 'b> Adaptive<'a, 'b> {
     fn squares(&self, values: &Array<'b>, magnitude: impl Fn(Value<'b>) -> Value<'b>) -> Value<'b> {
         let b = self.system.b;
         b.fold(values.len(), 0.0, |sum, state| {
-            let tolerance =
-                magnitude(state).mul_add(b.data(data::RTOL), b.data(state + self.system.layout.atols()));
+            let tolerance = magnitude(state).mul_add(
+                self.system.memory.rtol(),
+                self.system.memory.real_at(self.system.memory.layout.atols, state),
+            );
             let scaled = values.get(state) * tolerance.apply(Op::RoughReciprocal, &[]);
             scaled.mul_add(scaled, sum)
         })
@@ -130,7 +135,7 @@ impl<'a, 'b> Adaptive<'a, 'b> {
     /// The logarithm of the mean of those squares.
     fn logarithm(&self, squares: Value<'b>) -> Value<'b> {
         squares.convert(Op::Log2, Type::Int)
-            - (exponent(self.system.layout.states as f64) >> (EXP_BITS - LOG_BITS))
+            - (exponent(self.system.states() as f64) >> (EXP_BITS - LOG_BITS))
     }
 
     /// What turns that logarithm into the exponent of the root mean square to a power, over the order.
@@ -140,7 +145,7 @@ impl<'a, 'b> Adaptive<'a, 'b> {
 
     /// The shortest step that surely changes `t`.
     fn least(&self, t: Value<'b>) -> Value<'b> {
-        let precision = self.system.b.precision;
+        let precision = self.system.b.float;
         t.abs().mul_add(2.0 * precision.epsilon(), precision.least_normal() / precision.epsilon())
     }
 
@@ -148,7 +153,7 @@ impl<'a, 'b> Adaptive<'a, 'b> {
     fn next_stop(&self, t: Value<'b>) -> Value<'b> {
         let (b, first) = (self.system.b, self.system.b.map(1, |_| self.next_corner()));
         b.each(0, self.jumps.len(), |index| {
-            let (jump, direction) = (self.jumps.get(index), b.data(data::DIRECTION));
+            let (jump, direction) = (self.jumps.get(index), self.system.memory.direction());
             let is_between = ((jump - t) * direction).gt(0.0) & ((first.get(0) - jump) * direction).gt(0.0);
             first.set(0, is_between.select(jump, first.get(0)));
         });
@@ -156,7 +161,7 @@ impl<'a, 'b> Adaptive<'a, 'b> {
     }
 
     fn next_corner(&self) -> Value<'b> {
-        self.stop.map_or_else(|| self.system.b.data(data::END), |stop| self.system.b.data(stop))
+        self.stop.map_or_else(|| self.system.memory.end(), |stop| self.system.b.data(stop))
     }
 }
 
@@ -166,23 +171,23 @@ impl<'b> Control<'b> for Adaptive<'_, 'b> {
         let speed = self.logarithm(self.squares(rates, |state| y.get(state).abs()));
         let guess = (b.int(exponent(libm::pow(0.01, 1.0 / self.order))) - speed * self.gain(1.0))
             .convert(Op::Exp2, Type::Real);
-        self.size.set(guess.min((b.data(data::END) - b.data(data::START)).abs() * FIRST_SHARE));
+        self.size.set(guess.min((self.system.memory.end() - self.system.memory.start()).abs() * FIRST_SHARE));
     }
 
     fn end(&self, t: Value<'b>) -> Value<'b> {
         let (stop, size) = (self.next_stop(t), self.size.max(self.least(t)));
         // A little longer, rather than leave a sliver.
-        (size * 1.01).lt((stop - t).abs()).select(size.mul_add(self.system.b.data(data::DIRECTION), t), stop)
+        (size * 1.01).lt((stop - t).abs()).select(size.mul_add(self.system.memory.direction(), t), stop)
     }
 
-    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, status: Value<'b>) -> Value<'b> {
+    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, shell: &Shell<'b>) -> Value<'b> {
         let b = self.system.b;
         let squares = self
             .squares(&attempt.error, |state| step.y.get(state).apply(Op::MaxAbs, &[attempt.y.get(state)]));
-        let accepted = squares.le(self.system.layout.states as f64) & attempt.is_sound;
+        let accepted = squares.le(self.system.states() as f64) & attempt.is_reliable;
         let (error, least) = (self.logarithm(squares), exponent(LEAST_FACTOR));
         let factor = (self.memory - error * self.gain(GAINS[0])).min(self.most).max(least);
-        let factor = attempt.is_sound.select(factor, least);
+        let factor = attempt.is_reliable.select(factor, least);
         let size = step.h.abs() * factor.convert(Op::Exp2, Type::Real);
         // A step that a corner cut short says nothing against the length that was planned.
         self.size.set(if self.stop.is_some() || self.jumps.len() > 0 {
@@ -196,9 +201,8 @@ impl<'b> Control<'b> for Adaptive<'_, 'b> {
         b.when(!accepted, || {
             // Rounding the end can lengthen the shortest step by a quarter.
             let is_hopeless = step.h.abs().le(self.least(step.t) * 1.5);
-            let cause =
-                squares.is_finite().select(b.int(Status::StepTooSmall as i32), Status::NotFinite as i32);
-            status.set(is_hopeless.select(cause, status));
+            shell.end_if(is_hopeless & !squares.is_finite(), Status::NotFinite);
+            shell.end_if(is_hopeless, Status::StepTooSmall);
         });
         accepted
     }

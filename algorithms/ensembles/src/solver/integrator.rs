@@ -1,117 +1,94 @@
-//! A member's whole run: it starts or resumes, takes steps, and leaves its results or its state.
+//! Integrating ordinary differential equations: a stepper, its step-size control and the observers.
 
-use super::carried::Carried;
+use clotilla_codegen::expr::Routine;
+use clotilla_codegen::ir::{Array, Builder, Program, Type, Value};
+
+use super::SolverOptions;
 use super::control::{Adaptive, Control, Fixed};
-use super::events::Events;
-use super::explicit::Explicit;
-use super::rosenbrock::Rosenbrock;
-use super::saves::Saves;
-use super::scan::{Sample, Scan};
-use super::step::{Attempt, Step, Stepper};
-use super::summaries::Summaries;
+use super::observers::{Events, Observed, Sample, Saves, Scan, Summaries};
+use super::right_side::RightSide;
+use super::shell::{Shell, Simulation};
+use super::steppers::{Attempt, Scheme, Step, Stepper};
 use super::system::System;
-use super::{Form, Layout, Routines, STEP_UNIT, Scheme, data, word};
 use crate::Status;
-use crate::results::RUNNING;
-use clotilla_codegen::ir::{Array, Builder, Op, Space, Type, Value};
+use crate::layout::Layout;
 
-struct Run<'a, 'b> {
+/// The expressions of a solver, ready to be emitted.
+pub(super) struct Routines {
+    /// Gives the initial states.
+    pub(super) initial: Routine,
+    /// Gives the states' derivatives.
+    pub(super) rates: Routine,
+    pub(super) scheme: Scheme,
+    pub(super) observed: Observed,
+    /// Whether steps end at the points of tables.
+    pub(super) stops_at_corners: bool,
+    /// Gives the times at which the equations jump.
+    pub(super) jumps: Routine,
+}
+
+struct Integrator<'a, 'b> {
+    shell: &'a Shell<'b>,
     system: &'a System<'b>,
     routines: &'a Routines,
     stepper: Box<dyn Stepper<'b> + 'a>,
     control: Box<dyn Control<'b> + 'a>,
     events: Events<'a, 'b>,
     summaries: Summaries<'a, 'b>,
-    saves: Option<Saves<'a, 'b>>,
+    saves: Option<Saves<'b>>,
+    /// The time that the member has reached.
     t: Value<'b>,
+    /// The states at `t`.
     y: Array<'b>,
-    steps: Value<'b>,
-    status: Value<'b>,
 }
 
-/// Returns how many columns of reals and of ints the program needs between launches.
-pub(super) fn write<'b>(b: &'b Builder, layout: Layout, form: &Form, routines: &'b Routines) -> [usize; 2] {
-    let (system, carried) = (&System::new(b, layout, &form.varied), &Carried::new(b));
-    let rates = system.function(&routines.rates);
-    let stepper: Box<dyn Stepper<'b>> = match &routines.scheme {
-        Scheme::Explicit(tableau) => {
-            Box::new(Explicit { system, rates, tableau, first: carried.array(layout.states) })
-        }
-        Scheme::Rosenbrock(linearisation) => Box::new(Rosenbrock::new(system, rates, linearisation)),
-    };
-    let control: Box<dyn Control<'b>> = if form.fixed_step {
-        Box::new(Fixed::new(system, carried))
+/// Writes the program that integrates one member.
+pub(super) fn program<'b>(
+    b: &'b Builder,
+    layout: &'b Layout,
+    options: &SolverOptions,
+    routines: &'b Routines,
+) -> Program {
+    let shell = &Shell::new(b, layout);
+    let (system, checkpoint) = (&System::new(b, shell.memory, &options.varied), &shell.checkpoint);
+    let right_side = &RightSide::new(system, &routines.rates);
+    let stepper = routines.scheme.stepper(right_side, checkpoint);
+    let control: Box<dyn Control<'b>> = if options.has_fixed_step {
+        Box::new(Fixed::new(system, checkpoint))
     } else {
-        let jumps = b.workspace(routines.jumps.outputs());
-        system.evaluate_into(&routines.jumps, (b.real(0.0), &jumps), &jumps);
-        Box::new(Adaptive::new(system, carried, stepper.error_order(), routines.stops_at_corners, jumps))
+        let jumps = system.evaluate(&routines.jumps, &[]);
+        Box::new(Adaptive::new(system, checkpoint, stepper.error_order(), routines.stops_at_corners, jumps))
     };
-    let run = Run {
+    shell.run(&Integrator {
+        shell,
         system,
         routines,
         stepper,
         control,
-        events: Events::new(system, &routines.observed, carried),
-        summaries: Summaries::new(system, &routines.observed, carried),
-        saves: form.saves.then(|| Saves::new(system, carried)),
-        t: carried.variable(b.data(data::START)),
-        y: carried.array(layout.states),
-        steps: carried.variable(b.int(0)),
-        status: b.variable(b.int(RUNNING)),
-    };
-    let attempts_left = carried.variable(b.word(word::MOST_ATTEMPTS).spread());
-
-    let is_new = b.emit(Op::Resumed, Type::Index, &[]).spread().eq(0);
-    b.when(is_new, || run.start());
-    b.when(!is_new, || carried.load());
-    let attempts_before = attempts_left.fixed();
-    b.repeat(
-        b.emit(Op::Budget, Type::Index, &[]),
-        || run.is_running() & attempts_left.gt(0),
-        || {
-            run.turn();
-            attempts_left.set(attempts_left - 1);
-        },
-    );
-    run.end_if(attempts_left.eq(0), Status::MaxSteps);
-    let mut scratch = [0; 2];
-    b.when(run.is_running(), || scratch = carried.store());
-    b.when(!run.is_running(), || run.store());
-    b.report(run.status, attempts_before - attempts_left);
-    scratch
+        events: Events::new(system, &routines.observed, checkpoint),
+        summaries: Summaries::new(system, &routines.observed, checkpoint),
+        saves: options.has_saves.then(|| Saves::new(shell)),
+        t: checkpoint.variable(shell.memory.start()),
+        y: checkpoint.array(Type::Real, system.states()),
+    })
 }
 
-impl<'b> Run<'_, 'b> {
-    fn is_running(&self) -> Value<'b> {
-        self.status.eq(RUNNING)
-    }
-
-    fn end_if(&self, condition: Value<'b>, status: Status) {
-        self.status
-            .set((condition & self.is_running()).select(self.system.b.int(status as i32), self.status));
-    }
-
-    fn end_if_done(&self) {
-        self.end_if(self.t.eq(self.system.b.data(data::END)), Status::Ok);
-    }
-
+impl Simulation for Integrator<'_, '_> {
     fn start(&self) {
-        let at = (self.t, &self.y);
-        self.system.evaluate_into(&self.routines.initial, at, &self.y);
-        self.end_if(!self.system.is_finite(&self.y), Status::NotFinite);
+        self.system.evaluate_into(&self.routines.initial, &[], &self.y);
+        self.shell.end_if(!self.system.is_finite(&self.y), Status::NotFinite);
         self.end_if_done();
-        let rates = self.stepper.restart(at);
-        self.end_if(!self.system.is_finite(&rates), Status::NotFinite);
+        let rates = self.stepper.restart((self.t, &self.y));
+        self.shell.end_if(!self.system.is_finite(&rates), Status::NotFinite);
         self.control.start(&self.y, &rates);
     }
 
-    /// One attempt at a step.
-    fn turn(&self) {
-        let (b, t) = (self.system.b, self.t.fixed());
+    fn attempt(&self) {
+        let (b, t) = (self.system.b, self.t.snapshot());
         let end = self.control.end(t);
         let step = Step { t, end, h: end - t, y: self.y.clone() };
         let mut attempt = self.stepper.attempt(&step);
-        b.when(self.control.judge(&step, &attempt, self.status), || {
+        b.when(self.control.judge(&step, &attempt, self.shell), || {
             self.stepper.accept(&step, &mut attempt);
             if self.routines.observed.len() > 0 {
                 self.observe(&step, &attempt);
@@ -124,11 +101,28 @@ impl<'b> Run<'_, 'b> {
                 self.advance(&step, &attempt);
             }
             self.control.reached(&step, self.t);
-            self.steps.set(self.steps + 1);
+            self.shell.count_step();
             self.end_if_done();
         });
     }
 
+    fn store_results(&self) {
+        let (memory, end) = (self.shell.memory, (self.t, &self.y));
+        let states = memory.layout.end_states;
+        self.system.b.each(0, states.len(), |state| memory.store_at(states, state, self.y.get(state)));
+        self.summaries.store(end);
+        self.events.store();
+        self.saves.iter().for_each(|saves| saves.finish(end));
+        memory.store_end_time(self.t);
+    }
+}
+
+impl<'b> Integrator<'_, 'b> {
+    fn end_if_done(&self) {
+        self.shell.end_if(self.t.eq(self.shell.memory.end()), Status::Ok);
+    }
+
+    /// Moves the member to the end of an accepted step.
     fn advance(&self, step: &Step<'b>, attempt: &Attempt<'b>) {
         self.t.set(step.end);
         self.y.copy_from(&attempt.y);
@@ -145,7 +139,7 @@ impl<'b> Run<'_, 'b> {
             |sample| firing.crossings(sample),
             |interval| {
                 self.summaries.add(interval, step.h);
-                firing.record(step, interval, self.status)
+                firing.record(step, interval, self.shell)
             },
         );
         let reached = step.time(scan.theta);
@@ -157,21 +151,11 @@ impl<'b> Run<'_, 'b> {
             let at = (reached, &self.y);
             self.t.set(reached);
             self.y.fill(|state| dense.at(scan.theta, state)[0]);
-            firing.act(reached, &self.y, self.status);
-            let (rates, direction) = (self.stepper.restart(at), b.data(data::DIRECTION));
+            firing.act(reached, &self.y, self.shell);
+            let (rates, direction) = (self.stepper.restart(at), self.system.memory.direction());
             let forwards = system.vector(|state| rates.get(state) * direction);
             firing.settle(&Sample::of(system, observed, at, (direction, &forwards)));
             self.control.interrupted(step, scan.theta);
         });
-    }
-
-    fn store(&self) {
-        let (b, layout, end) = (self.system.b, self.system.layout, (self.t, &self.y));
-        b.store(Space::Result, 0, self.steps * STEP_UNIT + self.status);
-        b.each(0, layout.states, |state| b.store(Space::Result, state, self.y.get(state)));
-        self.summaries.store(end);
-        self.events.store();
-        self.saves.iter().for_each(|saves| saves.finish(end));
-        b.store(Space::Result, b.word(word::SAVES) * layout.states + layout.saved(0), self.t);
     }
 }

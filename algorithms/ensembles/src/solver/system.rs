@@ -1,111 +1,144 @@
-//! The model's expressions, inside a program.
+//! Evaluating a model's expressions inside a program, with a member's own parameters.
 
 use std::collections::HashMap;
 
-use super::{Layout, word};
-use clotilla_codegen::expr::{Bindings, Id, Input, Routine};
-use clotilla_codegen::ir::{Array, Builder, Op, Type, Value};
+use clotilla_codegen::expr::{Bindings, Group, Id, Input, Routine};
+use clotilla_codegen::ir::{Array, Builder, Value};
 
-pub(super) struct System<'b> {
-    pub(super) b: &'b Builder,
-    pub(super) layout: Layout,
-    /// For each varied input, its place in `varied`.
+use super::shell::Memory;
+
+/// The array that holds each group of variables that a routine reads.
+pub(crate) type Arguments<'a, 'b> = &'a [(Group, &'a Array<'b>)];
+
+/// One member's parameters, and the means to evaluate routines with them.
+pub(crate) struct System<'b> {
+    pub(crate) b: &'b Builder,
+    pub(crate) memory: Memory<'b>,
+    /// For each of the model's inputs that is varied, its place in `varied`.
     places: HashMap<usize, usize>,
     varied: Array<'b>,
-    /// The arguments of a rolled program's routines.
-    time: Array<'b>,
-    states: Array<'b>,
 }
 
-/// A time and states. As a direction, it holds how fast those change.
-pub(super) type Point<'a, 'b> = (Value<'b>, &'a Array<'b>);
+/// A routine that is evaluated in several places, or again and again.
+pub(crate) struct Function<'b> {
+    routine: &'b Routine,
+    /// The variables that every call reads where they are.
+    bound: Vec<(Group, Array<'b>)>,
+    linkage: Linkage<'b>,
+}
 
-/// A routine of the time and the states that is evaluated again and again.
-pub(super) enum Function<'b> {
-    Inline(&'b Routine, HashMap<Id, Value<'b>>),
-    Called(usize, Array<'b>),
+enum Linkage<'b> {
+    /// Each call is a copy. The values that depend only on parameters are computed once, before.
+    Inline { hoisted: HashMap<Id, Value<'b>> },
+    /// There is one copy, with this number, which has its arguments and outputs in memory.
+    Called { number: usize, arguments: Vec<(Group, Array<'b>)>, outputs: Array<'b> },
 }
 
 impl<'b> System<'b> {
-    pub(super) fn new(b: &'b Builder, layout: Layout, inputs: &[usize]) -> Self {
-        let varied = b.map(inputs.len(), |name| name.convert(Op::Varied, Type::Real));
+    /// `inputs` are the model's inputs that differ between members.
+    pub(crate) fn new(b: &'b Builder, memory: Memory<'b>, inputs: &[usize]) -> Self {
+        let varied = b.map(inputs.len(), |name| memory.varied(name));
         let places = inputs.iter().enumerate().map(|(place, &input)| (input, place)).collect();
-        Self { b, layout, places, varied, time: b.workspace(1), states: b.workspace(layout.states) }
+        Self { b, memory, places, varied }
+    }
+
+    /// How many states the model has.
+    pub(crate) fn states(&self) -> usize {
+        self.memory.layout.counts.states
     }
 
     /// An array with an entry for each state.
-    pub(super) fn vector(&self, entry: impl FnMut(Value<'b>) -> Value<'b>) -> Array<'b> {
-        self.b.map(self.layout.states, entry)
+    pub(crate) fn vector(&self, entry: impl FnMut(Value<'b>) -> Value<'b>) -> Array<'b> {
+        self.b.map(self.states(), entry)
     }
 
-    pub(super) fn is_finite(&self, vector: &Array<'b>) -> Value<'b> {
+    /// Whether every entry is finite.
+    pub(crate) fn is_finite(&self, vector: &Array<'b>) -> Value<'b> {
         self.b.fold(vector.len(), 0.0, |sum, index| vector.get(index).mul_add(0.0, sum)).eq(0.0)
     }
 
-    fn bound<R>(
+    fn with_bindings<R>(
         &self,
-        [(t, y), (time_rate, rates)]: [Point<'_, 'b>; 2],
+        arguments: Arguments<'_, 'b>,
         hoisted: &HashMap<Id, Value<'b>>,
         emit: impl FnOnce(&Bindings<'_, 'b>) -> R,
     ) -> R {
         let input = |input| match input {
             Input::Parameter(input) if let Some(&place) = self.places.get(&input) => self.varied.get(place),
-            Input::Parameter(input) => self.b.data(self.layout.input(input)),
-            Input::Time => t,
-            Input::State(state) => y.get(state),
-            Input::TimeRate => time_rate,
-            Input::StateRate(state) => rates.get(state),
+            Input::Parameter(input) => self.memory.real(self.memory.layout.input(input)),
+            Input::Variable(group, index) => argument(arguments, group).get(index),
         };
-        emit(&Bindings { input: &input, first_table: word::TABLES, hoisted })
+        emit(&Bindings { input: &input, first_table: self.memory.layout.tables.range().start, hoisted })
     }
 
-    /// Emits `routine` here.
-    pub(super) fn evaluate(
+    fn emit_into(
         &self,
         routine: &Routine,
-        at: Point<'_, 'b>,
-        direction: Point<'_, 'b>,
-    ) -> Vec<Value<'b>> {
-        self.bound([at, direction], &HashMap::new(), |bindings| routine.emit(self.b, bindings))
+        arguments: Arguments<'_, 'b>,
+        hoisted: &HashMap<Id, Value<'b>>,
+        outputs: &Array<'b>,
+    ) {
+        self.with_bindings(arguments, hoisted, |bindings| {
+            routine.emit_each(self.b, bindings, |index, value| outputs.set(index, value));
+        });
     }
 
-    /// Emits `routine` here, with its outputs going to `outputs` one by one.
-    pub(super) fn evaluate_into(&self, routine: &Routine, at: Point<'_, 'b>, outputs: &Array<'b>) {
-        let emit = |bindings: &Bindings<'_, 'b>| {
-            routine.emit_each(self.b, bindings, |index, value| outputs.set(index, value))
-        };
-        self.bound([at, at], &HashMap::new(), emit);
+    /// Emits a copy of `routine` here, which sets `outputs` one by one. It must not read them.
+    pub(crate) fn evaluate_into(&self, routine: &Routine, arguments: Arguments<'_, 'b>, outputs: &Array<'b>) {
+        self.emit_into(routine, arguments, &HashMap::new(), outputs);
     }
 
-    pub(super) fn function(&self, routine: &'b Routine) -> Function<'b> {
-        if self.b.is_unrolled() {
-            let nowhere = (self.b.real(0.0), &self.states);
-            let hoisted =
-                self.bound([nowhere; 2], &HashMap::new(), |bindings| routine.hoist(self.b, bindings));
-            return Function::Inline(routine, hoisted);
-        }
+    /// Emits a copy of `routine` here, and gives its outputs.
+    pub(crate) fn evaluate(&self, routine: &Routine, arguments: Arguments<'_, 'b>) -> Array<'b> {
         let outputs = self.b.workspace(routine.outputs());
-        Function::Called(
-            self.b.routine(|| self.evaluate_into(routine, (self.time.get(0), &self.states), &outputs)),
-            outputs,
-        )
+        self.evaluate_into(routine, arguments, &outputs);
+        outputs
     }
 
-    pub(super) fn call(&self, function: &Function<'b>, (t, y): Point<'_, 'b>) -> Array<'b> {
-        match function {
-            Function::Inline(routine, hoisted) => {
-                let outputs = self.b.workspace(routine.outputs());
-                self.bound([(t, y); 2], hoisted, |bindings| {
-                    routine.emit_each(self.b, bindings, |index, value| outputs.set(index, value));
-                });
-                outputs
-            }
-            Function::Called(routine, outputs) => {
-                self.time.set(0, t);
-                self.states.copy_from(y);
-                self.b.call(*routine);
-                self.b.map(outputs.len(), |index| outputs.get(index))
-            }
+    /// Prepares `routine` for [`call`](Self::call). Every call reads the `bound` arrays as they are then.
+    pub(crate) fn function(&self, routine: &'b Routine, bound: Arguments<'_, 'b>) -> Function<'b> {
+        let linkage = if self.b.is_unrolled() {
+            let hoisted =
+                self.with_bindings(&[], &HashMap::new(), |bindings| routine.hoist(self.b, bindings));
+            Linkage::Inline { hoisted }
+        } else {
+            let is_passed = |(group, _): &(Group, _)| bound.iter().all(|(other, _)| other != group);
+            let arguments: Vec<_> = (routine.groups().into_iter().filter(is_passed))
+                .map(|(group, len)| (group, self.b.workspace(len)))
+                .collect();
+            let outputs = self.b.workspace(routine.outputs());
+            let number = self.b.routine(|| self.evaluate_into(routine, &joined(bound, &arguments), &outputs));
+            Linkage::Called { number, arguments, outputs }
+        };
+        Function {
+            routine,
+            bound: bound.iter().map(|&(group, array)| (group, array.clone())).collect(),
+            linkage,
         }
     }
+
+    /// Evaluates a function, and gives its outputs.
+    pub(crate) fn call(&self, function: &Function<'b>, arguments: Arguments<'_, 'b>) -> Array<'b> {
+        let outputs = self.b.workspace(function.routine.outputs());
+        match &function.linkage {
+            Linkage::Inline { hoisted } => {
+                self.emit_into(function.routine, &joined(arguments, &function.bound), hoisted, &outputs);
+            }
+            Linkage::Called { number, arguments: slots, outputs: results } => {
+                slots.iter().for_each(|(group, slot)| slot.copy_from(argument(arguments, *group)));
+                self.b.call(*number);
+                outputs.copy_from(results);
+            }
+        }
+        outputs
+    }
+}
+
+fn argument<'a, 'b>(arguments: Arguments<'a, 'b>, group: Group) -> &'a Array<'b> {
+    let found = arguments.iter().find(|&&(other, _)| other == group);
+    found.unwrap_or_else(|| unreachable!("a routine reads {group:?}, which it is not given")).1
+}
+
+fn joined<'a, 'b>(first: Arguments<'a, 'b>, second: &'a [(Group, Array<'b>)]) -> Vec<(Group, &'a Array<'b>)> {
+    first.iter().copied().chain(second.iter().map(|(group, array)| (*group, array))).collect()
 }

@@ -2,12 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::{Assembly, Code, Instruction};
-use crate::ir::{Op, Operand, Program, Statement, Type, lanes, walk};
+use super::assembly::{Assembly, Code, Instruction};
+use super::liveness::last_uses;
+use crate::ir::predicate::predicate;
+use crate::ir::program::{Operand, Statement, walk};
+use crate::ir::{Op, Program, Type};
 
 impl Assembly {
+    /// Assembles `program`.
     pub fn new(program: &Program) -> Self {
-        let program = &lanes::predicate(program);
+        let program = &predicate(program);
         let (instructions, terms, constants, indices) = Default::default();
         let mut assembler = Assembler {
             program,
@@ -26,7 +30,7 @@ impl Assembly {
         let mut starts = Vec::new();
         for block in program.blocks() {
             starts.push(assembler.here());
-            // A routine may be called while any of its caller's registers is alive.
+            // A routine may be called while any of its caller's registers is live.
             (assembler.free, assembler.position, assembler.dying) = (Vec::new(), 0, last_uses(block));
             assembler.block(block, &mut Vec::new());
             assembler.push(Code::Return, [0; 4]);
@@ -38,64 +42,27 @@ impl Assembly {
     }
 }
 
-/// The registers that die at each position. A statement has one position, and a loop a second one
-/// at its end, where those die that were declared outside it and are used inside.
-fn last_uses(body: &[Statement]) -> HashMap<usize, Vec<usize>> {
-    /// For each open loop, the registers that must live until its end.
-    fn visit(
-        body: &[Statement],
-        position: &mut usize,
-        loops: &mut Vec<Vec<usize>>,
-        seen: &mut HashMap<usize, [usize; 2]>,
-    ) {
-        for statement in body {
-            *position += 1;
-            let mut mentioned = statement.operands();
-            if let Statement::Let { to, .. } = statement {
-                mentioned.push(Operand::Register(*to));
-            }
-            for operand in mentioned {
-                let Operand::Register(register) = operand else { continue };
-                let [depth, last] = seen.entry(register).or_insert([loops.len(), 0]);
-                *last = *position;
-                loops.get_mut(*depth).into_iter().for_each(|outermost| outermost.push(register));
-            }
-            match statement {
-                Statement::If { body, .. } => visit(body, position, loops, seen),
-                Statement::For { body, .. } => {
-                    loops.push(Vec::new());
-                    visit(body, position, loops, seen);
-                    *position += 1;
-                    for register in loops.pop().into_iter().flatten() {
-                        seen.entry(register).and_modify(|[_, last]| *last = *position);
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    let (mut seen, mut dying) = (HashMap::new(), HashMap::<usize, Vec<usize>>::new());
-    visit(body, &mut 0, &mut Vec::new(), &mut seen);
-    seen.into_iter().for_each(|(register, [_, last])| dying.entry(last).or_default().push(register));
-    dying.values_mut().for_each(|registers| registers.sort_unstable());
-    dying
-}
-
 struct Assembler<'a> {
     program: &'a Program,
     assembly: Assembly,
+    /// The machine register of each constant, by its [`constant_key`].
     constants: HashMap<(u8, u64), u32>,
+    /// The machine register of each of the program's registers.
     places: Vec<Option<u32>>,
+    /// The program's registers that are last used at each position.
     dying: HashMap<usize, Vec<usize>>,
+    /// Vector registers that can be reused.
     free: Vec<u32>,
     position: usize,
 }
 
+/// A key that is equal for equal constants. A register has none.
 fn constant_key(operand: Operand) -> Option<(u8, u64)> {
     match operand {
         Operand::Register(_) => None,
         Operand::Real(value) => Some((0, value.to_bits())),
         Operand::Int(value) => Some((1, value as u64)),
+        Operand::Unsigned(value) => Some((1, value as i32 as u64)),
         Operand::Mask(value) => Some((2, value.into())),
         Operand::Uniform(slot) => Some((3, slot as u64)),
         Operand::Index(index) => Some((4, index as u64)),
@@ -103,6 +70,7 @@ fn constant_key(operand: Operand) -> Option<(u8, u64)> {
 }
 
 impl Assembler<'_> {
+    /// Gives `operand` a machine register, if it is a constant that has none yet.
     fn reserve(&mut self, operand: Operand) {
         let Some(key) = constant_key(operand).filter(|key| !self.constants.contains_key(key)) else { return };
         let place = if let Operand::Index(index) = operand {
@@ -134,6 +102,7 @@ impl Assembler<'_> {
         *self.places[register].insert(place)
     }
 
+    /// Moves to the next position, and frees the registers that are last used there.
     fn advance(&mut self) {
         self.position += 1;
         let dying = self.dying.remove(&self.position).into_iter().flatten();
@@ -150,47 +119,47 @@ impl Assembler<'_> {
         self.assembly.instructions.len() - 1
     }
 
-    fn land(&mut self, jump: usize) {
+    /// Makes the instruction `jump` go to the next one that is added.
+    fn patch_jump(&mut self, jump: usize) {
         self.assembly.instructions[jump].to = self.here();
     }
 
-    /// Adds to `breaks` the jumps that must land after the loop.
+    /// Adds to `breaks` the jumps that must go to the end of the enclosing loop.
     fn block(&mut self, body: &[Statement], breaks: &mut Vec<usize>) {
         for statement in body {
             let operands = statement.operands();
             let places: Vec<u32> = operands.iter().map(|&operand| self.place(operand)).collect();
             let [a, b, c] = std::array::from_fn(|index| places.get(index).copied().unwrap_or(0));
-            let kind = |index: usize| operands.get(index).map(|&operand| self.program.type_of(operand));
-            let (first, second) = (kind(0), kind(1));
+            let first = operands.first().map(|&operand| self.program.type_of(operand));
             // Before the result is placed: an instruction may write over an operand that dies in it.
             self.advance();
             match statement {
                 Statement::Let { to, op, .. } => {
-                    let code = code(op, first, self.program.types[*to]);
+                    let code = code(op, first);
                     let [a, b] = match op {
                         Op::Combine(factors) => {
                             let start = self.assembly.terms.len();
                             self.assembly.terms.extend(factors.iter().copied().zip(places));
                             [start as u32, self.assembly.terms.len() as u32]
                         }
-                        Op::Table { word, .. } => [a, *word],
+                        Op::Table { word: number, .. } | Op::ShiftLeft(number) | Op::ShiftRight(number) => {
+                            [a, *number]
+                        }
+                        Op::Load(number) | Op::Argument(number) => [a, *number as u32],
                         _ => [a, b],
                     };
                     let to = self.place(Operand::Register(*to));
                     self.push(code, [to, a, b, c]);
                 }
                 Statement::Write { .. } => _ = self.push(Code::Write, [0, a, b, c]),
-                &Statement::Store { space, .. } => {
-                    let store = Code::Store { space, real: second == Some(Type::Real) };
-                    self.push(
-                        if first == Some(Type::Index) { store } else { Code::Scatter(space) },
-                        [0, a, b, c],
-                    );
+                &Statement::Store { buffer, .. } => {
+                    let code = if first == Some(Type::Index) { Code::Store } else { Code::Scatter };
+                    self.push(code, [buffer as u32, a, b, c]);
                 }
                 Statement::If { body, .. } => {
                     let skip = self.push(Code::JumpIfNone, [0, a, 0, 0]);
                     self.block(body, breaks);
-                    self.land(skip);
+                    self.patch_jump(skip);
                 }
                 Statement::For { index, body, .. } => {
                     let (index, one) = (self.place(Operand::Register(*index)), self.new_index(1));
@@ -200,19 +169,19 @@ impl Assembler<'_> {
                     self.block(body, &mut exits);
                     self.push(Code::IndexAdd, [index, index, one, 0]);
                     self.push(Code::Jump, [test as u32, 0, 0, 0]);
-                    exits.into_iter().for_each(|exit| self.land(exit));
+                    exits.into_iter().for_each(|exit| self.patch_jump(exit));
                     self.advance();
                 }
                 Statement::BreakUnless(_) => breaks.push(self.push(Code::JumpIfNone, [0, a, 0, 0])),
                 Statement::Call(routine) => _ = self.push(Code::Call, [*routine as u32, 0, 0, 0]),
-                Statement::Report { .. } => _ = self.push(Code::Report, [0, a, b, 0]),
             }
         }
     }
 }
 
-fn code(op: &Op, first: Option<Type>, result: Type) -> Code {
-    let (int, index) = (first == Some(Type::Int), first == Some(Type::Index));
+/// The instruction for `op`, when its first operand has the type `first`.
+fn code(op: &Op, first: Option<Type>) -> Code {
+    let [int, unsigned, index] = [Type::Int, Type::Unsigned, Type::Index].map(|kind| first == Some(kind));
     match op {
         Op::Copy if index => Code::IndexCopy,
         Op::Add if index => Code::IndexAdd,
@@ -222,10 +191,23 @@ fn code(op: &Op, first: Option<Type>, result: Type) -> Code {
         Op::Mul if int => Code::IntMul,
         Op::Less if int => Code::IntLess,
         Op::LessOrEqual if int => Code::IntLessOrEqual,
-        Op::Equal if int => Code::IntEqual,
-        Op::NotEqual if int => Code::IntNotEqual,
+        Op::Equal if int || unsigned => Code::IntEqual,
+        Op::NotEqual if int || unsigned => Code::IntNotEqual,
         Op::Data if int => Code::Gather,
-        Op::Copy => Code::Copy,
+        Op::ShiftRight(_) if int => Code::IntShiftRight,
+        Op::Add if unsigned => Code::UnsignedAdd,
+        Op::Sub if unsigned => Code::UnsignedSub,
+        Op::Mul if unsigned => Code::UnsignedMul,
+        Op::Less if unsigned => Code::UnsignedLess,
+        Op::LessOrEqual if unsigned => Code::UnsignedLessOrEqual,
+        Op::ToReal if unsigned => Code::UnsignedToReal,
+        Op::MulHigh => Code::UnsignedMulHigh,
+        Op::ShiftLeft(_) => Code::UnsignedShiftLeft,
+        Op::ShiftRight(_) => Code::UnsignedShiftRight,
+        Op::Xor => Code::Xor,
+        Op::MinNumber => Code::MinNumber,
+        Op::MaxNumber => Code::MaxNumber,
+        Op::Copy | Op::Reinterpret => Code::Copy,
         Op::Neg => Code::Neg,
         Op::Add => Code::Add,
         Op::Sub => Code::Sub,
@@ -253,15 +235,13 @@ fn code(op: &Op, first: Option<Type>, result: Type) -> Code {
         Op::Or => Code::Or,
         Op::Not => Code::Not,
         Op::Select => Code::Select,
-        Op::Spread => Code::Spread,
+        Op::Broadcast => Code::Broadcast,
         Op::ToReal => Code::ToReal,
         Op::Word => Code::Word,
         Op::Data => Code::Data,
-        Op::Table { slope, .. } => Code::Table { slope: *slope },
+        Op::Table { part, .. } => Code::Table(*part),
         Op::Read => Code::Read,
-        Op::Load(space) => Code::Load { space: *space, real: result == Type::Real },
-        Op::Varied => Code::Varied,
-        Op::Budget => Code::Budget,
-        Op::Resumed => Code::Resumed,
+        Op::Load(_) => Code::Load,
+        Op::Argument(_) => Code::Argument,
     }
 }

@@ -1,24 +1,15 @@
-//! The host back end: an interpreter whose every instruction works on a block of lanes.
-//!
-//! Decoding is then a small part of the cost, the arithmetic runs on the widest vectors that the
-//! processor has, and nothing has to be compiled before the first result.
-
-mod assemble;
-mod lane;
-mod machine;
+//! The instructions of the host's interpreter.
 
 use std::fmt;
 
-pub use lane::Lane;
-pub(super) use lane::{RECIPROCAL_SEED, RECIPROCAL_SEED_F64};
-pub use machine::{Machine, Members};
+use crate::Function;
+use crate::ir::TablePart;
+use crate::ir::program::Operand;
 
-use super::{Operand, Space};
-use crate::expr::Function;
-
-/// Operands are registers of lanes, unless it says otherwise.
+/// What an instruction does. Most do as the [`Op`](crate::ir::Op) of the same name, from the vector
+/// registers `a`, `b` and `c` into `to`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Code {
+pub(super) enum Code {
     Copy,
     Neg,
     Add,
@@ -28,10 +19,12 @@ enum Code {
     MulAdd,
     MulSub,
     NegMulAdd,
-    /// Of the terms from `a` up to `b`.
+    /// Sums the assembly's terms from `a` up to `b`.
     Combine,
     Abs,
     MaxAbs,
+    MinNumber,
+    MaxNumber,
     Sqrt,
     Rsqrt,
     Reciprocal,
@@ -51,75 +44,82 @@ enum Code {
     IntLessOrEqual,
     IntEqual,
     IntNotEqual,
+    IntShiftRight,
+    // An unsigned integer is kept as the int with the same 32 bits.
+    UnsignedAdd,
+    UnsignedSub,
+    UnsignedMul,
+    UnsignedMulHigh,
+    UnsignedLess,
+    UnsignedLessOrEqual,
+    UnsignedToReal,
+    /// Shifts `a` by the number `b`, as the other shifts do.
+    UnsignedShiftLeft,
+    UnsignedShiftRight,
+    Xor,
     And,
     Or,
     Not,
     Select,
     ToReal,
+    /// Reads the constant real at each lane of `a`.
     Gather,
-    /// Of `a`, in the table at word `b`.
-    Table {
-        slope: bool,
-    },
-    Report,
+    /// Looks up `a` in the table that the constant word `b` describes.
+    Table(TablePart),
     /// Jumps to `to` if `a` holds in no lane.
     JumpIfNone,
     Jump,
     /// Runs the code at `to` until it returns.
     Call,
     Return,
-    /// Stores `b` where `c` holds, in the column that each lane of `a` gives.
-    Scatter(Space),
+    /// Stores `b` in the buffer `to` where `c` holds, in the column that each lane of `a` gives.
+    Scatter,
 
-    // In these, `a` is a register of indices.
-    Spread,
-    Varied,
+    // In these, `a` is an index register.
+    Broadcast,
     Data,
     Read,
-    /// Of `b`, where `c` holds.
+    /// Writes `b` to memory where `c` holds.
     Write,
-    Load {
-        space: Space,
-        real: bool,
-    },
-    /// Of `b`, where `c` holds.
-    Store {
-        space: Space,
-        real: bool,
-    },
+    /// Loads from the buffer `b`.
+    Load,
+    /// Stores `b` in the buffer `to` where `c` holds.
+    Store,
 
-    // In these, every register is one of indices.
+    // In these, every register is an index register.
     IndexCopy,
     IndexAdd,
     IndexMul,
     Word,
-    Budget,
-    Resumed,
+    /// Reads the argument with the number `b`.
+    Argument,
     /// Jumps to `to` unless `a < b`.
     JumpUnlessBelow,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Instruction {
-    code: Code,
-    to: u32,
-    a: u32,
-    b: u32,
-    c: u32,
+pub(super) struct Instruction {
+    pub(super) code: Code,
+    pub(super) to: u32,
+    pub(super) a: u32,
+    pub(super) b: u32,
+    pub(super) c: u32,
 }
 
-/// A program, assembled for a [`Machine`].
+/// A program, assembled for a [`Machine`](super::Machine).
 #[derive(Debug)]
 pub struct Assembly {
-    instructions: Vec<Instruction>,
+    pub(super) instructions: Vec<Instruction>,
     /// Factors and registers, for [`Code::Combine`].
-    terms: Vec<(f64, u32)>,
-    /// What the first registers of lanes hold throughout.
-    constants: Vec<Operand>,
-    /// The first values of the registers of indices.
-    indices: Vec<usize>,
-    registers: usize,
-    memory: usize,
+    pub(super) terms: Vec<(f64, u32)>,
+    /// The constants that the first vector registers hold.
+    pub(super) constants: Vec<Operand>,
+    /// The initial value of each index register.
+    pub(super) indices: Vec<usize>,
+    /// How many vector registers it uses.
+    pub(super) registers: usize,
+    /// The size of each lane's memory, in reals.
+    pub(super) memory: usize,
 }
 
 impl fmt::Display for Assembly {

@@ -4,11 +4,12 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use crate::ir::{EXP_BITS, LOG_BITS};
 
-/// Subtracting a number's bits from these gives its reciprocal to 5%. The first is for `f32`, in its
-/// upper half.
-pub(in crate::ir) const RECIPROCAL_SEED: u64 = 0x7EF3_11C7 << 32;
+/// Subtracting the bits of an `f32` from these gives its reciprocal to 5%.
+pub(in crate::ir) const RECIPROCAL_SEED_F32: u32 = 0x7EF3_11C7;
+/// Subtracting the bits of an `f64` from these gives its reciprocal to 5%.
 pub(in crate::ir) const RECIPROCAL_SEED_F64: u64 = 0x7FDE_6238 << 32;
 
+/// `f32` or `f64`, as one lane of a register.
 pub trait Lane:
     Copy
     + Default
@@ -22,7 +23,7 @@ pub trait Lane:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
-    /// A signed integer of its size, whose arithmetic wraps: lanes that are switched off hold anything.
+    /// A signed integer of its size, whose arithmetic wraps: inactive lanes may hold anything.
     type Int: Copy
         + Ord
         + Add<Output = Self::Int>
@@ -34,43 +35,76 @@ pub trait Lane:
         + Shl<usize, Output = Self::Int>
         + Shr<usize, Output = Self::Int>;
 
+    /// The stored bits of the significand.
     const FRACTION_BITS: usize;
+    /// The stored exponent of 1.
     const EXPONENT_BIAS: i32;
+    /// Subtracting a number's bits from these gives its reciprocal to 5%.
     const RECIPROCAL_SEED: Self::Int;
 
+    /// The nearest number to `value`.
     fn from_f64(value: f64) -> Self;
+    /// `value` as an integer of the lane's size.
     fn int(value: i32) -> Self::Int;
+    /// Its bits as an integer.
     fn bits(self) -> Self::Int;
+    /// The lane with these bits.
     fn of_bits(bits: Self::Int) -> Self;
     /// The int that its bits hold.
     fn to_i32(self) -> i32;
+    /// `self · factor + term`, rounded once.
     fn fused(self, factor: Self, term: Self) -> Self;
+    /// Its absolute value.
     fn magnitude(self) -> Self;
+    /// Its square root.
     fn root(self) -> Self;
+    /// The largest whole number that is not above it.
     fn round_down(self) -> Self;
 
+    /// The lane whose bits hold this int.
     #[inline(always)]
     fn of_i32(value: i32) -> Self {
         Self::of_bits(Self::int(value))
     }
 
+    /// The lane whose bits hold this mask.
     #[inline(always)]
     fn of_bool(value: bool) -> Self {
         Self::of_i32(-i32::from(value))
     }
 
-    /// Whether a mask holds.
+    /// The lane whose bits hold this unsigned integer.
+    #[inline(always)]
+    fn of_u32(value: u32) -> Self {
+        Self::of_i32(value as i32)
+    }
+
+    /// The unsigned integer that its bits hold.
+    #[inline(always)]
+    fn to_u32(self) -> u32 {
+        self.to_i32() as u32
+    }
+
+    /// Whether it is NaN.
+    #[inline(always)]
+    fn is_nan(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+
+    /// Whether the mask in its bits is true.
     #[inline(always)]
     fn holds(self) -> bool {
         self.bits() < Self::int(0)
     }
 
+    /// As [`Op::Log2`](crate::ir::Op::Log2).
     #[inline(always)]
     fn log2(self) -> Self {
         let shifted = self.magnitude().bits() >> (Self::FRACTION_BITS - LOG_BITS as usize);
         Self::of_bits(shifted - Self::int(Self::EXPONENT_BIAS << LOG_BITS))
     }
 
+    /// As [`Op::Exp2`](crate::ir::Op::Exp2).
     #[inline(always)]
     fn exp2(self) -> Self {
         let (int, point) = (Self::int, EXP_BITS as usize);
@@ -137,7 +171,7 @@ macro_rules! lane {
     };
 }
 
-lane!(f32, i32, RECIPROCAL_SEED >> 32);
+lane!(f32, i32, RECIPROCAL_SEED_F32);
 lane!(f64, i64, RECIPROCAL_SEED_F64);
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-// The operations that OpenCL C lacks. `host/machine.rs` has the same ones.
+// The operations that OpenCL C lacks. The host's interpreter has the same ones.
 
 #define INLINE static inline __attribute__((always_inline))
 #define NO_UNROLL _Pragma("unroll 1")
@@ -8,14 +8,14 @@
 
 #if LANES == 1
 #define ALL 1
-#define ONCE_ON_A_CPU static
+#define OUTLINE_ON_CPU static
 #define any_lane(mask) (mask)
 #define TO_LANES(vector, array) ((array)[0] = (vector))
 #define FROM_LANES(array) ((array)[0])
 #else
 #define ALL (vint)(-1)
-// A copy at each call would only slow the build.
-#define ONCE_ON_A_CPU static __attribute__((noinline))
+// With vectors, inlining a copy of a lane-by-lane function at each call would only slow the build.
+#define OUTLINE_ON_CPU static __attribute__((noinline))
 #define TO_LANES(vector, array) WIDE(vstore)(vector, 0, array)
 #define FROM_LANES(array) WIDE(vload)(0, array)
 #define any_lane(mask) any(mask)
@@ -29,7 +29,7 @@
 // In some drivers' vector functions one lane's infinity changes its neighbours' results, so each
 // lane gets a call of its own.
 #define EACH_LANE(name, call) \
-    ONCE_ON_A_CPU vreal name(vreal first, vreal second) { \
+    OUTLINE_ON_CPU vreal name(vreal first, vreal second) { \
         real xs[LANES], ys[LANES]; \
         TO_LANES(first, xs); \
         TO_LANES(second, ys); \
@@ -56,7 +56,7 @@ INLINE vint fixed_log2(vreal x) {
     return (bits & (((EXPONENT_BIAS + 1) << (LOG_BITS + 1)) - 1)) - (EXPONENT_BIAS << LOG_BITS);
 }
 
-// The reverse, with a parabola that bends those lines.
+// A power of two from the bits of its logarithm, with a parabola that corrects the straight lines.
 INLINE vreal fixed_exp2(vint x) {
     const vint fraction = (x >> (EXP_BITS - 10)) & 1023;
     const vint bent = x - ((fraction * (1024 - fraction) * 351) >> (30 - EXP_BITS));
@@ -71,8 +71,11 @@ INLINE vreal gather(__global const real *data, vint at) {
     return FROM_LANES(values);
 }
 
+// In the order of `TablePart`.
+enum { TABLE_VALUE, TABLE_SLOPE, TABLE_POINT_BELOW, TABLE_POINT_ABOVE };
+
 // `shape` holds the table's offset and length. Its x, its y and its slopes follow one another.
-ONCE_ON_A_CPU vreal table(__global const real *data, __global const uint *shape, int slope, vreal at) {
+OUTLINE_ON_CPU vreal table(__global const real *data, __global const uint *shape, int part, vreal at) {
     __global const real *x = data + shape[0];
     const uint length = shape[1];
     real values[LANES];
@@ -86,7 +89,10 @@ ONCE_ON_A_CPU vreal table(__global const real *data, __global const uint *shape,
         }
         const bool outside = value < x[0] || value >= x[length - 1];
         const real rate = outside ? 0 : x[2 * length + low], y = x[length + low];
-        values[lane] = slope ? rate : outside ? y : fma(value - x[low], rate, y);
+        if (part == TABLE_VALUE) values[lane] = outside ? y : fma(value - x[low], rate, y);
+        else if (part == TABLE_SLOPE) values[lane] = rate;
+        else if (part == TABLE_POINT_BELOW) values[lane] = value < x[0] ? -INFINITY : x[low];
+        else values[lane] = value < x[0] ? x[0] : low + 1 < length ? x[low + 1] : INFINITY;
     }
     return FROM_LANES(values);
 }

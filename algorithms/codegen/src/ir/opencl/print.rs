@@ -1,61 +1,20 @@
-//! The two OpenCL back ends: a member in each work-item, or in each lane of a vector type.
-//!
-//! This gives a function `run(const Item *item, uniforms…)`. The caller's own OpenCL C goes in
-//! between: it defines `Item`, and the accessors that `run` calls. `ode/kernel.cl` lists them.
+//! Printing a program as OpenCL C.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::{EXP_BITS, LOG_BITS, Op, Operand, Program, Space, Statement, Type, lanes, walk};
 use crate::Float;
+use crate::ir::predicate::predicate;
+use crate::ir::program::{Operand, Statement, walk};
+use crate::ir::{Op, Program, Type};
 
-/// May follow the [`prelude`] of one lane of `f64`, on a device that takes PTX.
-pub const PTX: &str = include_str!("ptx.cl");
-
-/// The start of a source: the types `real`, `vreal` and `vint`, and the operations on them.
-pub fn prelude(precision: Float, lanes: usize) -> String {
-    let (real, int, fraction_bits, bias, seed) = match precision {
-        Float::F32 => ("float", "int", 23, 127, format!("{:#x}U", super::host::RECIPROCAL_SEED >> 32)),
-        Float::F64 => ("double", "long", 52, 1023, format!("{:#x}UL", super::host::RECIPROCAL_SEED_F64)),
-    };
-    let width = if lanes == 1 { String::new() } else { lanes.to_string() };
-    // A comparison of vectors gives integers as wide as their elements, so all integers are.
-    let lane_int = if lanes == 1 { "int" } else { int };
-    format!(
-        "{preamble}#pragma OPENCL FP_CONTRACT OFF
-#define LANES {lanes}
-#define WIDE(name) name##{lanes}
-#define FRACTION_BITS {fraction_bits}
-#define EXPONENT_BIAS {bias}
-#define RECIPROCAL_SEED {seed}
-#define LOG_BITS {LOG_BITS}
-#define EXP_BITS {EXP_BITS}
-#define as_vreal as_{real}{width}
-#define as_vbits as_{int}{width}
-#define as_unsigned as_u{int}{width}
-#define to_vreal convert_{real}{width}
-#define to_vbits convert_{int}{width}
-#define to_vint convert_{lane_int}{width}
-typedef {real} real;
-typedef {lane_int} lane_int;
-typedef {real}{width} vreal;
-typedef {int}{width} vbits;
-typedef {lane_int}{width} vint;
-
-{operations}",
-        preamble =
-            if precision == Float::F64 { "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" } else { "" },
-        operations = include_str!("operations.cl"),
-    )
-}
-
-/// The routines of `program`, and then `run`.
+/// The routines of `program`, and then its body as the function `run`, for this many `lanes`.
 pub fn functions(program: &Program, lanes: usize) -> String {
     let predicated;
     let program = if lanes == 1 {
         program
     } else {
-        predicated = lanes::predicate(program);
+        predicated = predicate(program);
         &predicated
     };
     let mut printer =
@@ -86,6 +45,7 @@ pub fn functions(program: &Program, lanes: usize) -> String {
 struct Printer<'a> {
     program: &'a Program,
     lanes: usize,
+    /// For each register, whether its declaration has been printed.
     declared: Vec<bool>,
     out: String,
 }
@@ -119,15 +79,22 @@ impl Printer<'_> {
                     _ if std::mem::replace(&mut self.declared[*to], true) => "",
                     Type::Real => "vreal ",
                     Type::Int | Type::Mask => "vint ",
+                    Type::Unsigned => "vuint ",
                     Type::Index => "uint ",
                 };
                 format!("{declaration}r{to} = {};", self.expression(op, kind, &operands, &texts))
             }
-            Statement::Write { mask: Operand::Mask(true), .. } => format!("MEMORY(item, {a}) = {b};"),
-            Statement::Write { .. } => format!("MEMORY(item, {a}) = {c} ? {b} : MEMORY(item, {a});"),
-            Statement::Store { space, column, value, .. } => {
+            Statement::Write { value, mask, .. } => {
+                let is_int = self.program.type_of(*value) == Type::Int;
+                let value = if is_int { format!("as_vreal(to_vbits({b}))") } else { b.into() };
+                match mask {
+                    Operand::Mask(true) => format!("MEMORY(item, {a}) = {value};"),
+                    _ => format!("MEMORY(item, {a}) = {c} ? {value} : MEMORY(item, {a});"),
+                }
+            }
+            Statement::Store { buffer, column, .. } => {
                 let verb = if self.program.type_of(*column) == Type::Index { "store" } else { "scatter" };
-                format!("{}, {a}, {b}, {c});", access(verb, *space, self.program.type_of(*value)))
+                format!("{verb}_{}(item, {a}, {b}, {c});", self.program.interface.buffers[*buffer].name)
             }
             Statement::If { .. } => format!("if (any_lane({a})) {{"),
             Statement::For { index: i, .. } => {
@@ -135,7 +102,6 @@ impl Printer<'_> {
             }
             Statement::BreakUnless(_) => format!("if (!any_lane({a})) break;"),
             Statement::Call(routine) => format!("routine{routine}(item);"),
-            Statement::Report { .. } => format!("report(item, {a}, {b});"),
         }
     }
 
@@ -143,6 +109,12 @@ impl Printer<'_> {
         let [a, b, c] = std::array::from_fn(|index| texts.get(index).map_or("", String::as_str));
         let infix = |operator| format!("{a} {operator} {b}");
         let call = |name| format!("{name}({})", texts.join(", "));
+        let first = operands.first().map(|&operand| self.program.type_of(operand));
+        // Unsigned vectors are 32 bits wide even where masks are 64, so masks are converted for them.
+        let compare = |operator| match first {
+            Some(Type::Unsigned) => format!("to_vint({})", infix(operator)),
+            _ => infix(operator),
+        };
         match op {
             Op::Copy => a.into(),
             Op::Neg => format!("-({a})"),
@@ -161,6 +133,8 @@ impl Printer<'_> {
             }
             Op::Abs => call("magnitude"),
             Op::MaxAbs => call("max_magnitude"),
+            Op::MinNumber => call("fmin"),
+            Op::MaxNumber => call("fmax"),
             Op::Sqrt => call("sqrt"),
             Op::Rsqrt => call("RSQRT"),
             Op::Reciprocal => call("RECIPROCAL"),
@@ -169,37 +143,43 @@ impl Printer<'_> {
             Op::RoughReciprocal => call("rough_reciprocal"),
             Op::Log2 => call("fixed_log2"),
             Op::Exp2 => call("fixed_exp2"),
-            Op::Less => infix("<"),
-            Op::LessOrEqual => infix("<="),
-            Op::Equal => infix("=="),
-            Op::NotEqual => infix("!="),
+            Op::Less => compare("<"),
+            Op::LessOrEqual => compare("<="),
+            Op::Equal => compare("=="),
+            Op::NotEqual => compare("!="),
             Op::And => infix("&"),
             Op::Or => infix("|"),
             Op::Not => format!("!{a}"),
+            Op::Xor => infix("^"),
+            Op::MulHigh => call("mul_hi"),
+            Op::ShiftLeft(bits) => format!("{a} << {bits}"),
+            Op::ShiftRight(bits) => format!("{a} >> {bits}"),
+            Op::Select if kind == Type::Unsigned => format!("to_int32({a}) ? {b} : {c}"),
             Op::Select => format!("{a} ? {b} : {c}"),
-            Op::Spread => format!("(vint)((lane_int){a})"),
+            Op::Broadcast => format!("(vint)((lane_int){a})"),
             Op::ToReal => call("to_vreal"),
+            Op::Reinterpret if kind == Type::Int => format!("to_vint(as_int32({a}))"),
+            Op::Reinterpret => format!("as_vuint(to_int32({a}))"),
             Op::Word => format!("item->words[{a}]"),
-            Op::Data if self.program.type_of(operands[0]) == Type::Index => {
+            Op::Data if first == Some(Type::Index) => {
                 format!("(vreal)(item->data[{a}])")
             }
             Op::Data => format!("gather(item->data, {a})"),
-            Op::Table { word, slope } => {
-                format!("table(item->data, item->words + {word}, {}, {a})", u8::from(*slope))
+            Op::Table { word, part } => {
+                format!("table(item->data, item->words + {word}, {}, {a})", *part as u8)
             }
+            Op::Read if kind == Type::Int => format!("to_vint(as_vbits(MEMORY(item, {a})))"),
             Op::Read => format!("MEMORY(item, {a})"),
-            Op::Load(space) => format!("{}, {a})", access("load", *space, kind)),
-            Op::Varied => format!("varied(item, {a})"),
-            Op::Budget => "item->budget".into(),
-            Op::Resumed => "item->resumed".into(),
+            Op::Load(buffer) => format!("load_{}(item, {a})", self.program.interface.buffers[*buffer].name),
+            Op::Argument(argument) => format!("item->{}", self.program.interface.arguments[*argument]),
         }
     }
 
     fn operand(&self, operand: Operand) -> String {
         let wide = |kind, text: String| if self.lanes == 1 { text } else { format!("({kind})({text})") };
-        match (operand, self.program.precision) {
+        match (operand, self.program.float) {
             (Operand::Register(register), _) => format!("r{register}"),
-            (Operand::Real(value), precision) if !precision.round(value).is_finite() => {
+            (Operand::Real(value), float) if !float.round(value).is_finite() => {
                 let name = if value.is_nan() { "NAN" } else { "INFINITY" };
                 wide("vreal", format!("(real){}{name}", if value < 0.0 { "-" } else { "" }))
             }
@@ -207,15 +187,9 @@ impl Printer<'_> {
             (Operand::Real(value), Float::F64) => wide("vreal", format!("{value:?}")),
             (Operand::Uniform(slot), _) => wide("vreal", format!("u{slot}")),
             (Operand::Int(value), _) => wide("vint", value.to_string()),
+            (Operand::Unsigned(value), _) => wide("vuint", format!("{value}u")),
             (Operand::Mask(value), _) => if value { "ALL" } else { "NONE" }.into(),
             (Operand::Index(index), _) => format!("{index}u"),
         }
     }
-}
-
-/// The start of a call that reaches a column.
-fn access(verb: &str, space: Space, kind: Type) -> String {
-    let space = if space == Space::Result { "result" } else { "scratch" };
-    let kind = if kind == Type::Real { "real" } else { "int" };
-    format!("{verb}_{kind}(item, item->{space}_{kind}s")
 }

@@ -1,5 +1,5 @@
-// NVIDIA's own reciprocal and root branch for rare operands, which keeps other work from overlapping
-// them. These start from the same estimates of 20 bits, and one step of third order gives the rest.
+// NVIDIA's own reciprocal and reciprocal root have branches for rare operands, which keep other work
+// from overlapping them. These start from the same 20-bit estimates, and add one third-order step.
 
 #undef RECIPROCAL
 #undef RSQRT

@@ -1,15 +1,17 @@
+//! Spilled programs against the programs that they came from.
+
 use super::*;
 use crate::Float;
-use crate::ir::host::{Assembly, Machine, Members};
-use crate::ir::{Builder, Space};
+use crate::ir::host::{Assembly, Environment, Machine};
+use crate::ir::{Buffer, Builder, Interface};
 
 const DATA: [f64; 2] = [-1.0, 0.37];
 
-/// A loop with 20 variables and three arrays more alive at once, and a branch that reads and assigns.
+/// A loop with 20 variables and three more arrays live at once, and a branch that reads and assigns.
 fn program() -> Program {
     let b = &Builder::new(Float::F64, true, 0);
-    let (y, sign) = (b.variables(20), b.variable(b.data(0)));
-    y.fill(|index| index.spread().as_real() * b.data(1));
+    let (y, sign) = (b.variables(Type::Real, 20), b.variable(b.data(0)));
+    y.fill(|index| index.broadcast().as_real() * b.data(1));
     b.repeat(
         5,
         || sign.ne(0.0),
@@ -22,23 +24,24 @@ fn program() -> Program {
             sign.set(-sign);
         },
     );
-    b.each(0, 20, |index| b.store(Space::Result, index, y.get(index)));
-    b.finish()
+    b.each(0, 20, |index| b.store(0, index, y.get(index)));
+    let buffers = vec![Buffer { name: "out", element: Type::Real, columns: 20 }];
+    b.finish(Interface { buffers, data: DATA.len(), ..Interface::default() })
 }
 
 #[derive(Default)]
 struct Stored(Vec<u64>);
 
-impl Members<f64> for Stored {
+impl Environment<f64> for Stored {
     fn data(&self) -> &[f64] {
         &DATA
     }
 
-    fn load(&self, _: Space, _: bool, _: usize, _: &mut [f64]) {
+    fn load(&self, _: usize, _: usize, _: &mut [f64]) {
         unreachable!("the program loads nothing");
     }
 
-    fn store(&mut self, _: Space, _: bool, _: usize, lanes: &[f64], _: &[f64]) {
+    fn store(&mut self, _: usize, _: usize, lanes: &[f64], _: &[f64]) {
         self.0.push(lanes[0].to_bits());
     }
 }
@@ -60,5 +63,5 @@ fn spilling_changes_no_bit_however_few_the_registers_or_slots() {
         assert_eq!(results(&spilled), right, "{registers} registers and {slots} slots");
     }
     let spilled = spill(&program, 12, 100).unwrap();
-    assert!(Usage::of(&spilled).unwrap().most_alive() <= 15);
+    assert!(Usage::of(&spilled).unwrap().max_live() <= 15);
 }

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::ir::{Operand, Program, Statement, Type, walk};
+use crate::ir::program::{Operand, Statement, walk};
+use crate::ir::{Program, Type};
 
 /// The reals that the longest loop uses.
 pub(super) struct Usage<'a> {
     /// Where the loop is in the program.
     pub(super) at: usize,
-    pub(super) turn: &'a [Statement],
-    /// For each real that comes from before the loop or from the turn's own level, the statements of
-    /// the turn that use it.
+    pub(super) loop_body: &'a [Statement],
+    /// For each real that is declared before the loop or directly in its body, the statements of the
+    /// body that use it.
     pub(super) uses: BTreeMap<usize, VecDeque<usize>>,
-    /// Those from before the loop.
+    /// The reals that are declared before the loop, and used in it.
     pub(super) outer: BTreeSet<usize>,
 }
 
@@ -22,24 +23,25 @@ impl<'a> Usage<'a> {
             Statement::For { body, .. } => Some((at, body)),
             _ => None,
         });
-        let (at, turn) = loops.max_by_key(|(_, body)| body.len())?;
+        let (at, loop_body) = loops.max_by_key(|(_, body)| body.len())?;
         let reals = |body: &[Statement]| -> BTreeSet<_> {
             body.iter().filter_map(target).filter(|&to| program.types[to] == Type::Real).collect()
         };
-        let (mut outer, own) = (reals(&program.body[..at]), reals(turn));
+        let (mut outer, own) = (reals(&program.body[..at]), reals(loop_body));
         let mut uses = BTreeMap::<_, VecDeque<_>>::new();
-        for (place, statement) in turn.iter().enumerate() {
+        for (place, statement) in loop_body.iter().enumerate() {
             let read = registers_read(statement).into_iter();
             read.filter(|read| outer.contains(read) || own.contains(read))
                 .for_each(|read| uses.entry(read).or_default().push_back(place));
         }
         outer.retain(|register| uses.contains_key(register));
-        Some(Self { at, turn, uses, outer })
+        Some(Self { at, loop_body, uses, outer })
     }
 
-    pub(super) fn most_alive(&self) -> usize {
+    /// The most reals that are live at once.
+    pub(super) fn max_live(&self) -> usize {
         let (mut ends, mut most) = (BTreeSet::new(), 0);
-        for (place, statement) in self.turn.iter().enumerate() {
+        for (place, statement) in self.loop_body.iter().enumerate() {
             let own = target(statement).filter(|to| !self.outer.contains(to));
             ends.extend(own.and_then(|to| Some((*self.uses.get(&to)?.back()?, to))));
             ends = ends.split_off(&(place + 1, 0));
@@ -49,6 +51,7 @@ impl<'a> Usage<'a> {
     }
 }
 
+/// The registers that `statement` reads, in its body too.
 pub(super) fn registers_read(statement: &Statement) -> BTreeSet<usize> {
     let mut read = BTreeSet::new();
     walk(std::slice::from_ref(statement), &mut |inner| {
@@ -60,6 +63,7 @@ pub(super) fn registers_read(statement: &Statement) -> BTreeSet<usize> {
     read
 }
 
+/// The register that `statement` assigns.
 pub(super) fn target(statement: &Statement) -> Option<usize> {
     if let Statement::Let { to, .. } = statement { Some(*to) } else { None }
 }

@@ -4,14 +4,15 @@
 //! its side is 0 until its function is clear of rounding. If its `set` has turned it back, as at a
 //! bounce, the side is half of the one that it must return to. Sinking the other way is `chatter`.
 
-use super::carried::Carried;
+use clotilla_codegen::ir::{Array, Value};
+use clotilla_models::{Direction, STATES, TIME};
+
 use super::observed::Observed;
 use super::scan::{Change, Interval, Sample, Scan};
-use super::step::Step;
-use super::system::System;
-use crate::results::RUNNING;
-use crate::{Direction, Status};
-use clotilla_codegen::ir::{Array, Space, Value};
+use crate::Status;
+use crate::solver::shell::{Checkpoint, Shell};
+use crate::solver::steppers::Step;
+use crate::solver::system::System;
 
 /// An event that sets states again within this many roundings of the time is piling up.
 const TOO_SOON: f64 = 8.0;
@@ -22,7 +23,7 @@ struct Record<'b> {
     last: Value<'b>,
 }
 
-pub(super) struct Events<'a, 'b> {
+pub(crate) struct Events<'a, 'b> {
     system: &'a System<'b>,
     observed: &'a Observed,
     /// Of the events, and then of the switches.
@@ -31,7 +32,7 @@ pub(super) struct Events<'a, 'b> {
 }
 
 /// The events during one step.
-pub(super) struct Firing<'a, 'b> {
+pub(crate) struct Firing<'a, 'b> {
     events: &'a Events<'a, 'b>,
     scan: &'a Scan<'a, 'b>,
     /// For each event that fired at the latest interval's end, the side that it came from, or else 0.
@@ -39,14 +40,14 @@ pub(super) struct Firing<'a, 'b> {
 }
 
 impl<'a, 'b> Events<'a, 'b> {
-    pub(super) fn new(system: &'a System<'b>, observed: &'a Observed, carried: &Carried<'b>) -> Self {
-        let (b, never) = (system.b, || carried.variable(system.b.real(f64::NAN)));
-        let record = |_| Record { count: carried.variable(b.int(0)), first: never(), last: never() };
-        let sides = (0..observed.crossings()).map(|_| carried.variable(b.real(0.0))).collect();
+    pub(crate) fn new(system: &'a System<'b>, observed: &'a Observed, checkpoint: &Checkpoint<'b>) -> Self {
+        let (b, never) = (system.b, || checkpoint.variable(system.b.real(f64::NAN)));
+        let record = |_| Record { count: checkpoint.variable(b.int(0)), first: never(), last: never() };
+        let sides = (0..observed.crossings()).map(|_| checkpoint.variable(b.real(0.0))).collect();
         Self { system, observed, sides, records: observed.events.iter().map(record).collect() }
     }
 
-    pub(super) fn begin(&'a self, scan: &'a Scan<'a, 'b>) -> Firing<'a, 'b> {
+    pub(crate) fn begin(&'a self, scan: &'a Scan<'a, 'b>) -> Firing<'a, 'b> {
         for (index, &side) in self.sides.iter().enumerate() {
             let value = scan.here.values[index];
             side.set((side.eq(0.0) & value.abs().gt(scan.noise[index])).select(value.sign(), side));
@@ -59,12 +60,12 @@ impl<'a, 'b> Events<'a, 'b> {
         }
     }
 
-    pub(super) fn store(&self) {
-        let (b, layout) = (self.system.b, self.system.layout);
+    pub(crate) fn store(&self) {
+        let (memory, layout) = (self.system.memory, self.system.memory.layout);
         for (event, record) in self.records.iter().enumerate() {
-            b.store(Space::Result, layout.event_count(event), record.count);
-            b.store(Space::Result, layout.event_first(event), record.first);
-            b.store(Space::Result, layout.event_first(event) + 1, record.last);
+            memory.store(layout.event_counts.at(event), record.count);
+            memory.store(layout.event_firsts.at(event), record.first);
+            memory.store(layout.event_lasts.at(event), record.last);
         }
     }
 
@@ -74,7 +75,7 @@ impl<'a, 'b> Events<'a, 'b> {
 }
 
 impl<'b> Firing<'_, 'b> {
-    pub(super) fn crossings(&self, sample: &Sample<'b>) -> Vec<Change<'b>> {
+    pub(crate) fn crossings(&self, sample: &Sample<'b>) -> Vec<Change<'b>> {
         (0..self.events.sides.len()).map(|index| self.crossing(index, sample)).collect()
     }
 
@@ -98,11 +99,11 @@ impl<'b> Firing<'_, 'b> {
     }
 
     /// Records the events at the end of `interval`. Returns whether the step must end there.
-    pub(super) fn record(
+    pub(crate) fn record(
         &self,
         step: &Step<'b>,
         interval: &Interval<'_, 'b>,
-        status: Value<'b>,
+        shell: &Shell<'b>,
     ) -> Value<'b> {
         let (events, b) = (self.events, self.events.system.b);
         let (time, mut halts) = (step.time(interval.end), b.mask(false));
@@ -117,10 +118,10 @@ impl<'b> Firing<'_, 'b> {
                 }
                 if events.sets_states(index) {
                     let is_too_soon =
-                        (time - record.last).abs().le(time.abs() * (TOO_SOON * b.precision.epsilon()));
+                        (time - record.last).abs().le(time.abs() * (TOO_SOON * b.float.epsilon()));
                     let (is_returning, reached) = (side.abs().eq(0.5), fires);
                     fires = reached & !(is_returning | is_too_soon);
-                    status.set((reached & !fires).select(b.int(Status::Chatter as i32), status));
+                    shell.end_if(reached & !fires, Status::Chatter);
                     is_clear = is_clear & (!is_returning | (value * side).gt(0.0));
                     kept = fires.select(b.real(0.0), side);
                 }
@@ -135,27 +136,28 @@ impl<'b> Firing<'_, 'b> {
     }
 
     /// Carries out the events that ended the step, at `t`.
-    pub(super) fn act(&self, t: Value<'b>, y: &Array<'b>, status: Value<'b>) {
+    pub(crate) fn act(&self, t: Value<'b>, y: &Array<'b>, shell: &Shell<'b>) {
         let (system, b) = (self.events.system, self.events.system.b);
-        let end = |happens: Value<'b>, how: Status| {
-            status.set((happens & status.eq(RUNNING)).select(b.int(how as i32), status))
-        };
         let fired = || self.events.observed.events.iter().zip(self.came_from.iter().map(|side| side.ne(0.0)));
         for (event, fired) in fired().filter(|(event, _)| !event.states.is_empty()) {
             b.when(fired, || {
-                let values = system.evaluate(&event.values, (t, y), (t, y));
-                let are_finite = values.iter().fold(b.mask(true), |all, value| all & value.is_finite());
-                end(!are_finite, Status::NotFinite);
+                let values = system.evaluate(&event.values, &[(TIME, &b.map(1, |_| t)), (STATES, y)]);
+                let are_finite = system.is_finite(&values);
+                shell.end_if(!are_finite, Status::NotFinite);
                 b.when(are_finite, || {
-                    event.states.iter().zip(&values).for_each(|(&state, &value)| y.set(state, value))
+                    event
+                        .states
+                        .iter()
+                        .enumerate()
+                        .for_each(|(index, &state)| y.set(state, values.get(index)))
                 });
             });
         }
-        fired().filter(|(event, _)| event.stops).for_each(|(_, fired)| end(fired, Status::Stopped));
+        fired().filter(|(event, _)| event.stops).for_each(|(_, fired)| shell.end_if(fired, Status::Stopped));
     }
 
     /// Finds each side again after [`act`](Self::act), from the functions as they are `now`.
-    pub(super) fn settle(&self, now: &Sample<'b>) {
+    pub(crate) fn settle(&self, now: &Sample<'b>) {
         let (b, then) = (self.events.system.b, &self.scan.here);
         for (index, &side) in self.events.sides.iter().enumerate() {
             let (value, rates) = (now.values[index], [then.rates[index], now.rates[index]]);

@@ -1,17 +1,22 @@
 //! The expressions that are watched along each step: events' conditions, and summaries.
 
+use clotilla_codegen::Function;
+use clotilla_codegen::expr::{Graph, Group, Id, Input, Node, Parsed, Routine};
 use clotilla_input::{InputError, InputErrorKind, Key, choose, suggestion};
+use clotilla_models::{Direction, Equations, Name, STATES, TIME};
 
-use super::Form;
-use crate::Direction;
-use crate::define::{Equations, Name};
-use clotilla_codegen::expr::{Function, Graph, Id, Input, Node, Parsed, Routine};
+use crate::solver::SolverOptions;
+
+/// How fast the time changes, along some direction.
+pub(super) const TIME_RATE: Group = Group(2);
+/// How fast the states change, along the same direction as the time.
+pub(super) const STATE_RATES: Group = Group(3);
 
 /// The most corners and jumps that are located. Others are found by halving, which is slower.
 const SWITCHES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Summary {
+pub(crate) enum Summary {
     Min,
     Max,
     Mean,
@@ -23,33 +28,37 @@ impl Summary {
     const ALL: [Self; 5] = [Self::Min, Self::Max, Self::Mean, Self::Rms, Self::Integral];
     const WORDS: [&str; 5] = ["min", "max", "mean", "rms", "integral"];
 
-    pub(super) fn is_extreme(self) -> bool {
+    pub(crate) fn is_extreme(self) -> bool {
         matches!(self, Self::Min | Self::Max)
     }
 }
 
-pub(super) struct Action {
-    pub(super) direction: Direction,
+pub(crate) struct Action {
+    pub(crate) direction: Direction,
     /// The states that it sets, to the outputs of `values`.
-    pub(super) states: Vec<usize>,
-    pub(super) values: Routine,
-    pub(super) stops: bool,
+    pub(crate) states: Vec<usize>,
+    pub(crate) values: Routine,
+    pub(crate) stops: bool,
 }
 
 /// The watched functions are those of the events, then the switches, and then the summaries'.
 /// A switch is zero where another of them has a corner or a jump, as `v` is for `abs(v)`.
-pub(super) struct Observed {
-    pub(super) events: Vec<Action>,
-    pub(super) switches: usize,
-    pub(super) summaries: Vec<Summary>,
+pub(crate) struct Observed {
+    pub(crate) events: Vec<Action>,
+    pub(crate) switches: usize,
+    pub(crate) summaries: Vec<Summary>,
     /// It gives each function, and then each one's derivative along a direction.
-    pub(super) routine: Routine,
+    pub(crate) routine: Routine,
     /// The states that they depend on.
-    pub(super) states: Vec<usize>,
+    pub(crate) states: Vec<usize>,
 }
 
 impl Observed {
-    pub(super) fn new(graph: &mut Graph, model: &Equations, form: &Form) -> Result<Self, InputError> {
+    pub(crate) fn new(
+        graph: &mut Graph,
+        model: &Equations,
+        form: &SolverOptions,
+    ) -> Result<Self, InputError> {
         let (mut conditions, mut events) = (Vec::new(), Vec::new());
         for (index, event) in form.events.iter().enumerate() {
             let key = Key::of(&["events"]).item(index);
@@ -90,14 +99,14 @@ impl Observed {
         let switches = switches(graph, &[&conditions[..], &operands].concat());
         let functions = [&conditions[..], &switches, &operands].concat();
         let rates = graph.derive(&graph.needed(&functions), &functions, |graph, input| match input {
-            Input::Time => Some(graph.input(Input::TimeRate)),
-            Input::State(state) => Some(graph.input(Input::StateRate(state))),
+            Input::Variable(TIME, _) => Some(graph.input(Input::Variable(TIME_RATE, 0))),
+            Input::Variable(STATES, state) => Some(graph.input(Input::Variable(STATE_RATES, state))),
             _ => None,
         });
         let zero = graph.constant(0.0);
         let outputs: Vec<_> =
             functions.iter().copied().chain(rates.iter().map(|rate| rate.unwrap_or(zero))).collect();
-        let state = |input| if let Input::State(state) = input { Some(state) } else { None };
+        let state = |input| if let Input::Variable(STATES, state) = input { Some(state) } else { None };
         let states = graph.inputs(&functions).into_iter().filter_map(state).collect();
         Ok(Self {
             events,
@@ -109,17 +118,17 @@ impl Observed {
     }
 
     /// How many functions there are.
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.crossings() + self.summaries.len()
     }
 
     /// How many of them, the first, have their zeros located.
-    pub(super) fn crossings(&self) -> usize {
+    pub(crate) fn crossings(&self) -> usize {
         self.events.len() + self.switches
     }
 
     /// About how many operations they add to a step.
-    pub(super) fn operations(&self) -> usize {
+    pub(crate) fn operations(&self) -> usize {
         4 * (self.routine.operations() + 10 * self.states.len()) + 80 * self.len()
     }
 }

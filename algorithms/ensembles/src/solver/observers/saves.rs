@@ -1,84 +1,78 @@
 //! Saving the states at given times.
 //!
 //! A time is saved only once a step has passed it. One at the very end of a step is thus left to
-//! the next, or to the member's end, and sees what any event there has done.
+//! the next step, or to the member's end, and sees what any event there has done.
 
-use super::carried::Carried;
-use super::step::{Dense, Step};
-use super::system::{Point, System};
-use super::{data, word};
-use clotilla_codegen::ir::{Op, Space, Value};
+use clotilla_codegen::ir::{Builder, Op, Value};
+
+use crate::solver::right_side::Point;
+use crate::solver::shell::{Memory, Shell};
+use crate::solver::steppers::{Dense, Step};
 
 /// A saved time within this many roundings of an event's time counts as that time.
-const SLACK: f64 = 8.0;
+const ROUNDINGS: f64 = 8.0;
 
-pub(super) struct Saves<'a, 'b> {
-    system: &'a System<'b>,
+/// How far one member has got through the saved times.
+pub(crate) struct Saves<'b> {
+    b: &'b Builder,
+    memory: Memory<'b>,
     /// The number of the next time to save.
     next: Value<'b>,
+    /// How many saved times there are.
     count: Value<'b>,
-    first: Value<'b>,
 }
 
-impl<'a, 'b> Saves<'a, 'b> {
-    pub(super) fn new(system: &'a System<'b>, carried: &Carried<'b>) -> Self {
-        let b = system.b;
-        Self {
-            system,
-            next: carried.variable(b.int(0)),
-            count: b.word(word::SAVES),
-            first: b.word(word::SAVES_AT).spread(),
-        }
+impl<'b> Saves<'b> {
+    pub(crate) fn new(&Shell { b, memory, ref checkpoint, .. }: &Shell<'b>) -> Self {
+        Self { b, memory, next: checkpoint.variable(b.int(0)), count: memory.word(memory.layout.save_count) }
     }
 
-    fn time(&self) -> Value<'b> {
-        self.system.b.data(self.first + self.next)
+    fn next_time(&self) -> Value<'b> {
+        self.memory.list_entry(self.memory.layout.saved_times, self.next)
     }
 
     /// How far the next time is beyond `t`, along the integration.
     fn lead(&self, t: Value<'b>) -> Value<'b> {
-        (self.time() - t) * self.system.b.data(data::DIRECTION)
+        (self.next_time() - t) * self.memory.direction()
     }
 
     /// Whether a time that is not yet saved comes before `t`.
-    pub(super) fn is_due(&self, t: Value<'b>) -> Value<'b> {
+    pub(crate) fn is_due(&self, t: Value<'b>) -> Value<'b> {
         self.lead(t).lt(0.0)
     }
 
     /// A little before `t`, which is the time of an event in `step`.
-    pub(super) fn just_before(&self, step: &Step<'b>, t: Value<'b>) -> Value<'b> {
-        let b = self.system.b;
-        (step.t.apply(Op::MaxAbs, &[step.end]) * b.data(data::DIRECTION))
-            .mul_add(-SLACK * b.precision.epsilon(), t)
+    pub(crate) fn just_before(&self, step: &Step<'b>, t: Value<'b>) -> Value<'b> {
+        (step.t.apply(Op::MaxAbs, &[step.end]) * self.memory.direction())
+            .mul_add(-ROUNDINGS * self.b.float.epsilon(), t)
     }
 
+    /// Stores the `value` of each state at the next time, and moves on to the one after.
     fn save(&self, value: impl Fn(Value<'b>) -> Value<'b>) {
-        let (b, layout) = (self.system.b, self.system.layout);
-        let first = self.next * layout.states + layout.saved(0);
-        b.each(0, layout.states, |state| b.store(Space::Result, first + state.spread(), value(state)));
+        let states = self.memory.layout.counts.states;
+        self.b.each(0, states, |state| self.memory.store_saved(self.next, state, value(state)));
         self.next.set(self.next + 1);
     }
 
     /// Saves the times in `step` before `limit`.
-    pub(super) fn save_before(&self, step: &Step<'b>, dense: &Dense<'b>, limit: Value<'b>) {
-        self.system.b.repeat(
+    pub(crate) fn save_before(&self, step: &Step<'b>, dense: &Dense<'b>, limit: Value<'b>) {
+        self.b.repeat(
             self.count,
             || self.is_due(limit),
             || {
-                let theta = ((self.time() - step.t) / step.h).max(0.0);
+                let theta = ((self.next_time() - step.t) / step.h).max(0.0);
                 self.save(|state| dense.at(theta, state)[0]);
             },
         );
     }
 
-    /// Saves the remaining times of a member that has ended. Those that it did not reach are absent.
-    pub(super) fn finish(&self, (t, y): Point<'_, 'b>) {
-        let b = self.system.b;
-        b.repeat(
+    /// Saves the remaining times of a member that has ended. Those that it did not reach are NaN.
+    pub(crate) fn finish(&self, (t, y): Point<'_, 'b>) {
+        self.b.repeat(
             self.count,
-            || self.next.lt(self.count.spread()),
+            || self.next.lt(self.count.broadcast()),
             || {
-                let was_reached = self.lead(t).le(t.abs() * (SLACK * b.precision.epsilon()));
+                let was_reached = self.lead(t).le(t.abs() * (ROUNDINGS * self.b.float.epsilon()));
                 self.save(|state| was_reached.select(y.get(state), f64::NAN));
             },
         );

@@ -4,11 +4,13 @@
 //! periods of a summary's operand. So the step is cut wherever a function crosses zero or turns,
 //! and halved until a cubic follows each one. No crossing can then hide between an interval's ends.
 
-use super::data;
-use super::observed::Observed;
-use super::step::{Dense, Step};
-use super::system::{Point, System};
 use clotilla_codegen::ir::{Builder, IndexTable, Op, Value};
+use clotilla_models::{STATES, TIME};
+
+use super::observed::{Observed, STATE_RATES, TIME_RATE};
+use crate::solver::right_side::Point;
+use crate::solver::steppers::{Dense, Step};
+use crate::solver::system::System;
 
 /// The most intervals tried in a step. The rest of it is then left to the next step.
 const INTERVALS: usize = 256;
@@ -21,19 +23,24 @@ const NOISE: f64 = 16.0;
 
 /// The watched functions at one point, and their derivatives by θ.
 #[derive(Clone)]
-pub(super) struct Sample<'b> {
-    pub(super) values: Vec<Value<'b>>,
-    pub(super) rates: Vec<Value<'b>>,
+pub(crate) struct Sample<'b> {
+    pub(crate) values: Vec<Value<'b>>,
+    pub(crate) rates: Vec<Value<'b>>,
 }
 
 impl<'b> Sample<'b> {
-    pub(super) fn of(
+    pub(crate) fn of(
         system: &System<'b>,
         observed: &Observed,
         at: Point<'_, 'b>,
         direction: Point<'_, 'b>,
     ) -> Self {
-        let mut values = system.evaluate(&observed.routine, at, direction);
+        let [t, rate] = [at.0, direction.0].map(|value| system.b.map(1, |_| value));
+        let outputs = system.evaluate(
+            &observed.routine,
+            &[(TIME, &t), (STATES, at.1), (TIME_RATE, &rate), (STATE_RATES, direction.1)],
+        );
+        let mut values: Vec<_> = (0..outputs.len()).map(|index| outputs.get(index)).collect();
         Self { rates: values.split_off(observed.len()), values }
     }
 
@@ -50,23 +57,23 @@ impl<'b> Sample<'b> {
 }
 
 /// Whether something has happened by the time of a sample.
-pub(super) struct Change<'b> {
-    pub(super) has_happened: Value<'b>,
+pub(crate) struct Change<'b> {
+    pub(crate) has_happened: Value<'b>,
     /// Smooth, and zero where it happens.
-    pub(super) distance: Value<'b>,
+    pub(crate) distance: Value<'b>,
 }
 
 /// Part of a step. Whatever changes in it does so between `before` and `after`, both at its end.
-pub(super) struct Interval<'a, 'b> {
-    pub(super) width: Value<'b>,
-    pub(super) end: Value<'b>,
-    pub(super) start: &'a Sample<'b>,
-    pub(super) middle: &'a Sample<'b>,
-    pub(super) before: &'a Sample<'b>,
-    pub(super) after: &'a Sample<'b>,
+pub(crate) struct Interval<'a, 'b> {
+    pub(crate) width: Value<'b>,
+    pub(crate) end: Value<'b>,
+    pub(crate) start: &'a Sample<'b>,
+    pub(crate) middle: &'a Sample<'b>,
+    pub(crate) before: &'a Sample<'b>,
+    pub(crate) after: &'a Sample<'b>,
 }
 
-pub(super) struct Scan<'a, 'b> {
+pub(crate) struct Scan<'a, 'b> {
     system: &'a System<'b>,
     observed: &'a Observed,
     states: IndexTable,
@@ -75,24 +82,24 @@ pub(super) struct Scan<'a, 'b> {
     /// Fractions of the step closer than this cannot be told apart.
     resolution: Value<'b>,
     /// For each function, a size below which it is only rounding.
-    pub(super) noise: Vec<Value<'b>>,
+    pub(crate) noise: Vec<Value<'b>>,
     /// How far the scan has got, and the sample there.
-    pub(super) theta: Value<'b>,
-    pub(super) here: Sample<'b>,
+    pub(crate) theta: Value<'b>,
+    pub(crate) here: Sample<'b>,
 }
 
 impl<'a, 'b> Scan<'a, 'b> {
-    pub(super) fn new(
+    pub(crate) fn new(
         system: &'a System<'b>,
         observed: &'a Observed,
         step: &'a Step<'b>,
         dense: &'a Dense<'b>,
     ) -> Self {
-        let (b, epsilon) = (system.b, system.b.precision.epsilon());
+        let (b, epsilon) = (system.b, system.b.float.epsilon());
         let latest = step.t.apply(Op::MaxAbs, &[step.end]);
         // Irregular weights, so that the errors of `x − y` do not seem to cancel.
         let magnitudes = system.vector(|state| {
-            let turns = state.spread().as_real() * 0.618_033_988_75;
+            let turns = state.broadcast().as_real() * 0.618_033_988_75;
             let magnitude = dense.0[..3].iter().fold(b.real(0.0), |sum, term| sum + term.get(state).abs());
             magnitude * (turns - turns.apply(Op::Floor, &[]) + 0.5)
         });
@@ -104,7 +111,7 @@ impl<'a, 'b> Scan<'a, 'b> {
         Self {
             system,
             observed,
-            states: b.table(observed.states.iter().copied()),
+            states: b.index_table(observed.states.iter().copied()),
             step,
             dense,
             resolution: (latest / step.h.abs()).max(2.0) * epsilon,
@@ -116,7 +123,7 @@ impl<'a, 'b> Scan<'a, 'b> {
 
     fn sample(&self, theta: Value<'b>) -> Sample<'b> {
         let b = self.system.b;
-        let [y, rates] = [(); 2].map(|()| b.workspace(self.system.layout.states));
+        let [y, rates] = [(); 2].map(|()| b.workspace(self.system.states()));
         b.each(0, self.observed.states.len(), |position| {
             let state = b.look_up(self.states, position);
             let [value, rate] = self.dense.at(theta, state);
@@ -135,7 +142,7 @@ impl<'a, 'b> Scan<'a, 'b> {
 
     /// Gives each interval in turn to `visit`, until the step ends or `visit` answers that it must.
     /// `crossings` says which zeros have been passed at a sample. Returns whether the step was cut short.
-    pub(super) fn run(
+    pub(crate) fn run(
         &self,
         crossings: impl Fn(&Sample<'b>) -> Vec<Change<'b>>,
         visit: impl FnOnce(&Interval<'_, 'b>) -> Value<'b>,
@@ -143,7 +150,7 @@ impl<'a, 'b> Scan<'a, 'b> {
         let b = self.system.b;
         let (reach, halted) = (b.variable(b.real(1.0)), b.variable(b.mask(false)));
         let scales: Vec<_> = self.here.values.iter().map(|value| b.variable(value.abs())).collect();
-        let finest = (self.resolution * 4.0).max(b.data(data::RTOL) * (1.0 / 16.0));
+        let finest = (self.resolution * 4.0).max(self.system.memory.rtol() * (1.0 / 16.0));
         let turn = |index: usize, sample: &Sample<'b>| {
             let distance = sample.rates[index].mul_add(self.here.rates[index].sign(), self.noise[index]);
             Change { has_happened: distance.lt(0.0), distance }
@@ -253,11 +260,12 @@ impl<'a, 'b> Scan<'a, 'b> {
             b.combine([(0.25, middle_rate), (-0.375, rise), (0.0625, first_rate), (0.0625, last_rate)]);
         let error = value_error.apply(Op::MaxAbs, &[rate_error]);
         if self.is_integrated(index) {
-            return error.gt(scale.mul_add(b.data(data::SMOOTHNESS), self.noise[index]));
+            return error.gt(scale
+                .mul_add(self.system.memory.real(self.system.memory.layout.smoothness), self.noise[index]));
         }
         // The cubic's derivative stays between these three, its Bernstein coefficients.
         let inner = b.combine([(3.0, rise), (-1.0, first_rate), (-1.0, last_rate)]);
-        let slack = scale.mul_add(b.data(data::RTOL), self.noise[index] * 4.0);
+        let slack = scale.mul_add(self.system.memory.rtol(), self.noise[index] * 4.0);
         let turns =
             inner.min(first_rate).min(last_rate).lt(-slack) & inner.max(first_rate).max(last_rate).gt(slack);
         turns | error.gt(scale.mul_add(ROUGHNESS, self.noise[index]))

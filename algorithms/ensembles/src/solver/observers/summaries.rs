@@ -1,22 +1,23 @@
 //! Summaries over time.
 
-use super::carried::Carried;
-use super::data;
+use clotilla_codegen::ir::{Op, Value};
+
 use super::observed::{Observed, Summary};
 use super::scan::{Interval, Sample};
-use super::system::{Point, System};
-use clotilla_codegen::ir::{Op, Space, Value};
+use crate::solver::right_side::Point;
+use crate::solver::shell::Checkpoint;
+use crate::solver::system::System;
 
-pub(super) struct Summaries<'a, 'b> {
+pub(crate) struct Summaries<'a, 'b> {
     system: &'a System<'b>,
     observed: &'a Observed,
     totals: Vec<Value<'b>>,
 }
 
 impl<'a, 'b> Summaries<'a, 'b> {
-    pub(super) fn new(system: &'a System<'b>, observed: &'a Observed, carried: &Carried<'b>) -> Self {
+    pub(crate) fn new(system: &'a System<'b>, observed: &'a Observed, checkpoint: &Checkpoint<'b>) -> Self {
         let total = |summary: &Summary| {
-            carried.variable(system.b.real(match summary {
+            checkpoint.variable(system.b.real(match summary {
                 Summary::Min => f64::INFINITY,
                 Summary::Max => f64::NEG_INFINITY,
                 _ => 0.0,
@@ -32,7 +33,7 @@ impl<'a, 'b> Summaries<'a, 'b> {
     }
 
     /// Adds an interval of a step of length `h`.
-    pub(super) fn add(&self, interval: &Interval<'_, 'b>, h: Value<'b>) {
+    pub(crate) fn add(&self, interval: &Interval<'_, 'b>, h: Value<'b>) {
         for (index, (summary, total)) in self.each() {
             let [first, middle, last] =
                 [interval.start, interval.middle, interval.before].map(|sample| sample.values[index]);
@@ -55,9 +56,9 @@ impl<'a, 'b> Summaries<'a, 'b> {
     }
 
     /// Stores them, for a member that has ended at `end`.
-    pub(super) fn store(&self, end: Point<'_, 'b>) {
-        let b = self.system.b;
-        let (sample, span) = (Sample::of(self.system, self.observed, end, end), end.0 - b.data(data::START));
+    pub(crate) fn store(&self, end: Point<'_, 'b>) {
+        let (sample, span) =
+            (Sample::of(self.system, self.observed, end, end), end.0 - self.system.memory.start());
         for (number, (index, (summary, total))) in self.each().enumerate() {
             let mean = span.eq(0.0).select(sample.values[index], total / span);
             let result = match summary {
@@ -67,7 +68,7 @@ impl<'a, 'b> Summaries<'a, 'b> {
                 Summary::Rms => mean.abs().apply(Op::Sqrt, &[]),
                 Summary::Integral => total,
             };
-            b.store(Space::Result, self.system.layout.summary(number), result);
+            self.system.memory.store(self.system.memory.layout.summaries.at(number), result);
         }
     }
 }

@@ -2,63 +2,79 @@
 
 use std::cell::RefCell;
 
-use clotilla_codegen::ir::{Array, Builder, Space, Type, Value};
+use clotilla_codegen::ir::{Array, Builder, Type, Value};
 
-pub(super) struct Carried<'b> {
+use crate::layout::Buffer;
+
+/// Makes variables, and gives each a column in which it waits between launches.
+pub(crate) struct Checkpoint<'b> {
     b: &'b Builder,
-    reals: RefCell<Vec<Value<'b>>>,
-    ints: RefCell<Vec<Value<'b>>>,
-    arrays: RefCell<Vec<Array<'b>>>,
+    entries: RefCell<Vec<Entry<'b>>>,
 }
 
-impl<'b> Carried<'b> {
+/// A variable or an array of them, and its first column.
+struct Entry<'b> {
+    variables: Variables<'b>,
+    buffer: Buffer,
+    column: usize,
+    len: usize,
+}
+
+enum Variables<'b> {
+    One(Value<'b>),
+    Many(Array<'b>),
+}
+
+impl<'b> Checkpoint<'b> {
     pub(super) fn new(b: &'b Builder) -> Self {
-        Self { b, reals: RefCell::default(), ints: RefCell::default(), arrays: RefCell::default() }
+        Self { b, entries: RefCell::default() }
     }
 
-    pub(super) fn variable(&self, initial: Value<'b>) -> Value<'b> {
+    /// A real or an int variable. A member that is new has the value `initial`.
+    pub(crate) fn variable(&self, initial: Value<'b>) -> Value<'b> {
         let variable = self.b.variable(initial);
-        if initial.kind == Type::Real { &self.reals } else { &self.ints }.borrow_mut().push(variable);
+        self.add(Variables::One(variable), initial.kind, 1);
         variable
     }
 
-    pub(super) fn array(&self, len: usize) -> Array<'b> {
-        let array = self.b.variables(len);
-        self.arrays.borrow_mut().push(array.clone());
+    /// An array of real or int variables, which a new member must fill.
+    pub(crate) fn array(&self, kind: Type, len: usize) -> Array<'b> {
+        let array = self.b.variables(kind, len);
+        self.add(Variables::Many(array.clone()), kind, len);
         array
     }
 
+    fn add(&self, variables: Variables<'b>, kind: Type, len: usize) {
+        let buffer = if kind == Type::Real { Buffer::RealCheckpoint } else { Buffer::IntCheckpoint };
+        let column = self.columns(buffer);
+        self.entries.borrow_mut().push(Entry { variables, buffer, column, len });
+    }
+
+    /// How many columns of `buffer` the variables take.
+    pub(super) fn columns(&self, buffer: Buffer) -> usize {
+        self.entries.borrow().iter().filter(|entry| entry.buffer == buffer).map(|entry| entry.len).sum()
+    }
+
     pub(super) fn load(&self) {
-        let load = |kind, column| self.b.load(Space::Scratch, kind, column);
-        self.visit(
-            |column, variable| variable.set(load(variable.kind, self.b.index(column))),
-            |first, array| array.fill(|index| load(Type::Real, index + first)),
-        );
-    }
-
-    /// Returns how many columns of reals and of ints that takes.
-    pub(super) fn store(&self) -> [usize; 2] {
-        let b = self.b;
-        self.visit(
-            |column, variable| b.store(Space::Scratch, column, variable),
-            |first, array| {
-                b.each(0, array.len(), |index| b.store(Space::Scratch, index + first, array.get(index)))
-            },
-        )
-    }
-
-    fn visit(&self, variable: impl Fn(usize, Value<'b>), array: impl Fn(usize, &Array<'b>)) -> [usize; 2] {
-        let (reals, ints) = (self.reals.borrow(), self.ints.borrow());
-        reals
-            .iter()
-            .enumerate()
-            .chain(ints.iter().enumerate())
-            .for_each(|(column, &value)| variable(column, value));
-        let mut column = reals.len();
-        for each in self.arrays.borrow().iter() {
-            array(column, each);
-            column += each.len();
+        for &Entry { ref variables, buffer, column, .. } in self.entries.borrow().iter() {
+            match variables {
+                Variables::One(variable) => variable.set(self.b.load(buffer as usize, variable.kind, column)),
+                Variables::Many(array) => {
+                    array.fill(|index| self.b.load(buffer as usize, array.kind(), index + column))
+                }
+            }
         }
-        [column, ints.len()]
+    }
+
+    pub(super) fn store(&self) {
+        let b = self.b;
+        for &Entry { ref variables, buffer, column, len } in self.entries.borrow().iter() {
+            match variables {
+                Variables::One(variable) => b.store(buffer as usize, column, *variable),
+                Variables::Many(array) => {
+                    b.each(0, len, |index| b.store(buffer as usize, index + column, array.get(index)))
+                }
+            }
+        }
     }
 }

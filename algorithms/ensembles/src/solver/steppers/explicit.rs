@@ -1,31 +1,44 @@
 //! Explicit Runge–Kutta methods.
 
-use super::step::{Attempt, Dense, Step, Stepper};
-use super::system::{Function, Point, System};
+use clotilla_codegen::ir::{Array, Type};
+
 use super::tableau::Tableau;
 use super::weights::Weights;
-use clotilla_codegen::ir::Array;
+use super::{Attempt, Dense, Step, Stepper};
+use crate::solver::right_side::{Point, RightSide};
+use crate::solver::shell::Checkpoint;
+use crate::solver::system::System;
 
-pub(super) struct Explicit<'a, 'b> {
-    pub(super) system: &'a System<'b>,
-    pub(super) rates: Function<'b>,
-    pub(super) tableau: &'static Tableau,
-    /// The derivative at the start of the step.
-    pub(super) first: Array<'b>,
+pub(crate) struct Explicit<'a, 'b> {
+    system: &'a System<'b>,
+    right_side: &'a RightSide<'a, 'b>,
+    tableau: &'static Tableau,
+    /// The derivative at the start of the step, which is the last stage of the step before.
+    first: Array<'b>,
 }
 
-impl<'b> Explicit<'_, 'b> {
-    /// The states that `stage` is the derivative at.
+impl<'a, 'b> Explicit<'a, 'b> {
+    pub(super) fn new(
+        right_side: &'a RightSide<'a, 'b>,
+        tableau: &'static Tableau,
+        checkpoint: &Checkpoint<'b>,
+    ) -> Self {
+        let system = right_side.system;
+        Self { system, right_side, tableau, first: checkpoint.array(Type::Real, system.states()) }
+    }
+
+    /// The states at which the stage with this number evaluates the derivative.
     fn states(&self, step: &Step<'b>, stage: usize, stages: &[Array<'b>]) -> Array<'b> {
         let (b, weights) = (self.system.b, Weights::new(self.tableau.stages[stage - 1].1));
         let scale = step.h * weights.scale;
         self.system.vector(|state| scale.mul_add(weights.sum(b, stages, state), step.y.get(state)))
     }
 
+    /// Computes further stages, until there are `count`.
     fn add_stages(&self, step: &Step<'b>, stages: &mut Vec<Array<'b>>, count: usize) {
         for stage in stages.len()..count {
             let time = step.stage_time(self.tableau.stages[stage - 1].0);
-            stages.push(self.system.call(&self.rates, (time, &self.states(step, stage, stages))));
+            stages.push(self.right_side.rates((time, &self.states(step, stage, stages))));
         }
     }
 }
@@ -36,7 +49,7 @@ impl<'b> Stepper<'b> for Explicit<'_, 'b> {
     }
 
     fn restart(&self, at: Point<'_, 'b>) -> Array<'b> {
-        self.first.copy_from(&self.system.call(&self.rates, at));
+        self.first.copy_from(&self.right_side.rates(at));
         self.first.clone()
     }
 
@@ -45,17 +58,17 @@ impl<'b> Stepper<'b> for Explicit<'_, 'b> {
         self.add_stages(step, &mut stages, *result);
         let y = self.states(step, *result, &stages);
         if error.len() > *result {
-            stages.push(self.system.call(&self.rates, (step.end, &y)));
+            stages.push(self.right_side.rates((step.end, &y)));
         }
         let (b, weights) = (self.system.b, Weights::new(error));
         let scale = step.h * weights.scale;
         let error = self.system.vector(|state| scale * weights.sum(b, &stages, state));
-        Attempt { y, error, is_sound: b.mask(true), stages }
+        Attempt { y, error, is_reliable: b.mask(true), stages }
     }
 
     fn accept(&self, step: &Step<'b>, attempt: &mut Attempt<'b>) {
         if attempt.stages.len() == self.tableau.result {
-            attempt.stages.push(self.system.call(&self.rates, (step.end, &attempt.y)));
+            attempt.stages.push(self.right_side.rates((step.end, &attempt.y)));
         }
     }
 

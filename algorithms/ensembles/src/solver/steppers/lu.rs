@@ -5,28 +5,30 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::check::limits::FACTOR_ENTRIES;
+use crate::limits::FACTOR_ENTRIES;
 use clotilla_codegen::ir::{Array, Builder, IndexTable, Op, Value};
 
-/// A pivot is bad if it is below this share of the shift, which would magnify rounding errors, …
-const LEAST_OF_SHIFT: f64 = 1.0 / 1024.0;
-/// … or if so little is left of the entry that it came from, in units of rounding.
-const LEAST_OF_ENTRY: f64 = 32.0;
+/// A pivot below this share of the shift is bad, since it would magnify rounding errors.
+const MIN_PIVOT_OVER_SHIFT: f64 = 1.0 / 1024.0;
+/// A pivot is bad if no more than this many roundings are left of the entry that it came from.
+const MIN_PIVOT_IN_ROUNDINGS: f64 = 32.0;
 
 /// The entries of the factors, row by row. Within a row they are in the order of elimination.
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     /// The rows, in the order of elimination.
     order: Vec<usize>,
     /// For each row, its first entry, its pivot, and the end of its entries.
     rows: Vec<[usize; 3]>,
-    /// For each entry, its column, and where its first value comes from.
+    /// For each entry, its column, and the index among A's values of what it holds before elimination.
     entries: Vec<[usize; 2]>,
+    /// How many entries elimination updates.
     updates: usize,
 }
 
 impl Pattern {
-    /// `given` has the row and column of each entry of A, with its source. Others come from `zero`.
-    pub(super) fn new(size: usize, given: &[([usize; 2], usize)], zero: usize) -> Result<Self, String> {
+    /// `given` has the row and column of each entry of A, with its index among A's values. The value
+    /// at the index `zero` is zero, and entries that elimination fills in start from that.
+    pub(crate) fn new(size: usize, given: &[([usize; 2], usize)], zero: usize) -> Result<Self, String> {
         let (mut rows, mut columns) = (vec![BTreeSet::new(); size], vec![BTreeSet::new(); size]);
         for &([row, column], _) in given.iter().filter(|([row, column], _)| row != column) {
             rows[row].insert(column);
@@ -63,7 +65,7 @@ impl Pattern {
         Ok(pattern)
     }
 
-    pub(super) fn check_size(entries: usize) -> Result<(), String> {
+    pub(crate) fn check_size(entries: usize) -> Result<(), String> {
         if entries > FACTOR_ENTRIES {
             return Err(format!("its factors have more than the limit of {FACTOR_ENTRIES} entries"));
         }
@@ -71,38 +73,44 @@ impl Pattern {
     }
 
     /// The operations in factorising, and then solving this many times.
-    pub(super) fn operations(&self, solves: usize) -> usize {
+    pub(crate) fn operations(&self, solves: usize) -> usize {
         self.updates + 12 * self.order.len() + solves * self.entries.len()
     }
 }
 
-pub(super) struct Lu<'b> {
+/// The factors, inside a program.
+pub(crate) struct Lu<'b> {
     b: &'b Builder,
     size: usize,
-    /// With the reciprocals of the pivots.
+    /// The entries of both factors. A pivot is held as its reciprocal.
     factors: Array<'b>,
+    /// The rows in the order of elimination.
     forwards: IndexTable,
+    /// The rows in the reverse of that order.
     backwards: IndexTable,
+    /// Each row's first entry, its pivot, and the end of its entries.
     rows: [IndexTable; 3],
     columns: IndexTable,
     /// Whether every pivot is good.
-    pub(super) is_sound: Value<'b>,
+    pub(crate) is_reliable: Value<'b>,
 }
 
 impl<'b> Lu<'b> {
-    pub(super) fn new(b: &'b Builder, pattern: &Pattern, values: &Array<'b>, shift: Value<'b>) -> Self {
-        let [columns, sources] = [0, 1].map(|part| b.table(pattern.entries.iter().map(|entry| entry[part])));
+    /// Factorises `shift · I + A`, where A has these `values`.
+    pub(crate) fn new(b: &'b Builder, pattern: &Pattern, values: &Array<'b>, shift: Value<'b>) -> Self {
+        let [columns, sources] =
+            [0, 1].map(|part| b.index_table(pattern.entries.iter().map(|entry| entry[part])));
         let lu = Self {
             b,
             size: pattern.order.len(),
             factors: b.workspace(pattern.entries.len()),
-            forwards: b.table(pattern.order.iter().copied()),
-            backwards: b.table(pattern.order.iter().rev().copied()),
-            rows: [0, 1, 2].map(|part| b.table(pattern.rows.iter().map(|row| row[part]))),
+            forwards: b.index_table(pattern.order.iter().copied()),
+            backwards: b.index_table(pattern.order.iter().rev().copied()),
+            rows: [0, 1, 2].map(|part| b.index_table(pattern.rows.iter().map(|row| row[part]))),
             columns,
-            is_sound: b.mask(true),
+            is_reliable: b.mask(true),
         };
-        let (work, least) = (b.workspace(lu.size), shift.abs() * LEAST_OF_SHIFT);
+        let (work, least) = (b.workspace(lu.size), shift.abs() * MIN_PIVOT_OVER_SHIFT);
         let margin = b.fold(lu.size, f64::INFINITY, |margin, position| {
             let row = b.look_up(lu.forwards, position);
             let [start, diagonal, end] = lu.row(row);
@@ -121,9 +129,9 @@ impl<'b> Lu<'b> {
             let pivot = work.get(row);
             work.set(row, pivot.apply(Op::Reciprocal, &[]));
             b.each(start, end, |entry| lu.factors.set(entry, work.get(lu.column(entry))));
-            before.abs().mul_add(-LEAST_OF_ENTRY * b.precision.epsilon(), pivot.abs()).min(margin)
+            before.abs().mul_add(-MIN_PIVOT_IN_ROUNDINGS * b.float.epsilon(), pivot.abs()).min(margin)
         });
-        Self { is_sound: margin.gt(least), ..lu }
+        Self { is_reliable: margin.gt(least), ..lu }
     }
 
     fn row(&self, row: Value<'b>) -> [Value<'b>; 3] {
@@ -135,7 +143,7 @@ impl<'b> Lu<'b> {
     }
 
     /// Replaces a right side with its solution.
-    pub(super) fn solve(&self, x: &Array<'b>) {
+    pub(crate) fn solve(&self, x: &Array<'b>) {
         let b = self.b;
         let substitute = |row, from: Value<'b>, to: Value<'b>| {
             b.each(from, to, |entry| subtract(x, row, self.factors.get(entry), x.get(self.column(entry))));
@@ -154,6 +162,7 @@ impl<'b> Lu<'b> {
     }
 }
 
+/// Subtracts the product of `first` and `second` from an entry.
 fn subtract<'b>(array: &Array<'b>, at: Value<'b>, first: Value<'b>, second: Value<'b>) {
     array.set(at, first.apply(Op::NegMulAdd, &[second, array.get(at)]));
 }

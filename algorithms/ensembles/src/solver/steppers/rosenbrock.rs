@@ -3,22 +3,27 @@
 //!
 //! Each stage solves `(I / (γh) − J) k = f(u) + Σ C k / h + h d ∂f/∂t`, where `u = y + Σ A k`.
 
+use clotilla_codegen::Function::Neg;
+use clotilla_codegen::expr::{Graph, Id, Input, Routine};
+use clotilla_codegen::ir::{Array, Builder, Op, Value};
 use clotilla_input::{InputError, InputErrorKind, Key};
+use clotilla_models::{STATES, TIME};
 
 use super::lu::{Lu, Pattern};
-use super::step::{Attempt, Dense, Step, Stepper};
-use super::system::{Function, Point, System};
 use super::weights::Weights;
-use clotilla_codegen::expr::{self, Graph, Id, Input, Routine};
-use clotilla_codegen::ir::{Array, Builder, Op, Value};
+use super::{Attempt, Dense, Step, Stepper};
+use crate::solver::right_side::{Point, RightSide};
+use crate::solver::system::{Function, System};
 
-pub(super) const STAGES: usize = 8;
+pub(crate) const STAGES: usize = 8;
 
 const GAMMA: f64 = 0.21193756319429014;
-const PLACES: [f64; STAGES] =
+/// Each stage's time, as a fraction of the step.
+const FRACTIONS: [f64; STAGES] =
     [0.0, 0.6358126895828704, 0.4095798393397535, 0.9769306725060716, 0.4288403609558664, 1.0, 1.0, 1.0];
+/// The weight of ∂f/∂t in each of the first stages.
 const D: [f64; 5] = [GAMMA, -0.42387512638858027, -0.3384627126235924, 1.8046452872882734, 2.325825639765069];
-/// For stages 1 to 5. Each later `u`, and then the result, adds the stage before it.
+/// The weights in `u`, for stages 1 to 5. Each later `u`, and then the result, adds the stage before it.
 #[rustfmt::skip]
 const A: [&[f64]; 5] = [
     &[3.0],
@@ -27,6 +32,7 @@ const A: [&[f64]; 5] = [
     &[2.8029986275628964, 0.5072464736228206, -0.3988312541770524, -0.04721187230404641],
     &[-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256, 0.030198172008377946],
 ];
+/// The weights of the earlier stages on the right side of each stage's system, from stage 1.
 #[rustfmt::skip]
 const C: [&[f64]; 7] = [
     &[-14.155112264123755],
@@ -62,19 +68,20 @@ const H: [[f64; STAGES]; 3] = [
 
 /// A very stiff state is right at a step's end however long the step, but not along it. So this share
 /// of K₃ counts as error too: an eighth of what the best cubic would miss the dense output by.
-const BEND: f64 = 1.0 / 1024.0;
+const DENSE_ERROR_WEIGHT: f64 = 1.0 / 1024.0;
 
 /// The equations with their symbolic derivatives.
-pub(super) struct Linearisation {
-    /// It gives the rates, a zero, the entries of −J, and last, unless they are all zero, the rates'
+pub(crate) struct Linearisation {
+    /// Gives the rates, a zero, the entries of −J, and last, unless they are all zero, the rates'
     /// derivatives by the time.
     routine: Routine,
+    /// The output at which the derivatives by the time begin, if there are any.
     by_time: Option<usize>,
     pattern: Pattern,
 }
 
 impl Linearisation {
-    pub(super) fn new(graph: &mut Graph, rates: &[Id]) -> Result<Self, InputError> {
+    pub(crate) fn new(graph: &mut Graph, rates: &[Id]) -> Result<Self, InputError> {
         let too_large = |what: &str| {
             let message = format!("the Jacobian is too large for a stiff method: {what}");
             Key::of(&["solve", "method"]).error(InputErrorKind::Limit, message)
@@ -85,38 +92,40 @@ impl Linearisation {
         };
         let (mut outputs, mut entries) = ([rates, &[zero]].concat(), Vec::new());
         for column in 0..rates.len() {
-            for (row, entry) in derive(graph, Input::State(column)).into_iter().enumerate() {
+            for (row, entry) in derive(graph, Input::Variable(STATES, column)).into_iter().enumerate() {
                 let Some(entry) = entry else { continue };
                 entries.push(([row, column], outputs.len()));
-                outputs.push(graph.apply(expr::Function::Neg, &[entry]));
+                outputs.push(graph.apply(Neg, &[entry]));
             }
             graph.check_size().and(Pattern::check_size(entries.len())).map_err(|cause| too_large(&cause))?;
         }
         let pattern = Pattern::new(rates.len(), &entries, rates.len()).map_err(|cause| too_large(&cause))?;
-        let derivatives = derive(graph, Input::Time);
+        let derivatives = derive(graph, Input::Variable(TIME, 0));
         let by_time = derivatives.iter().any(Option::is_some).then_some(outputs.len());
         outputs.extend(derivatives.iter().filter(|_| by_time.is_some()).map(|rate| rate.unwrap_or(zero)));
         Ok(Self { routine: Routine::new(graph, &outputs), by_time, pattern })
     }
 
-    pub(super) fn operations(&self) -> usize {
+    pub(crate) fn operations(&self) -> usize {
         self.routine.operations() + self.pattern.operations(STAGES)
     }
 }
 
-pub(super) struct Rosenbrock<'a, 'b> {
+pub(crate) struct Rosenbrock<'a, 'b> {
     system: &'a System<'b>,
-    rates: Function<'b>,
+    right_side: &'a RightSide<'a, 'b>,
     linearise: Function<'b>,
     linearisation: &'b Linearisation,
 }
 
 impl<'a, 'b> Rosenbrock<'a, 'b> {
-    pub(super) fn new(system: &'a System<'b>, rates: Function<'b>, linearisation: &'b Linearisation) -> Self {
-        Self { system, rates, linearise: system.function(&linearisation.routine), linearisation }
+    pub(super) fn new(right_side: &'a RightSide<'a, 'b>, linearisation: &'b Linearisation) -> Self {
+        let linearise = right_side.function(&linearisation.routine);
+        Self { system: right_side.system, right_side, linearise, linearisation }
     }
 }
 
+/// The weighted sum of the stages, for one state.
 fn weighted<'b>(b: &'b Builder, weights: [f64; STAGES], stages: &[Array<'b>], state: Value<'b>) -> Value<'b> {
     b.combine(weights.into_iter().zip(stages).map(|(weight, stage)| (weight, stage.get(state))))
 }
@@ -127,13 +136,13 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
     }
 
     fn restart(&self, at: Point<'_, 'b>) -> Array<'b> {
-        self.system.call(&self.rates, at)
+        self.right_side.rates(at)
     }
 
     fn attempt(&self, step: &Step<'b>) -> Attempt<'b> {
         let (system, b) = (self.system, self.system.b);
         let (linear, inverse) =
-            (system.call(&self.linearise, (step.t, &step.y)), step.h.apply(Op::Reciprocal, &[]));
+            (self.right_side.call(&self.linearise, (step.t, &step.y)), step.h.apply(Op::Reciprocal, &[]));
         let lu = Lu::new(b, &self.linearisation.pattern, &linear, inverse * (1.0 / GAMMA));
         let next = |u: &Array<'b>, stages: &[Array<'b>]| {
             let weights = A.get(stages.len() - 1).map(|row| Weights::new(row));
@@ -143,11 +152,11 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
             })
         };
         let (mut u, mut stages) = (step.y.clone(), Vec::new());
-        for (stage, place) in PLACES.into_iter().enumerate() {
+        for (stage, fraction) in FRACTIONS.into_iter().enumerate() {
             let side = match stage.checked_sub(1) {
                 None => system.vector(|state| linear.get(state)),
                 Some(row) => {
-                    let rates = system.call(&self.rates, (step.stage_time(place), &u));
+                    let rates = self.right_side.rates((step.stage_time(fraction), &u));
                     let weights = Weights::new(C[row]);
                     let scale = inverse * weights.scale;
                     system.vector(|state| scale.mul_add(weights.sum(b, &stages, state), rates.get(state)))
@@ -162,10 +171,10 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
             u = next(&u, &stages);
         }
         let error = system.vector(|state| {
-            let bend = weighted(b, H[2].map(|weight| weight * BEND), &stages, state);
-            stages[STAGES - 1].get(state).apply(Op::MaxAbs, &[bend])
+            let dense_error = weighted(b, H[2].map(|weight| weight * DENSE_ERROR_WEIGHT), &stages, state);
+            stages[STAGES - 1].get(state).apply(Op::MaxAbs, &[dense_error])
         });
-        Attempt { y: u, error, is_sound: lu.is_sound, stages }
+        Attempt { y: u, error, is_reliable: lu.is_reliable, stages }
     }
 
     fn dense(&self, step: &Step<'b>, attempt: &Attempt<'b>) -> Dense<'b> {

@@ -3,7 +3,7 @@
 //! L. F. Shampine, "Some practical Runge-Kutta formulas", Mathematics of Computation 46 (1986).
 
 #[rustfmt::skip]
-pub(super) const TABLEAU: super::Tableau = super::Tableau {
+pub(crate) const DOPRI5: super::Tableau = super::Tableau {
     error_order: 5.0,
     stages: &[
         (0.2, &[0.2]),

@@ -1,37 +1,16 @@
 //! The coefficients of the explicit Runge–Kutta methods.
 
+mod coefficients;
 mod dopri5;
 mod rk4;
 mod tsit5;
 mod vern7;
 
-use crate::Method;
-
-/// Stages are numbered from 0. Each method has one that is the derivative at the step's end, which
-/// is also the next step's first. Any after that one serve only the dense output.
-pub(super) struct Tableau {
-    /// The power of the step's length that its estimated error grows with.
-    pub(super) error_order: f64,
-    /// For each stage from 1, its place in the step and its weights of the stages before it.
-    pub(super) stages: &'static [(f64, &'static [f64])],
-    /// The stage at the step's end.
-    pub(super) result: usize,
-    /// The weights of the estimated error.
-    pub(super) error: &'static [f64],
-    /// For each stage from 1, its weights in the dense output's terms in θ², θ³ and so on. Those of
-    /// stage 0 follow, since each term's weights sum to zero.
-    pub(super) dense: &'static [&'static [f64]],
-}
-
-pub(super) fn of(method: Method) -> Option<&'static Tableau> {
-    match method {
-        Method::Tsit5 => Some(&tsit5::TABLEAU),
-        Method::Rk4 => Some(&rk4::TABLEAU),
-        Method::Dopri5 => Some(&dopri5::TABLEAU),
-        Method::Vern7 => Some(&vern7::TABLEAU),
-        Method::Rodas5p => None,
-    }
-}
+pub(super) use coefficients::Tableau;
+pub(super) use dopri5::DOPRI5;
+pub(super) use rk4::RK4;
+pub(super) use tsit5::TSIT5;
+pub(super) use vern7::VERN7;
 
 #[cfg(test)]
 mod tests {
@@ -39,7 +18,7 @@ mod tests {
 
     #[test]
     fn each_stage_is_at_the_sum_of_its_weights_and_the_dense_output_ends_at_the_result() {
-        for tableau in Method::ALL.iter().filter_map(|&method| of(method)) {
+        for tableau in [&DOPRI5, &RK4, &TSIT5, &VERN7] {
             let sum = |weights: &[f64]| weights.iter().sum::<f64>();
             assert!(tableau.stages.iter().all(|&(place, weights)| (sum(weights) - place).abs() < 1e-13));
             assert!(sum(tableau.error).abs() < 1e-15);

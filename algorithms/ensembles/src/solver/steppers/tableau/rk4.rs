@@ -1,7 +1,7 @@
 //! W. Kutta, "Beitrag zur näherungsweisen Integration totaler Differentialgleichungen", Zeitschrift
 //! für Mathematik und Physik 46 (1901). The dense output is Hermite's cubic.
 
-pub(super) const TABLEAU: super::Tableau = super::Tableau {
+pub(crate) const RK4: super::Tableau = super::Tableau {
     error_order: 5.0,
     stages: &[
         (0.5, &[0.5]),

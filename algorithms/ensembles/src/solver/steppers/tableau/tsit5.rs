@@ -2,7 +2,7 @@
 //! assumption", Computers & Mathematics with Applications 62 (2011). The dense output has order 4.
 
 #[rustfmt::skip]
-pub(super) const TABLEAU: super::Tableau = super::Tableau {
+pub(crate) const TSIT5: super::Tableau = super::Tableau {
     error_order: 5.0,
     stages: &[
         (0.161, &[0.161]),

@@ -2,7 +2,7 @@
 //! (2010): the most efficient pair of orders 7 and 6, with its dense output of order 7.
 
 #[rustfmt::skip]
-pub(super) const TABLEAU: super::Tableau = super::Tableau {
+pub(crate) const VERN7: super::Tableau = super::Tableau {
     error_order: 7.0,
     stages: &[
         (0.005, &[0.005]),

@@ -1,0 +1,64 @@
+//! Statements that read a program's constants and arguments, and load and store its buffers.
+
+use super::program::{Operand, Statement};
+use super::{Builder, IntoValue, Op, Type, Value};
+
+/// How many constant reals are passed as kernel arguments, which a GPU reads without using registers.
+const MAX_UNIFORMS: usize = 64;
+
+/// A list of indices that is fixed when the program is written.
+#[derive(Clone, Copy)]
+pub struct IndexTable {
+    start: usize,
+}
+
+impl Builder {
+    /// The constant real at an index, or at each lane's own int.
+    pub fn data<'b>(&'b self, at: impl IntoValue<'b>) -> Value<'b> {
+        let at = at.into_value(self, Type::Index);
+        match at.operand {
+            Operand::Index(slot) if self.is_unrolled && slot < MAX_UNIFORMS => {
+                self.uniforms.set(self.uniforms.get().max(slot + 1));
+                Value::new(self, Operand::Uniform(slot), Type::Real)
+            }
+            _ => self.emit(Op::Data, Type::Real, &[at]),
+        }
+    }
+
+    /// One of the constant words that the program's caller fills, as an index.
+    pub fn word(&self, slot: usize) -> Value<'_> {
+        self.emit(Op::Word, Type::Index, &[self.index(slot)])
+    }
+
+    /// The interface's argument with this number, as an index.
+    pub fn argument(&self, argument: usize) -> Value<'_> {
+        self.emit(Op::Argument(argument), Type::Index, &[])
+    }
+
+    /// Adds a table for [`look_up`](Self::look_up).
+    pub fn index_table(&self, entries: impl IntoIterator<Item = usize>) -> IndexTable {
+        let mut tables = self.index_tables.borrow_mut();
+        let start = tables.len();
+        tables.extend(entries.into_iter().map(|entry| entry as u32));
+        IndexTable { start }
+    }
+
+    /// The entry of `table` at an index. At a constant index it is a constant.
+    pub fn look_up<'b>(&'b self, table: IndexTable, at: Value<'b>) -> Value<'b> {
+        match at.operand {
+            Operand::Index(at) => self.index(self.index_tables.borrow()[table.start + at] as usize),
+            _ => self.emit(Op::Word, Type::Index, &[at + (self.words + table.start)]),
+        }
+    }
+
+    /// The lane's entry in a column of the interface's buffer with this number.
+    pub fn load<'b>(&'b self, buffer: usize, kind: Type, column: impl IntoValue<'b>) -> Value<'b> {
+        self.emit(Op::Load(buffer), kind, &[column.into_value(self, Type::Index)])
+    }
+
+    /// Writes the lane's entry in a column of a buffer. The column may differ between lanes.
+    pub fn store<'b>(&'b self, buffer: usize, column: impl IntoValue<'b>, value: Value<'b>) {
+        let column = column.into_value(self, Type::Index).operand;
+        self.push(Statement::Store { buffer, column, value: value.operand, mask: Operand::Mask(true) });
+    }
+}

@@ -1,0 +1,132 @@
+//! The types and operations of the statement language.
+
+use crate::Function;
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    /// A number of the program's [`Float`](crate::Float) type.
+    Real,
+    /// A signed integer. It must never exceed 32 bits, since some back ends have more.
+    Int,
+    /// An integer of exactly 32 bits, whose arithmetic wraps.
+    Unsigned,
+    /// True or false.
+    Mask,
+    /// A subscript or a loop bound, which is the same in every lane.
+    Index,
+}
+
+/// The fraction bits of [`Op::Log2`]'s result.
+pub const LOG_BITS: u32 = 12;
+/// The fraction bits of [`Op::Exp2`]'s operand.
+pub const EXP_BITS: u32 = 20;
+
+/// What is asked of a piecewise linear table, at some argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TablePart {
+    /// The interpolated value.
+    Value,
+    /// The derivative.
+    Slope,
+    /// The last point that is not above the argument, or minus infinity.
+    PointBelow,
+    /// The first point above the argument, or infinity.
+    PointAbove,
+}
+
+/// An operation. Its operands are called `a`, `b` and `c`, and `verify` has their types.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// `a`
+    Copy,
+    /// `−a`
+    Neg,
+    /// `a + b`
+    Add,
+    /// `a − b`
+    Sub,
+    /// `a·b`
+    Mul,
+    /// `a / b`
+    Div,
+    /// `a·b + c`, rounded once.
+    MulAdd,
+    /// `a·b − c`, rounded once.
+    MulSub,
+    /// `c − a·b`, rounded once.
+    NegMulAdd,
+    /// The sum of these factors times the operands, fused from left to right.
+    Combine(Vec<f64>),
+    /// `|a|`
+    Abs,
+    /// The larger of `|a|` and `|b|`, or NaN if `b` is.
+    MaxAbs,
+    /// The smaller operand. If one is NaN, the other.
+    MinNumber,
+    /// The larger operand. If one is NaN, the other.
+    MaxNumber,
+    /// `√a`
+    Sqrt,
+    /// `1 / √a`. A subnormal `a` may count as zero.
+    Rsqrt,
+    /// `1 / a` to a rounding or two, if both are normal numbers.
+    Reciprocal,
+    /// `⌊a⌋`
+    Floor,
+    /// A function of the back end's mathematical library.
+    Library(Function),
+    /// Within 0.2% of `1 / a` for a positive, normal `a`, and not finite if `a` is not.
+    RoughReciprocal,
+    /// At most 0.09 below `log₂|a|`, as an int with [`LOG_BITS`] fraction bits. NaN counts as huge.
+    Log2,
+    /// Within 0.4% of `2ᵃ`, from an int with [`EXP_BITS`] fraction bits. The power must be a normal number.
+    Exp2,
+    /// `a < b`
+    Less,
+    /// `a ≤ b`
+    LessOrEqual,
+    /// `a = b`
+    Equal,
+    /// `a ≠ b`
+    NotEqual,
+    /// Logical or bitwise and.
+    And,
+    /// Logical or bitwise or.
+    Or,
+    /// Logical not.
+    Not,
+    /// Bitwise exclusive or.
+    Xor,
+    /// The upper half of the 64-bit product `a·b`.
+    MulHigh,
+    /// `a` shifted left by this many bits.
+    ShiftLeft(u32),
+    /// `a` shifted right by this many bits. An int keeps its sign.
+    ShiftRight(u32),
+    /// `b` where `a` holds, and otherwise `c`.
+    Select,
+    /// The index `a` as an int in every lane.
+    Broadcast,
+    /// The integer `a` as the nearest real.
+    ToReal,
+    /// The bits of an int as an unsigned integer, or the reverse.
+    Reinterpret,
+    /// The constant word at the index `a`, as an index.
+    Word,
+    /// The constant real at `a`, which is an index or each lane's own int.
+    Data,
+    /// A table at the argument `a`. Its x, its y and its slopes follow one another in the constant reals.
+    Table {
+        /// The constant word that has the table's offset. The next word has its number of points.
+        word: u32,
+        /// What is asked of the table.
+        part: TablePart,
+    },
+    /// The lane's own memory at the index `a`.
+    Read,
+    /// The lane's entry in column `a` of the interface's buffer with this number.
+    Load(usize),
+    /// The interface's argument with this number, as an index.
+    Argument(usize),
+}

@@ -1,0 +1,17 @@
+//! The OpenCL back end, with one lane in each work-item or several in a vector type.
+//!
+//! A kernel's source is the [`prelude`], the caller's own OpenCL C, the program's [`functions`], and
+//! a kernel that calls `run(const Item *item, uniforms…)`. The caller's code implements the program's
+//! interface. It defines as much of this as the program uses:
+//!
+//! - The struct `Item`, with `words` and `data` that point to the constants, and a `uint` field for
+//!   each argument.
+//! - `MEMORY(item, at)`, a `vreal` of the lanes' own memory.
+//! - For a buffer NAME: `load_NAME(item, column)`, `store_NAME(item, column, value, mask)`, and
+//!   `scatter_NAME` with a `vint` of columns.
+
+mod prelude;
+mod print;
+
+pub use prelude::{PTX, prelude};
+pub use print::functions;

@@ -1,0 +1,75 @@
+//! Checking a sweep's tolerances, tables and limit of steps, and writing them to its constants.
+
+use clotilla_core::PrecisionExt;
+use clotilla_input::{InputError, InputErrorKind, Key, suggestion, within};
+use clotilla_models::{Equations, ModelExt, Name, Table};
+
+use crate::define::Settings;
+use crate::layout::{Constants, Layout, Outcome};
+use crate::limits;
+use crate::numbers::{finite, positive};
+
+/// Allows `max_steps` attempts beyond the `required` ones, which the settings themselves force.
+pub(super) fn write_max_attempts(
+    max_steps: u64,
+    required: u64,
+    layout: &Layout,
+    constants: &mut Constants,
+) -> Result<(), InputError> {
+    let key = Key::of(&["solve", "max_steps"]);
+    within(&key, max_steps, limits::STEPS, "steps")?;
+    if max_steps == 0 {
+        return Err(key.invalid("must be at least 1"));
+    }
+    constants.set_word(layout.max_attempts, (max_steps + required).min(Outcome::MAX_STEPS.into()) as u32);
+    Ok(())
+}
+
+pub(super) fn write_tolerances(
+    settings: &Settings,
+    layout: &Layout,
+    constants: &mut Constants,
+) -> Result<(), InputError> {
+    let (model, precision, key) =
+        (settings.model.equations(), settings.precision, Key::of(&["solve", "atol"]));
+    let rtol = positive(&Key::of(&["solve", "rtol"]), settings.rtol, precision)?;
+    constants.set_real(layout.rtol, rtol);
+    // A cubic's error goes with the fourth power of an interval, and the integral's with the sixth.
+    constants.set_real(layout.smoothness, libm::pow(rtol, 2.0 / 3.0));
+    let atol = positive(&key, settings.atol, precision)?;
+    layout.atols.slots().for_each(|slot| constants.set_real(slot, atol));
+    for (name, atol) in &settings.state_atols {
+        let Some(&(Name::State(state), _)) = model.names.get(name) else {
+            let hint = suggestion(name, model.states.iter().map(String::as_str));
+            return Err(key
+                .at(name)
+                .name()
+                .error(InputErrorKind::Unknown, format!("`{name}` is not a state{hint}")));
+        };
+        constants.set_real(layout.atols.at(state), positive(&key.at(name), *atol, precision)?);
+    }
+    Ok(())
+}
+
+pub(super) fn write_tables(
+    model: &Equations,
+    layout: &Layout,
+    constants: &mut Constants,
+) -> Result<(), InputError> {
+    let (precision, mut words) = (constants.precision, Vec::new());
+    for Table { name, x, y } in &model.tables {
+        let [x, y] =
+            [x, y].map(|values| values.iter().map(|&value| precision.round(value)).collect::<Vec<_>>());
+        // Two points that rounding has merged are a jump, and the slope between them is never used.
+        let slope = |index: usize| match x.get(index + 1) {
+            Some(&next) if next > x[index] => (y[index + 1] - y[index]) / (next - x[index]),
+            _ => 0.0,
+        };
+        let (reals, key) =
+            (x.iter().chain(&y).copied().chain((0..x.len()).map(slope)), Key::of(&["tables", name]));
+        reals.clone().try_for_each(|value| finite(&key, value, precision).map(drop))?;
+        words.extend([constants.push_reals(reals), x.len() as u32]);
+    }
+    constants.set_words(layout.tables, &words);
+    Ok(())
+}

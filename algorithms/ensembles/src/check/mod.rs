@@ -1,0 +1,16 @@
+//! From a sweep as it was written to a problem that is ready to run.
+
+mod columns;
+mod constants;
+mod definition;
+mod inputs;
+mod problem;
+mod schema;
+mod statistics;
+mod times;
+
+pub(crate) use columns::Content;
+pub use columns::{Column, ColumnKind};
+pub(crate) use problem::Problem;
+pub use schema::Schema;
+pub(crate) use statistics::{Bins, StatisticColumn};

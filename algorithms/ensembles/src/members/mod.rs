@@ -1,0 +1,13 @@
+//! Each member's varied values, from its number alone.
+//!
+//! Devices compute them with `members.cl`, so nothing is uploaded for a grid or a sample, and the
+//! host computes the same bits with `rule.rs`, so nothing is downloaded. Both use only integers,
+//! products and fused multiply-adds, on tables that `generator.rs` makes.
+
+mod generator;
+mod normal;
+mod rule;
+mod sobol;
+
+pub(crate) use generator::{Listed, MemberGenerator, varied_names};
+pub(crate) use rule::{Rule, kernel_source};

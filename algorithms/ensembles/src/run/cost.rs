@@ -1,0 +1,36 @@
+//! What the scheduler is told of solving some members.
+
+use clotilla_core::PrecisionExt;
+use clotilla_core::task::key_of;
+use clotilla_device_actors::{Capabilities, DeviceKind, Profile, Shape};
+
+use super::budget::BudgetEstimator;
+use super::{SweepPart, device, host};
+
+pub(super) fn profile(part: &SweepPart) -> Profile {
+    let (problem, units) = (&*part.problem, part.indices.end - part.indices.start);
+    Profile {
+        name: "sweep",
+        size: units,
+        key: if part.reduces { key_of(("reduced", problem.solver.key)) } else { problem.solver.key },
+        merge_key: None,
+        units,
+        work_per_unit: BudgetEstimator::guess(problem) as f64 * problem.solver.attempt_work,
+        input_bytes: problem.data.bytes().len() as u64
+            + (part.listed.len() * size_of::<f64>()) as u64 * units,
+        output_bytes_per_unit: if part.reduces { 0 } else { problem.member_bytes() },
+    }
+}
+
+/// How `part` would run on a device, or why it cannot.
+pub(super) fn shape(part: &SweepPart, capabilities: &Capabilities) -> Result<Shape, String> {
+    let (problem, profile) = (&*part.problem, profile(part));
+    let shape = match capabilities.kind {
+        DeviceKind::Host => host::shape(problem, capabilities),
+        _ => device::shape(problem, capabilities),
+    };
+    // Pinned memory moves several times as fast as the scheduler assumes, and while kernels run.
+    let traffic =
+        (profile.input_bytes as f64 + profile.units as f64 * profile.output_bytes_per_unit as f64) / 8.0;
+    Ok(Shape { efficiency: problem.precision().efficiency(capabilities)?, traffic, ..shape })
+}

@@ -1,0 +1,15 @@
+//! The jobs that run a solver on the host or on an OpenCL device.
+
+mod budget;
+mod cost;
+mod device;
+mod host;
+mod job;
+mod part;
+mod piece;
+mod reduce;
+mod rescue;
+mod source;
+
+pub(crate) use job::SweepJob;
+pub(crate) use part::{PartResult, SweepPart};

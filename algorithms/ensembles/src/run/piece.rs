@@ -1,0 +1,135 @@
+//! The host's implementation of a solver's interface.
+
+use clotilla_codegen::ir::host::{Environment, Lane};
+use clotilla_core::Real;
+
+use super::SweepPart;
+use crate::layout::{Argument, BlockLayout, Buffer, RUNNING};
+
+/// The members that one thread solves into one block, some of which are in a machine's lanes.
+pub(super) struct Piece<'a, T> {
+    part: &'a SweepPart,
+    data: &'a [T],
+    /// The index in `part` of the member at position 0.
+    first: u64,
+    /// The entries from one column to the next.
+    stride: usize,
+    int_results: &'a mut [u32],
+    real_results: &'a mut [T],
+    /// The checkpoint's columns of ints, and its columns of reals. Each is made when it is first stored.
+    checkpoint: [Vec<T>; 2],
+    /// The position of the member in each lane. Any further lanes repeat the last, and store nothing.
+    pub(super) positions: Vec<u32>,
+    pub(super) budget: u32,
+    pub(super) resumed: bool,
+    /// The positions of the members that have used up their budget and must continue.
+    pub(super) unfinished: Vec<u32>,
+    /// The attempts at a step so far, of all members.
+    pub(super) attempts: u64,
+}
+
+impl<'a, T: Lane + Real> Piece<'a, T> {
+    /// The members of `part` from the index `first`, whose results go to `block`.
+    pub(super) fn new(part: &'a SweepPart, first: u64, layout: BlockLayout, block: &'a mut [u8]) -> Self {
+        let (data, stride, (int_results, real_results)) =
+            (part.problem.data.as_slice(), layout.stride, layout.split(block));
+        let (checkpoint, positions, budget, resumed, unfinished, attempts) = Default::default();
+        Self {
+            part,
+            data,
+            first,
+            stride,
+            int_results,
+            real_results,
+            checkpoint,
+            positions,
+            budget,
+            resumed,
+            unfinished,
+            attempts,
+        }
+    }
+}
+
+impl<T: Lane> Piece<'_, T> {
+    /// Sets each lane to the `value` at its member's position.
+    fn fill(&self, lanes: &mut [T], value: impl Fn(usize) -> T) {
+        let (used, spare) = lanes.split_at_mut(self.positions.len());
+        used.iter_mut().zip(&self.positions).for_each(|(lane, &position)| *lane = value(position as usize));
+        spare.fill(used[used.len() - 1]);
+    }
+
+    fn load_varied(&self, name: usize, lanes: &mut [T]) {
+        let (rule, index) = (self.part.problem.members.rules[name], |position| self.first + position as u64);
+        match self.part.listed.get(name) {
+            Some(values) => self.fill(lanes, |position| T::from_f64(values[index(position) as usize])),
+            None => self.fill(lanes, |position| {
+                rule.value(self.words(), self.data, self.part.number(index(position)))
+            }),
+        }
+    }
+}
+
+/// The position and the value of each lane in which `mask` holds.
+fn masked<T: Lane, V>(
+    positions: &[u32],
+    values: impl Iterator<Item = V>,
+    mask: &[T],
+) -> impl Iterator<Item = (usize, V)> {
+    let lanes = positions.iter().zip(values).zip(mask);
+    lanes.filter(|(_, mask)| mask.holds()).map(|((&position, value), _)| (position as usize, value))
+}
+
+impl<T: Lane> Environment<T> for Piece<'_, T> {
+    fn words(&self) -> &[u32] {
+        &self.part.problem.words
+    }
+
+    fn data(&self) -> &[T] {
+        self.data
+    }
+
+    fn argument(&self, argument: usize) -> usize {
+        if argument == Argument::Budget as usize { self.budget as usize } else { self.resumed.into() }
+    }
+
+    fn load(&self, buffer: usize, column: usize, lanes: &mut [T]) {
+        match Buffer::ALL[buffer] {
+            Buffer::Varied => self.load_varied(column, lanes),
+            buffer => {
+                let checkpoint = &self.checkpoint[usize::from(buffer == Buffer::RealCheckpoint)];
+                self.fill(lanes, |position| checkpoint[column * self.stride + position]);
+            }
+        }
+    }
+
+    fn store(&mut self, buffer: usize, column: usize, lanes: &[T], mask: &[T]) {
+        let (values, start) = (masked(&self.positions, lanes.iter().copied(), mask), column * self.stride);
+        match Buffer::ALL[buffer] {
+            Buffer::RealResults => values.for_each(|(at, value)| self.real_results[start + at] = value),
+            Buffer::IntResults => {
+                values.for_each(|(at, value)| self.int_results[start + at] = value.to_u32())
+            }
+            buffer @ (Buffer::RealCheckpoint | Buffer::IntCheckpoint) => {
+                let checkpoint = &mut self.checkpoint[usize::from(buffer == Buffer::RealCheckpoint)];
+                checkpoint.resize(checkpoint.len().max(start + self.stride), T::default());
+                values.for_each(|(at, value)| checkpoint[start + at] = value);
+            }
+            Buffer::Status => {
+                let running = values.filter(|(_, status)| status.to_i32() == RUNNING);
+                self.unfinished.extend(running.map(|(position, _)| position as u32));
+            }
+            Buffer::Work => {
+                self.attempts += values.map(|(_, attempts)| u64::from(attempts.to_u32())).sum::<u64>()
+            }
+            Buffer::Varied => unreachable!("varied values are only loaded"),
+        }
+    }
+
+    fn scatter(&mut self, buffer: usize, columns: &[T], lanes: &[T], mask: &[T]) {
+        debug_assert_eq!(Buffer::ALL[buffer], Buffer::RealResults);
+        for (position, (column, &value)) in masked(&self.positions, columns.iter().zip(lanes), mask) {
+            self.real_results[column.to_i32() as usize * self.stride + position] = value;
+        }
+    }
+}

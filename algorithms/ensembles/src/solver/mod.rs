@@ -1,0 +1,22 @@
+//! A member's run, written once in the statement language.
+//!
+//! - `shell` starts a member or resumes it, keeps it to a launch's budget, and stores how it ended.
+//!   It knows nothing of how a member advances.
+//! - `steppers` has the methods, each of which attempts one step.
+//! - `observers` follow an accepted step, whatever its method: saves, summaries and events.
+//! - `integrator` joins a stepper, a step-size `control` and the observers into the shell's simulation.
+
+mod cache;
+mod compile;
+mod control;
+mod integrator;
+mod observers;
+mod options;
+mod right_side;
+mod shell;
+mod steppers;
+mod system;
+
+pub(crate) use compile::Solver;
+pub(crate) use options::SolverOptions;
+pub(crate) use shell::MAX_BUDGET;

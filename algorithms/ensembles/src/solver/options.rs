@@ -1,0 +1,22 @@
+//! What a solver's code depends on.
+
+use clotilla_core::Precision;
+use clotilla_models::EventDefinition;
+
+use crate::define::Method;
+
+/// All that a solver's code depends on, beside the model. A sweep's numbers are not among them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SolverOptions {
+    pub(crate) method: Method,
+    pub(crate) precision: Precision,
+    pub(crate) has_fixed_step: bool,
+    /// The model's inputs that differ between members.
+    pub(crate) varied: Vec<usize>,
+    /// For each state, whether it starts from a number, and not from the model's expression.
+    pub(crate) starts_from_input: Vec<bool>,
+    pub(crate) events: Vec<EventDefinition>,
+    /// The name and the expression of each summary.
+    pub(crate) summaries: Vec<(String, String)>,
+    pub(crate) has_saves: bool,
+}

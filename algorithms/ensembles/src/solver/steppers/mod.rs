@@ -1,0 +1,12 @@
+//! The methods. Each is a [`Stepper`], and `scheme` says which one a `Method` is.
+
+mod explicit;
+mod lu;
+mod rosenbrock;
+mod scheme;
+mod stepper;
+mod tableau;
+mod weights;
+
+pub(super) use scheme::Scheme;
+pub(super) use stepper::{Attempt, Dense, Step, Stepper};

@@ -1,0 +1,51 @@
+//! From a [`Method`] to its stepper.
+
+use clotilla_codegen::expr::{Graph, Id};
+use clotilla_input::InputError;
+
+use super::Stepper;
+use super::explicit::Explicit;
+use super::rosenbrock::{self, Linearisation, Rosenbrock};
+use super::tableau::{self, Tableau};
+use crate::define::Method;
+use crate::solver::right_side::RightSide;
+use crate::solver::shell::Checkpoint;
+
+/// A method, with what it has derived from the equations.
+pub(crate) enum Scheme {
+    Explicit(&'static Tableau),
+    Rosenbrock(Box<Linearisation>),
+}
+
+impl Scheme {
+    /// Prepares `method` for the equations whose right sides are `rates`.
+    pub(crate) fn new(method: Method, graph: &mut Graph, rates: &[Id]) -> Result<Self, InputError> {
+        Ok(match method {
+            Method::Tsit5 => Self::Explicit(&tableau::TSIT5),
+            Method::Rk4 => Self::Explicit(&tableau::RK4),
+            Method::Dopri5 => Self::Explicit(&tableau::DOPRI5),
+            Method::Vern7 => Self::Explicit(&tableau::VERN7),
+            Method::Rodas5p => Self::Rosenbrock(Linearisation::new(graph, rates)?.into()),
+        })
+    }
+
+    /// About how many operations an attempt takes, given the states and the operations in their rates.
+    pub(crate) fn operations(&self, states: usize, rates: usize) -> usize {
+        let (stages, linear_algebra) = match self {
+            Self::Explicit(tableau) => (tableau.result, 0),
+            Self::Rosenbrock(linearisation) => (rosenbrock::STAGES, linearisation.operations()),
+        };
+        stages * (rates + states * (stages / 2 + 3)) + linear_algebra
+    }
+
+    pub(crate) fn stepper<'a, 'b>(
+        &'b self,
+        right_side: &'a RightSide<'a, 'b>,
+        checkpoint: &Checkpoint<'b>,
+    ) -> Box<dyn Stepper<'b> + 'a> {
+        match self {
+            Self::Explicit(tableau) => Box::new(Explicit::new(right_side, tableau, checkpoint)),
+            Self::Rosenbrock(linearisation) => Box::new(Rosenbrock::new(right_side, linearisation)),
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The variables in a model's expression graph. Solvers number their own groups after these.
+
+use clotilla_codegen::expr::Group;
+
+/// The time, which is the only variable of its group.
+pub const TIME: Group = Group(0);
+/// The states, in their order.
+pub const STATES: Group = Group(1);
