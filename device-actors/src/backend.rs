@@ -11,6 +11,8 @@ pub struct Backend {
     pub memory_limit: u64,
     /// The driver's handle of the device. `None` for the host.
     pub(crate) opencl: Option<opencl::DeviceId>,
+    /// Tells whether another driver offers the same GPU.
+    pub(crate) hardware: opencl::HardwareId,
     /// The application's queue, if the device runs in the application's OpenCL context.
     pub(crate) adopted: Option<opencl::Queue>,
     #[cfg(feature = "testing")]
@@ -23,6 +25,7 @@ impl Backend {
             memory_limit: capabilities.memory.unwrap_or(u64::MAX),
             capabilities,
             opencl,
+            hardware: opencl::HardwareId::default(),
             adopted: None,
             #[cfg(feature = "testing")]
             faults: None,

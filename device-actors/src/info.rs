@@ -62,9 +62,14 @@ pub struct Capabilities {
     /// The clock frequency that the driver reports, or 0 for the host.
     #[serde(skip)]
     pub clock_mhz: u32,
-    /// Bytes in one vector register, if the device is a CPU.
+    /// Bytes in one vector register, if the device is a CPU. It is 0 if the driver wants scalar code, which it
+    /// vectorises across the work-items of a group, as Rusticl on llvmpipe does.
     #[serde(skip)]
     pub vector_bytes: usize,
+    /// The most iterations of all of a work-item's loops together, if the driver has such a limit. A launch
+    /// that passes it fails.
+    #[serde(skip)]
+    pub max_loop_iterations: Option<u32>,
     /// Whether the device's OpenCL compiler accepts inline PTX, NVIDIA's assembly language.
     #[serde(skip)]
     pub ptx: bool,
@@ -76,7 +81,7 @@ impl Capabilities {
     pub fn rate(&self) -> f64 {
         let per_cycle = match self.kind {
             DeviceKind::Host => self.vector_bytes as f64 / 16.0,
-            DeviceKind::Cpu => self.vector_bytes as f64 / 3.0,
+            DeviceKind::Cpu => self.vector_bytes.max(size_of::<f32>()) as f64 / 3.0,
             DeviceKind::Gpu | DeviceKind::Accelerator => 100.0,
         };
         // Drivers report a CPU's clock unreliably, so a CPU driver and the host both count as 3 GHz.

@@ -15,6 +15,8 @@ const CHILD_VARIABLE: &str = "CLOTILLA_TEST_CHILD";
 const WATCHDOG: Duration = Duration::from_secs(300);
 const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+/// Where `scripts/unpack-rusticl` puts the libraries of Mesa's OpenCL package.
+const MESA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/rusticl/usr/lib");
 
 /// The OpenCL drivers that a process sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,10 @@ pub enum Drivers {
     /// Oclgrind, which reports itself as a GPU, with work-groups limited to this size. Any error that it
     /// finds fails the test.
     Oclgrind(usize),
+    /// Two drivers: Oclgrind, and PoCL with two devices.
+    OclgrindAndTwoPocl,
+    /// Mesa's Rusticl on llvmpipe, a CPU device that may have no f64.
+    Rusticl,
 }
 
 impl Drivers {
@@ -44,7 +50,13 @@ impl Drivers {
                 return folder;
             }
             Self::None => None,
-            Self::Real | Self::TwoPocl | Self::Broken => {
+            Self::Rusticl => {
+                command.env("RUSTICL_ENABLE", "llvmpipe");
+                let library = format!("{MESA}/{}-linux-gnu/libRusticlOpenCL.so.1", env::consts::ARCH);
+                assert!(Path::new(&library).exists(), "Rusticl is missing: run scripts/unpack-rusticl");
+                Some(library)
+            }
+            Self::Real | Self::TwoPocl | Self::Broken | Self::OclgrindAndTwoPocl => {
                 Some(fs::read_to_string(POCL).expect("PoCL is installed"))
             }
             Self::Oclgrind(group) => {
@@ -62,7 +74,10 @@ impl Drivers {
                 fs::write(folder.path().join(file), library).expect("the folder is writable");
             }
         }
-        if self == Self::TwoPocl {
+        if self == Self::OclgrindAndTwoPocl {
+            fs::write(folder.path().join("oclgrind.icd"), OCLGRIND).expect("the folder is writable");
+        }
+        if matches!(self, Self::TwoPocl | Self::OclgrindAndTwoPocl) {
             command.env("POCL_DEVICES", "basic basic");
         }
         // The ICD loader that comes with CUDA needs the folder's final slash.
@@ -72,13 +87,26 @@ impl Drivers {
 
     /// Runs `test`, the body of the current `#[test]`, in a child process with these drivers.
     pub fn run(self, test: impl FnOnce()) {
-        let findings = self.findings(test);
+        self.run_with(|_, _| {}, test);
+    }
+
+    /// Like [`run`](Self::run), but `prepare` first changes the child's command and the folder of its `.icd`
+    /// files. Returns what the child printed, which is nothing in the child itself.
+    pub fn run_with(self, prepare: impl FnOnce(&mut Command, &Path), test: impl FnOnce()) -> String {
+        let [output, findings] = self.run_in_child(prepare, test);
         assert!(findings.is_empty(), "Oclgrind found:\n{findings}");
+        output
     }
 
     /// Like [`run`](Self::run), but returns Oclgrind's log instead of failing on it. The child process gets
     /// an empty log.
     pub fn findings(self, test: impl FnOnce()) -> String {
+        let [_, findings] = self.run_in_child(|_, _| {}, test);
+        findings
+    }
+
+    /// Returns the child's output and Oclgrind's log.
+    fn run_in_child(self, prepare: impl FnOnce(&mut Command, &Path), test: impl FnOnce()) -> [String; 2] {
         // One test may run on several sets of drivers, and each child runs only the set that it was started
         // for.
         if let Ok(chosen) = env::var(CHILD_VARIABLE) {
@@ -86,12 +114,13 @@ impl Drivers {
                 test();
                 println!("{CHILD_VARIABLE} ran");
             }
-            return String::new();
+            return Default::default();
         }
         let mut command = Command::new(env::current_exe().expect("the test's own path"));
         let name = std::thread::current().name().expect("tests run on named threads").to_owned();
         command.args([&name, "--exact", "--nocapture"]).env(CHILD_VARIABLE, format!("{self:?}"));
         let folder = self.apply(&mut command);
+        prepare(&mut command, folder.path());
         let log = fs::File::create(folder.path().join("output")).expect("the folder is writable");
         command.stdout(log.try_clone().expect("a second handle")).stderr(log);
 
@@ -111,6 +140,6 @@ impl Drivers {
             status.success() && output.contains(&format!("{CHILD_VARIABLE} ran")),
             "on {self:?}: {status}"
         );
-        read("findings")
+        [output, read("findings")]
     }
 }

@@ -1,5 +1,5 @@
 // The start of every linear-algebra program. Before it, the host code defines:
-//   real            the type float or double, and REAL as the name of that type
+//   real            the floating-point type, and REAL as the name of that type
 //   PACK            the number of reals in a `pack`: the 16 bytes that a GPU moves in one instruction, from
 //                   an address that is a multiple of 16
 //   MAX_GROUP_SIZE  the largest work-group that is launched

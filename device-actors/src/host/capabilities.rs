@@ -18,6 +18,7 @@ pub(crate) fn capabilities() -> Capabilities {
         max_group_sizes: [1; 3],
         clock_mhz: 0,
         vector_bytes: vector_bytes(),
+        max_loop_iterations: None,
         ptx: false,
     }
 }

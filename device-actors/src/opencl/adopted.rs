@@ -12,7 +12,7 @@ use opencl3::context::context::{release_context, retain_context};
 use opencl3::{command_queue as queue, memory};
 
 use super::handle::{DeviceId, Handle};
-use super::{describe, exit, status};
+use super::{HardwareId, describe, exit, status};
 use crate::{Capabilities, JobError};
 
 /// Why one of the application's OpenCL objects cannot be used.
@@ -44,6 +44,7 @@ pub(super) struct QueueParts {
     pub(super) context: Handle,
     pub(super) device: DeviceId,
     pub(super) capabilities: Capabilities,
+    pub(super) hardware: HardwareId,
 }
 
 impl Queue {
@@ -57,6 +58,7 @@ impl Queue {
         let (context, device) = (pointer(info(queue::CL_QUEUE_CONTEXT)?), info(queue::CL_QUEUE_DEVICE)?);
         let device = DeviceId(pointer(device));
         let capabilities = describe::describe_usable(device).map_err(AdoptError::Invalid)?;
+        let hardware = describe::hardware(device, &capabilities);
         exit::register_exit_handler();
         // SAFETY: the queue is alive and keeps its context alive, and each is retained before it is
         // wrapped.
@@ -65,7 +67,7 @@ impl Queue {
             let queue = Handle::new(raw, queue::release_command_queue);
             retain_context(context).map_err(invalid("clRetainContext"))?;
             let context = Handle::new(context, release_context);
-            Ok(Self(Arc::new(QueueParts { queue, context, device, capabilities })))
+            Ok(Self(Arc::new(QueueParts { queue, context, device, capabilities, hardware })))
         }
     }
 

@@ -15,7 +15,7 @@ use opencl3::program;
 use super::context::Context;
 use super::handle::Handle;
 use super::kernel::{self, BuiltProgram, c_string};
-use super::{Program, SIGNATURES_OPTION, Source, disk_cache, exit, pocl, status};
+use super::{Program, SIGNATURES_OPTION, Source, disk_cache, exit, loop_limit, pocl, status};
 use crate::state::DeviceState;
 use crate::{Capabilities, Environment, JobError};
 
@@ -110,11 +110,9 @@ impl Compiler {
             tracing::info_span!(parent: &parent, "build", device = self.device.id, cached = false).entered();
         let generating = crate::error::catch_job_panic(|| async { Ok(generate(&self.device)) });
         let source = match futures::executor::block_on(generating) {
-            Ok(source) => Source { options: self.options.clone() + &source.options, ..source },
+            Ok(source) => self.adapt(source),
             Err(error) => return drop(reply.send(Err(error))),
         };
-        #[cfg(feature = "testing")]
-        let source = if self.device.supports_f64 { source } else { source.without_f64() };
         let Some(_permit) = exit::try_enter() else { return };
         #[cfg(unix)]
         let _signals = super::signals::HandlerGuard::new();
@@ -136,6 +134,18 @@ impl Compiler {
         exit::register_exit_handler();
         drop((span, parent));
         let _ = reply.send(program);
+    }
+
+    /// Adds to a job's program what this device's driver needs.
+    fn adapt(&self, source: Source) -> Source {
+        #[cfg(feature = "testing")]
+        let source = if self.device.supports_f64 { source } else { source.without_f64() };
+        let source =
+            if self.device.max_loop_iterations.is_some() { loop_limit::with_checks(source) } else { source };
+        // Drivers with clang inside print their warnings, or a count of them, on the application's standard
+        // error. `-w` would also override a kernel's own `-Werror`.
+        let quiet = if source.options.contains("-Werror") { "" } else { "-w " };
+        Source { options: format!("{}{quiet}{}", self.options, source.options), ..source }
     }
 
     /// Rebuilds a program from what [`cache_contents`] gave. Any failure means compiling it again.

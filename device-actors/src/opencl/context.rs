@@ -65,12 +65,25 @@ impl Context {
     }
 
     pub(super) fn buffer(&self, flags: u64, bytes: usize) -> Result<Handle, JobError> {
-        // SAFETY: no host pointer is passed, and the buffer that is wrapped was just created.
+        // SAFETY: no host pointer is passed.
+        unsafe { self.create_buffer(flags, bytes, null_mut()) }
+    }
+
+    /// A buffer that starts as a copy of `contents`.
+    pub(super) fn buffer_of(&self, contents: &mut [u8]) -> Result<Handle, JobError> {
+        // SAFETY: the driver copies the contents before it returns.
+        unsafe { self.create_buffer(memory::CL_MEM_COPY_HOST_PTR, contents.len(), contents.as_mut_ptr()) }
+    }
+
+    /// # Safety
+    /// `host` must be what `clCreateBuffer` needs with these `flags`.
+    unsafe fn create_buffer(&self, flags: u64, bytes: usize, host: *mut u8) -> Result<Handle, JobError> {
+        // SAFETY: the caller vouches for `host`, and the buffer that is wrapped was just created.
         unsafe {
-            memory::create_buffer(self.handle.raw(), memory::CL_MEM_READ_WRITE | flags, bytes, null_mut())
+            memory::create_buffer(self.handle.raw(), memory::CL_MEM_READ_WRITE | flags, bytes, host.cast())
                 .map(|raw| Handle::new(raw, memory::release_mem_object))
         }
-        .map_err(status::of("clCreateBuffer"))
+        .map_err(status::of_allocation("clCreateBuffer"))
     }
 
     /// Allocates pinned host memory: a buffer that the driver places on the host, mapped once.

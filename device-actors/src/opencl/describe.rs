@@ -4,7 +4,7 @@ use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 
-use super::{DeviceId, status};
+use super::{DeviceId, HardwareId, loop_limit, status};
 use crate::{Capabilities, DeviceKind};
 
 /// The capabilities of a device that the application has chosen, or why it cannot be used.
@@ -26,10 +26,10 @@ pub(super) fn describe(device: &Device, platform: &str) -> Result<Capabilities, 
         bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
         _ => DeviceKind::Accelerator,
     };
-    let sizes = device.max_work_item_sizes()?;
+    let (name, sizes) = (device.name()?, device.max_work_item_sizes()?);
     Ok(Capabilities {
         id: String::new(),
-        name: device.name()?.trim().into(),
+        name: name.trim().into(),
         kind,
         vendor: device.vendor()?.trim().into(),
         driver: format!("{platform} {}", device.driver_version()?),
@@ -40,9 +40,19 @@ pub(super) fn describe(device: &Device, platform: &str) -> Result<Capabilities, 
         max_group_size: Some(device.max_work_group_size()?),
         max_group_sizes: std::array::from_fn(|dimension| sizes.get(dimension).copied().unwrap_or(1)),
         clock_mhz: device.max_clock_frequency()?,
-        vector_bytes: (device.native_vector_width_float()? as usize * 4).clamp(16, 64),
+        vector_bytes: match device.native_vector_width_float()? as usize {
+            0 | 1 => 0,
+            floats => (floats * size_of::<f32>()).clamp(16, 64),
+        },
+        max_loop_iterations: name.starts_with("llvmpipe").then_some(loop_limit::LLVMPIPE_ITERATIONS),
         ptx: platform == "NVIDIA CUDA",
     })
+}
+
+/// The hardware behind a GPU or an accelerator. A CPU's drivers are not compared: the scheduler already
+/// knows that they share the host's cores.
+pub(super) fn hardware(id: DeviceId, capabilities: &Capabilities) -> HardwareId {
+    if capabilities.kind.is_cpu() { HardwareId::default() } else { HardwareId::of(&Device::new(id.0)) }
 }
 
 /// Why the device cannot be used, or `None` if it can.

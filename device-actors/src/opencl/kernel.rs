@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::handle::Handle;
-use super::{Argument, status};
+use super::{Argument, loop_limit, status};
 use crate::launch::{self, Group, Launch, Limits, Request};
 use crate::{Capabilities, JobError};
 
@@ -70,11 +70,17 @@ pub(super) fn signatures(program: &Handle) -> Result<Vec<Signature>, JobError> {
     let names = info(program::CL_PROGRAM_KERNEL_NAMES).map(String::from).unwrap_or_default();
     let signature = |name: &str| {
         let kernel = create(program, name)?;
-        let count = kernel::get_kernel_info(kernel.raw(), kernel::CL_KERNEL_NUM_ARGS);
-        let count = count.map_err(status::of("clGetKernelInfo"))?.to_uint();
+        let count = parameter_count(&kernel)?;
+        let last = count.checked_sub(1).and_then(|last| parameter(&kernel, last));
+        let count = count - u32::from(last.is_some_and(|last| last.name == loop_limit::PARAMETER));
         Ok(Signature { name: name.into(), parameters: (0..count).map(|at| parameter(&kernel, at)).collect() })
     };
     names.split(';').map(str::trim).filter(|name| !name.is_empty()).map(signature).collect()
+}
+
+pub(super) fn parameter_count(kernel: &Handle) -> Result<u32, JobError> {
+    let count = kernel::get_kernel_info(kernel.raw(), kernel::CL_KERNEL_NUM_ARGS);
+    Ok(count.map_err(status::of("clGetKernelInfo"))?.to_uint())
 }
 
 fn parameter(kernel: &Handle, index: u32) -> Option<Parameter> {

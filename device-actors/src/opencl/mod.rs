@@ -14,8 +14,10 @@ mod event;
 mod exit;
 mod handle;
 mod handoff;
+mod identity;
 mod installed;
 mod kernel;
+mod loop_limit;
 mod pocl;
 mod session;
 #[cfg(unix)]
@@ -31,6 +33,7 @@ pub use buffers::Buffer;
 pub use discovery::{Discovery, discover};
 pub use exit::guard_exit;
 pub(crate) use handle::DeviceId;
+pub(crate) use identity::HardwareId;
 pub use kernel::{Parameter, Program, SIGNATURES_OPTION, Signature, Space};
 pub use session::Session;
 pub use source::Source;

@@ -10,7 +10,8 @@ use opencl3::types::CL_NON_BLOCKING;
 use opencl3::{command_queue as queue, kernel};
 
 use super::commands::CommandTracker;
-use super::kernel::Kernel;
+use super::kernel::{Kernel, parameter_count};
+use super::loop_limit::LoopFlags;
 use super::{Argument, Buffer, Program, Source, status};
 use crate::launch::{self, Request};
 use crate::memory::Block;
@@ -184,13 +185,35 @@ impl Session {
             unsafe { kernel::set_kernel_arg(kernel.handle.raw(), index, size, value) }
                 .map_err(status::of("clSetKernelArg"))?;
         }
+        let loop_flags = self.pass_loop_flags(&kernel, arguments.len() as u32)?;
         let (queue, raw, dimensions) =
             (self.commands.queue(), kernel.handle.raw(), request.dimensions.min(3) as u32);
         let (global, local) = (global.as_ptr(), local.as_ptr());
         // The launch is within the limits, and the caller vouches for the kernel's bounds.
         self.commands.enqueue("clEnqueueNDRangeKernel", (buffers, kernel, program.clone()), |cl| {
             cl.clEnqueueNDRangeKernel(queue, raw, dimensions, null(), global, local, 0, null(), null_mut())
-        })
+        })?;
+        loop_flags.map_or(Ok(()), |flags| flags.check(queue))
+    }
+
+    /// On a device that limits loops, sets the parameter that was added to `kernel` after its own `count`.
+    fn pass_loop_flags(&self, kernel: &Kernel, count: u32) -> Result<Option<LoopFlags>, JobError> {
+        if self.device().max_loop_iterations.is_none() || parameter_count(&kernel.handle)? != count + 1 {
+            return Ok(None);
+        }
+        let flags = LoopFlags::new(&self.commands.device.context)?;
+        let memory = flags.0.raw();
+        // SAFETY: the value is a `cl_mem`, and only this thread uses the kernel.
+        unsafe {
+            kernel::set_kernel_arg(
+                kernel.handle.raw(),
+                count,
+                size_of_val(&memory),
+                (&raw const memory).cast(),
+            )
+        }
+        .map_err(status::of("clSetKernelArg"))?;
+        Ok(Some(flags))
     }
 
     /// Downloads these bytes of `buffer` into pooled host memory, once the run's earlier commands have

@@ -33,3 +33,8 @@ pub(super) fn of(call: &'static str) -> impl Fn(i32) -> JobError {
         _ => JobError::Device(describe(call, code)),
     }
 }
+
+/// As [`of`], for a call that only allocates memory. There `CL_OUT_OF_RESOURCES` means what it says.
+pub(super) fn of_allocation(call: &'static str) -> impl Fn(i32) -> JobError {
+    move |code| if code == CL_OUT_OF_RESOURCES { JobError::OutOfMemory } else { of(call)(code) }
+}

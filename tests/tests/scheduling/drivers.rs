@@ -4,16 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clotilla::testing::{Faults, Probe};
-use clotilla::{Config, DeviceProblem, Error, Gemv, Matrix, Scheduler};
+use clotilla::{Config, Error, Gemv, Kernel, Matrix, Scheduler};
 use clotilla_tests::{Drivers, Rig, device_ids, start};
 use futures::executor::block_on;
 
 use crate::spans::Recorder;
-use crate::{answer, product};
-
-fn problems(scheduler: &Scheduler) -> String {
-    scheduler.problems().iter().map(DeviceProblem::to_string).collect::<Vec<_>>().join("\n")
-}
+use crate::{answer, problems, product};
 
 fn f32_product() -> Gemv<f32> {
     Gemv::new(Matrix::from_row_major(3, 2, vec![1.0; 6]).unwrap(), [1.0, 2.0])
@@ -102,6 +98,22 @@ fn a_build_error_carries_the_compilers_log_and_harms_nothing() {
             assert_eq!((rig.device(first).faults, rig.device(first).builds), (0, 2));
         });
     }
+}
+
+#[test]
+fn a_build_prints_no_warnings_unless_they_are_errors() {
+    let output = Drivers::Real.run_with(
+        |command, _| _ = command.env("POCL_KERNEL_CACHE", "0"),
+        || assert_eq!(kernel_with_a_warning(""), Ok(vec![1])),
+    );
+    assert!(!output.contains("generated"), "{output}");
+    Drivers::TwoPocl.run(|| assert!(matches!(kernel_with_a_warning("-Werror"), Err(Error::Build { .. }))));
+}
+
+fn kernel_with_a_warning(options: &str) -> Result<Vec<u8>, Error> {
+    let kernel = Kernel::new("kernel void f(global uchar *x) { x[0] = 257; }", "f").options(options);
+    // SAFETY: the kernel has one work-item, which writes one value.
+    block_on(start(&[]).submit(unsafe { kernel.call([1]).output::<u8>(1).build() }))
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {

@@ -5,17 +5,19 @@ mod admission;
 mod cancellation;
 mod config_serde;
 mod configuration;
+mod discovery;
 mod drivers;
 mod executors;
 mod faults;
 mod interleavings;
 mod ordering;
+mod rusticl;
 mod service;
 mod shutdown;
 mod spans;
 mod sweeps;
 
-use clotilla::{Config, Gemv, Matrix};
+use clotilla::{Config, DeviceProblem, Gemv, Matrix, Scheduler};
 use clotilla_tests::{Drivers, Rig};
 
 /// The ids of the devices that [`on_rig`] provides.
@@ -44,4 +46,18 @@ fn threads() -> Vec<std::path::PathBuf> {
     let all = std::fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path());
     let name = |thread: &std::path::Path| std::fs::read_to_string(thread.join("comm")).unwrap_or_default();
     all.filter(|thread| name(thread).starts_with("clotilla-")).collect()
+}
+
+/// The scheduler's problems, one on each line.
+fn problems(scheduler: &Scheduler) -> String {
+    scheduler.problems().iter().map(DeviceProblem::to_string).collect::<Vec<_>>().join("\n")
+}
+
+/// Compiles C into the shared library `library`, which needs the libraries that `links` name.
+fn compile_library(source: &str, library: &std::path::Path, links: &[&str]) {
+    let file = library.with_extension("c");
+    std::fs::write(&file, source).unwrap();
+    let mut command = std::process::Command::new("cc");
+    command.args(["-shared", "-fPIC", "-Wl,--no-as-needed"]).arg(file).args(links).arg("-o").arg(library);
+    assert!(command.status().unwrap().success());
 }

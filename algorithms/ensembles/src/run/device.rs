@@ -44,6 +44,13 @@ pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
     }
 }
 
+/// The most attempts at a step in one launch, which keep a work-item within its driver's limit on loops.
+fn max_attempts(solver: &Solver, device: &Capabilities) -> u32 {
+    // An unrolled attempt loops only over saved times and in searches. A looped one may for each operation.
+    let iterations = if solver.is_unrolled { 256.0 } else { solver.attempt_work };
+    device.max_loop_iterations.map_or(u32::MAX, |limit| (f64::from(limit) / iterations).max(1.0) as u32)
+}
+
 async fn program(solver: &Arc<Solver>, session: &Session) -> Result<Program, JobError> {
     let shared = solver.clone();
     session.program(solver.key, move |device| source(&shared, device)).await
@@ -67,6 +74,7 @@ pub(super) async fn solve(part: &SweepPart, session: &Session) -> Result<PartRes
     while members > 0 {
         let next =
             part.estimator.budget(budget, members.max(launcher.shape.min_saturating), session.launch_work());
+        let next = next.min(max_attempts(&problem.solver, session.device()));
         let [ended @ .., unfinished, taken] = launcher.launch(members, next, budget.is_some()).await?;
         counts.iter_mut().zip(ended).for_each(|(count, more)| *count += u64::from(more));
         (members, attempts, budget) =

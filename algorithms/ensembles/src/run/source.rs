@@ -41,6 +41,10 @@ impl LaunchShape {
                 min_saturating: units * if is_small { 512 } else { 256 },
             };
         }
+        if device.vector_bytes == 0 {
+            // The driver vectorises across a group's work-items itself.
+            return Self { lanes: 1, group: 32, min_saturating: units * 32 };
+        }
         // Two vectors hide each other's latency, as long as the states are few enough for registers.
         let bytes = device.vector_bytes * if is_small { 2 } else { 1 };
         let lanes = (bytes / solver.options.precision.bytes()).next_power_of_two().clamp(2, 16);
@@ -53,7 +57,7 @@ pub(super) fn source(solver: &Solver, device: &Capabilities) -> Source {
     let (LaunchShape { lanes, group, .. }, real) =
         (LaunchShape::new(solver, device), solver.options.precision.bytes());
     let positions = if device.ptx { PTX_LOCAL_BYTES / group } else { LOCAL_BYTES } / real;
-    let may_spill = lanes == 1 && solver.is_unrolled;
+    let may_spill = !device.kind.is_cpu() && solver.is_unrolled;
     let spilled = may_spill.then(|| ir::spill(&solver.program, REGISTER_BYTES / real, positions)).flatten();
     let program = spilled.as_ref().unwrap_or(&solver.program);
     let uniforms = |kind| (0..program.uniforms).map(|slot| format!(", {kind}u{slot}")).collect::<String>();
