@@ -67,8 +67,11 @@ pub(super) struct TaskProgress {
 
 impl TaskProgress {
     pub(super) fn new(task: Rc<Task>, allowed: DeviceSet, unit_work: f64) -> Self {
+        // What a unit costs is not known yet. A stream's reader gets nothing until a whole chunk is done, and
+        // may be storing slow results as they come, so its first chunks are the smallest efficient ones.
+        let first_factor = if task.window.is_some() { 1 } else { 2 };
         let first = |offer: &Option<crate::Offer>| {
-            offer.map_or(0, |offer| offer.min_efficient_units.saturating_mul(2))
+            offer.map_or(0, |offer| offer.min_efficient_units.saturating_mul(first_factor))
         };
         Self {
             allowed,

@@ -224,6 +224,18 @@ fn a_stream_stops_at_its_window_and_holds_nothing_else_up() {
 }
 
 #[test]
+fn a_stream_of_unexpectedly_slow_units_only_gets_the_smallest_efficient_chunks() {
+    let mut planner = planner(&[(Kind::Host, 1e9)]);
+    let offers = smallvec![Some(Offer { min_efficient_units: 128, ..Offer::default() })];
+    planner.add(0, Task { window: Some(1 << 20), offers, ..task(&planner, 1 << 20, 1e3) });
+    for now in [0.0, 20.0, 40.0] {
+        let orders = orders(&mut planner, now);
+        assert_eq!(Vec::from_iter(orders.iter().map(|order| order.range.end - order.range.start)), [128; 2]);
+        orders.iter().for_each(|order| planner.ended(order.id, Outcome::Done(1e10), now + 20.0));
+    }
+}
+
+#[test]
 fn a_task_that_kills_devices_is_stopped_at_the_second() {
     let mut planner = planner(&[(Kind::Gpu, 1e9); 4]);
     planner.add(0, task(&planner, 1, 1e6));

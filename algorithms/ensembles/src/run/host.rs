@@ -8,6 +8,7 @@ use clotilla_codegen::ir::host::{Assembly, Lane, Machine};
 use clotilla_core::{PrecisionExt, Real, with_real};
 use clotilla_device_actors::{Capabilities, Host, JobError, Shape, yield_now};
 use futures::future::try_join_all;
+use tokio::sync::Semaphore;
 
 use super::piece::Piece;
 use super::{PartResult, SweepPart};
@@ -25,12 +26,14 @@ fn max_lanes(problem: &Problem) -> u64 {
 }
 
 pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
-    let min_saturating = max_lanes(problem) * u64::from(device.compute_units);
-    // A narrow machine costs little more for each member than a wide one, so fewer members saturate.
+    let (widest, threads) = (max_lanes(problem), u64::from(device.compute_units));
+    let is_narrow = problem.solver.program.memory >= Machine::<u8>::NARROW_FROM_MEMORY;
+    let lanes = if is_narrow { widest / 8 } else { widest };
     Shape {
-        granularity: max_lanes(problem),
-        min_saturating_units: min_saturating / 4,
-        min_efficient_units: min_saturating,
+        granularity: lanes,
+        // A narrow machine costs little more for each member than a wide one, so fewer members saturate.
+        min_saturating_units: lanes.min(widest / 4) * threads,
+        min_efficient_units: lanes * threads,
         ..Shape::default()
     }
 }
@@ -47,6 +50,7 @@ pub(super) async fn solve(part: &SweepPart, host: &Host) -> Result<PartResult, J
     let worker = || {
         let (part, host, next) = (part.clone(), host.clone(), next.clone());
         async move {
+            let _permit = part.host_workers.get_or_init(|| Semaphore::new(host.threads())).acquire().await;
             with_real!(part.problem.precision(), T => work(&part, &host, &next, size, Machine::<T>::new).await)
         }
     };

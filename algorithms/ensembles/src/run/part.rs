@@ -1,7 +1,9 @@
 //! Some members of a sweep, as one device is given them, and what comes of solving them.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::Semaphore;
 
 use super::budget::BudgetEstimator;
 use crate::check::Problem;
@@ -19,6 +21,9 @@ pub(crate) struct SweepPart {
     /// Each varied name's value at each index, if members are listed.
     pub(super) listed: Listed,
     pub(super) estimator: Arc<BudgetEstimator>,
+    /// A permit for each host thread, shared by all parts of the sweep. A later part then takes threads
+    /// only as an earlier one leaves them. If they took turns, both would deliver as late as the second.
+    pub(super) host_workers: Arc<OnceLock<Semaphore>>,
     /// Whether only the members' statistics are wanted.
     pub(super) reduces: bool,
 }
@@ -27,7 +32,15 @@ impl SweepPart {
     /// The members of `problem` with these `numbers`.
     pub(crate) fn new(problem: Arc<Problem>, numbers: Range<u64>, reduces: bool) -> Self {
         let (listed, estimator) = (problem.members.listed.clone(), Arc::new(BudgetEstimator::new(&problem)));
-        Self { problem, indices: numbers, numbers: None, listed, estimator, reduces }
+        Self {
+            problem,
+            indices: numbers,
+            numbers: None,
+            listed,
+            estimator,
+            host_workers: Arc::default(),
+            reduces,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
