@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::failure::{Failure, Result};
 
@@ -18,4 +21,12 @@ pub fn print_result(text: impl Display) -> Result<()> {
 /// Prints a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn print_message(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Waits for the kernels that `building` builds, with a spinner if standard error is a terminal.
+pub async fn with_build_spinner<T>(building: impl Future<Output = T>) -> T {
+    let spinner =
+        ProgressBar::new_spinner().with_message("Building kernels").with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    building.await
 }

@@ -9,6 +9,7 @@ use crate::console::print_result;
 use crate::failure::Result;
 use crate::format::pluralize;
 use crate::options::GlobalOptions;
+use crate::paths::Paths;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,6 +20,12 @@ pub struct Arguments {
     /// A .csv or .parquet file
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
+}
+
+impl Arguments {
+    pub fn paths(&self) -> Paths<'_> {
+        Paths::default().input(&self.directory).output(&self.out)
+    }
 }
 
 pub async fn run(Arguments { directory, out }: &Arguments, options: &GlobalOptions) -> Result<()> {

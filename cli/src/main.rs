@@ -3,11 +3,13 @@
 
 mod console;
 mod devices;
+mod exit;
 mod export;
 mod failure;
 mod format;
 mod new;
 mod options;
+mod paths;
 mod plot;
 mod signals;
 mod slurm;
@@ -21,6 +23,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use failure::{Failure, Result};
 use options::GlobalOptions;
+use paths::Paths;
 
 /// Run parameter sweeps of ODE models on every compute device in a machine
 #[derive(Parser)]
@@ -56,19 +59,36 @@ enum Command {
     },
 }
 
-fn main() -> ExitCode {
-    match run(Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => {
-            console::print_message(format_args!("error: {failure}"));
-            failure.exit_status().into()
+impl Command {
+    fn paths(&self) -> Paths<'_> {
+        match self {
+            Self::Devices | Self::Completions { .. } => Paths::default(),
+            Self::New(arguments) => arguments.paths(),
+            Self::Sweep(arguments) => arguments.paths(),
+            Self::Slurm(arguments) => arguments.paths(),
+            Self::Export(arguments) => arguments.paths(),
+            Self::Plot(arguments) => arguments.paths(),
+            Self::Solve(arguments) => arguments.paths(),
         }
     }
+}
+
+fn main() -> ExitCode {
+    let status = match run(Arguments::parse()) {
+        Ok(()) => 0,
+        Err(failure) => {
+            console::print_message(format_args!("error: {failure}"));
+            failure.exit_status()
+        }
+    };
+    exit::set_deadline(status);
+    status.into()
 }
 
 fn run(Arguments { command, options }: Arguments) -> Result<()> {
     signals::install_handler()
         .map_err(|error| Failure::Runtime(format!("cannot handle signals: {error}")))?;
+    command.paths().input(&options.config).output(&options.trace).check()?;
     options.start_encoder_pool()?;
     let tracer = trace::Tracer::install(options.trace.as_deref())?;
     let result = futures::executor::block_on(async {

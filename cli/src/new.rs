@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::console::print_result;
 use crate::failure::{Failure, Result};
 use crate::options::GlobalOptions;
+use crate::paths::Paths;
 
 const TEMPLATE: &str = include_str!("new.toml");
 
@@ -16,6 +17,12 @@ const TEMPLATE: &str = include_str!("new.toml");
 pub struct Arguments {
     /// The file to write, such as model.toml, which must not exist yet
     file: PathBuf,
+}
+
+impl Arguments {
+    pub fn paths(&self) -> Paths<'_> {
+        Paths::default().output(&self.file)
+    }
 }
 
 pub fn run(Arguments { file }: &Arguments, options: &GlobalOptions) -> Result<()> {

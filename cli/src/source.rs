@@ -6,6 +6,7 @@ use clotilla::{AnySweep, Schema};
 use clotilla_files::MembersFile;
 
 use crate::failure::Result;
+use crate::paths::Paths;
 
 #[derive(clap::Args)]
 pub struct SweepSource {
@@ -18,6 +19,10 @@ pub struct SweepSource {
 }
 
 impl SweepSource {
+    pub fn paths(&self) -> Paths<'_> {
+        Paths::default().input(&self.file).input(&self.members)
+    }
+
     /// Reads and checks the sweep, with the members file's members if there is one.
     pub fn load(&self) -> Result<(AnySweep, Schema)> {
         let mut sweep = AnySweep::from_path(&self.file)?;

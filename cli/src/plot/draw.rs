@@ -119,6 +119,12 @@ fn shifted((x, y): (i32, i32), right: i32, down: i32) -> (i32, i32) {
     (x + right, y + down)
 }
 
+/// `text` with escapes, such as `\u{1}`, for the characters that XML forbids and no font shows.
+fn printable(text: &str) -> String {
+    let is_unprintable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    text.chars().map(|c| if is_unprintable(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
 fn viridis(position: f64) -> RGBColor {
     // Colours come in 256 steps, so that neighbouring cells often match and are drawn as one.
     ViridisRGB::get_color((position.clamp(0.0, 1.0) * 255.0).round() / 255.0)
@@ -129,7 +135,7 @@ struct Canvas<B: DrawingBackend>(DrawingArea<B, Shift>);
 impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
     fn text(&self, text: &str, pixel: (i32, i32), side: HPos, colour: RGBColor) -> DrawResult {
         Ok(self.0.draw_text(
-            text,
+            &printable(text),
             &(FONT, 17).into_font().color(&colour).pos(Pos::new(side, VPos::Center)),
             pixel,
         )?)
@@ -137,7 +143,7 @@ impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
 
     fn vertical_text(&self, text: &str, pixel: (i32, i32)) -> DrawResult {
         let style = (FONT, 17).into_font().transform(FontTransform::Rotate270).color(&BLACK);
-        Ok(self.0.draw_text(text, &style.pos(Pos::new(HPos::Center, VPos::Center)), pixel)?)
+        Ok(self.0.draw_text(&printable(text), &style.pos(Pos::new(HPos::Center, VPos::Center)), pixel)?)
     }
 
     fn stroke(&self, points: impl Into<Vec<(i32, i32)>>, style: impl Into<ShapeStyle>) -> DrawResult {

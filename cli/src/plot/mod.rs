@@ -19,6 +19,7 @@ use crate::console::{print_message, print_result};
 use crate::failure::{Failure, Result};
 use crate::format::{pluralize, significant};
 use crate::options::GlobalOptions;
+use crate::paths::Paths;
 
 /// Up to this many points are drawn larger than a pixel.
 const FEW_POINTS: u64 = 20_000;
@@ -51,6 +52,12 @@ pub struct Arguments {
     /// A .png or .svg file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+}
+
+impl Arguments {
+    pub fn paths(&self) -> Paths<'_> {
+        Paths::default().input(&self.results).output(&self.out)
+    }
 }
 
 struct Plot<'a> {

@@ -12,10 +12,11 @@ use clotilla_files::{AtomicFile, MatrixMarket};
 use serde_json::json;
 use system::System;
 
-use crate::console::print_result;
+use crate::console::{print_result, with_build_spinner};
 use crate::failure::{Failure, Result};
 use crate::format::{pluralize, significant};
 use crate::options::GlobalOptions;
+use crate::paths::Paths;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -94,6 +95,10 @@ fn spelling(choice: impl ValueEnum) -> String {
 }
 
 impl Arguments {
+    pub fn paths(&self) -> Paths<'_> {
+        Paths::default().input(&self.matrix).input(&self.rhs).output(&self.out)
+    }
+
     /// The task of an iterative method, or `None` for `lu`.
     fn iterative_task(&self, System { matrix, b }: &System) -> Option<IterativeSolve<f64>> {
         let task = match self.method {
@@ -131,75 +136,115 @@ impl Arguments {
     }
 }
 
+/// A solve that ran to its end, whether or not it converged.
+struct Attempt {
+    solution: Solution<Vec<f64>>,
+    /// The id of the device that solved it.
+    device: String,
+    seconds: f64,
+}
+
 pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
-    let mut out = AtomicFile::create(&arguments.out)?;
+    let out = AtomicFile::create(&arguments.out)?;
     let system = System::read(&arguments.matrix, arguments.rhs.as_deref())?;
-    let (rows, entries) = (system.matrix.rows(), system.matrix.values().len());
-    let described = system::describe(rows, rows, entries);
     if let Some(row) = system.inconsistent_row() {
-        let path = arguments.matrix.display();
+        let (path, matrix) = (arguments.matrix.display(), system.describe());
         return Err(Failure::Input(format!(
-            "{path}: this {described} is singular: row {row} is zero, and its right side is not"
+            "{path}: this {matrix} is singular: row {row} is zero, and its right side is not"
         )));
     }
-
-    let (solution, device, seconds) = match arguments.iterative_task(&system) {
-        Some(task) => {
-            let scheduler = options.start_scheduler_for(&task).await?;
-            scheduler.prepare_once(&task).await?;
-            let (solution, report) = scheduler.submit(task).with_report().await?;
-            let device = report.shares().first().map(|share| share.device().id().to_owned());
-            (solution, device.unwrap_or_default(), report.elapsed().as_secs_f64())
+    let (attempt, result) = match solve(arguments, &system, options).await {
+        Ok(attempt) => {
+            let written = write_if_converged(arguments, &system, &attempt.solution, out);
+            (Some(attempt), written)
         }
-        None => {
-            let task = direct::factorisation(&system)?;
-            let (scheduler, start) = (options.start_scheduler_for(&task).await?, Instant::now());
-            (
-                direct::solve(&scheduler, &system, task, arguments.rtol).await?,
-                "host".into(),
-                start.elapsed().as_secs_f64(),
-            )
-        }
+        Err(failure) => (None, Err(failure)),
     };
-    if solution.converged() {
-        MatrixMarket::write_vector(&mut out, solution.x())
-            .map_err(|error| Failure::write_failed(&arguments.out, error))?;
-        out.commit()?;
+    // Scripts get the object with every exit status but that of bad input.
+    match (&result, &attempt) {
+        (Err(Failure::Input(_)), _) => {}
+        _ if options.json => print_result(json_summary(arguments, &system, attempt.as_ref()))?,
+        (Ok(()), Some(attempt)) => print_result(text_summary(arguments, &system, attempt))?,
+        _ => {}
     }
+    result
+}
 
-    let (method, residual) = (spelling(arguments.method), solution.relative_residual());
-    let iterated = (arguments.method != Method::Lu).then_some(&solution);
-    let used = |solution: &Solution<_>| {
-        PreconditionerName::value_variants()
-            .iter()
-            .copied()
-            .find(|&choice| solution.preconditioner() == choice.into())
+async fn solve(arguments: &Arguments, system: &System, options: &GlobalOptions) -> Result<Attempt> {
+    let Some(task) = arguments.iterative_task(system) else {
+        let task = direct::factorisation(system)?;
+        let (scheduler, start) = (options.start_scheduler_for(&task).await?, Instant::now());
+        let solution = direct::solve(&scheduler, system, task, arguments.rtol).await?;
+        return Ok(Attempt { solution, device: "host".into(), seconds: start.elapsed().as_secs_f64() });
     };
-    let preconditioner = iterated.and_then(used).map(spelling);
-    if options.json {
-        let stop_reason = iterated.map(|solution| solution.stop_reason().to_string().replace(' ', "_"));
-        print_result(json!({
-            "rows": rows, "columns": rows, "entries": entries, "method": method, "preconditioner": preconditioner,
-            "converged": solution.converged(), "stop_reason": stop_reason,
-            "iterations": iterated.map(Solution::iterations), "residual": residual, "device": device, "seconds": seconds,
-        }))?;
-    } else if solution.converged() {
-        let how = preconditioner.map(|name| {
-            format!(" ({}, preconditioner {name})", pluralize(solution.iterations(), "iteration"))
-        });
-        print_result(format_args!(
-            "solved a {described} by {method}{} on {device} in {} s",
-            how.unwrap_or_default(),
-            significant(seconds, 2)
-        ))?;
-        print_result(format_args!("true residual ‖b − Ax‖ / ‖b‖ = {residual:.3e}"))?;
+    let scheduler = options.start_scheduler_for(&task).await?;
+    with_build_spinner(scheduler.prepare_once(&task)).await?;
+    let (solution, report) = scheduler.submit(task).with_report().await?;
+    let device = report.shares().first().map(|share| share.device().id().to_owned()).unwrap_or_default();
+    Ok(Attempt { solution, device, seconds: report.elapsed().as_secs_f64() })
+}
+
+fn write_if_converged(
+    arguments: &Arguments,
+    system: &System,
+    solution: &Solution<Vec<f64>>,
+    mut out: AtomicFile,
+) -> Result<()> {
+    if !solution.converged() {
+        return Err(Failure::Runtime(format!(
+            "{} did not converge on this {}: {}\n\
+             the true residual is {:.3e}, above --rtol {:e}; nothing was written",
+            spelling(arguments.method),
+            system.describe(),
+            arguments.diagnosis(system, solution),
+            solution.relative_residual(),
+            arguments.rtol,
+        )));
     }
-    if solution.converged() {
-        return Ok(());
-    }
-    Err(Failure::Runtime(format!(
-        "{method} did not converge on this {described}: {}\nthe true residual is {residual:.3e}, above --rtol {:e}; nothing was written",
-        arguments.diagnosis(&system, &solution),
-        arguments.rtol,
-    )))
+    MatrixMarket::write_vector(&mut out, solution.x())
+        .map_err(|error| Failure::write_failed(&arguments.out, error))?;
+    Ok(out.commit()?)
+}
+
+/// The name of the preconditioner that an iterative method used.
+fn preconditioner_used(solution: &Solution<Vec<f64>>) -> Option<String> {
+    let mut names = PreconditionerName::value_variants().iter().copied();
+    names.find(|&name| solution.preconditioner() == name.into()).map(spelling)
+}
+
+/// With no `attempt`, the solve failed before it had a solution, and what it would have told is null.
+fn json_summary(arguments: &Arguments, system: &System, attempt: Option<&Attempt>) -> serde_json::Value {
+    let solution = attempt.map(|attempt| &attempt.solution);
+    let iterated = solution.filter(|_| arguments.method != Method::Lu);
+    json!({
+        "rows": system.matrix.rows(),
+        "columns": system.matrix.rows(),
+        "entries": system.matrix.values().len(),
+        "method": spelling(arguments.method),
+        "preconditioner": iterated.and_then(preconditioner_used),
+        "converged": solution.is_some_and(Solution::converged),
+        "stop_reason": iterated.map(|solution| solution.stop_reason().to_string().replace(' ', "_")),
+        "iterations": iterated.map(Solution::iterations),
+        "residual": solution.map(Solution::relative_residual),
+        "device": attempt.map(|attempt| &attempt.device),
+        "seconds": attempt.map(|attempt| attempt.seconds),
+    })
+}
+
+fn text_summary(
+    arguments: &Arguments,
+    system: &System,
+    Attempt { solution, device, seconds }: &Attempt,
+) -> String {
+    let preconditioner = preconditioner_used(solution).filter(|_| arguments.method != Method::Lu);
+    let details = preconditioner
+        .map(|name| format!(" ({}, preconditioner {name})", pluralize(solution.iterations(), "iteration")));
+    format!(
+        "solved a {} by {}{} on {device} in {} s\ntrue residual ‖b − Ax‖ / ‖b‖ = {:.3e}",
+        system.describe(),
+        spelling(arguments.method),
+        details.unwrap_or_default(),
+        significant(*seconds, 2),
+        solution.relative_residual(),
+    )
 }

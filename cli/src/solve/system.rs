@@ -17,7 +17,7 @@ fn bad_file(path: &Path, cause: impl std::fmt::Display) -> Failure {
 }
 
 /// Such as "3 × 3 matrix with 7 entries".
-pub fn describe(rows: usize, columns: usize, entries: usize) -> String {
+fn describe(rows: usize, columns: usize, entries: usize) -> String {
     format!("{rows} × {columns} matrix with {entries} {}", if entries == 1 { "entry" } else { "entries" })
 }
 
@@ -26,6 +26,11 @@ impl System {
         let matrix = read_matrix(matrix)?;
         let b = rhs.map_or_else(|| Ok(vec![1.0; matrix.rows()]), |path| read_vector(path, matrix.rows()))?;
         Ok(Self { matrix, b: b.into() })
+    }
+
+    /// The matrix's size and its number of entries, in words.
+    pub fn describe(&self) -> String {
+        describe(self.matrix.rows(), self.matrix.rows(), self.matrix.values().len())
     }
 
     /// The first row, from 1, that is all zeros where the right side is not.

@@ -7,8 +7,9 @@ use std::time::Duration;
 use clotilla::{DeviceKind, Scheduler, Task};
 use futures::future::{BoxFuture, Either, FutureExt, select};
 use futures_timer::Delay;
-use indicatif::ProgressBar;
 
+use crate::console::{print_message, with_build_spinner};
+use crate::exit;
 use crate::failure::Result;
 
 /// The wait before solving: enough to load kernels from the cache, so that a later run of a model starts
@@ -24,7 +25,7 @@ impl PendingBuilds {
     pub async fn start(scheduler: &Scheduler, task: &impl Task) -> Result<Self> {
         let building = scheduler.prepare_once(task).map(|built| Ok(built?)).boxed();
         if !scheduler.devices().iter().any(|device| device.kind() == DeviceKind::Host) {
-            return building.await.map(|()| Self(None));
+            return with_build_spinner(building).await.map(|()| Self(None));
         }
         match select(building, Delay::new(WAIT_BEFORE_SOLVING)).await {
             Either::Left((built, _)) => built.map(|()| Self(None)),
@@ -32,14 +33,22 @@ impl PendingBuilds {
         }
     }
 
-    /// Waits for the builds, so that the next run finds their kernels in the cache.
-    pub async fn finish(self) -> Result<()> {
-        let Some(building) = self.0 else { return Ok(()) };
-        let spinner = ProgressBar::new_spinner()
-            .with_message("The results are complete. Building kernels for the next run; Ctrl-C skips that.");
-        spinner.enable_steady_tick(Duration::from_millis(100));
-        let built = building.await;
-        spinner.finish_and_clear();
-        built
+    /// Waits for the builds, so that the next run finds their kernels in the cache: for a moment, or
+    /// `without_limit`.
+    pub async fn finish(self, without_limit: bool) -> Result<()> {
+        let Some(mut building) = self.0 else { return Ok(()) };
+        if let Some(built) = (&mut building).now_or_never() {
+            built
+        } else if without_limit {
+            print_message("note: the results are complete; building kernels for the next run");
+            building.await
+        } else {
+            exit::wait_briefly(building).await.unwrap_or_else(|| {
+                print_message(
+                    "note: the build was given up; with --wait-for-builds it is finished and cached",
+                );
+                Ok(())
+            })
+        }
     }
 }

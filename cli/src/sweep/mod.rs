@@ -2,6 +2,7 @@
 
 mod builds;
 mod destination;
+mod device_checks;
 mod progress;
 mod summary;
 
@@ -14,8 +15,10 @@ pub use destination::Destination;
 use futures::TryStreamExt;
 use progress::{Outcome, ProgressDisplay};
 
+use crate::console::print_message;
 use crate::failure::{Failure, Result};
 use crate::options::GlobalOptions;
+use crate::paths::Paths;
 use crate::source::SweepSource;
 
 #[derive(clap::Args)]
@@ -30,9 +33,24 @@ pub struct Arguments {
     /// Solve only share I of N, with I from 0, into a run directory
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+
+    /// Fail if no GPU is found, and do not fall back on the CPU
+    #[arg(long)]
+    require_gpu: bool,
+
+    /// If the sweep ends before a driver has built its kernel, stay until that is cached [default: 2 s]
+    #[arg(long)]
+    wait_for_builds: bool,
 }
 
-pub async fn run(Arguments { source, out, shard }: &Arguments, options: &GlobalOptions) -> Result<()> {
+impl Arguments {
+    pub fn paths(&self) -> Paths<'_> {
+        self.source.paths().output(&self.out)
+    }
+}
+
+pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
+    let Arguments { source, out, shard, .. } = arguments;
     let destination =
         out.as_deref().map(|path| Destination::of(path).map(|kind| (path, kind))).transpose()?;
     if shard.is_some() && !matches!(destination, Some((_, Destination::RunDirectory))) {
@@ -40,28 +58,26 @@ pub async fn run(Arguments { source, out, shard }: &Arguments, options: &GlobalO
             "--shard needs --out with a run directory, whose name has no extension".into(),
         ));
     }
-    let inputs = [Some(&source.file), source.members.as_ref(), options.config.as_ref()];
-    refuse_to_replace(&inputs, &[out.as_ref(), options.trace.as_ref()])?;
-    let ((sweep, schema), shard) = (source.load()?, shard.unwrap_or_default());
+    let (sweep, schema) = source.load()?;
     let (outcome, builds) = match sweep {
-        AnySweep::F32(sweep) => solve(sweep, &schema, destination, shard, options).await?,
-        AnySweep::F64(sweep) => solve(sweep, &schema, destination, shard, options).await?,
+        AnySweep::F32(sweep) => solve(sweep, &schema, destination, arguments, options).await?,
+        AnySweep::F64(sweep) => solve(sweep, &schema, destination, arguments, options).await?,
     };
     summary::print(&outcome, &schema, options.json)?;
-    builds.finish().await
+    builds.finish(arguments.wait_for_builds).await
 }
 
 async fn solve<T: Real>(
     sweep: Sweep<T>,
     schema: &Schema,
     destination: Option<(&Path, Destination)>,
-    shard: Shard,
+    arguments: &Arguments,
     options: &GlobalOptions,
 ) -> Result<(Outcome, PendingBuilds)> {
     match destination {
         None => {
             let reduction = sweep.reduce();
-            let (scheduler, builds) = start(&reduction, options).await?;
+            let (scheduler, builds) = start(&reduction, schema, arguments, options).await?;
             let progress = ProgressDisplay::start(schema.member_count());
             let (mut chunks, mut statistics) = (scheduler.stream(reduction), Statistics::default());
             while let Some(of_chunk) = chunks.try_next().await? {
@@ -72,7 +88,7 @@ async fn solve<T: Real>(
         }
         Some((path, Destination::File)) => {
             let writer = ResultsWriter::create(path).await?;
-            let (scheduler, builds) = start(&sweep, options).await?;
+            let (scheduler, builds) = start(&sweep, schema, arguments, options).await?;
             let (progress, mut chunks) =
                 (ProgressDisplay::start(schema.member_count()), scheduler.stream(sweep));
             let counted = (&mut chunks).inspect_ok(|chunk| progress.advance(chunk.len() as u64));
@@ -81,11 +97,13 @@ async fn solve<T: Real>(
         }
         Some((path, Destination::RunDirectory)) => {
             // The scheduler comes first, so that a mistake in the choice of devices makes no directory.
-            let (scheduler, builds) = start(&sweep, options).await?;
+            let (scheduler, builds) = start(&sweep, schema, arguments, options).await?;
             let directory = RunDirectory::open_or_create(path, schema).await?;
             let progress = ProgressDisplay::start(schema.member_count());
-            let solving =
-                directory.solve(&scheduler, sweep).shard(shard).on_progress(|now| progress.show(now));
+            let solving = directory
+                .solve(&scheduler, sweep)
+                .shard(arguments.shard.unwrap_or_default())
+                .on_progress(|now| progress.show(now));
             let summary = solving.await.map_err(with_advice_to_resume)?;
             Ok((progress.finish(summary.statistics().clone(), summary.reports()), builds))
         }
@@ -93,8 +111,17 @@ async fn solve<T: Real>(
 }
 
 /// Starts a scheduler, and the builds of the kernels that `task` will use.
-async fn start(task: &impl Task, options: &GlobalOptions) -> Result<(Scheduler, PendingBuilds)> {
+async fn start(
+    task: &impl Task,
+    schema: &Schema,
+    arguments: &Arguments,
+    options: &GlobalOptions,
+) -> Result<(Scheduler, PendingBuilds)> {
     let scheduler = options.start_scheduler_for(task).await?;
+    if arguments.require_gpu {
+        device_checks::require_gpu(&scheduler)?;
+    }
+    device_checks::idle_device_notes(scheduler.devices(), schema.precision()).iter().for_each(print_message);
     let builds = PendingBuilds::start(&scheduler, task).await?;
     Ok((scheduler, builds))
 }
@@ -105,14 +132,5 @@ fn with_advice_to_resume(error: clotilla_files::Error) -> Failure {
             "{error}\nThe finished parts are kept, and the same command goes on from them."
         )),
         _ => error.into(),
-    }
-}
-
-fn refuse_to_replace(inputs: &[Option<&PathBuf>], outputs: &[Option<&PathBuf>]) -> Result<()> {
-    let inputs: Vec<_> = inputs.iter().flatten().filter_map(|input| input.canonicalize().ok()).collect();
-    let is_input = |output: &&&PathBuf| output.canonicalize().is_ok_and(|path| inputs.contains(&path));
-    match outputs.iter().flatten().find(is_input) {
-        Some(output) => Err(Failure::unwritable(output, "that would replace an input")),
-        None => Ok(()),
     }
 }

@@ -5,6 +5,7 @@ mod bad_input;
 mod devices;
 mod long_runs;
 mod members;
+mod outputs;
 mod plot;
 mod slurm;
 mod solve;
@@ -21,35 +22,35 @@ use clotilla_tests::{Drivers, until};
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// A folder to run the command in.
-struct Desk {
+/// A temporary folder to run commands in, and the OpenCL drivers that they see.
+struct TestDir {
     folder: TempDir,
     drivers: Drivers,
 }
 
 /// A command that is under way, and is killed if the test fails.
-struct Running {
+struct RunningCommand {
     child: Child,
     logs: TempDir,
     _drivers: TempDir,
 }
 
 #[derive(Debug)]
-struct Outcome {
+struct CommandOutput {
     status: std::process::ExitStatus,
     stdout: String,
     stderr: String,
 }
 
-impl Desk {
-    /// With `sweep.toml`, and no drivers.
+impl TestDir {
+    /// A new folder with `sweep` in `sweep.toml`. Commands see no OpenCL driver in it.
     fn new(sweep: &str) -> Self {
-        let desk = Self { folder: TempDir::new().unwrap(), drivers: Drivers::None };
-        desk.write("sweep.toml", sweep);
-        desk
+        let dir = Self { folder: TempDir::new().unwrap(), drivers: Drivers::None };
+        dir.write("sweep.toml", sweep);
+        dir
     }
 
-    fn on(self, drivers: Drivers) -> Self {
+    fn with_drivers(self, drivers: Drivers) -> Self {
         Self { drivers, ..self }
     }
 
@@ -75,7 +76,7 @@ impl Desk {
     }
 
     /// Starts a line of shell, in which `clotilla` is the command. A lone command replaces the shell.
-    fn start(&self, line: &str) -> Running {
+    fn start(&self, line: &str) -> RunningCommand {
         let programs = Path::new(env!("CARGO_BIN_EXE_clotilla")).parent().unwrap();
         let path = format!(
             "{}:{}:{}",
@@ -93,16 +94,18 @@ impl Desk {
         command.args(["-c", &line]).current_dir(&self.folder).env("PATH", path);
         command.stdin(Stdio::null()).stdout(log("stdout")).stderr(log("stderr"));
         let drivers = self.drivers.apply(&mut command);
-        Running { child: command.spawn().unwrap(), logs, _drivers: drivers }
+        RunningCommand { child: command.spawn().unwrap(), logs, _drivers: drivers }
     }
 
+    /// Runs a line of shell, and checks that it succeeds.
     #[track_caller]
-    fn succeed(&self, line: &str) -> Outcome {
-        let outcome = self.start(line).wait();
-        assert!(outcome.status.success(), "{line}\n{outcome:?}");
-        outcome
+    fn succeed(&self, line: &str) -> CommandOutput {
+        let output = self.start(line).wait();
+        assert!(output.status.success(), "{line}\n{output:?}");
+        output
     }
 
+    /// Runs a command with `--json`, and gives what it prints.
     #[track_caller]
     fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.succeed(&format!("{line} --json")).stdout).unwrap()
@@ -111,10 +114,10 @@ impl Desk {
     /// Checks the exit status, that standard error has each of `causes`, and that no result is printed.
     #[track_caller]
     fn fail(&self, line: &str, status: i32, causes: &[&str]) {
-        let outcome = self.start(line).wait();
-        let explained = causes.iter().all(|cause| outcome.stderr.contains(cause));
-        assert!(outcome.status.code() == Some(status) && explained, "{line}\nwanted {causes:?}\n{outcome:?}");
-        assert_eq!(outcome.stdout, "");
+        let output = self.start(line).wait();
+        let explained = causes.iter().all(|cause| output.stderr.contains(cause));
+        assert!(output.status.code() == Some(status) && explained, "{line}\nwanted {causes:?}\n{output:?}");
+        assert_eq!(output.stdout, "");
     }
 
     /// The rows of a CSV file, the header first.
@@ -123,7 +126,7 @@ impl Desk {
     }
 }
 
-impl Running {
+impl RunningCommand {
     fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
@@ -138,21 +141,21 @@ impl Running {
         );
     }
 
-    fn wait(mut self) -> Outcome {
+    fn wait(mut self) -> CommandOutput {
         until("the command ends", || self.has_ended());
         let read = |name| fs::read_to_string(self.logs.path().join(name)).unwrap();
-        Outcome { status: self.child.wait().unwrap(), stdout: read("stdout"), stderr: read("stderr") }
+        CommandOutput { status: self.child.wait().unwrap(), stdout: read("stdout"), stderr: read("stderr") }
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningCommand {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
 }
 
-/// The members that a run says it solved itself.
-fn solved(summary: &Value) -> u64 {
+/// How many members a sweep's JSON summary says that this run solved, as opposed to resumed.
+fn solved_members(summary: &Value) -> u64 {
     summary["devices"].as_array().unwrap().iter().map(|device| device["members"].as_u64().unwrap()).sum()
 }

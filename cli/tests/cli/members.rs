@@ -1,21 +1,21 @@
 //! `--members`, with files as people and spreadsheets save them.
 
-use crate::{Desk, decay, solved};
+use crate::{TestDir, decay, solved_members};
 
 const SWEEP: &str = "clotilla sweep sweep.toml --members members.csv";
 const CLEAN: &str = "k,y\n0.5,1\n1.25,-2\n2,1500\n";
 
-fn desk() -> Desk {
-    Desk::new(decay(1).split("[sweep]").next().unwrap())
+fn dir_with_model() -> TestDir {
+    TestDir::new(decay(1).split("[sweep]").next().unwrap())
 }
 
 #[test]
 fn every_usual_spelling_gives_the_rows_of_a_clean_file() {
-    let desk = desk();
+    let dir = dir_with_model();
     let rows_of = |members: &str| {
-        desk.write("members.csv", members);
-        desk.succeed(&format!("{SWEEP} --out y.csv"));
-        desk.rows("y.csv")
+        dir.write("members.csv", members);
+        dir.succeed(&format!("{SWEEP} --out y.csv"));
+        dir.rows("y.csv")
     };
     let clean = rows_of(CLEAN);
     assert_eq!((clean.len(), clean[0].join(",")), (4, "member,k,y_initial,t,y,status,steps".into()));
@@ -35,6 +35,7 @@ fn every_usual_spelling_gives_the_rows_of_a_clean_file() {
         format!("Values of k and y, 2024\nsep=;\n\n{}", CLEAN.replace(',', ";")),
         format!("# {}", CLEAN.replace(',', "   ")),
         ",k,y\n0,0.5,1\n1,1.25,-2\n2,2,1500\n".into(),
+        CLEAN.replace('-', "−"),
         "k, y\n.5, +1\n125E-2, -2.\n2, 1.5e3".into(),
     ] {
         assert_eq!(rows_of(&members), clean, "{members:?}");
@@ -43,7 +44,7 @@ fn every_usual_spelling_gives_the_rows_of_a_clean_file() {
 
 #[test]
 fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
-    let desk = desk();
+    let dir = dir_with_model();
     for (members, line, cause) in [
         ("\nkk,y\n1,2", 2, "did you mean `k`?"),
         ("k,k\n1,2", 1, "`k`"),
@@ -61,37 +62,37 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         ("0.5,1\n1,2", 1, "header"),
         ("", 1, "header"),
     ] {
-        desk.write("members.csv", members);
-        desk.fail(&format!("{SWEEP} --out y.csv"), 2, &[&format!("members.csv:{line}: "), cause]);
+        dir.write("members.csv", members);
+        dir.fail(&format!("{SWEEP} --out y.csv"), 2, &[&format!("members.csv:{line}: "), cause]);
     }
-    desk.write("members.csv", CLEAN);
-    desk.fail(&format!("{SWEEP} --out members.csv"), 2, &["would replace an input"]);
-    desk.write("sweep.toml", decay(5));
-    desk.fail(SWEEP, 2, &["members.csv", "[sweep]"]);
-    assert_eq!(desk.list("."), ["members.csv", "sweep.toml"]);
+    dir.write("members.csv", CLEAN);
+    dir.fail(&format!("{SWEEP} --out members.csv"), 2, &["would replace an input"]);
+    dir.write("sweep.toml", decay(5));
+    dir.fail(SWEEP, 2, &["members.csv", "[sweep]"]);
+    assert_eq!(dir.list("."), ["members.csv", "sweep.toml"]);
 }
 
 #[test]
 fn letter_case_tells_apart_names_that_differ_in_nothing_else() {
-    let desk = Desk::new(
+    let dir = TestDir::new(
         "[parameters]\nKm = 1\nkm = 1\n[states]\ny = 0\n[equations]\ny = 'Km'\n[solve]\ntime = [0, 1]\n",
     );
-    desk.write("members.csv", "km,Km\n2,3\n");
-    desk.succeed(&format!("{SWEEP} --out y.csv"));
-    let rows = desk.rows("y.csv");
+    dir.write("members.csv", "km,Km\n2,3\n");
+    dir.succeed(&format!("{SWEEP} --out y.csv"));
+    let rows = dir.rows("y.csv");
     assert_eq!(rows[0].join(","), "member,km,Km,t,y,status,steps");
     assert!((rows[1][4].parse::<f64>().unwrap() - 3.0).abs() < 1e-12);
-    desk.write("members.csv", "KM\n2\n");
-    desk.fail(SWEEP, 2, &["members.csv:1: ", "`KM`", "did you mean"]);
+    dir.write("members.csv", "KM\n2\n");
+    dir.fail(SWEEP, 2, &["members.csv:1: ", "`KM`", "did you mean"]);
 }
 
 #[test]
 fn a_run_directory_knows_its_members_by_value_and_not_by_spelling() {
-    let (desk, resume) = (desk(), format!("{SWEEP} --out run"));
+    let (dir, resume) = (dir_with_model(), format!("{SWEEP} --out run"));
     for (members, fresh) in [(CLEAN.into(), 3), (CLEAN.replace(',', ";").replace("1500", "1.5e3"), 0)] {
-        desk.write("members.csv", members);
-        assert_eq!(solved(&desk.json(&resume)), fresh);
+        dir.write("members.csv", members);
+        assert_eq!(solved_members(&dir.json(&resume)), fresh);
     }
-    desk.write("members.csv", CLEAN.replace("-2", "-3"));
-    desk.fail(&resume, 2, &["run holds a different sweep", "members"]);
+    dir.write("members.csv", CLEAN.replace("-2", "-3"));
+    dir.fail(&resume, 2, &["run holds a different sweep", "members"]);
 }

@@ -1,20 +1,21 @@
-use crate::{Desk, decay};
+//! `clotilla plot`, checked by the pixels of its PNG files and the labels of its SVG files.
+
+use crate::{TestDir, decay};
 
 const BLUE: [u8; 3] = [0, 114, 178];
-/// Of the colour bar.
-const MIDDLE: [u8; 3] = [33, 145, 140];
+const COLOUR_BAR_MIDDLE: [u8; 3] = [33, 145, 140];
 const RED: [u8; 3] = [228, 26, 28];
 
-/// A PNG, by places inside its axes, from 0 to 1.
+/// A PNG plot, whose pixels are looked up by their position inside the axes, from 0 to 1.
 struct Image {
     pixels: Vec<u8>,
     width: usize,
 }
 
 impl Image {
-    fn of(desk: &Desk, arguments: &str) -> Self {
-        desk.succeed(&format!("clotilla plot {arguments} --out plot.png"));
-        let file = std::io::Cursor::new(std::fs::read(desk.path("plot.png")).unwrap());
+    fn of(dir: &TestDir, arguments: &str) -> Self {
+        dir.succeed(&format!("clotilla plot {arguments} --out plot.png"));
+        let file = std::io::Cursor::new(std::fs::read(dir.path("plot.png")).unwrap());
         let mut reader = png::Decoder::new(file).read_info().unwrap();
         let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
         let width = reader.next_frame(&mut pixels).unwrap().width as usize;
@@ -33,14 +34,14 @@ impl Image {
     }
 }
 
-/// Lines are smoothed, which pales them.
+/// Whether `pixel` is about `colour`. Anti-aliasing makes lines paler.
 fn resembles(pixel: [u8; 3], colour: [u8; 3]) -> bool {
     pixel.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 70)
 }
 
-fn labels(desk: &Desk, arguments: &str) -> Vec<String> {
-    desk.succeed(&format!("clotilla plot {arguments} --out plot.svg"));
-    desk.read("plot.svg")
+fn labels(dir: &TestDir, arguments: &str) -> Vec<String> {
+    dir.succeed(&format!("clotilla plot {arguments} --out plot.svg"));
+    dir.read("plot.svg")
         .split("</text>")
         .filter_map(|text| Some(text.rsplit_once('>')?.1.trim().into()))
         .collect()
@@ -48,16 +49,16 @@ fn labels(desk: &Desk, arguments: &str) -> Vec<String> {
 
 #[test]
 fn a_curve_is_where_its_values_are_and_the_same_from_every_form_of_results() {
-    let desk = Desk::new(&decay(5000));
-    desk.succeed("for out in y.csv y.parquet run; do clotilla sweep sweep.toml --out $out; done");
+    let dir = TestDir::new(&decay(5000));
+    dir.succeed("for out in y.csv y.parquet run; do clotilla sweep sweep.toml --out $out; done");
     let [csv, parquet, run] =
-        ["y.csv", "y.parquet", "run"].map(|from| Image::of(&desk, &format!("{from} --x k --value y")));
+        ["y.csv", "y.parquet", "run"].map(|from| Image::of(&dir, &format!("{from} --x k --value y")));
     assert!(csv.pixels == parquet.pixels && csv.pixels == run.pixels);
-    desk.write(
+    dir.write(
         "saved.csv",
-        desk.read("y.csv").replace(',', ";").replace('.', ",").replace("\n7;", "\r\n;;\r\n7;"),
+        dir.read("y.csv").replace(',', ";").replace('.', ",").replace("\n7;", "\r\n;;\r\n7;"),
     );
-    assert!(Image::of(&desk, "saved.csv --x k --value y").pixels == csv.pixels);
+    assert!(Image::of(&dir, "saved.csv --x k --value y").pixels == csv.pixels);
     for k in [0.0, 0.5, 1.3, 2.0] {
         let height = (f64::exp(-k) - f64::exp(-2.0)) / (1.0 - f64::exp(-2.0));
         assert!(
@@ -65,81 +66,79 @@ fn a_curve_is_where_its_values_are_and_the_same_from_every_form_of_results() {
             "at {k}"
         );
     }
-    // Its logarithm is a straight line.
-    assert!(Image::of(&desk, "y.csv --x k --value y --log y").has_near(BLUE, 0.5, 0.5));
+    // The logarithm of exp(-k) is a straight line.
+    assert!(Image::of(&dir, "y.csv --x k --value y --log y").has_near(BLUE, 0.5, 0.5));
 }
 
 #[test]
 fn axes_are_labelled_and_a_geometric_one_is_logarithmic() {
     let sweep =
         decay(200).replace("linspace = [0, 2]", "geomspace = [0.001, 10]").replace("\nk =", "\n\"κ\" =");
-    let desk = Desk::new(&(sweep.replace("-k", "-κ") + "y = { values = [1, 2] }"));
-    desk.succeed("clotilla sweep sweep.toml --out y.csv");
-    let shown = labels(&desk, "y.csv --x κ --value y");
+    let dir = TestDir::new(&(sweep.replace("-k", "-κ") + "y = { values = [1, 2] }"));
+    dir.succeed("clotilla sweep sweep.toml --out y.csv");
+    let shown = labels(&dir, "y.csv --x κ --value y");
     assert_eq!(shown[..5], ["0.001", "0.01", "0.1", "1", "10"]);
     assert!(
         ["κ", "y", "y_initial=1", "y_initial=2", "400 members"]
             .iter()
             .all(|label| shown.contains(&label.to_string()))
     );
-    assert_eq!(labels(&desk, "y.csv --x κ --value y --linear κ")[..3], ["0", "2", "4"]);
+    assert_eq!(labels(&dir, "y.csv --x κ --value y --linear κ")[..3], ["0", "2", "4"]);
 }
 
 #[test]
 fn a_heat_map_colours_each_cell_and_marks_failures() {
-    let desk = Desk::new("");
+    let dir = TestDir::new("");
     let rows = (0..6)
         .map(|i| format!("{i},{},{},1,{i},{},9\n", i / 3, i % 3, if i == 1 { "max_steps" } else { "ok" }));
-    desk.write("y.csv", format!("member,a,b,t,y,status,steps\n{}", String::from_iter(rows)));
-    let image = Image::of(&desk, "y.csv --x a --y b --value y");
+    dir.write("y.csv", format!("member,a,b,t,y,status,steps\n{}", String::from_iter(rows)));
+    let image = Image::of(&dir, "y.csv --x a --y b --value y");
     let (darkest, brightest) = (image.at(0.25, 0.1), image.at(0.75, 0.9));
     assert!(darkest == [68, 1, 84] && brightest[..2] > [250, 225][..], "{darkest:?}, {brightest:?}");
     assert_eq!(image.at(0.25, 0.5), RED);
     // The colour bar's ends.
     assert!(resembles(image.at(1.04, 0.004), darkest) && resembles(image.at(1.04, 0.996), brightest));
-    assert!(labels(&desk, "y.csv --x a --y b --value y").contains(&"■ 1 failed".into()));
+    assert!(labels(&dir, "y.csv --x a --y b --value y").contains(&"■ 1 failed".into()));
 }
 
 #[test]
 fn trajectories_are_joined_and_other_plots_take_each_members_last_row() {
     for members in [1, 50] {
-        let desk = Desk::new("");
+        let dir = TestDir::new("");
         let member =
             |m| format!("{m},{m},0,0,ok,9\n{m},{m},1,1,ok,9\n{m},{m},2,{},ok,9\n", f64::from(m) / 100.0);
         let failed = format!(
             "{members},{members},0,0,not_finite,1\n{members},{members},1,9,not_finite,1\n{members},{members},2,,not_finite,1\n"
         );
-        desk.write(
+        dir.write(
             "y.csv",
             format!("member,k,t,y,status,steps\n{}{failed}", String::from_iter((0..members).map(member))),
         );
-        let image = Image::of(&desk, "y.csv --x t --value y");
-        let colour = if members == 1 { BLUE } else { MIDDLE };
+        let image = Image::of(&dir, "y.csv --x t --value y");
+        let colour = if members == 1 { BLUE } else { COLOUR_BAR_MIDDLE };
         assert!(image.has_near(colour, 0.25, 0.5) && !image.has_near(colour, 0.25, 0.8));
         assert!(image.has_near(RED, 0.5, -0.025) && !image.has_near(RED, 1.0, -0.025));
         if members == 50 {
             // Each is coloured by its k.
             assert!(image.has_near([68, 1, 84], 1.0, 0.0) && image.has_near([253, 231, 37], 1.0, 0.49));
-            assert!(Image::of(&desk, "y.csv --x k --value y").has_near(BLUE, 0.49, 0.5));
+            assert!(Image::of(&dir, "y.csv --x k --value y").has_near(BLUE, 0.49, 0.5));
         }
     }
 }
 
 #[test]
 fn a_trajectory_that_failed_is_drawn_as_far_as_it_got() {
-    let desk = Desk::new("");
-    desk.write("y.csv", "member,t,y,status\n0,0,5,chatter\n0,1,7,chatter\n0,2,,chatter\n");
-    let image = Image::of(&desk, "y.csv --x t --value y");
+    let dir = TestDir::new("");
+    dir.write("y.csv", "member,t,y,status\n0,0,5,chatter\n0,1,7,chatter\n0,2,,chatter\n");
+    let image = Image::of(&dir, "y.csv --x t --value y");
     assert!(image.has_near(BLUE, 0.25, 0.5) && image.has_near(RED, 0.5, -0.025));
 }
 
 #[test]
 fn what_cannot_be_plotted_is_named() {
-    let desk = Desk::new(&decay(100));
-    desk.succeed(
-        "clotilla sweep sweep.toml --out y.csv && head -n 1 y.csv > empty.csv && cp y.csv y.parquet",
-    );
-    desk.write("bad.csv", desk.read("y.csv").replace("\n3,", "\n3,k"));
+    let dir = TestDir::new(&decay(100));
+    dir.succeed("clotilla sweep sweep.toml --out y.csv && head -n 1 y.csv > empty.csv && cp y.csv y.parquet");
+    dir.write("bad.csv", dir.read("y.csv").replace("\n3,", "\n3,k"));
     for (arguments, cause) in [
         ("y.csv --x K --value y --out p.png", "did you mean `k`?"),
         ("y.csv --x k --value y --out p.pdf", ".png or .svg"),
@@ -148,7 +147,19 @@ fn what_cannot_be_plotted_is_named() {
         ("y.parquet --x k --value y --out p.png", "cannot read y.parquet"),
         ("sweep.toml --x k --value y --out p.png", "no .csv file"),
     ] {
-        desk.fail(&format!("clotilla plot {arguments}"), 2, &[cause]);
+        dir.fail(&format!("clotilla plot {arguments}"), 2, &[cause]);
     }
-    assert!(!desk.path("p.png").exists());
+    assert!(!dir.path("p.png").exists());
+}
+
+#[test]
+fn any_character_in_a_name_gives_well_formed_svg() {
+    let dir = TestDir::new("");
+    let rows = "0,0,1,1,5,ok\n1,1,2,1,6,ok\n";
+    dir.write("y.csv", format!("member,k\u{1},<a&\u{b}\u{ffff}>,t,y\u{1b}z,status\n{rows}"));
+    let shown = labels(&dir, "y.csv --x 'k\u{1}' --value 'y\u{1b}z'");
+    for label in [r"k\u{1}", r"y\u{1b}z", r"&lt;a&amp;\u{b}\u{ffff}&gt;=2"] {
+        assert!(shown.contains(&label.into()), "{label} is not in {shown:?}");
+    }
+    assert!(!dir.read("plot.svg").contains(|c: char| c.is_control() && c != '\n'));
 }

@@ -1,6 +1,8 @@
+//! `clotilla solve`, and the Matrix Market files that it reads.
+
 use clotilla_tests::Drivers;
 
-use crate::Desk;
+use crate::TestDir;
 
 const BANNER: &str = "%%MatrixMarket matrix";
 /// [[4, 1, 0], [1, 3, -1], [0, -1, 2]], which takes (1, 2, 3) to `RIGHT_SIDE`.
@@ -8,29 +10,29 @@ const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\n% a comme
 const RIGHT_SIDE: &str = "%%MatrixMarket matrix array real general\n3 1\n6\n4\n4\n";
 const SOLVE: &str = "clotilla solve a.mtx --out x.mtx";
 
-fn desk(matrix: impl AsRef<[u8]>) -> Desk {
-    let desk = Desk::new("");
-    desk.write("a.mtx", matrix);
-    desk.write("b.mtx", RIGHT_SIDE);
-    desk
+fn dir_with_matrix(matrix: impl AsRef<[u8]>) -> TestDir {
+    let dir = TestDir::new("");
+    dir.write("a.mtx", matrix);
+    dir.write("b.mtx", RIGHT_SIDE);
+    dir
 }
 
-fn solution(desk: &Desk) -> Vec<f64> {
-    let text = desk.read("x.mtx");
+fn solution(dir: &TestDir) -> Vec<f64> {
+    let text = dir.read("x.mtx");
     let values: Vec<f64> = text.lines().skip(2).map(|line| line.parse().unwrap()).collect();
     assert!(text.starts_with(&format!("{BANNER} array real general\n{} 1\n", values.len())));
     values
 }
 
 #[track_caller]
-fn gives(desk: &Desk, options: &str, expected: &[f64]) -> serde_json::Value {
-    let (summary, x) = (desk.json(&format!("{SOLVE} {options}")), solution(desk));
+fn assert_solves_to(dir: &TestDir, options: &str, expected: &[f64]) -> serde_json::Value {
+    let (summary, x) = (dir.json(&format!("{SOLVE} {options}")), solution(dir));
     assert!(x.len() == expected.len() && x.iter().zip(expected).all(|(x, y)| (x - y).abs() < 1e-7), "{x:?}");
     summary
 }
 
-/// The second difference on a line, with ones on the right side: a parabola.
-fn chain(rows: usize) -> String {
+/// The matrix of the second difference on a line. With ones on the right side, the solution is a parabola.
+fn second_difference(rows: usize) -> String {
     let entries: String = (1..=rows)
         .map(|row| {
             format!("{row} {row} 2\n")
@@ -42,7 +44,7 @@ fn chain(rows: usize) -> String {
 
 #[test]
 fn every_method_solves_and_prints_the_true_residual() {
-    let desk = desk(MATRIX).on(Drivers::Real);
+    let dir = dir_with_matrix(MATRIX).with_drivers(Drivers::Real);
     for options in [
         "cg",
         "BiCGStab",
@@ -51,14 +53,14 @@ fn every_method_solves_and_prints_the_true_residual() {
         "cg --preconditioner ilu0",
         "cg --exclude host",
     ] {
-        let summary = gives(&desk, &format!("--rhs b.mtx --method {options}"), &[1.0, 2.0, 3.0]);
-        let x = solution(&desk);
+        let summary = assert_solves_to(&dir, &format!("--rhs b.mtx --method {options}"), &[1.0, 2.0, 3.0]);
+        let x = solution(&dir);
         let errors = [6.0 - 4.0 * x[0] - x[1], 4.0 - x[0] - 3.0 * x[1] + x[2], 4.0 + x[1] - 2.0 * x[2]];
         let residual = errors.into_iter().fold(0.0, f64::hypot) / 68f64.sqrt();
         assert!((summary["residual"].as_f64().unwrap() - residual).abs() < 1e-15, "{summary}");
         assert!(summary["rows"] == 3 && summary["entries"] == 7 && summary["converged"] == true);
     }
-    let text = desk.succeed(&format!("{SOLVE} --method cg --device host")).stdout;
+    let text = dir.succeed(&format!("{SOLVE} --method cg --device host")).stdout;
     assert!(text.contains("3 × 3 matrix with 7 entries by cg (3 iterations, preconditioner jacobi) on host"));
     assert!(text.contains("true residual"));
 }
@@ -75,15 +77,15 @@ fn every_format_field_and_symmetry_is_read() {
         ("coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n", [1.0, 0.0]),
         ("coordinate real general\n2 2 3\n2 2 .5\n1 1 +1.\n1 1 0.3D+01\n", [0.25, 2.0]),
     ] {
-        let desk = desk(format!("{BANNER} {matrix}"));
+        let dir = dir_with_matrix(format!("{BANNER} {matrix}"));
         ["gmres", "lu"]
             .iter()
-            .for_each(|method| drop(gives(&desk, &format!("--method {method}"), &expected)));
+            .for_each(|method| drop(assert_solves_to(&dir, &format!("--method {method}"), &expected)));
     }
-    let desk = desk(MATRIX);
+    let dir = dir_with_matrix(MATRIX);
     for b in ["coordinate integer general\n3 1 2\n2 1 -1\n3 1 2\n", "array real general\n1 3\n0\n-1\n2\n"] {
-        desk.write("b.mtx", format!("{BANNER} {b}"));
-        gives(&desk, "--rhs b.mtx --method cg", &[0.0, 0.0, 1.0]);
+        dir.write("b.mtx", format!("{BANNER} {b}"));
+        assert_solves_to(&dir, "--rhs b.mtx --method cg", &[0.0, 0.0, 1.0]);
     }
 }
 
@@ -96,6 +98,8 @@ fn a_file_as_people_save_it_gives_the_same_solution() {
         MATRIX.replace(' ', "\t").replace("2\t2\t3", "% more\n2 2 3").trim_end().into(),
         MATRIX.replace(' ', ",").replace('\n', ",,\r"),
         MATRIX.replace(' ', "; "),
+        MATRIX.replace("symmetric", "Hermitian"),
+        MATRIX.replace("-1", "−1"),
         MATRIX.replace("2 1 1", "1.0 2.000e+00 1").replace("3 2 -1", "2 3 -1"),
     ];
     for bytes in texts
@@ -103,44 +107,69 @@ fn a_file_as_people_save_it_gives_the_same_solution() {
         .into_iter()
         .chain([utf16, [b"% M\xfcller\n", MATRIX.as_bytes()].concat()])
     {
-        gives(&desk(bytes), "--rhs b.mtx --method cg", &[1.0, 2.0, 3.0]);
+        assert_solves_to(&dir_with_matrix(bytes), "--rhs b.mtx --method cg", &[1.0, 2.0, 3.0]);
     }
 }
 
 #[test]
 fn a_long_file_is_read_whole_and_its_mistake_is_placed() {
-    let desk = desk(chain(5000));
-    desk.succeed(&format!("{SOLVE} --method cg --preconditioner ilu0"));
+    let dir = dir_with_matrix(second_difference(5000));
+    dir.succeed(&format!("{SOLVE} --method cg --preconditioner ilu0"));
     let parabola = (1..=5000).map(|row| f64::from(row * (5001 - row)) / 2.0);
-    assert!(solution(&desk).iter().zip(parabola).all(|(x, expected)| (x / expected - 1.0).abs() < 1e-7));
-    desk.write("a.mtx", chain(5000).replace("\n4321 4321 2\n", "\n4321 4321 two\n"));
-    desk.fail(&format!("{SOLVE} --method cg"), 2, &["a.mtx:8643:11: `two` is not a finite number"]);
+    assert!(solution(&dir).iter().zip(parabola).all(|(x, expected)| (x / expected - 1.0).abs() < 1e-7));
+    dir.write("a.mtx", second_difference(5000).replace("\n4321 4321 2\n", "\n4321 4321 two\n"));
+    dir.fail(&format!("{SOLVE} --method cg"), 2, &["a.mtx:8643:11: `two` is not a finite number"]);
 }
 
 #[test]
 fn a_solve_that_does_not_converge_says_so_and_writes_nothing() {
-    let desk = desk(chain(100));
-    desk.write("x.mtx", "kept");
+    let dir = dir_with_matrix(second_difference(100));
+    dir.write("x.mtx", "kept");
     let line = format!("{SOLVE} --method cg --max-iterations 7");
-    desk.fail(&line, 1, &["did not converge", "iteration limit after 7 iterations", "true residual"]);
-    let outcome = desk.start(&format!("{line} --json")).wait();
-    let summary: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+    dir.fail(&line, 1, &["did not converge", "iteration limit after 7 iterations", "true residual"]);
+    let output = dir.start(&format!("{line} --json")).wait();
+    let summary: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
     assert!(
-        outcome.status.code() == Some(1)
+        output.status.code() == Some(1)
             && summary["converged"] == false
             && summary["stop_reason"] == "iteration_limit"
     );
 
-    desk.write("a.mtx", format!("{BANNER} array real skew-symmetric\n2 2\n4\n"));
-    desk.fail(&format!("{SOLVE} --method cg"), 1, &["breakdown", "cg needs a symmetric matrix"]);
-    desk.fail(&format!("{SOLVE} --method gmres --restart 1"), 1, &["zeros on its diagonal", "--method lu"]);
-    desk.write("a.mtx", format!("{BANNER} array real general\n2 2\n1\n2\n2\n4\n"));
-    desk.fail(&format!("{SOLVE} --method gmres"), 1, &["may be singular"]);
-    desk.fail(&format!("{SOLVE} --method lu"), 2, &["singular"]);
-    desk.write("a.mtx", format!("{BANNER} array real general\n1 1\n3\n"));
-    desk.fail(&format!("{SOLVE} --method lu --rtol 1e-30"), 1, &["lu did not converge", "5.551e-17"]);
-    assert_eq!(desk.read("x.mtx"), "kept");
-    assert_eq!(desk.list(""), ["a.mtx", "b.mtx", "sweep.toml", "x.mtx"]);
+    dir.write("a.mtx", format!("{BANNER} array real skew-symmetric\n2 2\n4\n"));
+    dir.fail(&format!("{SOLVE} --method cg"), 1, &["breakdown", "cg needs a symmetric matrix"]);
+    dir.fail(&format!("{SOLVE} --method gmres --restart 1"), 1, &["zeros on its diagonal", "--method lu"]);
+    dir.write("a.mtx", format!("{BANNER} array real general\n2 2\n1\n2\n2\n4\n"));
+    dir.fail(&format!("{SOLVE} --method gmres"), 1, &["may be singular"]);
+    dir.fail(&format!("{SOLVE} --method lu"), 2, &["singular"]);
+    dir.write("a.mtx", format!("{BANNER} array real general\n1 1\n3\n"));
+    dir.fail(&format!("{SOLVE} --method lu --rtol 1e-30"), 1, &["lu did not converge", "5.551e-17"]);
+    assert_eq!(dir.read("x.mtx"), "kept");
+    assert_eq!(dir.list(""), ["a.mtx", "b.mtx", "sweep.toml", "x.mtx"]);
+}
+
+#[test]
+fn every_failure_with_status_1_prints_the_json_object() {
+    let dir = dir_with_matrix(MATRIX);
+    let keys = |object: &serde_json::Value| Vec::from_iter(object.as_object().unwrap().keys().cloned());
+    let documented = keys(&dir.json(&format!("{SOLVE} --method lu")));
+    dir.write("a.mtx", format!("{BANNER} array real general\n1 1\n3e-300\n"));
+    dir.write("b.mtx", format!("{BANNER} array real general\n1 1\n1e300\n"));
+    for (line, cause) in [
+        (format!("{SOLVE} --method lu --rhs b.mtx --json"), "overflows"),
+        (format!("{SOLVE} --method gmres --rhs b.mtx --json"), "did not converge"),
+    ] {
+        let output = dir.start(&line).wait();
+        let summary: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
+        assert!(output.status.code() == Some(1) && output.stderr.contains(cause), "{output:?}");
+        assert!(keys(&summary) == documented && summary["converged"] == false, "{summary}");
+    }
+
+    // A limit on the size of files stands for a full disk.
+    dir.write("a.mtx", second_difference(300));
+    let output = dir.start(&format!("trap '' XFSZ; ulimit -f 1; {SOLVE} --method cg --json")).wait();
+    let summary: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
+    assert!(output.status.code() == Some(1) && output.stderr.contains("File too large"), "{output:?}");
+    assert!(keys(&summary) == documented && summary["converged"] == true, "{summary}");
 }
 
 #[test]
@@ -149,7 +178,8 @@ fn a_bad_file_is_refused_with_the_place_and_the_cause() {
     for (text, cause) in [
         (String::new(), "it has no line like `%%MatrixMarket"),
         (MATRIX.replace("real", "complex"), "a.mtx:1:34: the field `complex` is not supported"),
-        (MATRIX.replace("symmetric", "hermitian"), "the symmetry `hermitian` is not supported"),
+        (MATRIX.replace("real symmetric", "complex hermitian"), "the field `complex` is not supported"),
+        (MATRIX.replace("symmetric", "unitary"), "the symmetry `unitary` is not supported"),
         (
             format!("{BANNER} array pattern general\n1 1\n"),
             "`pattern` is not supported (valid: real, integer)",
@@ -182,23 +212,23 @@ fn a_bad_file_is_refused_with_the_place_and_the_cause() {
         (general("2 2 2000000000\n1 1 1\n"), "promises 2000000000, and there are 1"),
         (format!("{BANNER} array real general\n2000000000 2000000000\n1\n"), "promises 4000000000000000000"),
     ] {
-        desk(text).fail(&format!("{SOLVE} --method gmres"), 2, &[cause]);
+        dir_with_matrix(text).fail(&format!("{SOLVE} --method gmres"), 2, &[cause]);
     }
 }
 
 #[test]
 fn options_that_do_not_fit_are_refused() {
-    let desk = desk(chain(20_001));
-    desk.fail(
+    let dir = dir_with_matrix(second_difference(20_001));
+    dir.fail(
         &format!("{SOLVE} --method cg --rhs b.mtx"),
         2,
         &["the right side is 3 × 1, and the matrix needs 20001 × 1"],
     );
-    desk.fail(&format!("{SOLVE} --method lu"), 2, &["above its limit of 20000"]);
-    desk.write("a.mtx", MATRIX);
-    desk.fail(&format!("{SOLVE} --method cg --rhs none.mtx"), 2, &["cannot read none.mtx"]);
-    desk.fail(&format!("{SOLVE} --method cg --rtol -1e-3"), 2, &["not negative"]);
-    desk.fail(&format!("{SOLVE} --method gmres --restart 0"), 2, &["from 1 to 1000"]);
-    desk.fail(&format!("{SOLVE} --method gmress"), 2, &["gmres"]);
-    desk.fail("clotilla solve a.mtx --method cg --out none/x.mtx", 2, &["cannot write none/x.mtx"]);
+    dir.fail(&format!("{SOLVE} --method lu"), 2, &["above its limit of 20000"]);
+    dir.write("a.mtx", MATRIX);
+    dir.fail(&format!("{SOLVE} --method cg --rhs none.mtx"), 2, &["cannot read none.mtx"]);
+    dir.fail(&format!("{SOLVE} --method cg --rtol -1e-3"), 2, &["not negative"]);
+    dir.fail(&format!("{SOLVE} --method gmres --restart 0"), 2, &["from 1 to 1000"]);
+    dir.fail(&format!("{SOLVE} --method gmress"), 2, &["gmres"]);
+    dir.fail("clotilla solve a.mtx --method cg --out none/x.mtx", 2, &["cannot write none/x.mtx"]);
 }

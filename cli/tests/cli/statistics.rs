@@ -1,8 +1,8 @@
-//! What the summary says beyond the states' extents.
+//! The statistics, hints and rescue counts in a sweep's summary.
 
 use serde_json::{Value, json};
 
-use crate::{Desk, decay};
+use crate::{TestDir, decay};
 
 /// y = k t, for k = 0, 1, …, 1000, saved at t = 1 and 2.
 const RAMPS: &str = "\
@@ -22,10 +22,10 @@ fn assert_near(value: &Value, exact: f64) {
 
 #[test]
 fn statistics_are_the_same_wherever_the_rows_go() {
-    let desk = Desk::new(RAMPS);
+    let dir = TestDir::new(RAMPS);
     // The second time, the run directory has them all stored.
     for out in ["", "--out y.csv", "--out y.parquet", "--out run", "--out run"] {
-        let statistics = &desk.json(&format!("clotilla sweep sweep.toml {out}"))["statistics"];
+        let statistics = &dir.json(&format!("clotilla sweep sweep.toml {out}"))["statistics"];
         let (end, saved) = (&statistics["end"], statistics["saved"].as_array().unwrap());
         assert_eq!(saved.iter().map(|at| at["t"].as_f64().unwrap()).collect::<Vec<_>>(), [1.0, 2.0]);
         for (quantity, slope) in [(&saved[0]["states"]["y"], 1.0), (&end["y"], 2.0), (&end["area"], -2.0)] {
@@ -41,7 +41,7 @@ fn statistics_are_the_same_wherever_the_rows_go() {
         assert_eq!(end["y"]["histogram"], histogram);
     }
     let text =
-        desk.succeed("clotilla sweep sweep.toml").stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        dir.succeed("clotilla sweep sweep.toml").stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
         "1 y 1,001 500 83583.5 0 (0) 1000 (1000)",
         "area 1,001 -1000 334334",
@@ -50,13 +50,13 @@ fn statistics_are_the_same_wherever_the_rows_go() {
     ] {
         assert!(text.contains(part), "{part}\n{text}");
     }
-    assert_eq!(Desk::new(&decay(5)).json("clotilla sweep sweep.toml").get("statistics"), None);
+    assert_eq!(TestDir::new(&decay(5)).json("clotilla sweep sweep.toml").get("statistics"), None);
 }
 
 #[test]
 fn stiff_members_earn_a_hint_and_are_counted_when_rescued() {
     let stiff = |solve: &str| {
-        Desk::new(&format!(
+        TestDir::new(&format!(
             "parameters.k = 1\nstates.y = 0\nequations.y = 'k * (1 - y)'\nsweep.k.values = [1, 1e8, 2, 1e9]\n\
              [solve]\ntime = [0, 1]\n{solve}"
         ))
@@ -69,11 +69,11 @@ fn stiff_members_earn_a_hint_and_are_counted_when_rescued() {
     let warnings = stiff("max_steps = 2\nmethod = 'rodas5p'").succeed("clotilla sweep sweep.toml").stderr;
     assert!(warnings.contains("max_steps") && !warnings.contains("hint"), "{warnings}");
 
-    let desk = stiff("max_steps = 2000\nrescue = { method = 'rodas5p' }");
+    let dir = stiff("max_steps = 2000\nrescue = { method = 'rodas5p' }");
     for out in ["", "--out y.csv", "--out run", "--out run"] {
-        let summary = desk.json(&format!("clotilla sweep sweep.toml {out}"));
+        let summary = dir.json(&format!("clotilla sweep sweep.toml {out}"));
         assert_eq!([&summary["rescued"], &summary["status"]], [&json!(2), &json!({"ok": 4})]);
     }
-    let outcome = desk.succeed("clotilla sweep sweep.toml");
-    assert!(outcome.stdout.contains("; 2 rescued") && outcome.stderr.is_empty(), "{outcome:?}");
+    let output = dir.succeed("clotilla sweep sweep.toml");
+    assert!(output.stdout.contains("; 2 rescued") && output.stderr.is_empty(), "{output:?}");
 }

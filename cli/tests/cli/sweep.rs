@@ -1,18 +1,20 @@
+//! `clotilla sweep`: its rows, summary and timeline, and how it ends.
+
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 
 use clotilla_tests::{Drivers, until};
 use serde_json::json;
 
-use crate::{Desk, decay, slow_decay, solved};
+use crate::{TestDir, decay, slow_decay, solved_members};
 
 #[test]
 fn rows_and_summary_match_the_closed_form_on_each_device() {
     // More than one batch, and no round number.
-    let (members, desk) = (50_021, Desk::new(&decay(50_021)).on(Drivers::Real));
-    for device in desk.json("clotilla devices").as_array().unwrap() {
-        let summary = desk.json(&format!("clotilla sweep sweep.toml --out y.csv --device {}", device["id"]));
-        let rows = desk.rows("y.csv");
+    let (members, dir) = (50_021, TestDir::new(&decay(50_021)).with_drivers(Drivers::Real));
+    for device in dir.json("clotilla devices").as_array().unwrap() {
+        let summary = dir.json(&format!("clotilla sweep sweep.toml --out y.csv --device {}", device["id"]));
+        let rows = dir.rows("y.csv");
         assert_eq!((rows.len(), rows[0].join(",")), (members + 1, "member,k,t,y,status,steps".into()));
         let mut ends = Vec::new();
         for (member, row) in rows[1..].iter().enumerate() {
@@ -32,7 +34,7 @@ fn rows_and_summary_match_the_closed_form_on_each_device() {
         );
         assert!(summary["seconds"].as_f64() > Some(0.0));
         // Numbers read back exactly, and the summary is the same with no file to write.
-        for summary in [summary, desk.json(&format!("clotilla sweep sweep.toml --device {}", device["id"]))] {
+        for summary in [summary, dir.json(&format!("clotilla sweep sweep.toml --device {}", device["id"]))] {
             let [min, mean, max] =
                 ["min", "mean", "max"].map(|key| summary["states"]["y"][key].as_f64().unwrap());
             assert_eq!((min, max), (ends[members - 1], ends[0]));
@@ -46,11 +48,11 @@ const BLOWING_UP: &str = "[states]\ny = 1\n[equations]\ny = 'y^2'\n[solve]\ntime
 
 #[test]
 fn failed_members_are_counted_and_left_out_of_the_states() {
-    let desk = Desk::new(BLOWING_UP);
+    let dir = TestDir::new(BLOWING_UP);
     for out in ["", "--out y.csv", "--out run"] {
-        let outcome = desk.succeed(&format!("clotilla sweep sweep.toml --json {out}"));
-        assert!(outcome.stderr.contains("2 of 3 members failed"), "{outcome:?}");
-        let summary: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+        let output = dir.succeed(&format!("clotilla sweep sweep.toml --json {out}"));
+        assert!(output.stderr.contains("2 of 3 members failed"), "{output:?}");
+        let summary: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
         assert_eq!(summary["status"]["ok"], 1);
         assert!(
             ["min", "mean", "max"]
@@ -58,73 +60,74 @@ fn failed_members_are_counted_and_left_out_of_the_states() {
                 .all(|key| (summary["states"]["y"][key].as_f64().unwrap() - 1.0).abs() < 1e-5)
         );
     }
-    let rows = desk.rows("y.csv");
+    let rows = dir.rows("y.csv");
     assert_eq!(rows[0], ["member", "y_initial", "t", "y", "status", "steps"]);
     assert_eq!(rows[3], ["2", "", "0.0", "", "not_finite", "0"]);
-    desk.succeed("clotilla export run --out exported.csv");
-    assert_eq!(desk.read("exported.csv"), desk.read("y.csv"));
+    dir.succeed("clotilla export run --out exported.csv");
+    assert_eq!(dir.read("exported.csv"), dir.read("y.csv"));
 
-    desk.write("sweep.toml", BLOWING_UP.replace("0.5, ", ""));
+    dir.write("sweep.toml", BLOWING_UP.replace("0.5, ", ""));
     assert_eq!(
-        desk.json("clotilla sweep sweep.toml")["states"]["y"],
+        dir.json("clotilla sweep sweep.toml")["states"]["y"],
         json!({"min": null, "mean": null, "max": null})
     );
 }
 
 #[test]
 fn the_printed_summary_has_the_time_shares_counts_and_states() {
-    let outcome = Desk::new(&decay(1001)).succeed("clotilla sweep sweep.toml");
-    let text = outcome.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    let output = TestDir::new(&decay(1001)).succeed("clotilla sweep sweep.toml");
+    let text = output.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in ["Solved 1,001 members in", "host host 1,001 100.0%", "ok 1,001", "y 0.135335 0.432468 1"] {
-        assert!(text.contains(part), "{part}\n{}", outcome.stdout);
+        assert!(text.contains(part), "{part}\n{}", output.stdout);
     }
     // No progress bar, since this is no terminal.
-    assert_eq!(outcome.stderr, "");
+    assert_eq!(output.stderr, "");
 }
 
 #[test]
 fn single_precision_is_written_in_its_own_digits() {
-    let desk = Desk::new(&decay(21).replace("[solve]", "[solve]\nprecision = 'f32'\nrtol = 1e-4"));
-    desk.succeed("clotilla sweep sweep.toml --out y.csv");
-    let row = &desk.rows("y.csv")[2];
+    let dir = TestDir::new(&decay(21).replace("[solve]", "[solve]\nprecision = 'f32'\nrtol = 1e-4"));
+    dir.succeed("clotilla sweep sweep.toml --out y.csv");
+    let row = &dir.rows("y.csv")[2];
     assert!(row[1] == "0.1" && row[3].starts_with("0.9048") && row[3].len() <= 10, "{row:?}");
 }
 
 #[test]
 fn no_members_or_one_is_a_sweep_too() {
-    let desk = Desk::new(&decay(0));
-    desk.write("one.toml", decay(0).split("[sweep]").next().unwrap());
+    let dir = TestDir::new(&decay(0));
+    dir.write("one.toml", decay(0).split("[sweep]").next().unwrap());
     for (file, members) in [("sweep", 0), ("one", 1)] {
-        assert_eq!(desk.json(&format!("clotilla sweep {file}.toml --out y.csv"))["members"], members);
-        assert_eq!(desk.rows("y.csv").len(), members + 1);
-        desk.succeed(&format!(
+        assert_eq!(dir.json(&format!("clotilla sweep {file}.toml --out y.csv"))["members"], members);
+        assert_eq!(dir.rows("y.csv").len(), members + 1);
+        dir.succeed(&format!(
             "clotilla sweep {file}.toml --out y.parquet && clotilla sweep {file}.toml --out {file}"
         ));
-        desk.succeed(&format!("clotilla export {file} --out exported.csv"));
-        assert_eq!(desk.read("exported.csv"), desk.read("y.csv"));
+        dir.succeed(&format!("clotilla export {file} --out exported.csv"));
+        assert_eq!(dir.read("exported.csv"), dir.read("y.csv"));
     }
 }
 
 #[test]
 fn kernels_are_shown_without_spoiling_the_json() {
-    let desk = Desk::new(&decay(5)).on(Drivers::Real);
-    let shown = desk.succeed("clotilla sweep sweep.toml --show-kernels").stdout;
+    let dir = TestDir::new(&decay(5)).with_drivers(Drivers::Real);
+    let shown = dir.succeed("clotilla sweep sweep.toml --show-kernels").stdout;
     assert!(shown.contains("kernel void") && shown.contains("// host") && shown.contains("Solved 5 members"));
-    let outcome = desk.succeed("clotilla sweep sweep.toml --show-kernels --json");
-    assert!(outcome.stderr.contains("kernel void"));
-    assert_eq!(solved(&serde_json::from_str(&outcome.stdout).unwrap()), 5);
+    let output = dir.succeed("clotilla sweep sweep.toml --show-kernels --json");
+    assert!(output.stderr.contains("kernel void"));
+    assert_eq!(solved_members(&serde_json::from_str(&output.stdout).unwrap()), 5);
 }
 
 #[test]
 fn the_host_solves_a_new_model_while_its_kernel_builds_for_the_next_run() {
-    let desk = Desk::new(&slow_decay(20_000, 1000)).on(Drivers::Real);
+    let dir = TestDir::new(&slow_decay(20_000, 1000)).with_drivers(Drivers::Real);
     // PoCL's own cache is empty too, so that its build takes seconds.
     let run = || {
         let caches = "CLOTILLA_CACHE_DIR=$PWD/ours POCL_CACHE_DIR=$PWD/pocl";
-        let summary =
-            desk.json(&format!("{caches} clotilla sweep sweep.toml --out y.parquet --trace t.json"));
+        let summary = dir.json(&format!(
+            "{caches} clotilla sweep sweep.toml --out y.parquet --trace t.json --wait-for-builds"
+        ));
         assert_eq!(summary["status"]["ok"], 20_000);
-        let trace: serde_json::Value = serde_json::from_str(&desk.read("t.json")).unwrap();
+        let trace: serde_json::Value = serde_json::from_str(&dir.read("t.json")).unwrap();
         let first = |name: &str| {
             let named = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["name"] == name);
             named.min_by_key(|event| event["ts"].as_u64()).unwrap().clone()
@@ -138,10 +141,25 @@ fn the_host_solves_a_new_model_while_its_kernel_builds_for_the_next_run() {
 }
 
 #[test]
+fn a_build_that_outlasts_the_sweep_is_announced_and_given_up() {
+    // PoCL takes minutes to build the kernel of so many events.
+    let event = |index| format!("[[events]]\nname = 'e{index}'\nwhen = 'y - 0.9 + 0.01 * {index}'\n");
+    let dir =
+        TestDir::new(&(decay(100) + &String::from_iter((0..50).map(event)))).with_drivers(Drivers::Real);
+    // This policy builds for every device, however small the sweep.
+    dir.write("config.toml", "policy.kind = 'least-loaded'");
+    let output = dir.succeed(
+        "exec env POCL_CACHE_DIR=$PWD/pocl clotilla sweep sweep.toml --config config.toml --out y.csv",
+    );
+    assert!(output.stderr.contains("waiting up to 2 s") && output.stderr.contains("given up"), "{output:?}");
+    assert!(output.stdout.contains("Solved 100 members") && dir.rows("y.csv").len() == 101);
+}
+
+#[test]
 fn the_trace_has_every_chunk_on_rows_that_do_not_overlap() {
-    let desk = Desk::new(&decay(200_000)).on(Drivers::TwoPocl);
-    desk.succeed("clotilla sweep sweep.toml --device cpu --out y.parquet --trace trace.json");
-    let trace: serde_json::Value = serde_json::from_str(&desk.read("trace.json")).unwrap();
+    let dir = TestDir::new(&decay(200_000)).with_drivers(Drivers::TwoPocl);
+    dir.succeed("clotilla sweep sweep.toml --device cpu --out y.parquet --trace trace.json");
+    let trace: serde_json::Value = serde_json::from_str(&dir.read("trace.json")).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
     let named = |name: &'static str| events.iter().filter(move |event| event["name"] == name);
     assert_eq!(named("chunk").map(|chunk| chunk["args"]["units"].as_u64().unwrap()).sum::<u64>(), 200_000);
@@ -158,10 +176,10 @@ fn the_trace_has_every_chunk_on_rows_that_do_not_overlap() {
 
 #[test]
 fn a_warning_from_the_library_reaches_the_terminal() {
-    let desk = Desk::new(&decay(5)).on(Drivers::Real);
-    desk.write("config.toml", "cache.directory = 'sweep.toml/below-a-file'");
-    let outcome = desk.succeed("clotilla sweep sweep.toml --config config.toml --exclude host");
-    assert!(outcome.stderr.starts_with("warning: a built kernel could not be cached"), "{outcome:?}");
+    let dir = TestDir::new(&decay(5)).with_drivers(Drivers::Real);
+    dir.write("config.toml", "cache.directory = 'sweep.toml/below-a-file'");
+    let output = dir.succeed("clotilla sweep sweep.toml --config config.toml --exclude host");
+    assert!(output.stderr.starts_with("warning: a built kernel could not be cached"), "{output:?}");
 }
 
 #[test]
@@ -170,16 +188,16 @@ fn an_interrupt_stops_it_and_leaves_no_partial_file() {
         [(Drivers::None, "INT", 2), (Drivers::Real, "INT", 2), (Drivers::Real, "TERM", 15)]
     {
         // Days of work.
-        let desk = Desk::new(&slow_decay(1 << 32, 10_000)).on(drivers);
-        desk.write("y.csv", "old");
-        let running = desk.start("clotilla sweep sweep.toml --out y.csv --trace trace.json");
+        let dir = TestDir::new(&slow_decay(1 << 32, 10_000)).with_drivers(drivers);
+        dir.write("y.csv", "old");
+        let running = dir.start("clotilla sweep sweep.toml --out y.csv --trace trace.json");
         let is_growing =
-            |name: &String| name.starts_with(".y.csv") && desk.path(name).metadata().unwrap().len() > 0;
-        until("it is writing", || desk.list(".").iter().any(is_growing));
+            |name: &String| name.starts_with(".y.csv") && dir.path(name).metadata().unwrap().len() > 0;
+        until("it is writing", || dir.list(".").iter().any(is_growing));
         running.signal(signal);
         assert_eq!(running.wait().status.signal(), Some(number));
         assert_eq!(
-            (desk.list("."), desk.read("y.csv")),
+            (dir.list("."), dir.read("y.csv")),
             (vec!["sweep.toml".into(), "y.csv".into()], "old".into())
         );
     }
@@ -187,24 +205,24 @@ fn an_interrupt_stops_it_and_leaves_no_partial_file() {
 
 #[test]
 fn a_write_that_fails_halfway_leaves_the_old_file() {
-    let desk = Desk::new(&decay(100_000));
+    let dir = TestDir::new(&decay(100_000));
     for name in ["y.csv", "y.parquet"] {
-        desk.write(name, "old");
+        dir.write(name, "old");
         let line = format!("trap '' XFSZ; ulimit -f 100; clotilla sweep sweep.toml --out {name}");
-        desk.fail(&line, 1, &[&format!("cannot write {name}: File too large")]);
-        assert_eq!(desk.read(name), "old");
+        dir.fail(&line, 1, &[&format!("cannot write {name}: File too large")]);
+        assert_eq!(dir.read(name), "old");
     }
-    assert_eq!(desk.list("."), ["sweep.toml", "y.csv", "y.parquet"]);
+    assert_eq!(dir.list("."), ["sweep.toml", "y.csv", "y.parquet"]);
 }
 
 #[test]
 fn an_output_keeps_its_link_and_its_permissions() {
-    let desk = Desk::new(&decay(3));
-    let mode = |name| desk.path(name).metadata().unwrap().permissions().mode() & 0o777;
-    desk.succeed("umask 027; clotilla sweep sweep.toml --out Y.CSV");
+    let dir = TestDir::new(&decay(3));
+    let mode = |name| dir.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    dir.succeed("umask 027; clotilla sweep sweep.toml --out Y.CSV");
     assert_eq!(mode("Y.CSV"), 0o640);
-    desk.succeed(
+    dir.succeed(
         "echo old > Y.CSV; chmod 604 Y.CSV; ln -s Y.CSV link.csv; clotilla sweep sweep.toml --out link.csv",
     );
-    assert!(desk.path("link.csv").is_symlink() && mode("Y.CSV") == 0o604 && desk.rows("Y.CSV").len() == 4);
+    assert!(dir.path("link.csv").is_symlink() && mode("Y.CSV") == 0o604 && dir.rows("Y.CSV").len() == 4);
 }

@@ -47,6 +47,8 @@ impl Header {
             ("general", Symmetry::General),
             ("symmetric", Symmetry::Symmetric),
             ("skew-symmetric", Symmetry::SkewSymmetric),
+            // A real matrix is its own conjugate.
+            ("hermitian", Symmetry::Symmetric),
         ];
         let (symmetry_name, symmetry) = banner.keyword(4, "symmetry", &symmetries)?;
 

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 /// The matrix in a Matrix Market file.
 ///
 /// The format may be `coordinate` or `array`, the field `real`, `integer` or `pattern`, and the symmetry
-/// `general`, `symmetric` or `skew-symmetric`.
+/// `general`, `symmetric`, `skew-symmetric` or `hermitian`, which for real values is `symmetric`.
 ///
 /// Reading takes memory only for the entries that are there. A few bytes can claim two billion rows,
 /// so check [`rows`](Self::rows) and [`columns`](Self::columns) before converting an untrusted file.

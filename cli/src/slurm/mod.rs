@@ -1,5 +1,7 @@
 //! `clotilla slurm`: a sweep as a job array, each job of which runs one shard.
 
+mod gpus;
+
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::{self, Path, PathBuf};
@@ -12,6 +14,7 @@ use crate::console::{print_message, print_result};
 use crate::failure::{Failure, Result};
 use crate::format::pluralize;
 use crate::options::GlobalOptions;
+use crate::paths::Paths;
 use crate::source::SweepSource;
 use crate::sweep::Destination;
 
@@ -29,7 +32,12 @@ cores=${SLURM_CPUS_PER_TASK:-${SLURM_CPUS_ON_NODE:-1}}
 export POCL_MAX_PTHREAD_COUNT="$cores" POCL_CPU_MAX_CU_COUNT="$cores"
 set --
 [ -n "${SLURM_JOB_GPUS:-}" ] || set -- --exclude gpu --exclude accelerator
+# AMD's driver applies the second list to what the first has left, which loses every GPU but number 0.
+[ "${ROCR_VISIBLE_DEVICES:-none}" != "${GPU_DEVICE_ORDINAL:-}" ] || unset GPU_DEVICE_ORDINAL
 "#;
+
+/// The line of the script that keeps a job from spending a GPU's allocation on the CPU.
+const REQUIRE_GPU: &str = "[ -z \"${SLURM_JOB_GPUS:-}\" ] || set -- --require-gpu\n";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -51,6 +59,12 @@ pub struct Arguments {
     /// Passed on to sbatch, such as --time=1:00:00 --gres=gpu:1
     #[arg(last = true, value_name = "SBATCH-ARGS")]
     sbatch: Vec<OsString>,
+}
+
+impl Arguments {
+    pub fn paths(&self) -> Paths<'_> {
+        self.source.paths().output(&self.out)
+    }
 }
 
 pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
@@ -121,8 +135,11 @@ fn script(arguments: &Arguments, options: &GlobalOptions, shards: &[u64]) -> Res
         if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() }
     };
     let array = shards.chunk_by(|a, b| a + 1 == *b).map(span).collect::<Vec<_>>().join(",");
+    let cores = gpus::default_cores(&arguments.sbatch, |name| std::env::var_os(name));
+    let cores = cores.map(|cores| format!("#SBATCH --cpus-per-task={cores}\n")).unwrap_or_default();
+    let require_gpu = if gpus::are_left_out(options) { "" } else { REQUIRE_GPU };
     Ok(format!(
-        "#!/bin/sh\n#SBATCH --job-name=clotilla\n#SBATCH --array={array}\n{PREAMBLE}\n\
+        "#!/bin/sh\n#SBATCH --job-name=clotilla\n#SBATCH --array={array}\n{cores}{PREAMBLE}{require_gpu}\n\
          exec {command} \\\n    --out {out} --shard \"$SLURM_ARRAY_TASK_ID/{}\" --threads \"$cores\" \"$@\"\n",
         arguments.jobs,
     ))
