@@ -113,7 +113,9 @@ impl Timeline {
     fn take_row(&mut self, track: &str) -> usize {
         self.free_rows.get_mut(track).and_then(Vec::pop).unwrap_or_else(|| {
             self.row_count += 1;
-            self.push(&json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": self.row_count, "args": {"name": track}}));
+            self.push(&json!({
+                "ph": "M", "name": "thread_name", "pid": 1, "tid": self.row_count, "args": {"name": track},
+            }));
             self.row_count
         })
     }
@@ -167,7 +169,8 @@ impl Layer<Registry> for Tracer {
         self.with_timeline(|timeline| {
             let (start, end) = (timeline.microseconds(start), timeline.microseconds(Instant::now()));
             timeline.push(&json!({
-                "ph": "X", "name": span.name(), "pid": 1, "tid": row, "ts": start, "dur": end - start, "args": fields.0,
+                "ph": "X", "name": span.name(), "pid": 1, "tid": row, "ts": start, "dur": end - start,
+                "args": fields.0,
             }));
             timeline.free_rows.entry(track).or_default().push(row);
         });

@@ -18,7 +18,8 @@ use crate::error::{Error, Result};
 /// # use clotilla::{Model, Sweep};
 /// # use clotilla_files::MembersFile;
 /// let decay = Model::builder().parameter("k", 1.0).state("y", 1.0, "-k * y").build()?;
-/// let sweep = MembersFile::from_bytes(b"k;y\n0,5;1\n1,25;-2\n").apply_to(Sweep::<f64>::new(decay, 0.0..1.0))?;
+/// let members = MembersFile::from_bytes("k;y\n0,5;1\n1,25;-2\n");
+/// let sweep = members.apply_to(Sweep::<f64>::new(decay, 0.0..1.0))?;
 /// assert_eq!(sweep.schema()?.member_count(), 2);
 /// # Ok::<(), clotilla_files::Error>(())
 /// ```

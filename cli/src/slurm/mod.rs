@@ -108,7 +108,8 @@ pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
         (true, false) => print_result(script.trim_end()),
         (false, true) => print_result(json!({"job": submit(arguments, &script)?, "shards": shards})),
         (false, false) => print_result(format_args!(
-            "Submitted job array {}, with {}. Its logs go to {}.\nIf any job is lost, run the same command again.",
+            "Submitted job array {}, with {}. Its logs go to {}.\n\
+             If any job is lost, run the same command again.",
             submit(arguments, &script)?,
             pluralize(shards.len() as u64, "job"),
             out.join(LOGS).display(),
@@ -140,7 +141,8 @@ fn script(arguments: &Arguments, options: &GlobalOptions, shards: &[u64]) -> Res
     let require_gpu = if gpus::are_left_out(options) { "" } else { REQUIRE_GPU };
     Ok(format!(
         "#!/bin/sh\n#SBATCH --job-name=clotilla\n#SBATCH --array={array}\n{cores}{PREAMBLE}{require_gpu}\n\
-         exec {command} \\\n    --out {out} --shard \"$SLURM_ARRAY_TASK_ID/{}\" --threads \"$cores\" \"$@\"\n",
+         exec {command} \\\n    --out {out} --shard \"$SLURM_ARRAY_TASK_ID/{}\" \
+         --threads \"$cores\" \"$@\"\n",
         arguments.jobs,
     ))
 }

@@ -33,7 +33,8 @@ pub struct Arguments {
     method: Method,
 
     /// The most that the true ‖b − Ax‖ / ‖b‖ may be
-    #[arg(long, value_name = "R", default_value = "1e-8", allow_hyphen_values = true, value_parser = parse_tolerance)]
+    #[arg(long, value_name = "R", default_value = "1e-8", allow_hyphen_values = true)]
+    #[arg(value_parser = parse_tolerance)]
     rtol: f64,
 
     /// For the iterative methods [default: jacobi where the diagonal allows]

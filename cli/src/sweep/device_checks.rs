@@ -8,8 +8,7 @@ use crate::failure::{Failure, Result};
 pub fn idle_device_notes(devices: &[DeviceInfo], precision: Precision) -> Vec<String> {
     let note = |device: &DeviceInfo| {
         format!(
-            "note: {} ({}) is idle, because it has no f64. To use it, set precision = \"f32\" in [solve], \
-             with an rtol of 1e-6 or more",
+            "note: {} ({}) is idle, because it has no f64. To use it, set precision = \"f32\" in [solve]",
             device.id(),
             device.name()
         )

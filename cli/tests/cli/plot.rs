@@ -108,7 +108,8 @@ fn trajectories_are_joined_and_other_plots_take_each_members_last_row() {
         let member =
             |m| format!("{m},{m},0,0,ok,9\n{m},{m},1,1,ok,9\n{m},{m},2,{},ok,9\n", f64::from(m) / 100.0);
         let failed = format!(
-            "{members},{members},0,0,not_finite,1\n{members},{members},1,9,not_finite,1\n{members},{members},2,,not_finite,1\n"
+            "{members},{members},0,0,not_finite,1\n{members},{members},1,9,not_finite,1\n\
+             {members},{members},2,,not_finite,1\n"
         );
         dir.write(
             "y.csv",

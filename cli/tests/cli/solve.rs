@@ -6,7 +6,8 @@ use crate::TestDir;
 
 const BANNER: &str = "%%MatrixMarket matrix";
 /// [[4, 1, 0], [1, 3, -1], [0, -1, 2]], which takes (1, 2, 3) to `RIGHT_SIDE`.
-const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\n% a comment\n3 3 5\n1 1 4\n2 1 1\n2 2 3\n3 2 -1\n3 3 2\n";
+const MATRIX: &str = "%%MatrixMarket matrix coordinate real symmetric\n% a comment\n\
+                      3 3 5\n1 1 4\n2 1 1\n2 2 3\n3 2 -1\n3 3 2\n";
 const RIGHT_SIDE: &str = "%%MatrixMarket matrix array real general\n3 1\n6\n4\n4\n";
 const SOLVE: &str = "clotilla solve a.mtx --out x.mtx";
 

@@ -44,7 +44,8 @@ fn rows_and_summary_match_the_closed_form_on_each_device() {
 }
 
 /// y′ = y² from y(0) = 0.5, 2 and NaN: the second has a pole at t = 0.5.
-const BLOWING_UP: &str = "[states]\ny = 1\n[equations]\ny = 'y^2'\n[solve]\ntime = [0, 1]\n[sweep]\ny = { values = [0.5, 2, nan] }";
+const BLOWING_UP: &str = "[states]\ny = 1\n[equations]\ny = 'y^2'\n[solve]\ntime = [0, 1]\n\
+                          [sweep]\ny = { values = [0.5, 2, nan] }";
 
 #[test]
 fn failed_members_are_counted_and_left_out_of_the_states() {

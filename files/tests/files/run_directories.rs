@@ -75,9 +75,8 @@ async fn a_directory_takes_neither_another_sweep_nor_another_output() {
         RunDirectory::open_or_create(&folder, &other.schema().unwrap()).await.unwrap_err(),
         directory.solve(&scheduler, other).await.unwrap_err(),
     ] {
-        assert!(
-            matches!(error, Error::DifferentSweep { differences, .. } if differences[0].starts_with("solve.rtol"))
-        );
+        let Error::DifferentSweep { differences, .. } = error else { panic!("{error}") };
+        assert!(differences[0].starts_with("solve.rtol was"), "{differences:?}");
     }
     let error = directory.solve(&scheduler, sweep).device("gpu").await.unwrap_err();
     assert!(matches!(error, Error::Sweep(_)), "{error}");

@@ -92,9 +92,8 @@ async fn a_bad_path_is_a_typed_error_with_its_cause() {
     let folder = TempDir::new().unwrap();
     for (name, kind) in [("rows.xlsx", InvalidInput), ("missing/rows.csv", NotFound)] {
         let error = ResultsWriter::create(folder.path().join(name)).await.unwrap_err();
-        assert!(
-            matches!(&error, Error::Create { path, cause, .. } if path.ends_with(name) && cause.kind() == kind)
-        );
+        let Error::Create { path, cause, .. } = error else { panic!("{error}") };
+        assert_eq!((path, cause.kind()), (folder.path().join(name), kind));
         let error = ResultsReader::open(folder.path().join(name)).unwrap_err();
         assert!(matches!(&error, Error::Read { cause, .. } if cause.kind() == kind), "{error:?}");
     }

@@ -7,7 +7,6 @@ use super::facts::{end_states, status_counts};
 use crate::sweep::progress::Outcome;
 
 pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> Value {
-    let share = |(device, members): &(DeviceInfo, u64)| json!({"id": device.id(), "name": device.name(), "kind": device.kind(), "members": members});
     let status = status_counts(statistics).map(|(status, members)| (status.to_string(), members.into()));
     let states = end_states(statistics, schema)
         .map(|(name, [min, mean, max])| (name.clone(), json!({"min": min, "mean": mean, "max": max})));
@@ -24,6 +23,10 @@ pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schem
         summary["statistics"] = json!({"end": by_name(statistics.at_end()), "saved": Vec::from_iter(saved)});
     }
     summary
+}
+
+fn share((device, members): &(DeviceInfo, u64)) -> Value {
+    json!({"id": device.id(), "name": device.name(), "kind": device.kind(), "members": members})
 }
 
 fn by_name(quantities: &[Quantity]) -> Map<String, Value> {
@@ -49,5 +52,6 @@ fn quantity(quantity: &Quantity) -> Value {
 
 fn histogram(histogram: &Histogram) -> Value {
     let range = [histogram.range().start, histogram.range().end];
-    json!({"range": range, "counts": histogram.counts(), "below": histogram.below(), "above": histogram.above()})
+    let (below, above) = (histogram.below(), histogram.above());
+    json!({"range": range, "counts": histogram.counts(), "below": below, "above": above})
 }

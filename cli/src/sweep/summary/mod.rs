@@ -12,8 +12,9 @@ use super::progress::Outcome;
 use crate::console::{print_message, print_result};
 use crate::failure::Result;
 
-const STIFFNESS_HINT: &str = "hint: members that run out of steps are often stiff. In [solve], try method = \"rodas5p\", \
-                              or rescue = { method = \"rodas5p\" } for those members alone";
+const STIFFNESS_HINT: &str = "hint: members that run out of steps are often stiff. In [solve], \
+                              try method = \"rodas5p\", or rescue = { method = \"rodas5p\" } \
+                              for those members alone";
 
 /// Prints the summary, and any warnings about failed members.
 pub fn print(outcome: &Outcome, schema: &Schema, as_json: bool) -> Result<()> {
