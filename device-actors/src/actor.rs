@@ -143,7 +143,6 @@ impl DeviceActor {
             context.spawn(opening.into_actor(actor).map(|opened, actor, context| match opened {
                 Ok(opened) => {
                     actor.install(opened, actor.meter.transfers(), context);
-                    actor.environment.threads.release_freed_memory();
                     (actor.sink)(DeviceEvent::Restored);
                 }
                 Err(problem) => {
@@ -197,6 +196,7 @@ impl Handler<Stop> for DeviceActor {
         if let Some(opened) = self.current.take() {
             opened.instance.state.stop();
         }
+        self.environment.threads.retire(&crate::threads::name_prefix(&self.backend.capabilities.id));
         context.terminate();
     }
 }

@@ -20,6 +20,7 @@ mod engine;
 mod environment;
 mod error;
 mod event;
+pub mod fork;
 mod host;
 mod info;
 mod instance;

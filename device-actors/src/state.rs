@@ -71,7 +71,7 @@ impl DeviceState {
             transfers: TransferCounters::default(),
             waiting_for_memory: AtomicBool::new(false),
             waker: OnceLock::new(),
-            thread_prefix: format!("clotilla-{device_id}/"),
+            thread_prefix: crate::threads::name_prefix(device_id),
             outstanding: AtomicU64::new(0),
             slow_waits: AtomicU64::new(0),
             progress: AtomicU64::new(0),

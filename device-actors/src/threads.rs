@@ -1,7 +1,12 @@
-//! A registry of every thread that a scheduler's devices start, so that shutdown can join them.
+//! The threads of a scheduler's devices, which a restarted device reuses and shutdown joins.
+//!
+//! glibc gives each new thread another of its arenas, and keeps the free memory in every one. So a process
+//! would grow with each restart of a device, if the device started new threads.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, mpsc};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -11,51 +16,94 @@ use parking_lot::Mutex;
 /// stack of the calling thread.
 const STACK_BYTES: usize = 64 << 20;
 
+type Work = Box<dyn FnOnce() + Send>;
+
+#[derive(Debug)]
+struct ReusableThread {
+    handle: JoinHandle<()>,
+    /// Gives the thread its next work. Once this is `None`, the thread ends with its current work.
+    sender: Option<mpsc::Sender<Work>>,
+    is_idle: Arc<AtomicBool>,
+}
+
+impl ReusableThread {
+    fn start(name: String, first: Work) -> io::Result<Self> {
+        let ((sender, later), is_idle) = (mpsc::channel::<Work>(), Arc::new(AtomicBool::new(false)));
+        let idle = is_idle.clone();
+        let handle = Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
+            for work in std::iter::once(first).chain(later) {
+                work();
+                idle.store(true, Release);
+            }
+        })?;
+        Ok(Self { handle, sender: Some(sender), is_idle })
+    }
+
+    fn name(&self) -> &str {
+        self.handle.thread().name().unwrap_or_default()
+    }
+}
+
 /// The threads of one scheduler's devices. Clones share the list.
 #[derive(Clone, Debug, Default)]
-pub struct ThreadRegistry(Arc<Mutex<Vec<JoinHandle<()>>>>);
+pub struct ThreadRegistry(Arc<Mutex<Vec<ReusableThread>>>);
 
 impl ThreadRegistry {
-    pub(crate) fn spawn(&self, name: String, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        let thread = Builder::new().name(name).stack_size(STACK_BYTES).spawn(run)?;
+    /// Runs `work` on the idle thread of this name, or else on a new one that takes over the name.
+    pub(crate) fn spawn(&self, name: String, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let mut threads = self.0.lock();
-        threads.retain(|thread| !thread.is_finished());
-        threads.push(thread);
+        threads.retain(|thread| !thread.handle.is_finished());
+        for thread in threads.iter_mut().filter(|thread| thread.name() == name) {
+            if let Some(sender) = thread.sender.take()
+                && thread.is_idle.swap(false, Acquire)
+            {
+                // An idle thread waits for as long as its sender lives, so this cannot fail.
+                let _ = thread.sender.insert(sender).send(Box::new(work));
+                return Ok(());
+            }
+        }
+        threads.push(ReusableThread::start(name, Box::new(work))?);
         Ok(())
     }
 
-    /// Returns to the operating system the memory that ended threads have freed. glibc keeps it in those
-    /// threads' arenas, and new threads take other arenas, so a process would grow with each restart of a
-    /// device.
-    pub(crate) fn release_freed_memory(&self) {
-        // On a separate thread, since trimming a large heap is slow and the calling actor must not block.
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        // SAFETY: `malloc_trim` touches only memory that is free.
-        let _ = self.spawn("clotilla-trim".into(), || _ = unsafe { libc::malloc_trim(0) });
+    /// Whether a thread whose name starts with `prefix` could be reused, once it has ended its work.
+    pub(crate) fn is_any_busy(&self, prefix: &str) -> bool {
+        let is_busy = |thread: &ReusableThread| thread.sender.is_some() && !thread.is_idle.load(Acquire);
+        self.0.lock().iter().any(|thread| thread.name().starts_with(prefix) && is_busy(thread))
+    }
+
+    /// Makes the threads whose names start with `prefix` end with their current work.
+    pub(crate) fn retire(&self, prefix: &str) {
+        let mut threads = self.0.lock();
+        threads.iter_mut().filter(|thread| thread.name().starts_with(prefix)).for_each(|it| it.sender = None);
     }
 
     /// Joins the threads that end within `timeout`, and returns the names of those that did not.
     pub fn join(&self, timeout: Duration) -> Vec<String> {
         let start = Instant::now();
         loop {
-            let ended: Vec<_> = self.0.lock().extract_if(.., |thread| thread.is_finished()).collect();
+            // In every round, since a device that is still starting may add a thread.
+            self.retire("");
+            let ended: Vec<_> = self.0.lock().extract_if(.., |thread| thread.handle.is_finished()).collect();
             // A thread's panic has already been reported as a fault of its device.
-            ended.into_iter().for_each(|thread| drop(thread.join()));
+            ended.into_iter().for_each(|thread| drop(thread.handle.join()));
             let threads = self.0.lock();
             if threads.is_empty() || start.elapsed() >= timeout {
-                return threads
-                    .iter()
-                    .map(|thread| thread.thread().name().unwrap_or_default().into())
-                    .collect();
+                return threads.iter().map(|thread| thread.name().into()).collect();
             }
             drop(threads);
             std::thread::sleep(Duration::from_micros(200));
         }
     }
 
-    /// Forgets the threads whose names start with `prefix`, so that shutdown does not wait for them. They
-    /// end by themselves if their driver ever returns.
+    /// Forgets the threads whose names start with `prefix`, so that they are not reused and shutdown does not
+    /// wait for them. They end by themselves if their driver ever returns.
     pub(crate) fn abandon(&self, prefix: &str) {
-        self.0.lock().retain(|thread| !thread.thread().name().is_some_and(|name| name.starts_with(prefix)));
+        self.0.lock().retain(|thread| !thread.name().starts_with(prefix));
     }
+}
+
+/// The start of the names of a device's threads.
+pub(crate) fn name_prefix(device_id: &str) -> String {
+    format!("clotilla-{device_id}/")
 }

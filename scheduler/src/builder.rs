@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use clotilla_core::data::AdoptedQueueExt;
+use clotilla_device_actors::fork::Process;
 use clotilla_device_actors::opencl::guard_exit;
 use clotilla_policies::config::Settings;
 use futures::FutureExt;
@@ -78,6 +79,7 @@ impl SchedulerBuilder {
         let admission = Admission::new(settings.queued_tasks, settings.queued_bytes);
         let (started, thread) = runtime::start(settings, self.sources).await?;
         Ok(Scheduler(Arc::new(SchedulerInner {
+            process: Process::current(),
             router: started.router,
             admission,
             devices: started.pool.backends.iter().map(|backend| backend.capabilities.info()).collect(),

@@ -79,6 +79,10 @@ pub enum Error {
     #[error("the scheduler has shut down")]
     ShutDown,
 
+    /// The scheduler was started before a `fork`, and its threads are in the parent process. Start another.
+    #[error("this scheduler belongs to the parent of this forked process: start a new one")]
+    Forked,
+
     /// Another scheduler is the process's default already.
     #[error("another scheduler is the process's default already")]
     GlobalAlreadySet,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
+use clotilla_device_actors::fork::Process;
 use futures::channel::oneshot;
 use parking_lot::Mutex;
 
@@ -15,6 +16,8 @@ use crate::{DeviceInfo, DeviceProblem, Error};
 
 /// The state behind every clone of a scheduler and every one of its futures. Dropping it stops the router.
 pub(crate) struct SchedulerInner {
+    /// The process that has the scheduler's threads.
+    pub(crate) process: Process,
     pub(crate) router: Arc<Inbox<Request>>,
     pub(crate) admission: Admission,
     pub(crate) pool: Arc<DevicePool>,
@@ -30,8 +33,15 @@ pub(crate) struct SchedulerInner {
 }
 
 impl SchedulerInner {
+    /// Fails in the child of a `fork`, where nothing answers a request and any lock may be held for ever.
+    pub(crate) fn check_process(&self) -> Result<(), Error> {
+        if self.process.has_forked() { Err(Error::Forked) } else { Ok(()) }
+    }
+
     pub(crate) fn send(&self, request: Request) {
-        self.router.send(request);
+        if !self.process.has_forked() {
+            self.router.send(request);
+        }
     }
 
     pub(crate) fn task_id(&self) -> u64 {
@@ -43,6 +53,7 @@ impl SchedulerInner {
         &self,
         request: impl FnOnce(oneshot::Sender<T>) -> Request,
     ) -> Result<T, Error> {
+        self.check_process()?;
         let (reply, answer) = oneshot::channel();
         self.send(request(reply));
         answer.await.map_err(|_| Error::ShutDown)
@@ -52,5 +63,9 @@ impl SchedulerInner {
 impl Drop for SchedulerInner {
     fn drop(&mut self) {
         self.send(Request::Abort);
+        if self.process.has_forked() {
+            // Dropping the handle would detach whichever of the child's threads has reused its identity.
+            std::mem::forget(self.thread.get_mut().take());
+        }
     }
 }

@@ -33,7 +33,7 @@ impl Scheduler {
         let (shared, job, span) =
             (self.0.clone(), task.plan().map(|plan| plan.job), tracing::Span::current());
         async move {
-            let job = job?;
+            let job = shared.check_process().and(job.map_err(Error::from))?;
             if job.profile().units == 0 {
                 return Ok(());
             }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use crate::tasks::task_names;
 use actix::System;
+use clotilla_device_actors::fork::pause_during_forks;
 use clotilla_device_actors::{
     Backend, DeviceProblem, Environment, OpenDevice, SchedulerId, ThreadRegistry, opencl,
 };
@@ -59,7 +60,7 @@ pub(crate) async fn start(
             // If the caller has stopped waiting for the scheduler, nobody would ever stop it, so it ends at
             // once.
             if started.send(result).is_ok() {
-                let _ = stopped.await;
+                futures::future::select(stopped, std::pin::pin!(pause_during_forks())).await;
             }
         });
         for thread in threads.join(join_timeout) {

@@ -108,6 +108,7 @@ impl Scheduler {
     /// # Errors
     /// If the policy is invalid for this scheduler's devices. The old policy then stays in force.
     pub fn set_policy(&self, policy: impl Into<Policy>) -> Result<(), Error> {
+        self.0.check_process()?;
         let routing = Routing::new(&policy.into(), &self.0.pool.devices, &task_names())?;
         if self.0.router.send(Request::SetRouting(routing)) { Ok(()) } else { Err(Error::ShutDown) }
     }

@@ -22,13 +22,20 @@ impl Scheduler {
     ///
     /// The future ends when every thread has been joined, except any that is stuck in a driver.
     pub fn shutdown(&self, how: Shutdown) -> impl Future<Output = ()> + Send + use<> {
-        self.0.admission.close();
+        // In the child of a `fork` there is nothing to stop.
+        let is_running = self.0.check_process().is_ok();
+        if is_running {
+            self.0.admission.close();
+        }
         self.0.send(match how {
             Shutdown::Drain => Request::Drain(self.0.admission.clone()),
             Shutdown::Abort => Request::Abort,
         });
         let shared = self.0.clone();
         async move {
+            if !is_running {
+                return;
+            }
             let _ = shared.joined.clone().await;
             // This join is brief: the router's thread has nothing left to do but return.
             shared.thread.lock().take().map(JoinHandle::join);

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use opencl3::context::context::{release_context, retain_context};
 use opencl3::{command_queue as queue, memory};
 
+use super::claims::Extent;
 use super::handle::{DeviceId, Handle};
 use super::{HardwareId, describe, exit, status};
 use crate::{Capabilities, JobError};
@@ -54,12 +55,13 @@ impl Queue {
         if raw.is_null() {
             return Err(AdoptError::Invalid("the queue is a null pointer".into()));
         }
+        let _permit = exit::try_enter().map_err(|cause| AdoptError::Invalid(cause.into()))?;
         let info = |name| queue::get_command_queue_info(raw, name).map_err(invalid("clGetCommandQueueInfo"));
         let (context, device) = (pointer(info(queue::CL_QUEUE_CONTEXT)?), info(queue::CL_QUEUE_DEVICE)?);
         let device = DeviceId(pointer(device));
         let capabilities = describe::describe_usable(device).map_err(AdoptError::Invalid)?;
         let hardware = describe::hardware(device, &capabilities);
-        exit::register_exit_handler();
+        exit::register_exit_handler(exit::Occasion::Loading);
         // SAFETY: the queue is alive and keeps its context alive, and each is retained before it is
         // wrapped.
         unsafe {
@@ -96,7 +98,7 @@ pub struct SharedMemory(pub(super) Arc<SharedParts>);
 #[derive(Debug)]
 pub(super) struct SharedParts {
     pub(super) buffer: Handle,
-    pub(super) size: usize,
+    pub(super) extent: Extent,
     pub(super) flags: u64,
     pub(super) queue: Queue,
 }
@@ -121,11 +123,15 @@ impl SharedMemory {
         } else if flags & memory::CL_MEM_WRITE_ONLY != 0 {
             return Err(AdoptError::Invalid("the buffer is write-only, and tasks must read it".into()));
         }
+        let parent = pointer(info(memory::CL_MEM_ASSOCIATED_MEMOBJECT)?);
+        let (allocation, offset) =
+            (if parent.is_null() { raw } else { parent }.addr(), info(memory::CL_MEM_OFFSET)?.to_size());
+        let extent = Extent { allocation, bytes: offset..offset + size };
         // SAFETY: the buffer is alive, and is wrapped once retained.
         let buffer =
             unsafe { memory::retain_mem_object(raw).map(|()| Handle::new(raw, memory::release_mem_object)) };
         let buffer = buffer.map_err(invalid("clRetainMemObject"))?;
-        Ok(Self(Arc::new(SharedParts { buffer, size, flags, queue: queue.clone() })))
+        Ok(Self(Arc::new(SharedParts { buffer, extent, flags, queue: queue.clone() })))
     }
 
     /// The buffer's `cl_mem`.
@@ -135,7 +141,7 @@ impl SharedMemory {
 
     /// The number of bytes that tasks may use.
     pub fn size(&self) -> usize {
-        self.0.size
+        self.0.extent.bytes.len()
     }
 
     /// Whether kernels may write the buffer.

@@ -1,97 +1,88 @@
 //! Building programs on a compiler thread, so that the device's worker thread keeps running kernels
 //! meanwhile.
 
-use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::{Arc, mpsc};
 
 use futures::FutureExt;
 use futures::channel::oneshot;
-use futures::future::{LocalBoxFuture, Shared};
 use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BINARY, CL_INVALID_BUILD_OPTIONS};
 use opencl3::program;
+use parking_lot::Mutex;
 
 use super::context::Context;
 use super::handle::Handle;
 use super::kernel::{self, BuiltProgram, c_string};
-use super::{Program, SIGNATURES_OPTION, Source, disk_cache, exit, loop_limit, pocl, status};
+use super::{SIGNATURES_OPTION, Source, disk_cache, exit, loop_limit, status};
 use crate::state::DeviceState;
 use crate::{Capabilities, Environment, JobError};
 
-/// The most programs kept in memory for each device. The least recently used is dropped first.
-const MAX_CACHED_PROGRAMS: usize = 256;
-
 /// Generates a program's source. It runs on the compiler thread, since it can be slow.
-type SourceGenerator = Box<dyn FnOnce(&Capabilities) -> Source + Send>;
-type BuildRequest = (SourceGenerator, tracing::Span, oneshot::Sender<Result<BuiltProgram, JobError>>);
-type PendingProgram = Shared<LocalBoxFuture<'static, Result<Program, JobError>>>;
+pub(super) type SourceGenerator = Box<dyn FnOnce(&Capabilities) -> Source + Send>;
 
-/// The programs that a device has built or is building, and the worker's channel to the compiler thread.
-pub(super) struct ProgramCache {
-    requests: mpsc::Sender<BuildRequest>,
-    /// The programs by their keys, the most recently used last.
-    programs: RefCell<Vec<(u128, PendingProgram)>>,
-    /// Whether the worker blocks during each build. Oclgrind can abort if a build allocates a program's
-    /// constants while the worker is inside the driver.
-    blocks_worker: bool,
-    /// Keeps a PoCL device's programs distinct from those of other running devices.
-    _namespace: Option<pocl::ProgramNamespace>,
+struct BuildRequest {
+    key: u128,
+    generate: SourceGenerator,
+    /// The span of the work that asked for the build.
+    parent: tracing::Span,
+    reply: oneshot::Sender<Result<BuiltProgram, JobError>>,
 }
 
-impl ProgramCache {
+/// The builds that wait for a device's compiler thread, which ends when this is dropped.
+pub(super) struct BuildQueue {
+    waiting: Arc<Mutex<VecDeque<BuildRequest>>>,
+    /// Tells the thread to look at `waiting`. If the channel is full, the thread is going to.
+    notify: mpsc::SyncSender<()>,
+}
+
+impl BuildQueue {
+    /// Starts the compiler thread. `options` precede those of every program.
     pub(super) fn start(
         context: Arc<Context>,
         device: Capabilities,
+        options: String,
         environment: &Environment,
         state: Arc<DeviceState>,
     ) -> std::io::Result<Self> {
-        let (requests, inbox) = mpsc::channel();
-        let namespace = pocl::is_pocl(&device).then(pocl::ProgramNamespace::take);
-        let options = namespace.as_ref().map(pocl::ProgramNamespace::option).unwrap_or_default();
-        let blocks_worker = device.driver.starts_with("Oclgrind");
-        let compiler = Compiler { context, device, options, cache: environment.cache.clone() };
+        let (notify, notifications) = mpsc::sync_channel(1);
+        let queue = Self { waiting: Arc::default(), notify };
+        let (compiler, waiting) =
+            (Compiler { context, device, options, cache: environment.cache.clone() }, queue.waiting.clone());
         environment.threads.spawn(format!("{}compiler", state.thread_prefix), move || {
             state.catch_device_panic(|| {
-                inbox.iter().take_while(|_| !state.is_stopped()).for_each(|request| compiler.serve(request))
+                let take = || waiting.lock().pop_front();
+                let requests = notifications.iter().flat_map(|()| std::iter::from_fn(take));
+                requests.take_while(|_| !state.is_stopped()).for_each(|request| compiler.serve(request));
             });
+            // Nothing more will be built, and a worker that blocks for a build must learn that.
+            drop(notifications);
+            drop(std::mem::take(&mut *waiting.lock()));
         })?;
-        Ok(Self { requests, programs: RefCell::default(), blocks_worker, _namespace: namespace })
+        Ok(queue)
     }
 
-    /// The program with this key. If it is not in memory, it is built from the source that `generate`
-    /// gives.
-    pub(super) fn get(
+    /// Queues a build, and returns the future of its program.
+    pub(super) fn push(
         &self,
         key: u128,
-        generate: impl FnOnce(&Capabilities) -> Source + Send + 'static,
-    ) -> PendingProgram {
-        let mut programs = self.programs.borrow_mut();
-        let building = match programs.iter().rposition(|(other, _)| *other == key) {
-            Some(position) => programs.remove(position).1,
-            None => {
-                let (reply, built) = oneshot::channel();
-                let _ = self.requests.send((Box::new(generate), tracing::Span::current(), reply));
-                let program = built.map(|built| {
-                    built
-                        .unwrap_or_else(|_| Err(JobError::Device("its compiler stopped".into())))
-                        .map(Program::new)
-                });
-                let building = program.boxed_local().shared();
-                if self.blocks_worker {
-                    let _ = futures::executor::block_on(building.clone());
-                    // The blocking wait may have consumed an unpark that was meant for the worker's own
-                    // loop.
-                    std::thread::current().unpark();
-                }
-                building
-            }
-        };
-        if programs.len() == MAX_CACHED_PROGRAMS {
-            drop(programs.remove(0));
+        generate: SourceGenerator,
+    ) -> impl Future<Output = Result<BuiltProgram, JobError>> + use<> {
+        let (reply, built) = oneshot::channel();
+        let request = BuildRequest { key, generate, parent: tracing::Span::current(), reply };
+        self.waiting.lock().push_back(request);
+        if self.notify.try_send(()) == Err(mpsc::TrySendError::Disconnected(())) {
+            self.cancel(key);
         }
-        programs.push((key, building.clone()));
-        building
+        built.map(|built| built.unwrap_or_else(|_| Err(JobError::Device("its compiler stopped".into()))))
+    }
+
+    /// Drops the build with this key, and returns `true`, unless it has started.
+    pub(super) fn cancel(&self, key: u128) -> bool {
+        let mut waiting = self.waiting.lock();
+        let position = waiting.iter().position(|request| request.key == key);
+        position.and_then(|position| waiting.remove(position)).is_some()
     }
 }
 
@@ -105,7 +96,7 @@ struct Compiler {
 
 impl Compiler {
     /// Answers one request, from the disk cache if possible.
-    fn serve(&self, (generate, parent, reply): BuildRequest) {
+    fn serve(&self, BuildRequest { generate, parent, reply, .. }: BuildRequest) {
         let span =
             tracing::info_span!(parent: &parent, "build", device = self.device.id, cached = false).entered();
         let generating = crate::error::catch_job_panic(|| async { Ok(generate(&self.device)) });
@@ -113,14 +104,17 @@ impl Compiler {
             Ok(source) => self.adapt(source),
             Err(error) => return drop(reply.send(Err(error))),
         };
-        let Some(_permit) = exit::try_enter() else { return };
+        let Ok(_permit) = exit::try_enter() else { return };
         #[cfg(unix)]
-        let _signals = super::signals::HandlerGuard::new();
+        let _signals = super::signals::HandlerGuard::while_building();
         // The disk cache cannot tell when an included file has changed, so such programs bypass it.
-        let folder = self.cache.clone().filter(|_| !includes_a_file(&source));
-        let entry = folder.map(|folder| disk_cache::Entry::new(folder, &self.device, &source));
+        let folder = self.cache.as_ref().filter(|_| !includes_a_file(&source));
+        let entry = folder.and_then(|folder| {
+            let entry = disk_cache::Entry::new(folder, &self.device, &source);
+            entry.inspect_err(|error| tracing::warn!(%error, "the kernel cache cannot be used")).ok()
+        });
         let cached = entry.as_ref().and_then(disk_cache::Entry::load);
-        let cached = cached.and_then(|contents| self.load(&contents, &source.options));
+        let cached = cached.and_then(|contents| self.load(&contents, &source));
         span.record("cached", cached.is_some());
         let entry = entry.filter(|_| cached.is_none());
         let program = cached.map_or_else(|| self.compile(&source), Ok);
@@ -131,7 +125,7 @@ impl Compiler {
         {
             tracing::warn!(%error, "a built kernel could not be cached");
         }
-        exit::register_exit_handler();
+        exit::register_exit_handler(exit::Occasion::Building);
         drop((span, parent));
         let _ = reply.send(program);
     }
@@ -149,13 +143,14 @@ impl Compiler {
     }
 
     /// Rebuilds a program from what [`cache_contents`] gave. Any failure means compiling it again.
-    fn load(&self, contents: &[u8], options: &str) -> Option<BuiltProgram> {
+    fn load(&self, contents: &[u8], source: &Source) -> Option<BuiltProgram> {
         let (signatures, binary) = contents.split_at(contents.iter().position(|&byte| byte == b'\n')? + 1);
         let signatures = serde_json::from_slice(signatures).ok()?;
         let (context, device) = (self.context.handle.raw(), self.context.device.0);
         // SAFETY: the device is the context's, and the binary is whole and from this driver.
         let raw = unsafe { program::create_program_with_binary(context, &[device], &[binary]) };
-        Some(BuiltProgram { handle: self.build(raw.ok()?, options).ok()?, signatures })
+        let handle = self.build(raw.ok()?, &source.options).ok()?;
+        Some(BuiltProgram { handle, signatures, source_bytes: source.text.len() })
     }
 
     fn compile(&self, source: &Source) -> Result<BuiltProgram, JobError> {
@@ -167,6 +162,7 @@ impl Compiler {
         Ok(BuiltProgram {
             signatures: if described { kernel::signatures(&handle)? } else { Vec::new() },
             handle,
+            source_bytes: source.text.len(),
         })
     }
 

@@ -120,7 +120,7 @@ struct Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let Some(_permit) = exit::try_enter() else { return };
+        let Ok(_permit) = exit::try_enter() else { return };
         let (mapping, start) =
             (self.context.transfer_queue.raw(), std::ptr::with_exposed_provenance_mut(self.address));
         // SAFETY: this is the pointer that the mapping returned, and no block of that memory is left.

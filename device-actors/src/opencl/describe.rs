@@ -4,8 +4,11 @@ use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 
-use super::{DeviceId, HardwareId, loop_limit, status};
+use super::{DeviceId, HardwareId, status};
 use crate::{Capabilities, DeviceKind};
+
+/// The iterations that llvmpipe allows a work-item: `LP_MAX_TGSI_LOOP_ITERATIONS` in Mesa's source.
+const LLVMPIPE_ITERATIONS: u32 = 65_535;
 
 /// The capabilities of a device that the application has chosen, or why it cannot be used.
 pub(super) fn describe_usable(id: DeviceId) -> Result<Capabilities, String> {
@@ -44,7 +47,7 @@ pub(super) fn describe(device: &Device, platform: &str) -> Result<Capabilities, 
             0 | 1 => 0,
             floats => (floats * size_of::<f32>()).clamp(16, 64),
         },
-        max_loop_iterations: name.starts_with("llvmpipe").then_some(loop_limit::LLVMPIPE_ITERATIONS),
+        max_loop_iterations: name.starts_with("llvmpipe").then_some(LLVMPIPE_ITERATIONS),
         ptx: platform == "NVIDIA CUDA",
     })
 }

@@ -9,9 +9,9 @@ use opencl3::command_queue as queue;
 use opencl3::types::CL_BLOCKING;
 
 use super::buffers::BufferPool;
-use super::compiler::ProgramCache;
 use super::context::{Context, QUEUES};
 use super::event::Event;
+use super::programs::ProgramCache;
 use super::{Buffer, Queue, status};
 use crate::memory::Block;
 use crate::resident::ResidentStore;

@@ -1,13 +1,13 @@
 //! Listing the machine's OpenCL devices, and the reasons why any cannot be used.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use futures::channel::oneshot;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
-use parking_lot::Mutex;
 
 use super::describe::{describe, hardware, unusable_reason};
 use super::{DeviceId, Queue, exit, installed, pocl, status};
@@ -41,6 +41,7 @@ pub async fn discover(threads: &ThreadRegistry) -> Discovery {
     if let Err(error) = threads.spawn(THREAD_NAME.into(), || drop(sender.send(list()))) {
         return Discovery::failed(format!("no thread could be started: {error}"));
     }
+    threads.retire(THREAD_NAME);
     match actix::clock::timeout(TIMEOUT, receiver).await {
         Ok(discovery) => discovery.unwrap_or_else(|_| Discovery::failed("listing the devices panicked")),
         Err(_) => {
@@ -51,12 +52,16 @@ pub async fn discover(threads: &ThreadRegistry) -> Discovery {
 }
 
 fn list() -> Discovery {
+    // Asked before the lock is taken, which a child may have inherited from a thread that it does not have.
+    let _permit = match exit::try_enter() {
+        Ok(permit) => permit,
+        Err(cause) => return Discovery::failed(cause),
+    };
     // Threads that list PoCL's devices for the first time together mostly see none.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _lock = ONE_AT_A_TIME.lock();
-    let Some(_permit) = exit::try_enter() else { return Discovery::default() };
     #[cfg(unix)]
-    let _signals = super::signals::HandlerGuard::new();
+    let _signals = super::signals::HandlerGuard::while_loading();
 
     let mut discovery = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Discovery::failed(installed::library_failure()),
@@ -70,7 +75,7 @@ fn list() -> Discovery {
         }
     };
     discovery.problems.extend(installed::unloadable());
-    exit::register_exit_handler();
+    exit::register_exit_handler(exit::Occasion::Loading);
     discovery
 }
 

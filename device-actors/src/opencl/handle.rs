@@ -11,7 +11,7 @@ use super::exit;
 
 type Release = unsafe fn(*mut c_void) -> Result<(), i32>;
 
-/// One owned reference to an OpenCL object, released on drop unless the process is exiting.
+/// One owned reference to an OpenCL object, released on drop unless the process is exiting or has forked.
 #[derive(Debug)]
 pub(super) struct Handle {
     raw: *mut c_void,
@@ -38,7 +38,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if let Some(_permit) = exit::try_enter() {
+        if let Ok(_permit) = exit::try_enter() {
             // SAFETY: this reference is owned, and is not used again.
             let _ = unsafe { (self.release)(self.raw) };
         }

@@ -8,11 +8,26 @@ use std::task::Poll;
 use opencl3::command_queue as queue;
 
 use super::adopted::SharedParts;
+use super::claims::{Access, Claimant, Extent};
 use super::event::Event;
 use super::{Buffer, Session, SharedMemory, status};
 use crate::JobError;
 
 impl Session {
+    /// Claims shared buffers until the run ends, each with whether the run writes it.
+    pub(super) fn claim<'a>(
+        &self,
+        uses: impl Iterator<Item = (&'a SharedMemory, bool)>,
+    ) -> Result<(), JobError> {
+        let accesses: Vec<_> =
+            uses.map(|(memory, writes)| Access { extent: memory.0.extent.clone(), writes }).collect();
+        if let Some(recipients) = self.recipients.as_ref().filter(|_| !accesses.is_empty()) {
+            let claimant = Claimant::claim(accesses, recipients.clone(), self.commands.device.state.clone())?;
+            self.claims.borrow_mut().push(claimant);
+        }
+        Ok(())
+    }
+
     /// Waits for every command that the application has enqueued so far on the queue of `memory`. The
     /// worker thread does the waiting, by polling: a barrier on one of the device's queues would hold up
     /// the other runs that share that queue.
@@ -50,6 +65,7 @@ impl Session {
         let (size, queue) = (buffer.bytes(), self.commands.device.adopted.clone());
         let (buffer, queue) = (buffer.into_handle().zip(queue))
             .ok_or_else(|| JobError::Refused("this buffer cannot be given to the application".into()))?;
-        Ok(SharedMemory(Arc::new(SharedParts { buffer, size, flags: 0, queue })))
+        let extent = Extent { allocation: buffer.raw().addr(), bytes: 0..size };
+        Ok(SharedMemory(Arc::new(SharedParts { buffer, extent, flags: 0, queue })))
     }
 }

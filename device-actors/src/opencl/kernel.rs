@@ -99,6 +99,7 @@ fn parameter(kernel: &Handle, index: u32) -> Option<Parameter> {
 pub(super) struct BuiltProgram {
     pub(super) handle: Handle,
     pub(super) signatures: Vec<Signature>,
+    pub(super) source_bytes: usize,
 }
 
 /// A built program, with the kernel objects that have been created from it. Clones share both.
@@ -112,6 +113,10 @@ pub struct Program {
 impl Program {
     pub(super) fn new(built: BuiltProgram) -> Self {
         Self { kernels: Rc::default(), built: Arc::new(built) }
+    }
+
+    pub(super) fn source_bytes(&self) -> usize {
+        self.built.source_bytes
     }
 
     /// The signatures of the program's kernels. Empty unless it was built with [`SIGNATURES_OPTION`].

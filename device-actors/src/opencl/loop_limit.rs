@@ -16,8 +16,6 @@ use super::handle::Handle;
 use super::{Source, status};
 use crate::JobError;
 
-/// `LP_MAX_TGSI_LOOP_ITERATIONS` in Mesa's source.
-pub(super) const LLVMPIPE_ITERATIONS: u32 = 65_535;
 /// The name of the added parameter.
 pub(super) const PARAMETER: &str = "clotilla_loop_flags";
 
@@ -124,11 +122,15 @@ fn tokens(text: &str) -> Vec<(usize, &str)> {
 }
 
 /// The buffer that one launch gets as its added parameter.
-pub(super) struct LoopFlags(pub(super) Handle);
+pub(super) struct LoopFlags {
+    pub(super) buffer: Handle,
+    /// The device's limit on iterations, for the message.
+    limit: u32,
+}
 
 impl LoopFlags {
-    pub(super) fn new(context: &Context) -> Result<Self, JobError> {
-        context.buffer_of(&mut [0; 2 * size_of::<u32>()]).map(Self)
+    pub(super) fn new(context: &Context, limit: u32) -> Result<Self, JobError> {
+        context.buffer_of(&mut [0; 2 * size_of::<u32>()]).map(|buffer| Self { buffer, limit })
     }
 
     /// Waits for the launch, which is the last command on `queue`, and fails if it cut a loop short.
@@ -137,7 +139,7 @@ impl LoopFlags {
         let (to, size) = ((&raw mut failed).cast(), size_of::<u32>());
         // SAFETY: the read blocks, so `failed` outlives it, and the event is owned.
         unsafe {
-            queue::enqueue_read_buffer(queue, self.0.raw(), CL_BLOCKING, 0, size, to, 0, null())
+            queue::enqueue_read_buffer(queue, self.buffer.raw(), CL_BLOCKING, 0, size, to, 0, null())
                 .map(|raw| drop(Event::new(raw)))
         }
         .map_err(status::of("clEnqueueReadBuffer"))?;
@@ -145,8 +147,9 @@ impl LoopFlags {
             return Ok(());
         }
         Err(JobError::Refused(format!(
-            "llvmpipe stops a work-item's loops after {LLVMPIPE_ITERATIONS} iterations, and this task needs \
-             more: use another device"
+            "its driver stops a work-item's loops after {} iterations, and this task needs more: use another \
+             device",
+            self.limit
         )))
     }
 }

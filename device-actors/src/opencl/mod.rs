@@ -3,6 +3,7 @@
 mod adopted;
 mod argument;
 mod buffers;
+mod claims;
 mod commands;
 mod compiler;
 mod context;
@@ -19,6 +20,7 @@ mod installed;
 mod kernel;
 mod loop_limit;
 mod pocl;
+mod programs;
 mod session;
 #[cfg(unix)]
 mod signals;

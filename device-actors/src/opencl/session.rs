@@ -1,21 +1,24 @@
 //! What a job can do while it runs on an OpenCL device: build programs, transfer data and launch kernels.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use opencl3::types::CL_NON_BLOCKING;
 use opencl3::{command_queue as queue, kernel};
 
+use super::claims::Claimant;
 use super::commands::CommandTracker;
 use super::kernel::{Kernel, parameter_count};
 use super::loop_limit::LoopFlags;
 use super::{Argument, Buffer, Program, Source, status};
 use crate::launch::{self, Request};
 use crate::memory::Block;
-use crate::{Capabilities, JobError};
+use crate::{Capabilities, JobError, Recipients};
 
 /// Uploads go through pinned memory in pieces of this size, so that copying one piece overlaps sending the
 /// last.
@@ -26,10 +29,22 @@ const SMALL_DOWNLOAD_BYTES: usize = 1 << 20;
 /// An OpenCL device, as one run of a job sees it. The run's commands execute in order.
 pub struct Session {
     pub(super) commands: Rc<CommandTracker>,
-    pub(super) launch_work: f64,
+    launch_work: f64,
+    /// The tasks that wait for the run. A build or a fetch has none.
+    pub(super) recipients: Option<Arc<dyn Recipients>>,
+    /// The run's claims on the application's buffers.
+    pub(super) claims: RefCell<Vec<Arc<Claimant>>>,
 }
 
 impl Session {
+    pub(super) fn new(
+        commands: Rc<CommandTracker>,
+        launch_work: f64,
+        recipients: Option<Arc<dyn Recipients>>,
+    ) -> Self {
+        Self { commands, launch_work, recipients, claims: RefCell::default() }
+    }
+
     /// The device's identity and limits.
     pub fn device(&self) -> &Capabilities {
         &self.commands.device.capabilities
@@ -198,11 +213,12 @@ impl Session {
 
     /// On a device that limits loops, sets the parameter that was added to `kernel` after its own `count`.
     fn pass_loop_flags(&self, kernel: &Kernel, count: u32) -> Result<Option<LoopFlags>, JobError> {
-        if self.device().max_loop_iterations.is_none() || parameter_count(&kernel.handle)? != count + 1 {
+        let Some(limit) = self.device().max_loop_iterations else { return Ok(None) };
+        if parameter_count(&kernel.handle)? != count + 1 {
             return Ok(None);
         }
-        let flags = LoopFlags::new(&self.commands.device.context)?;
-        let memory = flags.0.raw();
+        let flags = LoopFlags::new(&self.commands.device.context, limit)?;
+        let memory = flags.buffer.raw();
         // SAFETY: the value is a `cl_mem`, and only this thread uses the kernel.
         unsafe {
             kernel::set_kernel_arg(

@@ -12,9 +12,9 @@ use tracing::Instrument;
 
 use super::buffers::BufferPool;
 use super::commands::CommandTracker;
-use super::compiler::ProgramCache;
 use super::context::Context;
 use super::device::Device;
+use super::programs::ProgramCache;
 use super::{DeviceId, Session, exit};
 use crate::engine::{Engine, StartReply};
 use crate::error::catch_job_panic;
@@ -125,10 +125,10 @@ fn open(
     instance: &Instance,
 ) -> Result<Rc<Device>, JobError> {
     let state = &instance.state;
-    let _permit = exit::try_enter().ok_or_else(|| JobError::Device("the process is exiting".into()))?;
+    let _permit = exit::try_enter().map_err(|cause| JobError::Device(cause.into()))?;
     // Intel's CPU driver installs its signal handlers when the first context is created.
     #[cfg(unix)]
-    let _signals = super::signals::HandlerGuard::new();
+    let _signals = super::signals::HandlerGuard::while_loading();
     let context = Arc::new(Context::new(id, backend.adopted.as_ref())?);
     let programs =
         ProgramCache::start(context.clone(), backend.capabilities.clone(), environment, state.clone());
@@ -145,7 +145,7 @@ fn open(
     });
 
     // A context can be created on a device that does no work, so test it with an upload and a download.
-    let session = Session { commands: CommandTracker::new(device.clone()), launch_work: 0.0 };
+    let session = Session::new(CommandTracker::new(device.clone()), 0.0, None);
     let mut echo = std::pin::pin!(async { session.download(&session.upload(b"echo").await?, 0..4).await });
     loop {
         match echo.as_mut().now_or_never().transpose()? {
@@ -184,7 +184,7 @@ impl Worker {
         let mut last_progress = Instant::now();
         // The permit delays the process's exit. It is held while any command runs, since the driver's own
         // threads are then at work, and is given up only for an idle sleep.
-        let Some(mut permit) = exit::try_enter() else { return };
+        let Ok(mut permit) = exit::try_enter() else { return state.fail(exit::EXITING_CAUSE.into()) };
         while !state.is_stopped() && !exit::is_exiting() {
             // After a panic the loop only breaks: running commands are still awaited below, or their memory
             // would be leaked.
@@ -202,13 +202,16 @@ impl Worker {
             } else if busy.peek().is_none() {
                 drop(permit);
                 thread::park();
-                let Some(again) = exit::try_enter() else { return };
+                let Ok(again) = exit::try_enter() else { return state.fail(exit::EXITING_CAUSE.into()) };
                 permit = again;
             } else {
                 busy.for_each(|commands| commands.unpark_when_complete());
                 thread::park_timeout(POLL_INTERVAL);
             }
         }
+        // If the device has not been stopped, the process is exiting. An exit handler of the application's
+        // may still await tasks, so they must go to the host.
+        state.fail(exit::EXITING_CAUSE.into());
         self.draining.extend(self.runs.drain(..).map(|run| run.commands));
         let start = Instant::now();
         while !self.draining.is_empty() && start.elapsed() < exit::EXIT_TIMEOUT {
@@ -266,12 +269,15 @@ impl Worker {
 
     fn accept(&mut self, work: Work) {
         let commands = CommandTracker::new(self.device.clone());
-        let session = |launch_work| Session { commands: commands.clone(), launch_work };
+        let session = |launch_work, recipients| Session::new(commands.clone(), launch_work, recipients);
         let no_products = |result: Result<(), _>| result.map(|()| Done { products: Vec::new(), work: 0.0 });
         let future = match &work {
             Work::Run(order) => {
-                let (job, range, session) =
-                    (order.job.clone(), order.range.clone(), session(order.launch_work));
+                let (job, range, session) = (
+                    order.job.clone(),
+                    order.range.clone(),
+                    session(order.launch_work, Some(order.recipients.clone())),
+                );
                 match self.instance.inject_fault(order) {
                     Ok(()) => catch_job_panic(|| job.on_opencl(range, session))
                         .instrument(order.span.clone())
@@ -280,11 +286,11 @@ impl Worker {
                 }
             }
             Work::Build(job, span) => {
-                let (job, session) = (job.clone(), session(0.0));
+                let (job, session) = (job.clone(), session(0.0, None));
                 catch_job_panic(|| job.build(session)).instrument(span.clone()).map(no_products).boxed_local()
             }
             Work::Fetch(data, _) => {
-                let (data, session) = (data.clone(), session(0.0));
+                let (data, session) = (data.clone(), session(0.0, None));
                 async move { session.download_host_copy(&data).await }.map(no_products).boxed_local()
             }
         };

@@ -16,8 +16,10 @@ use crate::{Data, JobError, Operand};
 /// One buffer that a run needs.
 #[derive(Clone, Copy)]
 pub enum Need<'a> {
-    /// A buffer with the operand's contents. The run may write it only if the operand is a shared buffer.
+    /// A buffer with the operand's contents. The run must not write it.
     Read(&'a Operand),
+    /// The application's own buffer, which must be what the operand is, for the run to change in place.
+    WriteShared(&'a Operand),
     /// A buffer with the operand's contents, which the run owns and may write.
     Update(&'a Operand),
     /// A buffer of this many bytes, with arbitrary contents.
@@ -27,7 +29,7 @@ pub enum Need<'a> {
 impl<'a> Need<'a> {
     fn operand(self) -> Option<&'a Operand> {
         match self {
-            Self::Read(operand) | Self::Update(operand) => Some(operand),
+            Self::Read(operand) | Self::WriteShared(operand) | Self::Update(operand) => Some(operand),
             Self::Fresh(_) => None,
         }
     }
@@ -39,7 +41,7 @@ impl<'a> Need<'a> {
     /// The size of the private buffer that this need takes, in addition to any resident or shared one.
     fn private_size(self) -> Option<usize> {
         match self {
-            Self::Read(operand) => operand.as_host().map(Bytes::size),
+            Self::Read(operand) | Self::WriteShared(operand) => operand.as_host().map(Bytes::size),
             // No other handle can see the old values, so their buffer is updated in place.
             Self::Update(Operand::Resident(data)) if data.is_unique() => None,
             Self::Update(operand) => Some(operand.size()),
@@ -112,6 +114,10 @@ impl Session {
     /// that no run is using.
     pub async fn reserve_all(&self, needs: &[Need<'_>]) -> Result<Vec<Buffer>, JobError> {
         let (device, store) = (&self.commands.device, &self.commands.device.store);
+        self.claim(needs.iter().filter_map(|need| match need.operand()? {
+            Operand::Shared(memory) => Some((memory, matches!(need, Need::WriteShared(_)))),
+            _ => None,
+        }))?;
         let mut resident: Vec<&Data> = needs.iter().filter_map(|need| need.data()).collect();
         resident.sort_unstable_by_key(|data| data.id());
         resident.dedup_by_key(|data| data.id());

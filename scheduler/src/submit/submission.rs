@@ -55,6 +55,7 @@ impl Submission {
         streamed: bool,
     ) -> Self {
         guard_exit();
+        let job = scheduler.check_process().and(job);
         let (scheduler, profile) = (scheduler.clone(), job.as_ref().ok().map(|job| job.profile()));
         let completion = Completion::new(scheduler.task_id(), profile.map_or(0, |profile| profile.units));
         let (kind, size) = profile.map(|profile| (profile.name, profile.size)).unzip();
@@ -100,6 +101,11 @@ impl Submission {
     ) -> Poll<Result<(), Error>> {
         if self.has_ended() {
             return Poll::Pending;
+        }
+        if let Err(error) = self.scheduler.check_process() {
+            // Forgotten, since returning its permit could wait for a lock that the parent held.
+            std::mem::forget(std::mem::replace(&mut self.stage, Stage::Ended));
+            return Poll::Ready(Err(error));
         }
         let first_poll = *self.first_poll.get_or_insert_with(Instant::now);
         self.admit_and_send(first_poll, context);
@@ -210,7 +216,7 @@ impl Submission {
 
 impl Drop for Submission {
     fn drop(&mut self) {
-        if self.first_poll.is_some() && !self.has_ended() {
+        if self.first_poll.is_some() && !self.has_ended() && self.scheduler.check_process().is_ok() {
             // Nobody reads this error. Ending the completion is what stops the work and releases the
             // permit.
             self.completion.end(Err(Error::ShutDown));

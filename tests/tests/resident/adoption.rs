@@ -9,6 +9,7 @@ use clotilla::{
 use clotilla_tests::{Drivers, begin, start, until};
 use futures::FutureExt;
 use futures::executor::block_on;
+use futures::future::select_all;
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CommandQueue, enqueue_read_buffer};
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
@@ -108,6 +109,39 @@ fn a_task_waits_for_the_applications_commands_and_other_tasks_do_not() {
             assert_eq!(application.read(application.buffer.get()), [42; LEN]);
             let device = &block_on(scheduler.snapshot()).unwrap().devices[0];
             assert_eq!((device.uploaded_bytes, device.downloaded_bytes), (0, 0));
+        }
+    });
+}
+
+#[test]
+fn a_task_that_overlaps_a_writer_of_its_shared_buffer_is_refused() {
+    Drivers::Real.run(|| {
+        let mut application = Application::new(0);
+        let (first, second) = (application.scheduler(), application.scheduler());
+        let (task, alias) = (increment(&mut application.shared()), application.shared());
+        // Tasks that are made together and awaited in turn do not overlap.
+        application.fill(0, &[]);
+        let made_together = [first.submit(task.clone()), second.submit(task.clone())];
+        assert_eq!(made_together.map(block_on), [Ok(()), Ok(())]);
+        assert_eq!(application.read(application.buffer.get()), [2; LEN]);
+
+        // The gate holds whichever task starts first, so the one that ends is the other.
+        for other_writes in [true, false] {
+            let gate = Event::new(create_user_event(application.context.get()).unwrap());
+            let (reader, mut other) = (add(LEN, ramp(LEN, 1), &alias), application.shared());
+            block_on(second.prepare(&reader)).unwrap();
+            application.fill(41, &[gate.get()]);
+            let other = match other_writes {
+                true => second.submit(increment(&mut other)).boxed(),
+                false => second.submit(reader).map(|sum| sum.map(drop)).boxed(),
+            };
+            let (refused, _, held) = block_on(select_all([first.submit(task.clone()).boxed(), other]));
+            assert!(matches!(refused, Err(Error::Task { cause, .. }) if cause.contains("await that task")));
+            // A cancelled task gives up its claim at once.
+            drop(held);
+            set_user_event_status(gate.get(), CL_COMPLETE).unwrap();
+            block_on(first.submit(task.clone())).unwrap();
+            assert_eq!(application.read(application.buffer.get()), [42; LEN]);
         }
     });
 }

@@ -15,13 +15,15 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
 use crate::{answer, compile_library, problems, product};
 
 /// Puts `mocks/loader.c` in front of the OpenCL library.
-fn mock_loader(command: &mut Command, folder: &Path) {
+pub fn mock_loader(command: &mut Command, folder: &Path) {
     let library = folder.join("libmock.so");
     compile_library(include_str!("mocks/loader.c"), &library, &["-l:libOpenCL.so.1"]);
     command.env("OPENCL_DYLIB_PATH", library).env("MOCK_HARDWARE", folder.join("hardware"));
+    command.env("MOCK_HOLD_BUILDS", folder.join("hold"));
 }
 
-fn set_hardware(identities: &str) {
+/// Gives the mock loader's devices these identities.
+pub fn set_hardware(identities: &str) {
     fs::write(env::var_os("MOCK_HARDWARE").unwrap(), identities).unwrap();
 }
 

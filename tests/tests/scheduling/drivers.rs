@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clotilla::testing::{Faults, Probe};
+use clotilla::testing::{Fault, Faults, Probe};
 use clotilla::{Config, Error, Gemv, Kernel, Matrix, Scheduler};
 use clotilla_tests::{Drivers, Rig, device_ids, start};
 use futures::executor::block_on;
 
 use crate::spans::Recorder;
-use crate::{answer, problems, product};
+use crate::{DEVICES, answer, on_rig, problems, product, threads};
 
 fn f32_product() -> Gemv<f32> {
     Gemv::new(Matrix::from_row_major(3, 2, vec![1.0; 6]).unwrap(), [1.0, 2.0])
@@ -158,5 +158,23 @@ fn a_cached_program_is_used_only_if_it_is_whole_and_of_this_source() {
         assert!(cached(&config));
         // If the cache's folder cannot be made, tasks still run, without the cache.
         assert!(!cached(&config.cache_directory(file.join("below-a-file"))));
+    });
+}
+
+#[test]
+fn a_restarted_device_reuses_its_threads() {
+    on_rig(Config::default(), |rig| {
+        let restart_all = |fault| {
+            for device in DEVICES {
+                rig.faults(device).inject([fault]);
+                assert_eq!(block_on(rig.scheduler.submit(product(5)).device(device)), Ok(answer(5)));
+            }
+        };
+        restart_all(Fault::None);
+        let before = threads();
+        restart_all(Fault::Error);
+        restart_all(Fault::Panic);
+        assert_eq!(DEVICES.map(|device| rig.faults(device).starts()), [3; 3]);
+        assert_eq!(threads(), before);
     });
 }

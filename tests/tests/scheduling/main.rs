@@ -11,6 +11,8 @@ mod executors;
 mod faults;
 mod interleavings;
 mod ordering;
+mod process;
+mod programs;
 mod rusticl;
 mod service;
 mod shutdown;

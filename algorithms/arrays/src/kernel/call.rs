@@ -92,6 +92,9 @@ impl<O: KernelOutputs> KernelCall<O> {
     }
 
     /// A `__global` pointer to a buffer of the application's, which the kernel may change in place.
+    ///
+    /// The borrow ends with this call, so it does not keep other tasks from the buffer: see
+    /// [`build`](Self::build).
     pub fn shared<T: Element>(self, buffer: &mut SharedBuffer<T>) -> Self {
         self.push_argument::<T, O>(ArgumentKind::Shared(VectorOperand::from(&*buffer).into_untyped()))
     }
@@ -140,6 +143,10 @@ impl<O: KernelOutputs> KernelCall<O> {
     /// - have no other undefined behaviour, such as a data race or private arrays that overflow
     ///   the stack;
     /// - have parameters of the arguments' types, where a `typedef` or the driver hides them.
+    ///
+    /// While the task, or a clone of it, is under way, nothing else may read or write a buffer given to
+    /// [`shared`](Self::shared). Of two tasks that break this rule, the second to start fails. The
+    /// application's own commands cannot be checked.
     pub unsafe fn build(self) -> KernelTask<O> {
         KernelTask(self.0, PhantomData)
     }

@@ -90,6 +90,9 @@ impl KernelJob {
         let needs =
             self.call.arguments.iter().zip(&operands).filter_map(|(argument, operand)| match operand {
                 Some(operand) if argument.stays_resident().is_some() => Some(Need::Update(operand)),
+                Some(operand) if matches!(argument.kind, ArgumentKind::Shared(_)) => {
+                    Some(Need::WriteShared(operand))
+                }
                 Some(operand) => Some(Need::Read(operand)),
                 None => part(argument).map(|part| part.len()).or(argument.divided_bytes()).map(Need::Fresh),
             });

@@ -81,9 +81,8 @@ impl Solver {
             && operations <= MAX_UNROLLED_OPERATIONS;
         let builder =
             Builder::new(Float::of_size(options.precision.bytes()), is_unrolled, layout.fixed_words.len());
-        let tables: Vec<_> = model.tables.iter().map(|table| &table.name).collect();
         Ok(Self {
-            key: key_of(("sweep", &model.parameters, &model.states, tables, &model.texts, &options)),
+            key: Self::key_of(model, &options),
             program: integrator::program(&builder, &layout, &options, &routines),
             attempt_work: operations as f64 * if is_unrolled { 1.0 } else { 4.0 },
             assembly: OnceLock::new(),
@@ -92,6 +91,12 @@ impl Solver {
             is_unrolled,
             timed_tables,
         })
+    }
+
+    /// The key of the solver that [`new`](Self::new) would compile. It covers all that a solver depends on.
+    pub(super) fn key_of(model: &Equations, options: &SolverOptions) -> u128 {
+        let tables: Vec<_> = model.tables.iter().map(|table| &table.name).collect();
+        key_of(("sweep", &model.parameters, &model.states, tables, &model.texts, options))
     }
 
     pub(crate) fn assembly(&self) -> &Assembly {

@@ -4,12 +4,15 @@
 // The file that MOCK_HARDWARE names has a word and a number for each device, in the order in which the
 // devices are first asked about. The word is the extension that tells the identity (uuid, khr, nv or amd),
 // and the number is the PCI bus, or the first byte of the UUID.
+//
+// While the file that MOCK_HOLD_BUILDS names exists, a build makes it non-empty and waits.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { OUT_OF_RESOURCES = -5, LARGEST_BUFFER = 1 << 20, MAX_DEVICES = 8 };
 
@@ -55,4 +58,10 @@ void *clCreateBuffer(void *context, uint64_t flags, size_t size, void *host, int
     }
     __typeof__(clCreateBuffer) *real = dlsym(RTLD_NEXT, "clCreateBuffer");
     return real(context, flags, size, host, error);
+}
+
+int clBuildProgram(void *program, uint32_t count, void *devices, char *options, void *notify, void *data) {
+    while (truncate(getenv("MOCK_HOLD_BUILDS"), 1) == 0) usleep(1000);
+    __typeof__(clBuildProgram) *real = dlsym(RTLD_NEXT, "clBuildProgram");
+    return real(program, count, devices, options, notify, data);
 }
