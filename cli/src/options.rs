@@ -62,7 +62,9 @@ impl GlobalOptions {
     pub async fn start_scheduler_for(&self, task: &impl Task) -> Result<Scheduler> {
         let scheduler = self.start_scheduler().await?;
         // Having no driver at all is ordinary. Losing a device that is there is not.
-        for problem in scheduler.problems().iter().filter(|problem| problem.device().is_some()) {
+        let problems = scheduler.problems().iter();
+        for problem in problems.filter(|problem| problem.device().is_some() || problem.is_in_configuration())
+        {
             print_message(format_args!("warning: {problem}"));
         }
         if self.show_kernels {

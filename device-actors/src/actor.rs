@@ -30,6 +30,8 @@ pub enum Command {
     CheckCancellations,
     /// Restart the device. Sent once the router has taken back its work orders after [`DeviceEvent::Lost`].
     Restart,
+    /// Change how long the device may go without progress.
+    SetTimeout(Duration),
 }
 
 impl Message for Command {
@@ -53,6 +55,8 @@ pub struct DeviceActor {
     meter: UsageMeter,
     /// The last value of the progress counter, and when it was first seen. `None` while the device is idle.
     last_progress: Option<(u64, Instant)>,
+    /// The latest timer for the check of progress.
+    stall_check: Option<SpawnHandle>,
     /// The delay before the next restart.
     backoff: Duration,
     up_since: Instant,
@@ -79,6 +83,7 @@ impl DeviceActor {
             current: None,
             meter: meter.clone(),
             last_progress: None,
+            stall_check: None,
             backoff: FIRST_BACKOFF,
             up_since: Instant::now(),
             failed_restarts: 0,
@@ -111,8 +116,9 @@ impl DeviceActor {
         self.current.as_ref()
     }
 
-    fn schedule_stall_check(&self, context: &mut Context<Self>) {
-        context.run_later((self.environment.timeout / 4).min(Duration::from_secs(60)), Self::check_for_stall);
+    fn schedule_stall_check(&mut self, context: &mut Context<Self>) {
+        let delay = (self.environment.timeout / 4).min(Duration::from_secs(60));
+        self.stall_check = Some(context.run_later(delay, Self::check_for_stall));
     }
 
     /// Fails the device if it has outstanding requests and has made no progress within the timeout.
@@ -177,6 +183,13 @@ impl Handler<Command> for DeviceActor {
 
             Command::CheckCancellations => {
                 self.current.iter().for_each(|opened| opened.engine.check_cancellations())
+            }
+            Command::SetTimeout(timeout) => {
+                // The check that is scheduled may be far off under the old timeout.
+                if timeout < std::mem::replace(&mut self.environment.timeout, timeout) {
+                    self.stall_check.take().map(|check| context.cancel_future(check));
+                    self.check_for_stall(context);
+                }
             }
             Command::Restart => {
                 self.current = None;

@@ -1,7 +1,8 @@
 //! What a scheduler gives to every one of its devices.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::ThreadRegistry;
@@ -17,6 +18,8 @@ pub struct Environment {
     pub pooled_bytes: u64,
     /// How long a busy device may go without progress.
     pub timeout: Duration,
+    /// Whether threads may poll instead of sleeping. It can change while devices run.
+    pub may_spin: Arc<AtomicBool>,
     /// The directory of built kernels, or `None` if they are not kept on disk.
     pub cache: Option<PathBuf>,
 }

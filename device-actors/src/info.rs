@@ -147,18 +147,25 @@ impl DeviceInfo {
     }
 }
 
-/// A driver or device that cannot be used, and why.
+/// A driver or device that cannot be used, or a word in the configuration that names no device, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct DeviceProblem {
     subject: String,
     cause: String,
     #[serde(skip)]
     device: Option<DeviceInfo>,
+    #[serde(skip)]
+    is_in_configuration: bool,
+}
+
+/// A problem with the configuration's `key`. This is a free function so that it stays out of the public API.
+pub fn configuration_problem(key: &str, cause: String) -> DeviceProblem {
+    DeviceProblem { is_in_configuration: true, ..DeviceProblem::new(key, cause) }
 }
 
 impl DeviceProblem {
     pub(crate) fn new(subject: impl Into<String>, cause: impl Into<String>) -> Self {
-        Self { subject: subject.into(), cause: cause.into(), device: None }
+        Self { subject: subject.into(), cause: cause.into(), device: None, is_in_configuration: false }
     }
 
     pub(crate) fn of_device(device: &Capabilities, cause: impl Into<String>) -> Self {
@@ -174,6 +181,11 @@ impl DeviceProblem {
     /// Why the driver or device cannot be used.
     pub fn cause(&self) -> &str {
         &self.cause
+    }
+
+    /// Whether the problem is a word in the configuration. Its [`subject`](Self::subject) is then the key.
+    pub fn is_in_configuration(&self) -> bool {
+        self.is_in_configuration
     }
 
     /// The device, if its driver got as far as describing one.

@@ -1,9 +1,16 @@
 //! Where a device delivers the results of a work order, which is a range of units of one job.
 
 use std::any::Any;
+use std::sync::Arc;
 
 /// The result of a range of a job's units. Only the task that made the job knows its type.
 pub type Part = Box<dyn Any + Send>;
+
+/// A quota that resident data counts against for as long as it exists.
+pub trait ResidentQuota: Send + Sync {
+    /// Gives back the bytes of data that has been freed.
+    fn release(&self, bytes: u64);
+}
 
 /// The tasks that wait for a work order's results: one recipient for each product of the job.
 pub trait Recipients: Send + Sync {
@@ -22,4 +29,8 @@ pub trait Recipients: Send + Sync {
 
     /// Whether every recipient has been cancelled, so that the work can stop.
     fn are_cancelled(&self) -> bool;
+
+    /// Counts a result of this many bytes that stays resident, and returns the quota that it counts against.
+    /// If there is no room for it, the recipients fail and this gives `None`.
+    fn charge_resident(&self, bytes: u64) -> Option<Arc<dyn ResidentQuota>>;
 }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use crate::memory::Bytes;
 use crate::opencl::Buffer;
 use crate::state::DeviceState;
-use crate::{JobError, SchedulerId};
+use crate::{JobError, Recipients, ResidentQuota, SchedulerId};
 
 fn next_serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -43,6 +43,8 @@ struct Record {
     downloading: futures::lock::Mutex<()>,
     /// The number of tasks that have asked for the data since a copy was last evicted.
     uses: AtomicU64,
+    /// The quota that the data counts against. Empty for data that only its job can see.
+    quota: OnceLock<Arc<dyn ResidentQuota>>,
 }
 
 struct DeviceCopy {
@@ -55,6 +57,7 @@ struct DeviceCopy {
 impl Drop for Record {
     fn drop(&mut self) {
         self.copies.get_mut().drain(..).for_each(|copy| drop(copy.unregister(false)));
+        self.quota.get().inspect(|quota| quota.release(self.size as u64));
     }
 }
 
@@ -82,6 +85,7 @@ impl Data {
             copies: Mutex::default(),
             downloading: futures::lock::Mutex::new(()),
             uses: AtomicU64::new(0),
+            quota: OnceLock::new(),
         }))
     }
 
@@ -89,6 +93,15 @@ impl Data {
         let data = Self::new(producer, bytes.size());
         data.set_host(bytes);
         data
+    }
+
+    /// Counts new data against the quota of the tasks that it is made for, if there are any.
+    pub(crate) fn charged_to(self, recipients: Option<&dyn Recipients>) -> Self {
+        if let Some(quota) = recipients.and_then(|recipients| recipients.charge_resident(self.size() as u64))
+        {
+            self.0.quota.get_or_init(|| quota);
+        }
+        self
     }
 
     /// A number that is equal only for clones of this handle.

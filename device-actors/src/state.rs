@@ -54,6 +54,8 @@ pub(crate) struct DeviceState {
     pub(crate) progress: AtomicU64,
     /// Bytes of device memory in use.
     pub(crate) device_bytes: AtomicU64,
+    /// Whether the worker of a GPU may poll instead of sleeping.
+    pub(crate) may_spin: Arc<AtomicBool>,
     stopped: AtomicBool,
     /// Both ends of a channel that closes when the device stops, for futures that must not outwait it.
     stop_channel: (Mutex<Option<oneshot::Sender<()>>>, Shared<oneshot::Receiver<()>>),
@@ -76,6 +78,7 @@ impl DeviceState {
             slow_waits: AtomicU64::new(0),
             progress: AtomicU64::new(0),
             device_bytes: AtomicU64::new(0),
+            may_spin: environment.may_spin.clone(),
             stopped: AtomicBool::new(false),
             stop_channel: (Mutex::new(Some(stop_sender)), stopped.shared()),
             on_failure: OnceLock::new(),

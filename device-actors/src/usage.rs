@@ -41,6 +41,11 @@ impl UsageMeter {
         self.0.lock().device_bytes.load(Relaxed)
     }
 
+    /// A counter that changes whenever the device shows that it is alive.
+    pub fn progress(&self) -> u64 {
+        self.0.lock().progress.load(Relaxed)
+    }
+
     /// The device's transfers and evictions, summed over its restarts.
     pub fn transfers(&self) -> TransferTotals {
         let transfers = &self.0.lock().transfers;

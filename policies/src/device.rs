@@ -119,7 +119,13 @@ impl DeviceSet {
         Self(self.0 & other.0)
     }
 
-    pub(crate) fn without(self, other: Self) -> Self {
+    /// The devices that are in either set.
+    pub fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    /// The devices that are not in `other`.
+    pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }
 

@@ -16,7 +16,9 @@ mod device;
 mod planner;
 pub mod simulator;
 mod task;
+mod waiting;
 
 pub use device::{Device, DeviceSet, Kind, MAX_DEVICES};
-pub use planner::{Decision, Failure, OrderId, Outcome, Planner, WorkOrder};
-pub use task::{Offer, Priority, Task, TaskId};
+pub use planner::{Decision, Failure, OrderId, Outcome, Planner, Weights, WorkOrder};
+pub use task::{Offer, Priority, Task, TaskId, TenantId, Ticket};
+pub use waiting::{FairQueue, PriorityQueue};

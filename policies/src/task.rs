@@ -5,10 +5,25 @@ use smallvec::SmallVec;
 /// Identifies a task while the planner holds it.
 pub type TaskId = u64;
 
+/// Identifies a tenant, whose tasks share one weight.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TenantId(pub u64);
+
+/// All that decides a task's place in a queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    /// The task's tenant.
+    pub tenant: TenantId,
+    /// The task's priority.
+    pub priority: Priority,
+    /// The task's id, which orders it among those of its tenant and priority.
+    pub task: TaskId,
+}
+
 /// How soon a task should run.
 ///
-/// While several priorities have work waiting, each gets 16 times the device time of the one below
-/// it, so none starves.
+/// While several priorities of one tenant have work waiting, each gets 16 times the device time of the one
+/// below it, so none starves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Priority {
@@ -48,10 +63,21 @@ pub struct Task {
     pub work_per_unit: f64,
     /// How soon the task should run.
     pub priority: Priority,
+    /// The tenant that is charged for the task's device time.
+    pub tenant: TenantId,
+    /// Whether a chunk may run on two devices at once, because a run has no effect other than its result.
+    pub repeatable: bool,
     /// For a stream, how many units may be handed out beyond those that its reader has taken.
     pub window: Option<u64>,
     /// For each device, how it would run the task. `None` if it cannot, or the task is pinned elsewhere.
     pub offers: SmallVec<[Option<Offer>; 3]>,
+}
+
+impl Task {
+    /// The place in a queue of this task, which has this `id`.
+    pub fn ticket(&self, id: TaskId) -> Ticket {
+        Ticket { tenant: self.tenant, priority: self.priority, task: id }
+    }
 }
 
 /// How one device would run one task.

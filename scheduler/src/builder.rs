@@ -7,12 +7,14 @@ use std::sync::atomic::AtomicU64;
 use clotilla_core::data::AdoptedQueueExt;
 use clotilla_device_actors::fork::Process;
 use clotilla_device_actors::opencl::guard_exit;
-use clotilla_policies::config::Settings;
+use clotilla_policies::config::{DEFAULT_TENANT, Settings};
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use crate::admission::Admission;
+use crate::admission::Tenant;
+use crate::configuration::Configuration;
 use crate::inner::SchedulerInner;
+use crate::router::RouterLinks;
 use crate::runtime::{self, DeviceSources};
 use crate::spin::{self, RecentLatency};
 use crate::{AdoptedQueue, Config, Error, Scheduler};
@@ -75,21 +77,27 @@ impl SchedulerBuilder {
     /// the selected devices works.
     pub async fn start(self) -> Result<Scheduler, Error> {
         guard_exit();
-        let settings = Settings::new(self.config)?;
-        let admission = Admission::new(settings.queued_tasks, settings.queued_bytes);
-        let (started, thread) = runtime::start(settings, self.sources).await?;
-        Ok(Scheduler(Arc::new(SchedulerInner {
+        let (settings, policy) = Settings::new(self.config)?;
+        let (started, thread) = runtime::start(settings.clone(), policy, self.sources).await?;
+        let RouterLinks { pool, admission, planning } = started.links;
+        let tenant = Tenant::new(&admission, DEFAULT_TENANT);
+        let inner = Arc::new(SchedulerInner {
             process: Process::current(),
             router: started.router,
+            configuration: Mutex::new(Configuration::new(settings, &admission)),
+            inventory: started.inventory,
             admission,
-            devices: started.pool.backends.iter().map(|backend| backend.capabilities.info()).collect(),
-            recent_latency: spin::is_affordable(&started.pool.backends).then(RecentLatency::default),
-            pool: started.pool,
+            planning,
+            devices: pool.backends.iter().map(|backend| backend.capabilities.info()).collect(),
+            recent_latency: spin::is_affordable(&pool.backends).then(RecentLatency::default),
+            may_spin: started.may_spin,
+            pool,
             problems: started.problems,
             next_task: AtomicU64::new(0),
             joined: started.joined.shared(),
             thread: Mutex::new(Some(thread)),
-        })))
+        });
+        Ok(Scheduler { inner, tenant })
     }
 }
 

@@ -71,10 +71,24 @@ impl Completion {
     }
 
     /// Holds the task's admission permit until the task ends, whether or not its future is polled again.
+    /// A second permit adds to the first.
     pub(crate) fn hold_permit(&self, permit: Permit) {
         if let Some(state) = self.state.lock().as_mut().filter(|state| state.ending.is_none()) {
-            state.permit = Some(permit);
+            match &mut state.permit {
+                Some(held) => held.absorb(permit),
+                none => *none = Some(permit),
+            }
         }
+    }
+
+    /// Runs `access` on the task's permit. `None` if the task has ended, or has not been admitted.
+    pub(crate) fn with_permit<T>(&self, access: impl FnOnce(&mut Permit) -> T) -> Option<T> {
+        self.state.lock().as_mut()?.permit.as_mut().map(access)
+    }
+
+    /// Sets the number of units of a task that had not been planned when it was submitted.
+    pub(crate) fn expect_units(&self, units: u64) {
+        self.state.lock().iter_mut().for_each(|state| state.undelivered = units);
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -94,13 +94,33 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
+
+    /// The tasks of the task's tenant were cancelled, by [`cancel_tasks`](crate::Scheduler::cancel_tasks).
+    #[error("the tenant's tasks were cancelled")]
+    Cancelled,
+
+    /// The task's result would take its tenant past its quota of resident data. Dropping handles makes room.
+    #[error(
+        "{bytes} more bytes of resident data are above the quota of {tenant:?}, which holds {held} of {quota}"
+    )]
+    #[non_exhaustive]
+    ResidentQuota {
+        /// The tenant's name.
+        tenant: String,
+        /// The size of the array that did not fit.
+        bytes: u64,
+        /// The bytes of resident data that the tenant held.
+        held: u64,
+        /// The tenant's `resident_bytes`.
+        quota: u64,
+    },
 }
 
 /// A task that was not admitted, handed back.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TrySubmitError<T> {
-    /// The queue has no room for the task now.
+    /// The queue has no room for the task now. [`last_refusal`](crate::Scheduler::last_refusal) tells more.
     #[error("the scheduler's queue is full")]
     Full(T),
     /// The scheduler has shut down, and admits no more tasks.

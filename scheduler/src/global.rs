@@ -37,9 +37,9 @@ impl Scheduler {
     /// [`Error::GlobalAlreadySet`] if another one was set, or started on first use, and
     /// [`Error::Forked`] if this one was started before a `fork`.
     pub fn set_global(&self) -> Result<(), Error> {
-        self.0.check_process()?;
+        self.inner.check_process()?;
         let global = GLOBAL.get().get_or_init(|| self.clone());
-        if Arc::ptr_eq(&global.0, &self.0) { Ok(()) } else { Err(Error::GlobalAlreadySet) }
+        if Arc::ptr_eq(&global.inner, &self.inner) { Ok(()) } else { Err(Error::GlobalAlreadySet) }
     }
 }
 

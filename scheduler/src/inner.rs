@@ -1,7 +1,7 @@
 //! The state that a scheduler's handles and futures share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
 use clotilla_device_actors::fork::Process;
@@ -9,7 +9,9 @@ use futures::channel::oneshot;
 use parking_lot::Mutex;
 
 use crate::admission::Admission;
+use crate::configuration::{Configuration, Inventory};
 use crate::offers::DevicePool;
+use crate::planning::PlanningPool;
 use crate::router::{Inbox, Request};
 use crate::spin::RecentLatency;
 use crate::{DeviceInfo, DeviceProblem, Error};
@@ -19,11 +21,16 @@ pub(crate) struct SchedulerInner {
     /// The process that has the scheduler's threads.
     pub(crate) process: Process,
     pub(crate) router: Arc<Inbox<Request>>,
-    pub(crate) admission: Admission,
+    pub(crate) admission: Arc<Admission>,
+    pub(crate) planning: Arc<PlanningPool>,
+    pub(crate) configuration: Mutex<Configuration>,
+    pub(crate) inventory: Inventory,
     pub(crate) pool: Arc<DevicePool>,
     pub(crate) devices: Vec<DeviceInfo>,
     /// Tells a caller whether to spin for its result. `None` on a machine where spinning is not worthwhile.
     pub(crate) recent_latency: Option<RecentLatency>,
+    /// Whether the configuration allows spinning.
+    pub(crate) may_spin: Arc<AtomicBool>,
     pub(crate) problems: Vec<DeviceProblem>,
     pub(crate) next_task: AtomicU64,
     /// Ends when the devices' threads have been joined.

@@ -20,14 +20,18 @@
 mod admission;
 mod builder;
 mod completion;
+mod configuration;
 mod data;
 mod error;
 mod global;
 mod inner;
 mod offers;
+mod planning;
 mod prepare;
 mod recipients;
+mod reconfigure;
 mod report;
+mod reserve;
 mod router;
 mod runtime;
 mod scheduler;
@@ -36,6 +40,7 @@ mod snapshot;
 mod spin;
 mod submit;
 mod tasks;
+pub mod tenants;
 
 pub use builder::SchedulerBuilder;
 pub use clotilla_arrays::Elementwise;
@@ -71,7 +76,7 @@ pub use submit::{Chunks, Submit, WithReport};
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing {
-    pub use clotilla_core::testing::Probe;
+    pub use clotilla_core::testing::{Probe, SlowToPlan};
     pub use clotilla_device_actors::Backend;
     pub use clotilla_device_actors::testing::{Fault, Faults};
 }

@@ -5,7 +5,7 @@ use clotilla_device_actors::{
     Backend, Capabilities, DeviceKind, Distance, Job, Operand, Profile, SchedulerId, Shape,
 };
 use clotilla_input::{InputErrorKind, Key};
-use clotilla_policies::{Device, Kind, Offer, Priority, Task};
+use clotilla_policies::{Device, Kind, Offer, Priority, Task, TaskId, TenantId, Ticket};
 use smallvec::SmallVec;
 
 use crate::Error;
@@ -40,11 +40,19 @@ pub(crate) fn device(capabilities: &Capabilities) -> Device {
 /// A caller's settings for where and when a task runs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Placement {
+    pub(crate) tenant: TenantId,
     pub(crate) priority: Priority,
     /// The kinds, ids or parts of names of the devices that may run the task. Empty for any device.
     pub(crate) pins: Vec<String>,
     /// The most units in a chunk and operations in a launch. Only tests set these.
     pub(crate) chunking: Option<(u64, f64)>,
+}
+
+impl Placement {
+    /// The place in a queue of the task with this id.
+    pub(crate) fn ticket(&self, task: TaskId) -> Ticket {
+        Ticket { tenant: self.tenant, priority: self.priority, task }
+    }
 }
 
 /// A scheduler's devices. Both lists are in the order of the devices' indices.
@@ -104,6 +112,8 @@ impl DevicePool {
             units: profile.units,
             work_per_unit: profile.work_per_unit,
             priority: placement.priority,
+            tenant: placement.tenant,
+            repeatable: is_repeatable(&profile, &operands),
             window: streamed.then(|| self.window(&offers)),
             offers,
         })
@@ -125,8 +135,7 @@ impl DevicePool {
     }
 
     /// The bytes that a job is admitted with: its operands, and the results that can pile up.
-    pub(crate) fn bytes(&self, job: &dyn Job, streamed: bool) -> u64 {
-        let profile = job.profile();
+    pub(crate) fn bytes(&self, job: &dyn Job, profile: &Profile, streamed: bool) -> u64 {
         let window = streamed.then(|| self.task(job, &Placement::default(), true).ok()?.window).flatten();
         let units = profile.units.min(window.unwrap_or(u64::MAX));
         profile.input_bytes.saturating_add(units.saturating_mul(profile.output_bytes_per_unit))
@@ -142,6 +151,18 @@ impl DevicePool {
         // The larger of the two, not their sum: beside an OpenCL device the host does little or nothing.
         chunks(true).max(chunks(false)).saturating_mul(CHUNKS_AHEAD)
     }
+}
+
+/// Whether two devices may run one chunk of a job at once. A run can write the application's buffers, and can
+/// overwrite resident data that has no copy in host memory. A job that is one unit and gives no bytes back is
+/// run for what it leaves on a device.
+fn is_repeatable(profile: &Profile, operands: &[&Operand]) -> bool {
+    let is_safe = |operand: &&Operand| match operand {
+        Operand::Host(_) => true,
+        Operand::Resident(data) => data.host().is_some(),
+        Operand::Shared(_) => false,
+    };
+    (profile.units > 1 || profile.output_bytes_per_unit > 0) && operands.iter().all(is_safe)
 }
 
 /// A device's offer before operands are counted: the job's shape, limited by the size of results and

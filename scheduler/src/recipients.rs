@@ -3,10 +3,10 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::time::Instant;
 
-use clotilla_device_actors::{Part, Recipients};
+use clotilla_device_actors::{Part, Recipients, ResidentQuota};
 use clotilla_policies::TaskId;
 use smallvec::SmallVec;
 
@@ -17,7 +17,14 @@ pub(crate) struct OrderRecipients {
     pub(crate) tasks: SmallVec<[TaskRecipient; 1]>,
     /// Set by whichever comes first: the device ending the work order, or the router taking it back.
     claimed: AtomicBool,
+    /// For a backup, the recipients of the late work order that it runs again.
+    original: Option<Arc<Self>>,
+    /// In an original, the `side` whose results count, or `UNDECIDED`.
+    winner: AtomicU8,
 }
+
+/// Neither a work order nor its backup has won yet.
+const UNDECIDED: u8 = u8::MAX;
 
 /// One task's part in a work order.
 pub(crate) struct TaskRecipient {
@@ -36,9 +43,29 @@ pub(crate) struct ChunkOrigin {
     pub(crate) started: Instant,
 }
 
-impl FromIterator<TaskRecipient> for OrderRecipients {
-    fn from_iter<I: IntoIterator<Item = TaskRecipient>>(recipients: I) -> Self {
-        Self { tasks: recipients.into_iter().collect(), claimed: AtomicBool::new(false) }
+impl OrderRecipients {
+    pub(crate) fn new(tasks: SmallVec<[TaskRecipient; 1]>, original: Option<Arc<Self>>) -> Self {
+        Self { tasks, claimed: AtomicBool::new(false), original, winner: AtomicU8::new(UNDECIDED) }
+    }
+
+    pub(crate) fn is_backup(&self) -> bool {
+        self.original.is_some()
+    }
+
+    /// Makes this the one work order, of an original and its backup, whose results count, unless the other is
+    /// already. Returns whether it is.
+    pub(crate) fn try_win(&self) -> bool {
+        let before =
+            self.winner().compare_exchange(UNDECIDED, self.side(), Ordering::AcqRel, Ordering::Acquire);
+        before.err().is_none_or(|winner| winner == self.side())
+    }
+
+    fn side(&self) -> u8 {
+        self.is_backup().into()
+    }
+
+    fn winner(&self) -> &AtomicU8 {
+        &self.original.as_deref().unwrap_or(self).winner
     }
 }
 
@@ -52,11 +79,28 @@ impl Recipients for OrderRecipients {
     }
 
     fn deliver(&self, recipient: usize, part: Part) {
+        if !self.try_win() {
+            return;
+        }
         let ChunkOrigin { range, device, started } = self.tasks[recipient].origin.clone();
         self.tasks[recipient].completion.deliver(Delivery { range, device, started, part });
     }
 
     fn are_cancelled(&self) -> bool {
-        self.tasks.iter().all(|recipient| recipient.completion.has_ended())
+        let has_lost = ![UNDECIDED, self.side()].contains(&self.winner().load(Ordering::Acquire));
+        has_lost || self.tasks.iter().all(|recipient| recipient.completion.has_ended())
+    }
+
+    fn charge_resident(&self, bytes: u64) -> Option<Arc<dyn ResidentQuota>> {
+        // Merged tasks are of one tenant.
+        let completions = self.tasks.iter().map(|recipient| &recipient.completion);
+        let tenant = completions.clone().find_map(|task| task.with_permit(|permit| permit.tenant.clone()))?;
+        match tenant.charge_resident(bytes) {
+            Ok(()) => Some(tenant),
+            Err(error) => {
+                completions.for_each(|completion| completion.end(Err(error.clone())));
+                None
+            }
+        }
     }
 }

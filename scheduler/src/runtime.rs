@@ -5,22 +5,25 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::tasks::task_names;
 use actix::System;
 use clotilla_device_actors::fork::pause_during_forks;
 use clotilla_device_actors::{
     Backend, DeviceProblem, Environment, OpenDevice, SchedulerId, ThreadRegistry, opencl,
 };
-use clotilla_policies::MAX_DEVICES;
-use clotilla_policies::config::{MemoryLimit, Routing, Settings};
+use clotilla_policies::config::{MemoryLimit, Settings};
+use clotilla_policies::{DeviceSet, MAX_DEVICES};
 use futures::channel::oneshot;
 
-use crate::Error;
+use crate::admission::Admission;
+use crate::configuration::{Inventory, RouterSettings};
 use crate::offers::{self, DevicePool};
-use crate::router::{Inbox, Request, Router};
+use crate::planning::PlanningPool;
+use crate::router::{Inbox, Request, Router, RouterLinks};
+use crate::{Error, Policy};
 
 /// The longest that shutdown waits for a thread that is inside a driver.
 const MAX_JOIN_WAIT: Duration = Duration::from_secs(30);
@@ -39,7 +42,9 @@ pub(crate) struct DeviceSources {
 /// What the scheduler's thread hands back once the router is running.
 pub(crate) struct Started {
     pub(crate) router: Arc<Inbox<Request>>,
-    pub(crate) pool: Arc<DevicePool>,
+    pub(crate) links: RouterLinks,
+    pub(crate) inventory: Inventory,
+    pub(crate) may_spin: Arc<AtomicBool>,
     pub(crate) problems: Vec<DeviceProblem>,
     /// Closes when the devices' threads have been joined.
     pub(crate) joined: oneshot::Receiver<()>,
@@ -47,22 +52,26 @@ pub(crate) struct Started {
 
 pub(crate) async fn start(
     settings: Settings,
+    policy: Policy,
     sources: DeviceSources,
 ) -> Result<(Started, JoinHandle<()>), Error> {
     let (started, has_started) = oneshot::channel();
     let thread = std::thread::Builder::new().name("clotilla-router".into()).spawn(move || {
         let (threads, (_joining, joined)) = (ThreadRegistry::default(), oneshot::channel());
         let join_timeout = settings.device_timeout.min(MAX_JOIN_WAIT);
-        System::with_tokio_rt(timers_only).block_on(async {
+        let planning = System::with_tokio_rt(timers_only).block_on(async {
             let (stop_signal, stopped) = oneshot::channel();
-            let result = start_devices_and_router(&settings, sources, &threads, stop_signal).await;
-            let result = result.map(|(router, pool, problems)| Started { router, pool, problems, joined });
+            let result =
+                start_devices_and_router(&settings, &policy, sources, &threads, stop_signal, joined).await;
+            let planning = result.as_ref().ok().map(|started| started.links.planning.clone());
             // If the caller has stopped waiting for the scheduler, nobody would ever stop it, so it ends at
             // once.
             if started.send(result).is_ok() {
                 futures::future::select(stopped, std::pin::pin!(pause_during_forks())).await;
             }
+            planning
         });
+        planning.inspect(|planning| planning.join());
         for thread in threads.join(join_timeout) {
             tracing::warn!(thread, "a thread is stuck in a driver, and was left behind");
         }
@@ -82,10 +91,12 @@ fn timers_only() -> tokio::runtime::Runtime {
 /// Finds, selects and opens the devices, and starts the router over those that work.
 async fn start_devices_and_router(
     settings: &Settings,
+    policy: &Policy,
     sources: DeviceSources,
     threads: &ThreadRegistry,
     stop_signal: oneshot::Sender<()>,
-) -> Result<(Arc<Inbox<Request>>, Arc<DevicePool>, Vec<DeviceProblem>), Error> {
+    joined: oneshot::Receiver<()>,
+) -> Result<Started, Error> {
     let opencl::Discovery { mut backends, mut problems } =
         if settings.may_use_opencl() && !sources.skip_discovery {
             opencl::discover(threads).await
@@ -96,13 +107,17 @@ async fn start_devices_and_router(
     backends.truncate(MAX_DEVICES - 1);
     backends.push(Backend::host());
     sources.hook.into_iter().for_each(|hook| hook(&mut backends));
-    let backends = select(settings, backends)?;
+    let found: Vec<_> = backends.iter().map(|backend| offers::device(&backend.capabilities)).collect();
+    let skipped_drivers = !settings.may_use_opencl() && !sources.skip_discovery;
+    let inventory = Inventory { selected: settings.select(&found)?, found, skipped_drivers };
+    let backends = select(settings, &backends, inventory.selected);
 
     let environment = Environment {
         threads: threads.clone(),
         owner: SchedulerId::unique(),
         pooled_bytes: settings.pooled_bytes,
         timeout: settings.device_timeout,
+        may_spin: Arc::new(settings.spin.into()),
         cache: cache_directory(settings).filter(|_| settings.disk_cache),
     };
     let results = futures::future::join_all(backends.iter().map(|backend| backend.open(&environment))).await;
@@ -122,15 +137,18 @@ async fn start_devices_and_router(
         });
     }
     let pool = Arc::new(DevicePool::new(working, environment.owner));
-    let routing = Routing::new(&settings.policy, &pool.devices, &task_names())?;
-    Ok((Router::start(pool.clone(), opened, environment, routing, stop_signal), pool, problems))
+    let admission = Arc::new(Admission::new(settings.clone()));
+    let for_router = RouterSettings::new(settings, policy, &pool.devices, &admission)?;
+    problems.extend(inventory.warn_of_unmatched_words(settings, policy));
+    let links = RouterLinks { pool, admission, planning: Arc::new(PlanningPool::new()) };
+    let may_spin = environment.may_spin.clone();
+    let router = Router::start(links.clone(), opened, environment, for_router, stop_signal);
+    Ok(Started { router, links, inventory, may_spin, problems, joined })
 }
 
-/// Applies the configuration's device filter, and its limits on memory and host threads.
-fn select(settings: &Settings, backends: Vec<Backend>) -> Result<Vec<Backend>, Error> {
-    let devices: Vec<_> = backends.iter().map(|backend| offers::device(&backend.capabilities)).collect();
-    let mut selected: Vec<_> =
-        settings.select(&devices)?.iter().map(|index| backends[index].clone()).collect();
+/// The `chosen` backends, with the configuration's limits on memory and host threads.
+fn select(settings: &Settings, backends: &[Backend], chosen: DeviceSet) -> Vec<Backend> {
+    let mut selected: Vec<_> = chosen.iter().map(|index| backends[index].clone()).collect();
     // A GPU's worker polls and so needs a core, and is only kept fed if the router has one too. The host
     // device leaves those cores free.
     let gpus = selected.iter().filter(|backend| !backend.capabilities.kind.is_cpu()).count() as u32;
@@ -148,7 +166,7 @@ fn select(settings: &Settings, backends: Vec<Backend>) -> Result<Vec<Backend>, E
             (Some(_), _) => {}
         }
     }
-    Ok(selected)
+    selected
 }
 
 fn cache_directory(settings: &Settings) -> Option<PathBuf> {

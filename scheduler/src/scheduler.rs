@@ -1,34 +1,33 @@
-//! The [`Scheduler`] handle: submitting tasks, changing the policy and taking snapshots.
+//! The [`Scheduler`] handle: submitting tasks and taking snapshots.
 
 use std::fmt;
 use std::sync::Arc;
 
-use clotilla_policies::config::Routing;
-use tokio::sync::TryAcquireError;
-
+use crate::admission::{Denied, Tenant};
 use crate::inner::SchedulerInner;
 use crate::router::Request;
-use crate::tasks::task_names;
-use crate::{
-    Chunks, DeviceInfo, DeviceProblem, Error, Policy, Snapshot, StreamTask, Submit, Task, TrySubmitError,
-};
+use crate::{Chunks, DeviceInfo, DeviceProblem, Error, Snapshot, StreamTask, Submit, Task, TrySubmitError};
 
 /// A pool of devices that runs tasks. Clones are cheap, and are the same pool.
 ///
 /// A scheduler stops in the background once its last clone and its last future are dropped.
 /// [`shutdown`](Self::shutdown) stops it sooner, and waits until it has stopped.
 #[derive(Clone)]
-pub struct Scheduler(pub(crate) Arc<SchedulerInner>);
+pub struct Scheduler {
+    pub(crate) inner: Arc<SchedulerInner>,
+    pub(crate) tenant: Arc<Tenant>,
+}
 
 impl Scheduler {
     /// The devices in use: the OpenCL ones in their drivers' order, and then the host.
     pub fn devices(&self) -> &[DeviceInfo] {
-        &self.0.devices
+        &self.inner.devices
     }
 
-    /// The drivers and devices that could not be used at the start, and why.
+    /// The drivers and devices that could not be used at the start, and why, and the words in the
+    /// configuration that named no device.
     pub fn problems(&self) -> &[DeviceProblem] {
-        &self.0.problems
+        &self.inner.problems
     }
 
     /// Runs `task`. When the future is first polled, it waits until the queue has room for the task.
@@ -46,7 +45,7 @@ impl Scheduler {
     /// # Ok::<(), clotilla::Error>(()) }).unwrap();
     /// ```
     pub fn submit<T: Task>(&self, task: T) -> Submit<T> {
-        Submit::new(&self.0, &task)
+        Submit::new(&self.inner, &self.tenant, &task)
     }
 
     /// Like [`submit`](Self::submit), but admits the task now or refuses it.
@@ -66,8 +65,8 @@ impl Scheduler {
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
     pub fn try_submit<T: Task>(&self, task: T) -> Result<Submit<T>, TrySubmitError<T>> {
-        let mut submit = Submit::new(&self.0, &task);
-        submit.submission.try_admit().map(|()| submit).map_err(|error| try_submit_error(&error, task))
+        let mut submit = Submit::new(&self.inner, &self.tenant, &task);
+        submit.submission.try_admit().map(|()| submit).map_err(|denied| try_submit_error(denied, task))
     }
 
     /// Runs `task` and yields its result in order, a chunk at a time, in bounded memory.
@@ -89,7 +88,7 @@ impl Scheduler {
     /// # Ok::<(), clotilla::Error>(()) }).unwrap();
     /// ```
     pub fn stream<T: StreamTask>(&self, task: T) -> Chunks<T> {
-        Chunks::new(&self.0, &task)
+        Chunks::new(&self.inner, &self.tenant, &task)
     }
 
     /// Like [`stream`](Self::stream), but admits the task now or refuses it.
@@ -98,19 +97,8 @@ impl Scheduler {
     /// Hands the task back if the queue is full or the scheduler has shut down. An invalid task fails in
     /// its stream instead.
     pub fn try_stream<T: StreamTask>(&self, task: T) -> Result<Chunks<T>, TrySubmitError<T>> {
-        let mut chunks = Chunks::new(&self.0, &task);
-        chunks.submission.try_admit().map(|()| chunks).map_err(|error| try_submit_error(&error, task))
-    }
-
-    /// Changes the policy and its rules, for waiting work too. No task is lost: one that the new rules
-    /// would leave with no device keeps the old rules.
-    ///
-    /// # Errors
-    /// If the policy is invalid for this scheduler's devices. The old policy then stays in force.
-    pub fn set_policy(&self, policy: impl Into<Policy>) -> Result<(), Error> {
-        self.0.check_process()?;
-        let routing = Routing::new(&policy.into(), &self.0.pool.devices, &task_names())?;
-        if self.0.router.send(Request::SetRouting(routing)) { Ok(()) } else { Err(Error::ShutDown) }
+        let mut chunks = Chunks::new(&self.inner, &self.tenant, &task);
+        chunks.submission.try_admit().map(|()| chunks).map_err(|denied| try_submit_error(denied, task))
     }
 
     /// The current state of the queue and of each device.
@@ -118,25 +106,24 @@ impl Scheduler {
     /// # Errors
     /// If the scheduler has shut down.
     pub fn snapshot(&self) -> impl Future<Output = Result<Snapshot, Error>> + Send + use<> {
-        let shared = self.0.clone();
-        async move {
-            let snapshot = shared.ask(Request::Snapshot).await?;
-            let (queued_tasks, queued_bytes) = shared.admission.in_use();
-            Ok(Snapshot { queued_tasks, queued_bytes, ..snapshot })
-        }
+        let shared = self.inner.clone();
+        async move { shared.ask(Request::Snapshot).await }
     }
 }
 
-fn try_submit_error<T>(error: &TryAcquireError, task: T) -> TrySubmitError<T> {
-    match error {
-        TryAcquireError::NoPermits => TrySubmitError::Full(task),
-        TryAcquireError::Closed => TrySubmitError::ShutDown(task),
+fn try_submit_error<T>(denied: Denied, task: T) -> TrySubmitError<T> {
+    match denied {
+        Denied::Full(_) => TrySubmitError::Full(task),
+        Denied::ShutDown => TrySubmitError::ShutDown(task),
     }
 }
 
 impl fmt::Debug for Scheduler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let devices: Vec<_> = self.devices().iter().map(DeviceInfo::id).collect();
-        f.debug_struct("Scheduler").field("devices", &devices).finish_non_exhaustive()
+        f.debug_struct("Scheduler")
+            .field("devices", &devices)
+            .field("tenant", &self.tenant.name)
+            .finish_non_exhaustive()
     }
 }

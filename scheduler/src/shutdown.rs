@@ -17,21 +17,19 @@ pub enum Shutdown {
 }
 
 impl Scheduler {
-    /// Stops admitting tasks at once, for every clone, and ends the admitted tasks as `how` says. A later
+    /// Stops admitting tasks at once, for every clone and tenant, and ends the admitted tasks as `how` says. A later
     /// abort cuts a drain short.
     ///
     /// The future ends when every thread has been joined, except any that is stuck in a driver.
     pub fn shutdown(&self, how: Shutdown) -> impl Future<Output = ()> + Send + use<> {
         // In the child of a `fork` there is nothing to stop.
-        let is_running = self.0.check_process().is_ok();
-        if is_running {
-            self.0.admission.close();
-        }
-        self.0.send(match how {
-            Shutdown::Drain => Request::Drain(self.0.admission.clone()),
+        let is_running = self.inner.check_process().is_ok();
+        self.inner.admission.close();
+        self.inner.send(match how {
+            Shutdown::Drain => Request::Drain,
             Shutdown::Abort => Request::Abort,
         });
-        let shared = self.0.clone();
+        let shared = self.inner.clone();
         async move {
             if !is_running {
                 return;

@@ -17,6 +17,34 @@ pub struct Snapshot {
     pub waiting_tasks: u64,
     /// The state of each of [`Scheduler::devices`](crate::Scheduler::devices), in that order.
     pub devices: Vec<DeviceSnapshot>,
+    /// The number of callers that wait for room in the queue.
+    pub waiting_for_room: u64,
+    /// The state of each tenant that is listed in the configuration or in use, sorted by name.
+    pub tenants: Vec<TenantSnapshot>,
+}
+
+/// One tenant's state. The totals of a tenant that is not listed in the configuration may start again from
+/// zero after it has been idle.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TenantSnapshot {
+    /// The tenant's name.
+    pub name: String,
+    /// The tenant's weight.
+    pub weight: f64,
+    /// The number of the tenant's tasks that are admitted and have not ended.
+    pub queued_tasks: u64,
+    /// The bytes of operands and results that those tasks count against the limits.
+    pub queued_bytes: u64,
+    /// The bytes of resident data that the tenant's tasks have made and that still exist.
+    pub resident_bytes: u64,
+    /// The number of the tenant's callers that wait for room in the queue.
+    pub waiting_for_room: u64,
+    /// How often a task has been handed back because there was no room.
+    pub refusals: u64,
+    /// The device time that the tenant's work has taken, summed over the devices.
+    #[serde(rename = "busy_seconds", serialize_with = "crate::report::seconds")]
+    pub busy: Duration,
 }
 
 /// One device's state. Totals are since the scheduler started.
@@ -35,7 +63,7 @@ pub struct DeviceSnapshot {
     pub running_chunks: u64,
     /// The number of chunks that the device has finished.
     pub finished_chunks: u64,
-    /// The number of kernel builds that the device has been asked for, cached or not.
+    /// The number of kernel builds that the device has begun, cached or not.
     pub builds: u64,
     /// The device's part of all the arithmetic done, from 0 to 1.
     pub share: f64,
@@ -52,6 +80,8 @@ pub struct DeviceSnapshot {
     pub downloaded_bytes: u64,
     /// How often resident data has been evicted from the device's memory.
     pub evictions: u64,
+    /// How many late chunks of other devices the device has been given to run again.
+    pub backup_chunks: u64,
 }
 
 /// Whether a device is in use.
@@ -65,6 +95,8 @@ pub enum Health {
     Restarting,
     /// The device keeps failing to restart. Restarts go on, but work no longer waits for it.
     Failed,
+    /// The device works, but has been taken out of use. It may still be finishing earlier work.
+    Drained,
 }
 
 impl fmt::Display for Health {
@@ -73,6 +105,7 @@ impl fmt::Display for Health {
             Self::Healthy => "healthy",
             Self::Restarting => "restarting",
             Self::Failed => "failed",
+            Self::Drained => "drained",
         })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use clotilla::tenants::TenantSnapshot;
 use clotilla::testing::{Backend, Faults};
 use clotilla::{Config, DeviceKind, DeviceSnapshot, Scheduler, Snapshot};
 use futures::FutureExt;
@@ -63,13 +64,21 @@ impl Rig {
         self.snapshot().devices.into_iter().find(|device| device.id == id).expect("the device is in use")
     }
 
-    /// Waits until the scheduler holds no task, chunk or memory.
+    /// Waits until the scheduler holds no task, chunk or memory, and every quota is back at zero.
     pub fn until_empty(&self) {
         until("nothing is held", || {
-            let Snapshot { queued_tasks, queued_bytes, waiting_tasks, devices, .. } = self.snapshot();
+            let Snapshot { queued_tasks, queued_bytes, waiting_tasks, devices, tenants, .. } =
+                self.snapshot();
+            let of_tenant = |tenant: &TenantSnapshot| {
+                tenant.queued_tasks + tenant.queued_bytes + tenant.resident_bytes + tenant.waiting_for_room
+            };
             let held =
                 |device: &DeviceSnapshot| device.running_chunks + device.device_bytes + device.pooled_bytes;
-            queued_tasks + queued_bytes + waiting_tasks + devices.iter().map(held).sum::<u64>() == 0
+            queued_tasks
+                + queued_bytes
+                + waiting_tasks
+                + devices.iter().map(held).chain(tenants.iter().map(of_tenant)).sum::<u64>()
+                == 0
         });
     }
 }

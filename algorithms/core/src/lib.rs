@@ -21,7 +21,7 @@ pub mod testing;
 
 pub use precision::{Precision, PrecisionExt};
 pub use real::Real;
-pub use task::{Collect, Plan, StreamTask, Task};
+pub use task::{Collect, Plan, SlowPlan, StreamTask, Task};
 
 /// The names by which a policy's rules refer to this crate's tasks.
 pub const TASK_NAMES: &[&str] = &["upload", "download", "export"];

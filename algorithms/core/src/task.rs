@@ -18,6 +18,28 @@ pub trait Task: Sealed + Send + 'static {
     /// Checks the task and turns it into a job.
     #[doc(hidden)]
     fn plan(&self) -> Result<Plan<Self::Output>, InputError>;
+
+    /// `None` if [`plan`](Self::plan) is quick enough for the caller's thread, which it may hold for a
+    /// fraction of a millisecond. Otherwise the same work, to be done on another thread.
+    #[doc(hidden)]
+    fn slow_plan(&self) -> Option<SlowPlan<Self::Output>> {
+        None
+    }
+}
+
+/// A task that has yet to be checked and planned, which may take seconds.
+pub struct SlowPlan<Output> {
+    /// The bytes that the task holds meanwhile, which it is admitted with.
+    pub input_bytes: u64,
+    /// Checks the task and turns it into a job.
+    pub plan: Box<dyn FnOnce() -> Result<Plan<Output>, InputError> + Send>,
+}
+
+impl<Output> SlowPlan<Output> {
+    /// Puts off planning `task`, which holds `input_bytes`.
+    pub fn new(task: impl Task<Output = Output>, input_bytes: u64) -> Self {
+        Self { input_bytes, plan: Box::new(move || task.plan()) }
+    }
 }
 
 /// A task whose result can be taken a chunk at a time.

@@ -11,7 +11,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 use crate::task::Sealed;
-use crate::{Plan, Task};
+use crate::{Plan, SlowPlan, Task};
 
 /// A task of one unit that does no work. Its output is the number of probes in the run that it was part of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,5 +107,24 @@ impl Job for ProbeJob {
     fn merge(self: Arc<Self>, others: Vec<Arc<dyn Job>>) -> Option<Arc<dyn Job>> {
         let alike = others.iter().all(|other| (&**other as &dyn Any).is::<Self>());
         alike.then(|| Arc::new(Self { probe: self.probe, merged: 1 + others.len() }) as _)
+    }
+}
+
+/// A task that counts as slow to plan, and calls a test's hook on the thread that plans it.
+#[derive(Clone)]
+pub struct SlowToPlan<T>(pub T, pub Arc<dyn Fn() + Send + Sync>);
+
+impl<T> Sealed for SlowToPlan<T> {}
+
+impl<T: Task + Clone> Task for SlowToPlan<T> {
+    type Output = T::Output;
+
+    fn plan(&self) -> Result<Plan<T::Output>, InputError> {
+        (self.1)();
+        self.0.plan()
+    }
+
+    fn slow_plan(&self) -> Option<SlowPlan<T::Output>> {
+        Some(SlowPlan::new(self.clone(), 0))
     }
 }

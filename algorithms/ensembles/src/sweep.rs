@@ -225,6 +225,16 @@ impl<T: Real> Sweep<T> {
         self.checked.get_or_init(|| Problem::new(self.settings.clone()).map(Arc::new)).clone()
     }
 
+    /// Whether the sweep has been checked, which for a new model can take seconds.
+    pub(crate) fn is_checked(&self) -> bool {
+        self.checked.get().is_some()
+    }
+
+    /// The bytes of the members' listed values.
+    pub(crate) fn listed_bytes(&self) -> u64 {
+        self.settings.listed.iter().map(|(_, values)| size_of_val::<[f64]>(values) as u64).sum()
+    }
+
     /// The problem, and which of its members to solve.
     pub(crate) fn checked(&self) -> Result<(Arc<Problem>, Range<u64>), InputError> {
         let problem = self.problem()?;

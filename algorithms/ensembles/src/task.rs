@@ -4,12 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use clotilla_core::task::Sealed;
-use clotilla_core::{Collect, Plan, Real, StreamTask, Task};
+use clotilla_core::{Collect, Plan, Real, SlowPlan, StreamTask, Task};
 use clotilla_device_actors::Part;
 use clotilla_input::InputError;
 
 use crate::run::{PartResult, SweepJob, SweepPart};
 use crate::{Chunk, Ensemble, Reduction, Schema, Statistics, Sweep};
+
+/// The most quantities whose empty statistics are set up on the thread that submits a reduction.
+const QUICK_STATISTICS: usize = 4096;
 
 fn job<T: Real>(sweep: &Sweep<T>, reduces: bool) -> Result<SweepJob, InputError> {
     let (problem, members) = sweep.checked()?;
@@ -31,6 +34,10 @@ impl<T: Real> Task for Sweep<T> {
             ))
         }))
     }
+
+    fn slow_plan(&self) -> Option<SlowPlan<Ensemble<T>>> {
+        (!self.is_checked()).then(|| SlowPlan::new(self.clone(), self.listed_bytes()))
+    }
 }
 
 impl<T: Real> StreamTask for Sweep<T> {
@@ -49,6 +56,12 @@ impl<T: Real> Task for Reduction<T> {
     fn plan(&self) -> Result<Plan<Statistics>, InputError> {
         let job = job(&self.0, true)?;
         Ok(Plan { collect: Box::new(Merging(Some(Statistics::empty(&job.0.problem)))), job: Arc::new(job) })
+    }
+
+    fn slow_plan(&self) -> Option<SlowPlan<Statistics>> {
+        let is_large =
+            || self.0.checked().is_ok_and(|(problem, _)| problem.statistics.len() > QUICK_STATISTICS);
+        (!self.0.is_checked() || is_large()).then(|| SlowPlan::new(self.clone(), self.0.listed_bytes()))
     }
 }
 

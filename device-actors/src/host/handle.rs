@@ -57,7 +57,7 @@ impl Host {
 
     /// Turns a result into resident data, which later tasks can use as an operand.
     pub fn keep(&self, bytes: Bytes) -> Data {
-        Data::from_host(&self.resources.store, bytes)
+        Data::from_host(&self.resources.store, bytes).charged_to(Some(&*self.recipients))
     }
 
     /// Runs `future` in parallel with the caller, until it ends, the run is cancelled, or the returned

@@ -1,6 +1,7 @@
 //! An OpenCL device's worker thread, which makes the driver calls and polls jobs' futures between them.
 
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::task::{Context as TaskContext, Poll, Wake, Waker};
 use std::thread::{self, Thread};
@@ -197,7 +198,7 @@ impl Worker {
                 self.runs.iter().map(|run| &run.commands).chain(&self.draining).filter(|c| !c.is_idle());
             let (mut busy, spins) = (busy.peekable(), !self.device.capabilities.kind.is_cpu());
             let spin_time = if busy.peek().is_none() { IDLE_SPIN } else { BUSY_SPIN };
-            if spins && last_progress.elapsed() < spin_time {
+            if spins && state.may_spin.load(Relaxed) && last_progress.elapsed() < spin_time {
                 thread::yield_now();
             } else if busy.peek().is_none() {
                 drop(permit);

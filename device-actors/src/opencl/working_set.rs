@@ -205,13 +205,18 @@ impl Session {
     pub async fn keep(&self, buffer: Buffer) -> Data {
         self.finish().await;
         let store = &self.commands.device.store;
-        let data = Data::new(store, buffer.bytes());
+        let data = Data::new(store, buffer.bytes()).charged_to(self.recipients.as_deref());
         data.add_copy(store, buffer);
         data
     }
 
     /// Turns host memory into resident data. The data has no copy on this device until a run reserves it.
     pub fn keep_host(&self, bytes: Bytes) -> Data {
+        self.cache_host(bytes).charged_to(self.recipients.as_deref())
+    }
+
+    /// Like [`keep_host`](Self::keep_host), for data that ends with its job and so counts against no quota.
+    pub fn cache_host(&self, bytes: Bytes) -> Data {
         Data::from_host(&self.commands.device.store, bytes)
     }
 

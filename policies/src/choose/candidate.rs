@@ -35,6 +35,11 @@ impl Candidate {
         self.launch + units.max(self.offer.min_saturating_units) as f64 * self.per_unit
     }
 
+    /// The most operations in one launch, if a unit has `unit_work` operations.
+    pub(crate) fn launch_work(&self, unit_work: f64) -> f64 {
+        self.kind.max_launch_seconds() / (self.per_unit / unit_work.max(1.0))
+    }
+
     /// The fewest units that are worth the cost of a launch.
     pub(super) fn min_chunk(&self, remaining: u64) -> u64 {
         let amortised = (8.0 * self.launch / self.cautious_per_unit) as u64;

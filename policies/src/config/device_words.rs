@@ -11,6 +11,10 @@ pub(super) fn strings(words: impl IntoIterator<Item = impl Into<String>>) -> Vec
 
 /// The error for `words` that leave none of `devices` to use.
 pub(super) fn no_device(key: &Key, words: &[String], devices: &[Device]) -> InputError {
-    let valid: Vec<_> = devices.iter().map(|device| format!("{} ({})", device.id, device.name)).collect();
-    key.error(InputErrorKind::Unknown, format!("{words:?} leaves no device (valid: {})", valid.join(", ")))
+    key.error(InputErrorKind::Unknown, format!("{words:?} leaves no device (valid: {})", list(devices)))
+}
+
+/// The ids and names of `devices`, for a message.
+pub(super) fn list(devices: &[Device]) -> String {
+    devices.iter().map(|device| format!("{} ({})", device.id, device.name)).collect::<Vec<_>>().join(", ")
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clotilla_input::{Count, Document, InputError, Joined, Key, KeyOrder, Named, Number, TextOr, Tree};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::tenants::TenantFile;
 use super::units::{Bytes, Memory, Timeout};
 use super::{Policy, Rule, Settings, Strategy};
 
@@ -19,6 +20,8 @@ struct ConfigFile {
     rules: Vec<RuleFile>,
     limits: LimitsFile,
     cache: CacheFile,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenants: Option<Named<TenantFile>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -66,6 +69,7 @@ struct LimitsFile {
     device_timeout: Timeout,
     #[serde(skip_serializing_if = "Option::is_none")]
     host_threads: Option<Count>,
+    spin: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -91,44 +95,53 @@ impl From<TextOr<Vec<String>>> for DeviceWords {
 
 /// Reads and checks a configuration file. The settings keep it, to place errors that show only once the
 /// devices are known.
-pub(super) fn read_document(document: Document) -> Result<Settings, InputError> {
-    let mut settings = document.read(read)?;
+pub(super) fn read_document(document: Document) -> Result<(Settings, Policy), InputError> {
+    let (mut settings, mut policy) = document.read(read)?;
     settings.filter_source = Some(Arc::new(document));
-    settings.policy.source = settings.filter_source.clone();
-    Ok(settings)
+    settings.source = settings.filter_source.clone();
+    policy.source = settings.filter_source.clone();
+    Ok((settings, policy))
 }
 
 /// Reads a configuration, and checks all that can be checked without knowing the devices.
-pub(super) fn read(tree: Tree) -> Result<Settings, InputError> {
-    let ConfigFile { devices, policy, rules, limits, cache } = tree.read()?;
-    let defaults = Settings::default();
+pub(super) fn read(tree: Tree) -> Result<(Settings, Policy), InputError> {
+    let ConfigFile { devices, policy, rules, limits, cache, tenants } = tree.read()?;
+    let (policy, defaults) = (policy.into_policy(rules, &Key::of(&["policy"]))?, Settings::default());
     let settings = Settings {
         include: devices.include.map(|words| words.0),
         exclude: devices.exclude.map_or(defaults.exclude, |words| words.0),
-        policy: policy.into_policy(rules, &Key::of(&["policy"]))?,
+        tenants: tenants.into_iter().flat_map(|named| named.into_entries(TenantFile::into_config)).collect(),
         queued_tasks: limits.queued_tasks.0,
         queued_bytes: limits.queued_bytes.0.0,
         device_memory: limits.device_memory.0,
         pooled_bytes: limits.pooled_bytes.0.0,
         device_timeout: limits.device_timeout.0,
         host_threads: limits.host_threads.map_or(defaults.host_threads, |threads| threads.0),
+        spin: limits.spin,
         disk_cache: cache.disk.unwrap_or(defaults.disk_cache),
         cache_directory: cache.directory,
         filter_source: None,
+        source: None,
     };
     settings.check()?;
-    Ok(settings)
+    Ok((settings, policy))
 }
 
-/// Serialises `settings` with the keys of a configuration file.
-pub(super) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
+/// Serialises a configuration with the keys of a configuration file.
+pub(super) fn write<S: Serializer>(
+    settings: &Settings,
+    policy: &Policy,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let tenants = settings.tenants.iter().map(|(name, tenant)| (name.clone(), TenantFile::of(tenant)));
     let file = ConfigFile {
+        tenants: (tenants.len() > 0).then(|| Named(tenants.collect())),
         devices: DevicesFile {
             include: settings.include.clone().map(DeviceWords),
             exclude: (!settings.exclude.is_empty()).then(|| DeviceWords(settings.exclude.clone())),
         },
-        policy: PolicySection::of(&settings.policy),
-        rules: settings.policy.rules.iter().map(RuleFile::of).collect(),
+        policy: PolicySection::of(policy),
+        rules: policy.rules.iter().map(RuleFile::of).collect(),
         limits: LimitsFile::of(settings),
         cache: CacheFile { disk: Some(settings.disk_cache), directory: settings.cache_directory.clone() },
     };
@@ -169,7 +182,7 @@ impl PolicySection {
             strategy: self.kind,
             weights: self.weights.unwrap_or_default().into_entries(|weight| weight.0),
             rules: rules.into_iter().map(RuleFile::into_rule).collect(),
-            source: None,
+            ..Policy::default()
         };
         policy.check(key)?;
         if has_weights && policy.strategy != Strategy::Weighted {
@@ -211,6 +224,7 @@ impl LimitsFile {
             pooled_bytes: Bytes(Count(settings.pooled_bytes)),
             device_timeout: Timeout(settings.device_timeout),
             host_threads: unless_unlimited(settings.host_threads),
+            spin: settings.spin,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! [`Policy`] and [`Rule`], as users build them.
 
+use std::fmt;
 use std::sync::Arc;
 
 use clotilla_input::{Document, InputError, Key};
 use serde::{Deserialize, Serialize};
 
+use super::Settings;
 use super::device_words::strings;
 
 /// The way in which a [`Policy`] chooses a device: its `kind` in a file.
@@ -29,7 +31,7 @@ impl Strategy {
 /// How work is shared among devices, with the rules that narrow where a task may run.
 ///
 /// It is `Serialize` and `Deserialize` with the keys `kind`, `weights` and `rules`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Policy {
     pub(super) strategy: Strategy,
@@ -37,6 +39,19 @@ pub struct Policy {
     pub(super) rules: Vec<Rule>,
     /// The file that it came from, to place errors that show only once the devices are known.
     pub(super) source: Option<Arc<Document>>,
+    /// The rest of the configuration that it was taken from, if any, which `set_policy` applies too.
+    pub(super) settings: Option<Arc<Settings>>,
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { strategy, weights, rules, .. } = self;
+        f.debug_struct("Policy")
+            .field("strategy", strategy)
+            .field("weights", weights)
+            .field("rules", rules)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Policy {
@@ -72,6 +87,12 @@ impl Policy {
     pub fn rule(mut self, rule: Rule) -> Self {
         self.rules.push(rule);
         self
+    }
+
+    /// The words in the weights and rules that name devices, each with its key.
+    pub(super) fn device_words(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let weights = self.weights.iter().map(|(word, _)| ("policy.weights", word));
+        weights.chain(self.rules.iter().flat_map(|rule| &rule.devices).map(|word| ("rules", word)))
     }
 
     /// Refuses weights and rules that are out of range. `section` is the table that holds `weights`.

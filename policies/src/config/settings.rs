@@ -1,43 +1,37 @@
 //! A configuration's values and their checks, as the scheduler reads them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clotilla_input::{Document, InputError, Key};
 
-use super::Policy;
 use super::device_words::no_device;
+use super::{DEFAULT_TENANT, MemoryLimit, TenantConfig, TenantSettings};
 use crate::{Device, DeviceSet, Kind};
 
-/// How much of each device's memory the scheduler may use.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum MemoryLimit {
-    /// A share of the device's memory, above 0 and at most 100.
-    Percent(f64),
-    /// A fixed size.
-    Bytes(u64),
-}
-
-/// The inside of a [`Config`](super::Config), for the scheduler.
+/// All of a [`Config`](super::Config) but its policy, for the scheduler.
 #[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "each field is documented at the `Config` method that sets it")]
 pub struct Settings {
     /// Words that name the devices to use. `None` means all of them.
     pub(super) include: Option<Vec<String>>,
     pub(super) exclude: Vec<String>,
-    pub policy: Policy,
+    pub(super) tenants: BTreeMap<String, TenantConfig>,
     pub queued_tasks: u64,
     pub queued_bytes: u64,
     pub device_memory: MemoryLimit,
     pub pooled_bytes: u64,
     pub device_timeout: Duration,
     pub host_threads: u64,
+    pub spin: bool,
     pub disk_cache: bool,
     pub cache_directory: Option<PathBuf>,
     /// The file that `include` and `exclude` came from, to place the error if they leave no device.
     pub(super) filter_source: Option<Arc<Document>>,
+    /// The file that the other keys came from, to place the error if one cannot change while a scheduler runs.
+    pub(super) source: Option<Arc<Document>>,
 }
 
 impl Default for Settings {
@@ -45,23 +39,26 @@ impl Default for Settings {
         Self {
             include: None,
             exclude: Vec::new(),
-            policy: Policy::default(),
+            tenants: BTreeMap::new(),
             queued_tasks: 4096,
             queued_bytes: 2 << 30,
             device_memory: MemoryLimit::Percent(80.0),
             pooled_bytes: 2 << 30,
             device_timeout: Duration::from_secs(60),
             host_threads: u64::MAX,
+            spin: true,
             disk_cache: true,
             cache_directory: None,
             filter_source: None,
+            source: None,
         }
     }
 }
 
 impl Settings {
-    /// Refuses limits, weights and rules that are out of range.
+    /// Refuses limits and quotas that are out of range.
     pub(super) fn check(&self) -> Result<(), InputError> {
+        self.tenants.iter().try_for_each(|(name, tenant)| tenant.check(&Key::of(&["tenants", name])))?;
         let memory = match self.device_memory {
             MemoryLimit::Percent(percent) if percent > 100.0 => {
                 return Err(Key::of(&["limits", "device_memory"]).invalid("must be at most 100%"));
@@ -79,8 +76,19 @@ impl Settings {
         ];
         match positive.iter().find(|(_, positive)| !positive) {
             Some((name, _)) => Err(Key::of(&["limits", name]).invalid("must be above zero")),
-            None => self.policy.check(&Key::of(&["policy"])),
+            None => Ok(()),
         }
+    }
+
+    /// The weight and quotas of the tenant `name`, whether or not it is listed.
+    pub fn tenant(&self, name: &str) -> TenantSettings {
+        let layers = [DEFAULT_TENANT, name].into_iter().filter_map(|name| self.tenants.get(name));
+        layers.fold(TenantSettings::default(), |defaults, tenant| tenant.or(defaults))
+    }
+
+    /// The names of the tenants that have settings of their own.
+    pub fn listed_tenants(&self) -> impl Iterator<Item = &str> {
+        self.tenants.keys().map(String::as_str)
     }
 
     /// Whether `include` could let an OpenCL device through. If not, no driver need be loaded.

@@ -6,7 +6,15 @@ use bytesize::ByteSize;
 use clotilla_input::{Count, Number, TextOr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::MemoryLimit;
+/// How much of each device's memory the scheduler may use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum MemoryLimit {
+    /// A share of the device's memory, above 0 and at most 100.
+    Percent(f64),
+    /// A fixed size.
+    Bytes(u64),
+}
 
 /// A number of bytes, or text such as `"2 GiB"`.
 #[derive(Serialize, Deserialize)]

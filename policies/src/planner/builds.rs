@@ -1,18 +1,23 @@
 //! Deciding which devices build a task's code, and when.
+//!
+//! A build cannot be interrupted, so a device is given one at a time. The others wait here, by tenant and
+//! priority, and each only for as long as the task that asked for it.
 
 use super::candidates::excluded_cpu_devices;
+use super::decision::Decision;
 use super::history::Build;
 use super::progress::TaskProgress;
 use super::state::{Health, Planner};
 use crate::choose::{self, Candidate, Demand};
-use crate::{DeviceSet, Task};
+use crate::{DeviceSet, Task, TaskId, Ticket};
 
 impl Planner {
-    /// Starts the builds that `task` would start, without running it: those that one run would start or, if
-    /// it is `repeated`, those that many runs would. Returns the devices that must be told to build, and
-    /// the set of all devices whose builds the caller should wait for.
-    pub fn prepare(&mut self, task: Task, repeated: bool, now: f64) -> (Vec<usize>, DeviceSet) {
-        let allowed = self.allowed(&task).filter(|device| self.statuses[device].health == Health::Up);
+    /// Queues the builds that `task` would ask for, without running it: those of one run or, if it is
+    /// `repeated`, those of many. Returns the devices whose builds the caller should wait for. They wait
+    /// under `id`, until they start or are [dropped](Self::drop_builds).
+    pub fn prepare(&mut self, id: TaskId, task: Task, repeated: bool, now: f64) -> DeviceSet {
+        let is_usable = |device: usize| self.statuses[device].health == Health::Up;
+        let allowed = self.allowed(&task).without(self.drained).filter(is_usable);
         let unit_work = task.work_per_unit * self.history.get(task.key, &self.devices).work_factor;
         let progress = TaskProgress::new(task.into(), allowed, unit_work);
         let builds = &self.history.kinds[&progress.task.key].builds;
@@ -20,8 +25,13 @@ impl Planner {
         let candidates = self.candidates(&progress, buildable, |_| false, now, Vec::new());
         let demand = Demand { remaining: progress.task.units, waiting: 1 };
         let wanted = self.wanted_builds(&progress, &candidates, demand, repeated);
-        let started = self.start_builds(progress.task.key, &wanted, now);
-        (started, wanted.into_iter().collect())
+        self.queue_builds(progress.task.ticket(id), progress.task.key, wanted);
+        wanted
+    }
+
+    /// Drops the builds that a task has asked for and that have not started.
+    pub fn drop_builds(&mut self, ticket: Ticket) {
+        self.statuses.iter_mut().for_each(|status| _ = status.queued_builds.remove(ticket));
     }
 
     /// The candidates that should build the task's code, by the current policy.
@@ -31,21 +41,34 @@ impl Planner {
         candidates: &[Candidate],
         demand: Demand,
         repeated: bool,
-    ) -> Vec<usize> {
+    ) -> DeviceSet {
         if !self.routing.strategy.learns() {
             return candidates.iter().filter(|c| !c.ready).map(|c| c.device).collect();
         }
         let excluded = excluded_cpu_devices(candidates, demand, false);
         let spent = if repeated { f64::INFINITY } else { self.history.kinds[&progress.task.key].spent };
-        choose::worth_building(candidates, excluded, demand, spent)
+        choose::worth_building(candidates, excluded, demand, spent).into_iter().collect()
     }
 
-    /// Marks the builds on `devices` as running, and returns the devices whose build had not been started.
-    pub(super) fn start_builds(&mut self, key: u128, devices: &[usize], now: f64) -> Vec<usize> {
-        let builds = &mut self.history.get(key, &self.devices).builds;
-        let absent: Vec<_> =
-            devices.iter().copied().filter(|&device| builds[device] == Build::Absent).collect();
-        absent.iter().for_each(|&device| builds[device] = Build::Running { since: now });
-        absent
+    pub(super) fn queue_builds(&mut self, ticket: Ticket, key: u128, devices: DeviceSet) {
+        devices.iter().for_each(|device| self.statuses[device].queued_builds.insert(ticket, key));
+    }
+
+    /// Starts the next build of one device whose compiler is free, if there is such a build.
+    pub(super) fn start_build(&mut self, now: f64) -> Option<Decision> {
+        for (device, status) in self.statuses.iter_mut().enumerate() {
+            if status.queued_builds.is_empty() || status.is_building || status.health != Health::Up {
+                continue;
+            }
+            while let Some((ticket, key)) = status.queued_builds.pop_if(|_| true) {
+                // Another task of the same kind may have had the code built meanwhile.
+                let build = &mut self.history.get(key, &self.devices).builds[device];
+                if *build == Build::Absent {
+                    (*build, status.is_building) = (Build::Running { since: now }, true);
+                    return Some(Decision::Build { device, task: ticket.task });
+                }
+            }
+        }
+        None
     }
 }

@@ -30,11 +30,15 @@ impl Planner {
         let candidate = |device: usize| {
             let (offer, status, cost) =
                 (progress.task.offers[device]?, &self.statuses[device], &known.costs[device]);
-            let ready = !offer.needs_build || known.builds[device] == Build::Done;
+            let ready = known.builds[device].is_ready_for(&offer);
             let building = match known.builds[device] {
                 _ if ready => 0.0,
                 Build::Running { since } => (status.build_time - (now - since)).max((now - since) / 2.0),
-                _ => status.build_time,
+                // Each tenant with a build waiting may go first, after the build that is under way.
+                _ => {
+                    status.build_time
+                        * (status.queued_builds.tenants().max(1) + usize::from(status.is_building)) as f64
+                }
             };
             let nominal = nominal_unit_seconds(&self.devices[device], device, progress, progress.unit_work.0);
             let record = progress.records[device];

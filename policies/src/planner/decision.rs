@@ -23,6 +23,9 @@ pub struct WorkOrder {
     pub range: Range<u64>,
     /// The most arithmetic operations that one kernel launch should do.
     pub launch_work: f64,
+    /// The late work order whose first units this one runs again. Only one of the two may deliver results: if
+    /// it is this one, say so with [`Planner::superseded`](crate::Planner::superseded) before either has ended.
+    pub backup_of: Option<OrderId>,
 }
 
 /// What the planner wants done.
@@ -48,6 +51,8 @@ pub enum Decision {
 pub enum Failure {
     /// The routing rules allow none of the devices that could run the task.
     Rules,
+    /// Every device that may run the task is drained. This is one of them.
+    Drained(usize),
     /// No allowed device could build the task's code. This is one of them, with its compiler's log.
     Build(usize, Arc<str>),
     /// Even one unit does not fit in the memory of the task's last remaining device.

@@ -1,4 +1,4 @@
-//! Offering the waiting tasks to the placement policy, and turning its choices into work orders.
+//! Offering a waiting task to the placement policy, and turning its choices into work orders.
 
 use smallvec::SmallVec;
 
@@ -7,59 +7,16 @@ use super::decision::{Decision, WorkOrder};
 use super::history::Build;
 use super::load::SHORT_ORDER_SECONDS;
 use super::queue::TaskClass;
-use super::state::{Health, Planner, RunningOrder};
+use super::state::{Health, Lateness, Planner, RunningOrder};
 use crate::choose::{self, Candidate, Demand};
-use crate::{DeviceSet, Priority, TaskId};
+use crate::{DeviceSet, TaskId, Ticket};
 
 /// The most tasks that are merged into one work order.
 const MAX_MERGED_TASKS: usize = 64;
 
 impl Planner {
-    /// The next decision to carry out, or `None` until the planner is told of another event.
-    pub fn next(&mut self, now: f64) -> Option<Decision> {
-        if self.decided.is_empty() {
-            self.dispatch(now);
-        }
-        self.decided.pop_front()
-    }
-
-    /// Offers the waiting classes of task to the policy, by priority and age, until one leads to a
-    /// decision.
-    fn dispatch(&mut self, now: f64) {
-        // Devices that are emptying so that a suspect chunk, under which a device was lost, can run alone.
-        // Classes behind that chunk get none of them.
-        let mut reserved = DeviceSet::default();
-        for (rank, priority) in self.queue.priorities().enumerate() {
-            // High-priority work need not wait for a chunk to end, unless it has had more than its share of
-            // time.
-            let urgent = priority == Priority::High && rank == 0;
-            let free: DeviceSet =
-                (0..self.statuses.len()).filter(|&device| self.has_capacity(device, urgent)).collect();
-            let mut from = 0;
-            while let Some((class, next)) = self.queue.class_from(priority, from).filter(|_| !free.is_empty())
-            {
-                from = next;
-                if self.offer_to_policy(&class, free.without(reserved), now) {
-                    return;
-                }
-                if class.suspect {
-                    class.devices.iter().for_each(|device| reserved.insert(device));
-                }
-            }
-        }
-    }
-
-    /// Whether the device can take another work order. Urgent work may use one extra pipeline slot.
-    fn has_capacity(&self, device: usize, urgent: bool) -> bool {
-        let status = &self.statuses[device];
-        let pipeline_depth = self.devices[device].kind.pipeline_depth() + f64::from(urgent);
-        status.health == Health::Up
-            && status.exclusive.is_none()
-            && status.load.slots_used() < pipeline_depth - 1e-6
-    }
-
     /// Offers the first task of `class` to the policy. Returns whether that led to any decision.
-    fn offer_to_policy(&mut self, class: &TaskClass, free: DeviceSet, now: f64) -> bool {
+    pub(super) fn offer_to_policy(&mut self, class: &TaskClass, free: DeviceSet, now: f64) -> bool {
         let (waiting, Some(id)) = (self.queue.tasks(class).len(), self.queue.tasks(class).next()) else {
             return false;
         };
@@ -81,23 +38,29 @@ impl Planner {
 
         // Builds are considered again after each chunk, whose cost may show that the task is larger than
         // estimated.
+        let mut builds_wanted = progress.builds_wanted;
         if progress.builds_considered != Some(up) && candidates.iter().any(|candidate| !candidate.ready) {
             // Judged by the whole task: a build outlasts the last few units, so the best device for those
             // does not matter.
             let whole_task = Demand { remaining: progress.task.units, ..demand };
             let wanted = self.wanted_builds(progress, &candidates, whole_task, false);
-            let started = self.start_builds(key, &wanted, now);
-            self.decided.extend(started.into_iter().map(|device| Decision::Build { device, task: id }));
+            builds_wanted = builds_wanted.or(wanted);
+            self.queue_builds(progress.task.ticket(id), key, wanted);
         }
         let builds = &self.history.kinds[&key].builds;
-        candidates.retain(|candidate| candidate.ready || builds[candidate.device] != Build::Absent);
+        candidates
+            .retain(|c| c.ready || builds[c.device] != Build::Absent || builds_wanted.contains(c.device));
         let Some(progress) = self.tasks.get_mut(&id) else { return false };
-        progress.builds_considered = Some(up);
+        (progress.builds_considered, progress.builds_wanted) = (Some(up), builds_wanted);
 
         if self.routing.strategy.learns() {
-            let ready = candidates.iter().filter(|c| c.ready).map(|c| c.device).collect();
+            // A stalled device must not keep the other kind of CPU device from the task.
+            let is_working = |c: &Candidate| c.ready && !self.statuses[c.device].is_stalled;
+            let ready = candidates.iter().filter(|c| is_working(c)).map(|c| c.device).collect();
             if progress.cpu_choice.is_none_or(|(then, _)| then != ready) {
-                progress.cpu_choice = Some((ready, excluded_cpu_devices(&candidates, demand, true)));
+                let competing: SmallVec<[_; 4]> =
+                    candidates.iter().map(|c| Candidate { ready: is_working(c), ..*c }).collect();
+                progress.cpu_choice = Some((ready, excluded_cpu_devices(&competing, demand, true)));
             }
             let excluded = progress.cpu_choice.map(|(_, excluded)| excluded).unwrap_or_default();
             candidates.retain(|candidate| !excluded.contains(candidate.device));
@@ -110,19 +73,20 @@ impl Planner {
             && let Some(candidate) = candidates.iter().find(|candidate| candidate.device == device)
         {
             let units = units.min(progress.available());
-            let mut orders = vec![self.make_order(class, candidate, units)];
+            self.make_order(class, candidate, units, 0, now);
             // A decision costs more than a tiny task does, so identical tasks behind this one go to the
-            // same device, up to that device's share. Not while other priorities wait: they take turns by
+            // same device, up to that device's share. Not while other tenants or priorities wait: they take turns by
             // work order, and a run of orders would upset their shares.
-            let alone = self.queue.priorities().all(|priority| priority == class.priority);
             let share =
                 ((SHORT_ORDER_SECONDS / candidate.time(units)) as usize).min(waiting / candidates.len());
-            while alone && orders.len() < share && self.can_reuse_decision(id, units, class, device) {
-                orders.push(self.make_order(class, candidate, units));
+            if share > 1 && self.queue.is_alone(class) {
+                for made in 1..share {
+                    if !self.can_reuse_decision(id, units, class, device) {
+                        break;
+                    }
+                    self.make_order(class, candidate, units, made, now);
+                }
             }
-            // The work orders go ahead of any failure that requeueing has decided, because a failure makes
-            // the router forget the task.
-            orders.into_iter().rev().for_each(|order| self.decided.push_front(Decision::Run(order)));
         }
         self.candidate_buffer = candidates;
         !self.decided.is_empty()
@@ -133,7 +97,7 @@ impl Planner {
     fn can_reuse_decision(&self, leader: TaskId, units: u64, class: &TaskClass, device: usize) -> bool {
         let is_plain = self.routing.strategy.learns() && class.merge_key.is_none() && !class.suspect;
         let leader = self.tasks.get(&leader).filter(|leader| leader.task.units == units);
-        let Some(leader) = leader.filter(|_| is_plain && self.has_capacity(device, false)) else {
+        let Some(leader) = leader.filter(|_| is_plain && self.has_capacity(device, 0.0)) else {
             return false;
         };
         self.queue.tasks(class).next().map(|next| &self.tasks[&next]).is_some_and(|next| {
@@ -141,34 +105,61 @@ impl Planner {
         })
     }
 
-    /// Makes a work order of `units` from the first task of `class`, or of several tasks if the class
-    /// merges.
-    fn make_order(&mut self, class: &TaskClass, candidate: &Candidate, units: u64) -> WorkOrder {
+    /// Decides on a work order of `units` from the first task of `class`, or of several tasks if the class
+    /// merges. It follows the `made` orders of the same round.
+    fn make_order(&mut self, class: &TaskClass, candidate: &Candidate, units: u64, made: usize, now: f64) {
         let (id, device) = (self.next_order, candidate.device);
-        self.next_order += 1;
         let merge_count = if class.merge_key.is_some() { MAX_MERGED_TASKS } else { 1 };
         let tasks: SmallVec<[TaskId; 1]> = self.queue.tasks(class).take(merge_count).collect();
-        let (mut chunks, mut per_operation) = (SmallVec::<[_; 1]>::new(), 0.0);
+        let (mut chunks, mut launch_work, mut lateness) = (SmallVec::<[_; 1]>::new(), 0.0, None);
         let mut whole_slot = class.merge_key.is_some();
+        // The policies that do not learn promise fixed shares, whatever the devices' speeds.
+        let may_back_up = self.routing.strategy.learns() && tasks.len() == 1 && !class.suspect;
         for &task in &tasks {
             let Some(progress) = self.tasks.get_mut(&task) else { continue };
-            per_operation = candidate.per_unit / progress.unit_work.0.max(1.0);
+            launch_work = candidate.launch_work(progress.unit_work.0);
+            if may_back_up && progress.task.repeatable && progress.allowed.iter().nth(1).is_some() {
+                lateness = Some(Lateness::new(&progress.task, candidate, units, now));
+            }
             chunks.push((task, progress.take(units)));
             whole_slot |= !progress.pending.is_empty();
             progress.used.insert(device);
             progress.builds_considered = None;
             self.requeue(task);
         }
-        let expected = candidate.time(units);
-        let occupancy = (units as f64 / candidate.offer.min_saturating_units as f64).min(1.0);
+        let ticket = Ticket { tenant: class.tenant, priority: class.priority, task: tasks[0] };
+        let (running, range) =
+            (self.start_order(ticket, candidate, units, whole_slot, now), chunks[0].1.range.clone());
         let status = &mut self.statuses[device];
-        status.load.start(id, expected, occupancy, whole_slot);
+        let run = |(key, run): (u128, usize)| if key == class.key { run.saturating_add(1) } else { 1 };
+        status.latest_kind = Some((class.key, status.latest_kind.map_or(usize::MAX, run)));
         status.exclusive = class.suspect.then_some(id);
-        let (priority, charged) = (class.priority, expected * occupancy);
-        self.queue.charge(priority, charged);
-        let range = chunks[0].1.range.clone();
-        self.running.insert(id, RunningOrder { device, chunks, priority, charged });
-        let launch_work = candidate.kind.max_launch_seconds() / per_operation;
-        WorkOrder { id, device, tasks, range, launch_work }
+        self.earliest_late =
+            lateness.map_or(self.earliest_late, |times| times.late_at.min(self.earliest_late));
+        self.running.insert(id, RunningOrder { chunks, lateness, ..running });
+        // Work orders go ahead of any failure that requeueing has decided, because a failure makes the router
+        // forget the task.
+        let order = WorkOrder { id, device, tasks, range, launch_work, backup_of: None };
+        self.decided.insert(made, Decision::Run(order));
+    }
+
+    /// Adds the work order `next_order` to the candidate's load, and charges for it. The order has no chunks
+    /// yet.
+    pub(super) fn start_order(
+        &mut self,
+        ticket: Ticket,
+        candidate: &Candidate,
+        units: u64,
+        whole_slot: bool,
+        now: f64,
+    ) -> RunningOrder {
+        let (device, expected) = (candidate.device, candidate.time(units));
+        let occupancy = (units as f64 / candidate.offer.min_saturating_units as f64).min(1.0);
+        let (status, charged) = (&mut self.statuses[device], expected * occupancy);
+        status.load.start(self.next_order, expected, occupancy, whole_slot);
+        status.meter.start(self.next_order, ticket.tenant, charged, now);
+        self.next_order += 1;
+        self.queue.charge(ticket, charged);
+        RunningOrder { device, chunks: SmallVec::new(), ticket, charged, lateness: None, backup: None }
     }
 }

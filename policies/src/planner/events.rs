@@ -11,18 +11,26 @@ use super::decision::{Failure, OrderId, Outcome};
 use super::history::Build;
 use super::progress::Chunk;
 use super::state::{Health, Planner, RunningOrder};
-use crate::TaskId;
+use crate::{DeviceSet, FairQueue, TaskId};
 
 impl Planner {
     /// Records the end of a work order. An order that [`lost`](Self::lost) has taken back is ignored.
     pub fn ended(&mut self, order: OrderId, outcome: Outcome, now: f64) {
-        let Some(RunningOrder { device, chunks, priority, charged }) = self.running.remove(&order) else {
+        let Some(RunningOrder { device, chunks, ticket, charged, .. }) = self.running.remove(&order) else {
             return;
         };
         let status = &mut self.statuses[device];
         status.load.advance(now);
         let seconds = status.load.end(order);
-        self.queue.refund(priority, (charged - seconds).max(0.0));
+        // Among several kinds of task, the load's shares follow the estimates, and so would confirm one that is
+        // far too low.
+        let is_mixed = status.latest_kind.is_some_and(|(_, run)| run <= 2 * status.load.orders().len() + 1);
+        let as_oldest = status.meter.end(order, now);
+        let seconds = if is_mixed { seconds.max(as_oldest) } else { seconds };
+        status.is_stalled = false;
+        if charged > seconds {
+            self.queue.refund(ticket, charged - seconds);
+        }
         status.exclusive.take_if(|exclusive| *exclusive == order);
         let merged = chunks.len() > 1;
         if let (true, Outcome::Done(work)) = (merged, outcome) {
@@ -88,6 +96,7 @@ impl Planner {
         if let Build::Running { since } = *build {
             self.statuses[device].build_time = now - since;
         }
+        self.statuses[device].is_building = false;
         let failed = result.is_err();
         *build = result.map_or_else(Build::Failed, |()| Build::Done);
         if failed {
@@ -98,7 +107,11 @@ impl Planner {
     /// Marks a device as restarting, and takes back those of its work orders for which `reclaim` returns
     /// true. The other orders have ended already, and will be reported through [`ended`](Self::ended).
     pub fn lost(&mut self, device: usize, mut reclaim: impl FnMut(OrderId) -> bool, now: f64) {
-        self.statuses[device].health = Health::Restarting;
+        let status = &mut self.statuses[device];
+        (status.health, status.is_building) = (Health::Restarting, false);
+        status.queued_builds = FairQueue::default();
+        let lost = DeviceSet::from_iter([device]);
+        self.tasks.values_mut().for_each(|task| task.builds_wanted = task.builds_wanted.without(lost));
         for known in self.history.kinds.values_mut() {
             known.builds[device] = Build::Absent;
         }

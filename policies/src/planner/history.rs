@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::Device;
 use crate::cost::CostModel;
+use crate::{Device, Offer};
 
 /// The most kinds of task remembered, so that a service that compiles a new model for each request stays
-/// bounded.
-const MAX_KINDS: usize = 1024;
+/// bounded. A device keeps about as many programs, so a build remembered as done is still there.
+const MAX_KINDS: usize = 128;
 
 /// The state of one kind of task's code on one device. A failed build holds the compiler's log.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,13 @@ pub(super) enum Build {
     Running { since: f64 },
     Done,
     Failed(Arc<str>),
+}
+
+impl Build {
+    /// Whether a device that made `offer`, and has this build, can run the task now.
+    pub(super) fn is_ready_for(&self, offer: &Offer) -> bool {
+        !offer.needs_build || *self == Self::Done
+    }
 }
 
 #[derive(Debug)]
@@ -44,15 +51,16 @@ pub(super) struct History {
 }
 
 impl History {
-    /// The history of the kind `key`. A new kind may displace the least recently used one that has no
+    /// The history of the kind `key`. A new kind may displace the least recently used ones that have no
     /// tasks.
     pub(super) fn get(&mut self, key: u128, devices: &[Device]) -> &mut KindHistory {
         self.clock += 1;
         if self.kinds.len() >= MAX_KINDS && !self.kinds.contains_key(&key) {
             let unused = self.kinds.iter().filter(|(_, known)| known.tasks == 0);
-            if let Some((&oldest, _)) = unused.min_by_key(|(_, known)| known.last_used) {
-                self.kinds.remove(&oldest);
-            }
+            let mut unused: Vec<_> = unused.map(|(&key, known)| (known.last_used, key)).collect();
+            unused.sort_unstable();
+            let excess = self.kinds.len() + 1 - MAX_KINDS;
+            unused.iter().take(excess).for_each(|(_, key)| _ = self.kinds.remove(key));
         }
         let known = self.kinds.entry(key).or_insert_with(|| KindHistory {
             costs: devices.iter().map(|device| CostModel::new(device.launch)).collect(),

@@ -93,6 +93,11 @@ impl Load {
         entry.spent
     }
 
+    /// The seconds that a work order in flight has taken so far.
+    pub(super) fn spent(&self, order: OrderId) -> f64 {
+        self.in_flight.iter().find(|entry| entry.order == order).map_or(0.0, |entry| entry.spent)
+    }
+
     pub(super) fn orders(&self) -> impl ExactSizeIterator<Item = OrderId> {
         self.in_flight.iter().map(|entry| entry.order)
     }

@@ -8,12 +8,17 @@ mod dispatch;
 mod events;
 mod history;
 mod load;
+mod meter;
 mod progress;
 mod queue;
+mod shares;
 mod state;
+mod stragglers;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 pub use decision::{Decision, Failure, OrderId, Outcome, WorkOrder};
+pub use shares::Weights;
 pub use state::Planner;

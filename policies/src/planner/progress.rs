@@ -63,6 +63,8 @@ pub(super) struct TaskProgress {
     /// The devices that were up when builds for this task were last considered. `None` makes the next
     /// decision consider them again.
     pub(super) builds_considered: Option<DeviceSet>,
+    /// The devices on which the task has asked for a build.
+    pub(super) builds_wanted: DeviceSet,
 }
 
 impl TaskProgress {
@@ -89,6 +91,7 @@ impl TaskProgress {
             used: DeviceSet::default(),
             cpu_choice: None,
             builds_considered: None,
+            builds_wanted: DeviceSet::default(),
             task,
         }
     }

@@ -19,6 +19,19 @@ impl Planner {
     /// Adds a task. If no device is allowed to run it, the next decision is its failure.
     pub fn add(&mut self, id: TaskId, task: Task) {
         let allowed = self.allowed(&task);
+        match allowed.iter().next().filter(|_| allowed.without(self.drained).is_empty()) {
+            Some(device) => self.decided.push_back(Decision::Fail(id, Failure::Drained(device))),
+            None => self.insert(id, task, allowed),
+        }
+    }
+
+    /// Adds a task that completes an earlier one, and so may use a drained device if it has no other.
+    pub fn add_follow_up(&mut self, id: TaskId, task: Task) {
+        let allowed = self.allowed(&task);
+        self.insert(id, task, allowed);
+    }
+
+    fn insert(&mut self, id: TaskId, task: Task, allowed: DeviceSet) {
         if allowed.is_empty() {
             return self.decided.push_back(Decision::Fail(id, Failure::Rules));
         }
@@ -36,6 +49,9 @@ impl Planner {
         let Some(progress) = self.tasks.remove(&id) else { return };
         if let Some(position) = progress.position {
             self.queue.remove(position);
+        }
+        if !progress.builds_wanted.is_empty() {
+            self.drop_builds(progress.task.ticket(id));
         }
         let known = self.history.get(progress.task.key, &self.devices);
         known.tasks -= 1;
@@ -56,6 +72,22 @@ impl Planner {
     /// Changes the policy and rules. A task that the new rules leave no device keeps the old ones.
     pub fn set_routing(&mut self, routing: Routing) {
         (self.routing, self.round_robin) = (routing, RoundRobin::new(self.devices.len()));
+        self.reroute();
+    }
+
+    /// Takes these devices out of use, and all others back. A task that has no other device keeps its drained
+    /// ones, but a new task like it fails.
+    pub fn set_drained(&mut self, devices: DeviceSet) {
+        self.drained = devices;
+        self.reroute();
+    }
+
+    /// Whether a device has been taken out of use by [`set_drained`](Self::set_drained).
+    pub fn is_drained(&self, device: usize) -> bool {
+        self.drained.contains(device)
+    }
+
+    fn reroute(&mut self) {
         for id in self.task_ids() {
             let allowed = self.allowed(&self.tasks[&id].task);
             if let Some(progress) = self.tasks.get_mut(&id).filter(|_| !allowed.is_empty()) {
@@ -65,10 +97,12 @@ impl Planner {
         }
     }
 
-    /// The devices that can run `task` and that the routing rules allow.
+    /// The devices that can run `task` and that the routing rules allow. They are drained ones only if there
+    /// are no others.
     pub(super) fn allowed(&self, task: &Task) -> DeviceSet {
         let offered = (0..task.offers.len()).filter(|&device| task.offers[device].is_some()).collect();
-        self.routing.narrow(task.name, task.size, offered)
+        let allowed = self.routing.narrow(task.name, task.size, offered);
+        Some(allowed.without(self.drained)).filter(|in_use| !in_use.is_empty()).unwrap_or(allowed)
     }
 
     pub(super) fn fail(&mut self, id: TaskId, failure: Failure) {
@@ -112,6 +146,7 @@ impl Planner {
         if progress.available() > 0 {
             let (task, suspect) = (&progress.task, progress.pending[0].device_losses > 0);
             let class = TaskClass {
+                tenant: task.tenant,
                 priority: task.priority,
                 key: task.key,
                 merge_key: task.merge_key.filter(|_| !suspect),

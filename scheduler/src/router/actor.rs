@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
-use clotilla_device_actors::{DeviceActor, Environment, OpenDevice, Stop};
-use clotilla_policies::config::Routing;
+use clotilla_device_actors::{Command, DeviceActor, Environment, OpenDevice, Stop};
 use clotilla_policies::{Planner, TaskId};
 use foldhash::{HashMap, HashMapExt};
 use futures::channel::oneshot;
@@ -14,9 +13,9 @@ use super::deadlines::Deadlines;
 use super::device::{DeviceHandle, DeviceMessage};
 use super::inbox::{Inbox, InboxReady};
 use super::request::Request;
-use super::state::{PendingPrepare, Router};
+use super::state::{Router, RouterLinks};
 use crate::Error;
-use crate::offers::DevicePool;
+use crate::configuration::RouterSettings;
 use crate::spin::{self, SpinWindow};
 
 /// How long a drain waits for streams whose readers take nothing, and for admitted futures that nobody
@@ -26,10 +25,10 @@ const DRAIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 impl Router {
     /// Starts the router and an actor for each open device, and returns the router's inbox.
     pub(crate) fn start(
-        pool: Arc<DevicePool>,
+        RouterLinks { pool, admission, planning }: RouterLinks,
         opened: Vec<OpenDevice>,
         environment: Environment,
-        routing: Routing,
+        settings: RouterSettings,
         stop_signal: oneshot::Sender<()>,
     ) -> Arc<Inbox<Request>> {
         let context = Context::new();
@@ -40,35 +39,50 @@ impl Router {
             let sink = Arc::new(move |event| _ = events.send(DeviceMessage(index, event)));
             DeviceHandle::new(DeviceActor::start(backend, opened, environment.clone(), sink))
         };
-        context.run(Self {
+        let mut router = Self {
             devices: opened.into_iter().enumerate().map(handle).collect(),
             requests: requests.clone(),
             events,
             spare_buffers: Default::default(),
-            planner: Planner::new(pool.devices.clone(), routing),
-            spin_window: spin::is_affordable(&pool.backends).then(SpinWindow::default),
+            planner: Planner::new(pool.devices.clone(), settings.routing.clone()),
+            spin_window: None,
             pool,
+            admission,
+            planning,
             epoch: Instant::now(),
             entries: HashMap::new(),
             follow_ups: HashMap::new(),
             last_follow_up: TaskId::MAX,
             running: HashMap::new(),
             pending_prepares: Vec::new(),
+            pending_vacates: Vec::new(),
             deadlines: Deadlines::default(),
             timer: None,
             advance_scheduled: false,
             draining: None,
             _stop_signal: stop_signal,
-        });
+        };
+        router.configure(settings);
+        context.run(router);
         requests
     }
 
-    /// Ends the tasks whose deadlines have passed.
-    fn expire(&mut self, context: &mut Context<Self>) {
+    fn configure(&mut self, RouterSettings { routing, weights, device_timeout, spin }: RouterSettings) {
+        self.planner.set_routing(routing);
+        self.planner.set_weights(weights);
+        self.devices.iter().for_each(|handle| handle.actor.do_send(Command::SetTimeout(device_timeout)));
+        self.spin_window = (spin && spin::is_affordable(&self.pool.backends)).then(SpinWindow::default);
+    }
+
+    /// Ends the tasks whose deadlines have passed, and lets the planner look for late work.
+    fn on_timer(&mut self, context: &mut Context<Self>) {
         self.timer = None;
         let now = Instant::now();
         while let Some((completion, timeout)) = self.deadlines.pop_due(now) {
             self.cancel_with(&completion, Error::Timeout { timeout });
+        }
+        for (device, handle) in self.devices.iter().enumerate() {
+            self.planner.observe_progress(device, handle.meter.progress(), self.seconds_at(now));
         }
         self.advance(context);
     }
@@ -80,24 +94,35 @@ impl Router {
             context.spawn(fut::ready(()).map(|(), router: &mut Self, context| {
                 router.advance_scheduled = false;
                 router.advance(context);
+                router.spin_window.iter().for_each(SpinWindow::extend);
             }));
         }
     }
 
-    /// Dispatches work, sets the timer for the next deadline, and ends a drain that is complete.
+    /// Dispatches work, sets the timer, and ends the drains of devices or of the scheduler that are complete.
     fn advance(&mut self, context: &mut Context<Self>) {
-        self.dispatch();
-        self.spin_window.iter().for_each(SpinWindow::extend);
-        if let Some(next) = self.deadlines.next().filter(|&next| self.timer.is_none_or(|(set, _)| next < set))
-        {
+        let now = Instant::now();
+        self.dispatch(now);
+        let planner_wake = self
+            .planner
+            .wake_at(self.seconds_at(now))
+            .and_then(|seconds| self.epoch.checked_add(Duration::try_from_secs_f64(seconds).ok()?));
+        let next = self.deadlines.next().into_iter().chain(planner_wake).min();
+        if let Some(next) = next.filter(|&next| self.timer.is_none_or(|(set, _)| next < set)) {
             self.timer.map(|(_, timer)| context.cancel_future(timer));
-            self.timer = Some((next, context.run_later(next - Instant::now(), Self::expire)));
+            self.timer = Some((next, context.run_later(next - now, Self::on_timer)));
         }
-        if let Some((last_progress, admission)) = &mut self.draining {
-            if !self.planner.waits_only_for_readers() {
-                *last_progress = Instant::now();
+        let is_settled = |device| !self.planner.is_drained(device) || self.planner.is_vacated(device);
+        let vacated = self
+            .pending_vacates
+            .extract_if(.., |(devices, reply)| reply.is_canceled() || devices.iter().all(is_settled));
+        vacated.for_each(|(_, reply)| _ = reply.send(()));
+        if let Some(last_progress) = &mut self.draining {
+            if !self.planner.waits_only_for_readers() || !self.planning.is_idle() {
+                *last_progress = now;
             }
-            if (self.entries.is_empty() && admission.in_use().0 == 0)
+            // Admission also counts the admitted tasks that have not reached the router yet.
+            if (self.entries.is_empty() && self.admission.admitted_tasks() == 0)
                 || last_progress.elapsed() >= DRAIN_IDLE_TIMEOUT
             {
                 self.stop(context);
@@ -147,23 +172,25 @@ impl Router {
             }
             Request::Cancel(task) => self.cancel(task),
             Request::Read(task, units) => {
-                self.draining.iter_mut().for_each(|(last_progress, _)| *last_progress = Instant::now());
+                self.draining.iter_mut().for_each(|last_progress| *last_progress = Instant::now());
                 self.planner.read(task, units);
             }
-            Request::Prepare { job, task, repeated, span, reply } => {
-                let (key, (started, awaited)) = (task.key, self.planner.prepare(task, repeated, self.now()));
-                started.into_iter().for_each(|device| self.devices[device].build(job.clone(), span.clone()));
-                self.pending_prepares.push(PendingPrepare { key, devices: awaited.iter().collect(), reply });
-                self.finish_prepares(|_, _| false);
+            Request::CancelTenant(tenant, below) => self.cancel_tenant(tenant, below),
+            Request::Prepare { pending, task, repeated } => self.prepare(*pending, task, repeated),
+            Request::DropPrepares => self.finish_prepares(|_, _| false),
+            Request::Configure(settings, drained) => {
+                self.configure(*settings);
+                self.planner.set_drained(drained);
             }
-            Request::SetRouting(routing) => self.planner.set_routing(routing),
+            Request::SetDrained(drained) => self.planner.set_drained(drained),
+            Request::AwaitVacated(devices, reply) => self.pending_vacates.push((devices, reply)),
             Request::Snapshot(reply) => {
-                self.dispatch();
+                self.dispatch(Instant::now());
                 let _ = reply.send(self.snapshot());
             }
             Request::Abort => self.stop(context),
-            Request::Drain(admission) => {
-                if self.draining.replace((Instant::now(), admission)).is_none() {
+            Request::Drain => {
+                if self.draining.replace(Instant::now()).is_none() {
                     context.run_interval(DRAIN_IDLE_TIMEOUT / 100, Self::advance);
                 }
             }

@@ -1,7 +1,7 @@
 //! Ending a task early, and stopping the work that it has on devices.
 
 use clotilla_device_actors::Command;
-use clotilla_policies::TaskId;
+use clotilla_policies::{TaskId, TenantId};
 
 use super::state::Router;
 use crate::Error;
@@ -24,6 +24,13 @@ impl Router {
                 });
             }
         }
+    }
+
+    /// Ends the tasks of `tenant` whose ids are below `below`.
+    pub(super) fn cancel_tenant(&mut self, tenant: TenantId, below: TaskId) {
+        let tasks = self.entries.values().filter(|entry| entry.placement.tenant == tenant);
+        let tasks: Vec<_> = tasks.map(|entry| entry.guard.0.clone()).filter(|task| task.id < below).collect();
+        tasks.iter().for_each(|task| self.cancel_with(task, Error::Cancelled));
     }
 
     /// Fails the task with this id or, if the id is a follow-up's, the task that it belongs to.

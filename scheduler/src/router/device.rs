@@ -19,6 +19,8 @@ pub(super) struct DeviceHandle {
     /// Work orders that the device has finished.
     pub(super) chunks: u64,
     pub(super) builds: u64,
+    /// Backups of late work orders that the device has been given.
+    pub(super) backups: u64,
     /// Arithmetic operations that the device has done.
     pub(super) work: f64,
 }
@@ -34,6 +36,7 @@ impl DeviceHandle {
             faults: 0,
             chunks: 0,
             builds: 0,
+            backups: 0,
             work: 0.0,
         }
     }

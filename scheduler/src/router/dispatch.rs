@@ -15,15 +15,17 @@ use crate::recipients::{ChunkOrigin, OrderRecipients, TaskRecipient};
 
 impl Router {
     /// Carries out decisions until the planner has none left, and sends each device its new work orders.
-    pub(super) fn dispatch(&mut self) {
-        let now = Instant::now();
+    pub(super) fn dispatch(&mut self, now: Instant) {
         let seconds = self.seconds_at(now);
         while let Some(decision) = self.planner.next(seconds) {
             match decision {
                 Decision::Run(order) => self.send(order, now),
                 Decision::Build { device, task } => {
-                    if let Some(entry) = self.entries.get(&task) {
-                        self.devices[device].build(entry.job.clone(), entry.span.clone());
+                    // The planner drops a build with the task or the caller of `prepare` that asked for it.
+                    let of_task = self.entries.get(&task).map(|entry| (&entry.job, &entry.span));
+                    let asker = of_task.or_else(|| self.pending_prepare(task).map(|p| (&p.job, &p.span)));
+                    if let Some((job, span)) = asker.map(|(job, span)| (job.clone(), span.clone())) {
+                        self.devices[device].build(job, span);
                     }
                 }
                 Decision::Finish(task) => self.finish(task),
@@ -38,7 +40,8 @@ impl Router {
 
     /// Turns the planner's work order into one for a device, merging its tasks' jobs if there are several.
     fn send(&mut self, order: clotilla_policies::WorkOrder, started: Instant) {
-        let clotilla_policies::WorkOrder { id, device, tasks, range, launch_work } = order;
+        let clotilla_policies::WorkOrder { id, device, tasks, range, launch_work, backup_of } = order;
+        let original = backup_of.and_then(|original| self.pair_with_backup(original, id));
         let entries: SmallVec<[&TaskEntry; 1]> =
             tasks.iter().filter_map(|task| self.entries.get(task)).collect();
         let job = match &entries[..] {
@@ -62,7 +65,8 @@ impl Router {
             let origin = entry.origin.as_deref().unwrap_or(&this_chunk).clone();
             TaskRecipient { task, completion: entry.guard.0.clone(), origin }
         };
-        let recipients: Arc<OrderRecipients> = Arc::new(tasks.iter().zip(&entries).map(recipient).collect());
+        let recipients =
+            Arc::new(OrderRecipients::new(tasks.iter().zip(&entries).map(recipient).collect(), original));
         let span = child_span(&entries[0].span, |parent| {
             let (device, units) = (&self.pool.devices[device].id, range.end - range.start);
             tracing::info_span!(parent: parent, "chunk", device, first = range.start, units, tasks = tasks.len())
@@ -70,7 +74,8 @@ impl Router {
         entries[1..].iter().for_each(|merged| _ = span.follows_from(&merged.span));
         let launch_work = entries[0].placement.chunking.map_or(launch_work, |(_, work)| work);
 
-        self.running.insert(id, RunningOrder { device, recipients: recipients.clone() });
+        self.running.insert(id, RunningOrder { device, recipients: recipients.clone(), rival: backup_of });
+        self.devices[device].backups += u64::from(backup_of.is_some());
         self.devices[device].orders.push(WorkOrder { id, job, range, recipients, launch_work, span });
     }
 
@@ -94,6 +99,9 @@ impl Router {
             Failure::Rules => {
                 Error::NoDevice { reason: "a rule allows only devices that cannot or may not".into() }
             }
+            Failure::Drained(device) => Error::NoDevice {
+                reason: format!("{} is drained, as is any other that could", self.device_id(device)),
+            },
             Failure::Build(device, log) => {
                 Error::Build { device: self.device_id(device), log: log.to_string() }
             }

@@ -45,7 +45,9 @@ impl Router {
 
     fn ended(&mut self, order: OrderId, ending: OrderOutcome, now: f64) {
         let Some(running) = self.running.remove(&order) else { return };
+        let counts = self.settle(order, &running, matches!(ending, OrderOutcome::Done { .. }), now);
         let outcome = match ending {
+            _ if !counts => Outcome::Dropped,
             OrderOutcome::Done { work, follow_ups } => {
                 self.devices[running.device].chunks += 1;
                 self.devices[running.device].work += work;
@@ -93,7 +95,7 @@ impl Router {
                 self.last_follow_up -= 1;
                 self.follow_ups.entry(entry.guard.0.id).or_default().push(self.last_follow_up);
                 self.entries.insert(self.last_follow_up, entry);
-                self.planner.add(self.last_follow_up, task);
+                self.planner.add_follow_up(self.last_follow_up, task);
             }
         }
     }
@@ -106,6 +108,11 @@ impl Router {
             cause,
             "a device failed, and its work goes elsewhere"
         );
+        let racing =
+            self.running.iter().filter(|(_, running)| running.device == device && running.rival.is_some());
+        for (order, running) in racing.map(|(&order, running)| (order, running.clone())).collect::<Vec<_>>() {
+            self.settle(order, &running, false, now);
+        }
         let running = &mut self.running;
         let reclaim = |order| {
             running.get(&order).is_some_and(|running| running.recipients.claim())
@@ -118,15 +125,5 @@ impl Router {
         // Restart only now, so that no work order sent before this moment can reach the restarted device.
         handle.actor.do_send(Command::Restart);
         self.finish_prepares(|_, other| other == device);
-    }
-
-    /// Stops waiting for each build for whose key and device `is_over` returns true, and answers the
-    /// callers of `prepare` that have no builds left to wait for.
-    pub(super) fn finish_prepares(&mut self, is_over: impl Fn(u128, usize) -> bool) {
-        let answered = self.pending_prepares.extract_if(.., |pending| {
-            pending.devices.retain(|&device| !is_over(pending.key, device));
-            pending.devices.is_empty()
-        });
-        answered.for_each(|pending| _ = pending.reply.send(()));
     }
 }

@@ -4,16 +4,18 @@
 //! The router never blocks, and never touches an operand or a result.
 
 mod actor;
+mod backups;
 mod cancel;
 mod deadlines;
 mod device;
 mod dispatch;
 mod events;
 mod inbox;
+mod prepare;
 mod request;
 mod snapshot;
 mod state;
 
 pub(crate) use inbox::Inbox;
-pub(crate) use request::{Request, TaskEntry};
-pub(crate) use state::Router;
+pub(crate) use request::{PendingPrepare, Request, TaskEntry};
+pub(crate) use state::{Router, RouterLinks};

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clotilla_device_actors::Job;
-use clotilla_policies::config::Routing;
-use clotilla_policies::{Task, TaskId};
+use clotilla_policies::{DeviceSet, Task, TaskId, TenantId, Ticket};
 use futures::channel::oneshot;
 use tracing::Span;
 
 use crate::Snapshot;
-use crate::admission::Admission;
 use crate::completion::{Completion, CompletionGuard};
+use crate::configuration::RouterSettings;
 use crate::offers::Placement;
 use crate::recipients::ChunkOrigin;
 
@@ -25,6 +24,16 @@ pub(crate) struct TaskEntry {
     pub(crate) placement: Placement,
     /// For a follow-up, the units of the original task that it stands for.
     pub(crate) origin: Option<Box<ChunkOrigin>>,
+}
+
+/// A caller of `prepare`, whose completion ends when its builds have.
+pub(crate) struct PendingPrepare {
+    pub(crate) ticket: Ticket,
+    pub(crate) job: Arc<dyn Job>,
+    pub(crate) span: Span,
+    pub(crate) guard: CompletionGuard,
+    /// The devices whose builds it still waits for.
+    pub(crate) devices: DeviceSet,
 }
 
 /// What a scheduler's handles and futures ask of the router.
@@ -41,18 +50,25 @@ pub(crate) enum Request {
     Cancel(TaskId),
     /// A stream's reader has taken this many of the task's units.
     Read(TaskId, u64),
-    /// Build a job's kernels for one run, or for many if `repeated`, and reply when the builds have ended.
+    /// End this tenant's tasks whose ids are below this one.
+    CancelTenant(TenantId, TaskId),
+    /// Build a job's kernels for one run, or for many if `repeated`.
     Prepare {
-        job: Arc<dyn Job>,
+        pending: Box<PendingPrepare>,
         task: Task,
         repeated: bool,
-        span: Span,
-        reply: oneshot::Sender<()>,
     },
-    SetRouting(Routing),
+    /// Forget the callers of `prepare` that have stopped waiting.
+    DropPrepares,
+    /// Apply new settings, with these devices drained.
+    Configure(Box<RouterSettings>, DeviceSet),
+    /// Drain these devices, and take all others back.
+    SetDrained(DeviceSet),
+    /// Reply once each of these devices holds no work, or is no longer drained.
+    AwaitVacated(DeviceSet, oneshot::Sender<()>),
     Snapshot(oneshot::Sender<Snapshot>),
     /// Stop once every admitted task has ended.
-    Drain(Admission),
+    Drain,
     /// Stop now, and end every task with [`Error::ShutDown`](crate::Error::ShutDown).
     Abort,
 }

@@ -4,15 +4,18 @@ use std::time::Duration;
 
 use super::device::DeviceHandle;
 use super::state::Router;
-use crate::{DeviceSnapshot, Snapshot};
+use crate::{DeviceSnapshot, Health, Snapshot};
 
 impl Router {
-    /// The state of the queue and the devices. The caller fills in the counts that admission keeps.
+    /// The state of the queue and the devices.
     pub(super) fn snapshot(&mut self) -> Snapshot {
         let (now, work) = (self.now(), self.devices.iter().map(|handle| handle.work).sum::<f64>());
         let device = |(index, handle): (usize, &DeviceHandle)| DeviceSnapshot {
             id: self.pool.devices[index].id.clone(),
-            health: handle.health,
+            health: match handle.health {
+                Health::Healthy if self.planner.is_drained(index) => Health::Drained,
+                health => health,
+            },
             faults: handle.faults,
             last_fault: handle.last_fault.clone(),
             running_chunks: self.running.values().filter(|running| running.device == index).count() as u64,
@@ -25,8 +28,14 @@ impl Router {
             uploaded_bytes: handle.meter.transfers().uploaded_bytes,
             downloaded_bytes: handle.meter.transfers().downloaded_bytes,
             evictions: handle.meter.transfers().evictions,
+            backup_chunks: handle.backups,
         };
         let devices = self.devices.iter().enumerate().map(device).collect();
-        Snapshot { queued_tasks: 0, queued_bytes: 0, waiting_tasks: self.planner.waiting() as u64, devices }
+        let waiting_tasks = self.planner.waiting() as u64;
+        let (queued_tasks, queued_bytes, waiting_for_room, tenants) = Default::default();
+        let mut snapshot =
+            Snapshot { queued_tasks, queued_bytes, waiting_tasks, devices, waiting_for_room, tenants };
+        self.admission.report(&mut snapshot, |tenant| self.planner.tenant_busy(tenant));
+        snapshot
     }
 }

@@ -4,30 +4,35 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use actix::{Actor, Context, SpawnHandle};
-use clotilla_policies::{OrderId, Planner, TaskId};
+use clotilla_policies::{DeviceSet, OrderId, Planner, TaskId};
 use foldhash::HashMap;
 use futures::channel::oneshot;
 
 use super::deadlines::Deadlines;
 use super::device::{DeviceHandle, DeviceMessage};
 use super::inbox::Inbox;
-use super::request::{Request, TaskEntry};
+use super::request::{PendingPrepare, Request, TaskEntry};
 use crate::admission::Admission;
 use crate::offers::DevicePool;
+use crate::planning::PlanningPool;
 use crate::recipients::OrderRecipients;
 use crate::spin::SpinWindow;
 
+/// What the router shares with the scheduler's handles.
+#[derive(Clone)]
+pub(crate) struct RouterLinks {
+    pub(crate) pool: Arc<DevicePool>,
+    pub(crate) admission: Arc<Admission>,
+    pub(crate) planning: Arc<PlanningPool>,
+}
+
 /// A work order that a device holds.
+#[derive(Clone)]
 pub(super) struct RunningOrder {
     pub(super) device: usize,
     pub(super) recipients: Arc<OrderRecipients>,
-}
-
-/// A caller of `prepare`, and the devices whose builds it still waits for.
-pub(super) struct PendingPrepare {
-    pub(super) key: u128,
-    pub(super) devices: Vec<usize>,
-    pub(super) reply: oneshot::Sender<()>,
+    /// For a late work order, its backup, and for a backup, the late order.
+    pub(super) rival: Option<OrderId>,
 }
 
 pub(crate) struct Router {
@@ -36,6 +41,8 @@ pub(crate) struct Router {
     /// Empty vectors, whose allocations each inbox gets when it is next emptied.
     pub(super) spare_buffers: (Vec<Request>, Vec<DeviceMessage>),
     pub(super) pool: Arc<DevicePool>,
+    pub(super) admission: Arc<Admission>,
+    pub(super) planning: Arc<PlanningPool>,
     pub(super) devices: Vec<DeviceHandle>,
     pub(super) planner: Planner,
     /// The instant at which the planner's time is zero.
@@ -47,16 +54,17 @@ pub(crate) struct Router {
     pub(super) last_follow_up: TaskId,
     pub(super) running: HashMap<OrderId, RunningOrder>,
     pub(super) pending_prepares: Vec<PendingPrepare>,
+    /// The callers of `drain_device`, each with the devices that it waits for.
+    pub(super) pending_vacates: Vec<(DeviceSet, oneshot::Sender<()>)>,
     pub(super) deadlines: Deadlines,
-    /// The one timer for all deadlines, and when it fires.
+    /// The one timer for all deadlines and for the planner, and when it fires.
     pub(super) timer: Option<(Instant, SpawnHandle)>,
     /// Whether a call of `advance` has been scheduled and has not run yet.
     pub(super) advance_scheduled: bool,
-    /// `None` on a machine where spinning is not worthwhile.
+    /// `None` on a machine where spinning is not worthwhile, or if it is switched off.
     pub(super) spin_window: Option<SpinWindow>,
-    /// Set during a drain: when work last made progress, and the admission state, which also counts
-    /// admitted tasks that have not reached the router yet.
-    pub(super) draining: Option<(Instant, Admission)>,
+    /// Set during a drain: when work last made progress.
+    pub(super) draining: Option<Instant>,
     /// Dropped with the router, which ends the scheduler's thread.
     pub(super) _stop_signal: oneshot::Sender<()>,
 }
@@ -69,6 +77,8 @@ impl Drop for Router {
     fn drop(&mut self) {
         self.requests.close();
         self.events.close();
+        self.admission.stop();
+        self.planning.close();
     }
 }
 

@@ -10,6 +10,8 @@ use futures::Stream;
 use futures::stream::FusedStream;
 
 use super::submission::Submission;
+use super::work::Source;
+use crate::admission::Tenant;
 use crate::completion::Delivery;
 use crate::inner::SchedulerInner;
 use crate::{Error, Report, StreamTask};
@@ -35,9 +37,8 @@ pub struct Chunks<T: StreamTask> {
 impl<T: StreamTask> Unpin for Chunks<T> {}
 
 impl<T: StreamTask> Chunks<T> {
-    pub(crate) fn new(scheduler: &Arc<SchedulerInner>, task: &T) -> Self {
-        let submission =
-            Submission::new(scheduler, task.plan().map(|plan| plan.job).map_err(Error::from), true);
+    pub(crate) fn new(scheduler: &Arc<SchedulerInner>, tenant: &Arc<Tenant>, task: &T) -> Self {
+        let submission = Submission::new(scheduler, tenant, Source::of(task), true);
         Self { submission, delivered: BTreeMap::new(), read: 0, current: VecDeque::new(), error: None }
     }
 

@@ -5,11 +5,15 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use clotilla_core::{Collect, Plan};
+use clotilla_core::{Collect, Plan, SlowPlan};
+use clotilla_device_actors::Job;
 use clotilla_input::{InputErrorKind, Key};
 use futures::FutureExt;
+use futures::channel::oneshot;
 
 use super::submission::Submission;
+use super::work::Source;
+use crate::admission::Tenant;
 use crate::inner::SchedulerInner;
 use crate::{Error, Report, Task};
 
@@ -23,17 +27,29 @@ pub struct Submit<T: Task> {
     pub(crate) submission: Submission,
     /// Assembles the delivered parts into the output. `None` for an invalid task, and after the end.
     collect: Option<Box<dyn Collect<T::Output>>>,
+    /// Brings `collect` from the planning thread, before the task can have a result. `None` for a task that
+    /// was planned at once.
+    planned_collect: Option<oneshot::Receiver<Box<dyn Collect<T::Output>>>>,
     /// An error in an operand that only a run could find, and delivered in place of a result.
     operand_error: Option<crate::InputError>,
 }
 
 impl<T: Task> Submit<T> {
-    pub(crate) fn new(scheduler: &Arc<SchedulerInner>, task: &T) -> Self {
-        let (job, collect) = match task.plan().and_then(check_result_size) {
-            Ok(Plan { job, collect }) => (Ok(job), Some(collect)),
-            Err(error) => (Err(error.into()), None),
+    pub(crate) fn new(scheduler: &Arc<SchedulerInner>, tenant: &Arc<Tenant>, task: &T) -> Self {
+        let (mut collect, mut planned_collect) = (None, None);
+        let source = match task.slow_plan() {
+            None => Source::Planned(split(task.plan(), |planned| collect = Some(planned))),
+            Some(SlowPlan { input_bytes, plan }) => {
+                let (sender, receiver) = oneshot::channel();
+                planned_collect = Some(receiver);
+                Source::Unplanned(
+                    input_bytes,
+                    Box::new(|| split(plan(), |planned| drop(sender.send(planned)))),
+                )
+            }
         };
-        Self { submission: Submission::new(scheduler, job, false), collect, operand_error: None }
+        let submission = Submission::new(scheduler, tenant, source, false);
+        Self { submission, collect, planned_collect, operand_error: None }
     }
 
     super::settings!();
@@ -44,11 +60,17 @@ impl<T: Task> Submit<T> {
     }
 }
 
-fn check_result_size<Output>(plan: Plan<Output>) -> Result<Plan<Output>, crate::InputError> {
-    let profile = plan.job.profile();
+/// The job of `plan`, unless its result is too large to collect. Its collector goes to `keep`.
+fn split<Output>(
+    plan: Result<Plan<Output>, crate::InputError>,
+    keep: impl FnOnce(Box<dyn Collect<Output>>),
+) -> Result<Arc<dyn Job>, crate::InputError> {
+    let Plan { job, collect } = plan?;
+    let profile = job.profile();
     let bytes = profile.units.saturating_mul(profile.output_bytes_per_unit);
     if bytes <= MAX_RESULT_BYTES {
-        return Ok(plan);
+        keep(collect);
+        return Ok(job);
     }
     let (size, limit) = (bytes.div_ceil(1 << 30), MAX_RESULT_BYTES >> 30);
     let message = format!("a result of {size} GiB is above the limit of {limit} GiB; take it with `stream`");
@@ -59,14 +81,21 @@ impl<T: Task> Future for Submit<T> {
     type Output = Result<T::Output, Error>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { submission, collect, operand_error } = self.get_mut();
+        let Self { submission, collect, planned_collect, operand_error } = self.get_mut();
+        let mut receive = |collect: &mut Option<_>| {
+            if let Some(mut receiver) = planned_collect.take() {
+                *collect = receiver.try_recv().ok().flatten();
+            }
+        };
         let ending = ready!(submission.poll(context, |delivery| {
+            receive(collect);
             match (delivery.part.downcast(), &mut *collect) {
                 (Ok(error), _) => *operand_error = Some(*error),
                 (Err(part), Some(collect)) => collect.push(delivery.range, part),
                 (Err(_), None) => {}
             }
         }));
+        receive(collect);
         let (collect, ending) =
             (collect.take(), operand_error.take().map_or(ending, |error| Err(error.into())));
         let mismatch =

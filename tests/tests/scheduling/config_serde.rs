@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clotilla::tenants::TenantConfig;
 use clotilla::{Config, MemoryLimit, Policy, Rule};
 use clotilla_tests::formats::{json_error, round_trips};
 use clotilla_tests::runner;
@@ -55,6 +56,9 @@ fn config() -> impl Strategy<Value = Config> {
                 .device_memory(memory)
                 .device_timeout(timeout)
                 .disk_cache(disk)
+                .spin(!disk)
+                .tenant("lab.a", TenantConfig::default().weight(0.25).queued_bytes(sizes[0]))
+                .tenant("default", TenantConfig::default().queued_tasks(sizes[1]).resident_bytes(sizes[2]))
         },
     )
 }

@@ -16,7 +16,7 @@ fn refusal(config: Result<Config, InputError>) -> InputError {
 fn a_bad_file_is_refused_with_its_line_and_the_valid_choices() {
     Drivers::None.run(|| {
         for (text, cause) in [
-            ("\n[polcy]", "(valid: devices, policy, rules, limits, cache); did you mean `policy`?"),
+            ("\n[polcy]", "(valid: devices, policy, rules, limits, cache, tenants); did you mean `policy`?"),
             ("[limits]\nqueued_task = 1", "did you mean `queued_tasks`?"),
             ("[policy]\nkind = 'fastest'", "earliest-finish, round-robin, least-loaded, locality, weighted"),
             ("[policy]\nweights = { host = -1 }\nkind = 'weighted'", "above zero, not -1"),
@@ -35,6 +35,10 @@ fn a_bad_file_is_refused_with_its_line_and_the_valid_choices() {
             ("[[rules]]\ntask = 'gemvv'\ndevices = ['host']", "did you mean `gemv`?"),
             ("[[rules]]\ndevices = ['gpu:7']", "leaves no device"),
             ("[[rules]]\nmin_size = 9\nmax_size = 8\ndevices = 'host'", "above max_size"),
+            ("[tenants.lab-a]\nweight = 0", "from 0.001 to 1000, not 0"),
+            ("[tenants.lab-a]\nweight = nan", "not NaN"),
+            ("[tenants.default]\nqueued_tasks = 0", "above zero"),
+            ("[tenants.lab-a]\nwieght = 2", "did you mean `weight`?"),
             ("[limits]\nqueued_tasks = ", ""),
         ] {
             let error = refusal(Config::from_toml(text));

@@ -1,9 +1,11 @@
 //! Random sequences of everything that can happen to a scheduler, over real actors and drivers.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use clotilla::testing::{Fault, Probe};
-use clotilla::{Chunks, Config, Error, Policy, Priority, Rule, Shutdown, Submit, Task};
+use clotilla::tenants::TenantConfig;
+use clotilla::testing::{Fault, Probe, SlowToPlan};
+use clotilla::{Chunks, Config, Error, Policy, Priority, Rule, Scale, Scheduler, Shutdown, Submit, Task};
 use clotilla_tests::sweeps::{assert_decayed, decay, load};
 use clotilla_tests::{Drivers, Rig, begin, runner, until};
 use futures::executor::block_on;
@@ -15,17 +17,37 @@ use proptest::sample::select;
 use crate::{DEVICES, answer, product, threads};
 
 const DEVICE_TIMEOUT: Duration = Duration::from_millis(150);
+const TENANTS: [&str; 3] = ["default", "limited", "unlisted"];
 
 #[derive(Clone, Copy, Debug)]
 enum Work {
     Probe(Probe),
-    Product { rows: usize, chunk: u64 },
-    Stream { members: u64, chunk: u64 },
+    Product {
+        rows: usize,
+        chunk: u64,
+    },
+    Stream {
+        members: u64,
+        chunk: u64,
+    },
+    /// A sweep of a model that no other request has, which is checked off the caller's thread.
+    NewModel {
+        seed: u32,
+    },
+    /// A product whose size only planning shows.
+    SlowPlan {
+        rows: usize,
+    },
+    /// A resident result, submitted in a place that was reserved for it.
+    Keep {
+        len: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Request {
     work: Work,
+    tenant: &'static str,
     priority: Priority,
     timeout: Option<Duration>,
     pin: Option<&'static str>,
@@ -35,7 +57,16 @@ struct Request {
 enum Step {
     Submit(Request),
     Cancel(prop::sample::Index),
-    Reconfigure(Policy),
+    CancelTenant(&'static str),
+    SetPolicy(Policy),
+    /// The new limit is the case's own divided by `divisor`.
+    Reconfigure {
+        policy: Policy,
+        divisor: u64,
+        weight: f64,
+        excluded: Option<&'static str>,
+    },
+    Drain(&'static str, bool),
     Inject(&'static str, Fault),
     Break(&'static str, bool),
     Pause(Duration),
@@ -49,11 +80,20 @@ fn step() -> impl Strategy<Value = Step> {
         1 => Just(Work::Probe(Probe::Poison)),
         12 => (0..200usize, 1..50u64).prop_map(|(rows, chunk)| Work::Product { rows, chunk }),
         6 => (0..200u64, 1..50u64).prop_map(|(members, chunk)| Work::Stream { members, chunk }),
+        3 => any::<u32>().prop_map(|seed| Work::NewModel { seed }),
+        4 => (0..100usize).prop_map(|rows| Work::SlowPlan { rows }),
+        4 => (1..100usize).prop_map(|len| Work::Keep { len }),
     ];
     let (device, short_time) = (|| select(&DEVICES[..]), || (0..5000u64).prop_map(Duration::from_micros));
+    let tenant = || select(&TENANTS[..]);
     let priority = select(vec![Priority::Low, Priority::Normal, Priority::High]);
-    let request =
-        (work, priority, prop::option::weighted(0.2, short_time()), prop::option::weighted(0.3, device()));
+    let request = (
+        work,
+        tenant(),
+        priority,
+        prop::option::weighted(0.2, short_time()),
+        prop::option::weighted(0.3, device()),
+    );
     let policies = vec![
         Policy::earliest_finish(),
         Policy::round_robin(),
@@ -61,14 +101,23 @@ fn step() -> impl Strategy<Value = Step> {
         Policy::locality().rule(Rule::new(["cpu"]).min_size(100)),
         Policy::weighted([("host", 0.1)]),
     ];
+    let change = (select(policies.clone()), 1..5u64, 0.1..10.0, prop::option::weighted(0.3, device()));
     let fault = prop_oneof![
         8 => select(vec![Fault::Error, Fault::Panic, Fault::OutOfMemory, Fault::Stall(DEVICE_TIMEOUT / 50)]),
+        2 => Just(Fault::Stall(DEVICE_TIMEOUT / 2)),
         1 => Just(Fault::Stall(DEVICE_TIMEOUT * 2)),
     ];
     prop_oneof![
-        24 => request.prop_map(|(work, priority, timeout, pin)| Step::Submit(Request { work, priority, timeout, pin })),
+        24 => request.prop_map(|(work, tenant, priority, timeout, pin)| {
+            Step::Submit(Request { work, tenant, priority, timeout, pin })
+        }),
         4 => any::<prop::sample::Index>().prop_map(Step::Cancel),
-        3 => select(policies).prop_map(Step::Reconfigure),
+        1 => tenant().prop_map(Step::CancelTenant),
+        2 => select(policies).prop_map(Step::SetPolicy),
+        2 => change.prop_map(|(policy, divisor, weight, excluded)| {
+            Step::Reconfigure { policy, divisor, weight, excluded }
+        }),
+        1 => (device(), any::<bool>()).prop_map(|(device, drained)| Step::Drain(device, drained)),
         3 => (device(), fault).prop_map(|(device, fault)| Step::Inject(device, fault)),
         1 => (device(), prop::bool::weighted(0.3)).prop_map(|(device, broken)| Step::Break(device, broken)),
         5 => short_time().prop_map(Step::Pause),
@@ -83,7 +132,7 @@ impl Request {
     }
 
     /// Submits this request, and returns a future that checks the result if there is one.
-    fn submit(self, rig: &Rig) -> LocalBoxFuture<'static, Result<(), Error>> {
+    fn submit(self, scheduler: &Scheduler) -> LocalBoxFuture<'static, Result<(), Error>> {
         match self.work {
             Work::Probe(probe) => {
                 let most = match probe {
@@ -91,11 +140,11 @@ impl Request {
                     Probe::Mergeable(_) => 64,
                     _ => 1,
                 };
-                let task = begin(self.configure(rig.scheduler.submit(probe)));
+                let task = begin(self.configure(scheduler.submit(probe)));
                 task.map_ok(move |together| assert!((1..=most).contains(&together))).boxed_local()
             }
             Work::Product { rows, chunk } => {
-                let task = self.configure(rig.scheduler.submit(product(rows)).chunking(chunk, 1e9));
+                let task = self.configure(scheduler.submit(product(rows)).chunking(chunk, 1e9));
                 let check = move |(y, report): (Vec<f64>, clotilla::Report)| {
                     assert_eq!(y, answer(rows));
                     assert_eq!(report.shares().iter().map(|share| share.units()).sum::<u64>(), rows as u64);
@@ -107,7 +156,7 @@ impl Request {
             }
             Work::Stream { members, chunk } => {
                 let stream =
-                    rig.scheduler.stream(load(&decay(members))).chunking(chunk, 1e9).priority(self.priority);
+                    scheduler.stream(load(&decay(members))).chunking(chunk, 1e9).priority(self.priority);
                 let stream = self
                     .pin
                     .into_iter()
@@ -115,6 +164,22 @@ impl Request {
                 begin(stream.try_collect())
                     .map_ok(move |chunks: Vec<_>| assert_decayed(&chunks, members))
                     .boxed_local()
+            }
+            Work::NewModel { seed } => {
+                let text = decay(9).replace("-k * y", &format!("-k * y + {seed}e-40"));
+                let task = begin(self.configure(scheduler.submit(load(&text).max_steps(9999))));
+                task.map_ok(|ensemble| assert_decayed(ensemble.chunks(), 9)).boxed_local()
+            }
+            Work::SlowPlan { rows } => {
+                let task = SlowToPlan(product(rows), Arc::new(|| std::thread::sleep(DEVICE_TIMEOUT / 100)));
+                let task = begin(self.configure(scheduler.submit(task)));
+                task.map_ok(move |y| assert_eq!(y, answer(rows))).boxed_local()
+            }
+            Work::Keep { len } => {
+                let task = scheduler.reserve().and_then(move |place| {
+                    self.configure(place.submit(Scale::new(2.0, vec![1.0; len]).keep()))
+                });
+                begin(task.map_ok(move |kept| assert_eq!(kept.len(), len))).boxed_local()
             }
         }
     }
@@ -125,6 +190,18 @@ impl Request {
         match error {
             Error::Timeout { timeout, .. } => self.timeout == Some(*timeout),
             Error::Task { .. } => matches!(self.work, Work::Probe(Probe::Panics)),
+            Error::Cancelled => {
+                steps.iter().any(|step| matches!(step, Step::CancelTenant(of) if *of == self.tenant))
+            }
+            Error::ResidentQuota { .. } => self.tenant == "limited" && matches!(self.work, Work::Keep { .. }),
+            Error::NoDevice { reason, .. } if reason.contains("drained") => {
+                steps.iter().any(|step| match step {
+                    Step::Drain(device, true) | Step::Reconfigure { excluded: Some(device), .. } => {
+                        reason.contains(device)
+                    }
+                    _ => false,
+                })
+            }
             Error::NoDevice { .. } => {
                 self.pin == Some("host")
                     && matches!(
@@ -143,26 +220,53 @@ impl Request {
     }
 }
 
+fn config(queue_limit: u64, weight: f64) -> Config {
+    let limited =
+        TenantConfig::default().weight(weight).queued_tasks(3).queued_bytes(3000).resident_bytes(600);
+    Config::default()
+        .queued_tasks(queue_limit)
+        .queued_bytes(queue_limit * 2000)
+        .device_timeout(DEVICE_TIMEOUT)
+        .tenant("limited", limited)
+}
+
+/// Checks that a change was applied, or refused because it would have left no device.
+fn assert_applied<T>(result: Result<T, Error>) {
+    result.err().inspect(|error| assert!(error.to_string().contains("leaves no device"), "{error}"));
+}
+
 /// Runs one case on a new scheduler, and checks that every future ends rightly and no thread is left.
 fn run_case(steps: &[Step], queue_limit: u64, early_end: Option<Shutdown>) {
-    let rig = Rig::new(
-        Config::default()
-            .queued_tasks(queue_limit)
-            .queued_bytes(queue_limit * 2000)
-            .device_timeout(DEVICE_TIMEOUT),
-    );
+    let rig = Rig::new(config(queue_limit, 1.0));
+    let mut tenants = std::collections::HashSet::new();
     let mut tasks = Vec::new();
     for step in steps {
         match step {
-            Step::Submit(request) => tasks.push((*request, request.submit(&rig))),
+            Step::Submit(request) => {
+                tenants.insert(request.tenant);
+                tasks.push((*request, request.submit(&rig.scheduler.tenant(request.tenant))));
+            }
             Step::Cancel(_) if tasks.is_empty() => {}
             Step::Cancel(index) => drop(tasks.remove(index.index(tasks.len()))),
-            Step::Reconfigure(policy) => rig.scheduler.set_policy(policy.clone()).unwrap(),
+            Step::CancelTenant(tenant) => rig.scheduler.tenant(tenant).cancel_tasks(),
+            Step::SetPolicy(policy) => rig.scheduler.set_policy(policy.clone()).unwrap(),
+            Step::Reconfigure { policy, divisor, weight, excluded } => {
+                let new = config(queue_limit.div_ceil(*divisor), *weight).exclude(*excluded);
+                assert_applied(rig.scheduler.reconfigure(new.policy(policy.clone())));
+            }
+            Step::Drain(device, true) => {
+                rig.scheduler.drain_device(device).now_or_never().map_or((), assert_applied)
+            }
+            Step::Drain(device, false) => rig.scheduler.restore_device(device).unwrap(),
             Step::Inject(device, fault) => rig.faults(device).inject([*fault]),
             Step::Break(device, broken) => rig.faults(device).set_broken(*broken),
             Step::Pause(time) => std::thread::sleep(*time),
         }
-        assert!(rig.snapshot().queued_tasks <= queue_limit);
+        // Only a tenant below its share is admitted beyond the limit, and none beyond its own quota.
+        let snapshot = rig.snapshot();
+        assert!(snapshot.queued_tasks <= queue_limit * tenants.len().min(2) as u64);
+        let limited = snapshot.tenants.iter().find(|tenant| tenant.name == "limited").unwrap();
+        assert!(limited.queued_tasks <= 3 && limited.resident_bytes <= 600, "{limited:?}");
     }
     let (requests, futures): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
     let stopped = futures::future::OptionFuture::from(early_end.map(|how| rig.scheduler.shutdown(how)));
@@ -173,6 +277,7 @@ fn run_case(steps: &[Step], queue_limit: u64, early_end: Option<Shutdown>) {
     }
     if early_end.is_none() {
         rig.until_empty();
+        until("the unlisted tenant is forgotten", || rig.snapshot().tenants.len() == 2);
         block_on(rig.scheduler.shutdown(Shutdown::Drain));
     }
     until("the threads are gone", || threads().is_empty());

@@ -11,13 +11,17 @@ mod executors;
 mod faults;
 mod interleavings;
 mod ordering;
+mod planning;
 mod process;
 mod programs;
+mod reconfiguration;
 mod rusticl;
 mod service;
 mod shutdown;
 mod spans;
+mod stragglers;
 mod sweeps;
+mod tenants;
 
 use clotilla::{Config, DeviceProblem, Gemv, Matrix, Scheduler};
 use clotilla_tests::{Drivers, Rig};

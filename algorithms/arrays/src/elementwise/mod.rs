@@ -15,13 +15,15 @@ use clotilla_core::data::{
     self, Keep, Keepable, Resident, ResultArray, Vector, VectorOperand, VectorOperandExt,
 };
 use clotilla_core::task::{Sealed, key_of, misshapen};
-use clotilla_core::{Plan, Precision, Real, Task};
+use clotilla_core::{Plan, Precision, Real, SlowPlan, Task};
 
 // Each name is an argument of the kernel, and OpenCL promises room for 128.
 const MOST_SCALARS: usize = 64;
 const MOST_VECTORS: usize = 32;
 /// Beyond this, drivers take minutes to compile.
 const MOST_OPERATIONS: usize = 10_000;
+/// The longest expression, in bytes, that is compiled on the thread that submits it.
+const QUICK_EXPRESSION_BYTES: usize = 256;
 
 /// An expression such as `a * sin(x) + y`, computed for each element of its vectors in one pass.
 ///
@@ -105,6 +107,12 @@ impl<T: Real> Elementwise<T> {
         }
     }
 
+    /// The bytes of the task's vectors in host memory, if its expression is too long to compile at once.
+    fn slow_plan_bytes(&self) -> Option<u64> {
+        let vectors = self.vectors.iter().map(|(_, values)| values.untyped());
+        (self.expression.len() > QUICK_EXPRESSION_BYTES).then(|| data::host_bytes(vectors))
+    }
+
     fn job(&self, keep: bool) -> Result<job::ElementwiseJob, InputError> {
         let (names, len) = (self.checked_names()?, self.checked_len()?);
         let key = key_of(("elementwise", T::PRECISION, &self.expression, &names, self.scalars.len()));
@@ -182,6 +190,10 @@ impl<T: Real> Task for Elementwise<T> {
     fn plan(&self) -> Result<Plan<Vec<T>>, InputError> {
         Ok(Plan::joining(self.job(false)?, ResultArray::concatenate))
     }
+
+    fn slow_plan(&self) -> Option<SlowPlan<Vec<T>>> {
+        self.slow_plan_bytes().map(|bytes| SlowPlan::new(self.clone(), bytes))
+    }
 }
 
 impl<T: Real> Keepable for Elementwise<T> {
@@ -189,5 +201,9 @@ impl<T: Real> Keepable for Elementwise<T> {
 
     fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
         Ok(Plan::joining(self.job(true)?, ResultArray::resident_vector))
+    }
+
+    fn slow_plan_kept(&self) -> Option<SlowPlan<Self::Kept>> {
+        self.slow_plan_bytes().map(|bytes| SlowPlan::new(self.clone().keep(), bytes))
     }
 }

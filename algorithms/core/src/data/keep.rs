@@ -2,7 +2,7 @@
 
 use clotilla_input::InputError;
 
-use crate::task::{Plan, Sealed, Task};
+use crate::task::{Plan, Sealed, SlowPlan, Task};
 
 /// A task whose result stays on the device, as a [`Resident`](super::Resident) handle.
 ///
@@ -31,6 +31,11 @@ pub trait Keepable: Sealed + Send + 'static {
 
     /// Checks the task, and turns it into a job that leaves its result on the device.
     fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError>;
+
+    /// As [`Task::slow_plan`], for a job that leaves its result on the device.
+    fn slow_plan_kept(&self) -> Option<SlowPlan<Self::Kept>> {
+        None
+    }
 }
 
 impl<T> Sealed for Keep<T> {}
@@ -40,5 +45,9 @@ impl<T: Keepable> Task for Keep<T> {
 
     fn plan(&self) -> Result<Plan<T::Kept>, InputError> {
         self.0.plan_kept()
+    }
+
+    fn slow_plan(&self) -> Option<SlowPlan<T::Kept>> {
+        self.0.slow_plan_kept()
     }
 }

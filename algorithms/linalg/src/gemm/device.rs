@@ -48,7 +48,7 @@ impl DeviceRun<'_> {
             multiplicand.values.as_host().filter(|_| block.outputs() < self.problem.whole().outputs())?;
         Some(
             self.resident_copies[index]
-                .get_or_init(|| Operand::Resident(session.keep_host(bytes.clone())))
+                .get_or_init(|| Operand::Resident(session.cache_host(bytes.clone())))
                 .clone(),
         )
     }

@@ -1,60 +1,12 @@
-//! The planner's decisions in small scenarios, with imaginary devices and time.
+//! Which device gets a task, and what follows when it fails.
 
 use std::collections::VecDeque;
 
 use smallvec::smallvec;
 
-use super::*;
+use super::fixtures::{decisions, orders, planner, task, unbuilt_task};
 use crate::config::{Policy, Routing, Rule};
-use crate::{Device, Kind, Offer, Priority, Task};
-
-/// A planner over devices of these kinds and rates.
-fn planner(devices: &[(Kind, f64)]) -> Planner {
-    let device = |(index, &(kind, rate)): (usize, &(Kind, f64))| {
-        let (id, name) = (format!("{}:{index}", kind.word()), String::new());
-        Device {
-            id,
-            name,
-            kind,
-            rate,
-            launch: if kind == Kind::Host { 5e-6 } else { 40e-6 },
-            bandwidth: 1e10,
-        }
-    };
-    let devices: Vec<_> = devices.iter().enumerate().map(device).collect();
-    Planner::new(devices.clone(), Routing::new(&Policy::default(), &devices, &[]).unwrap())
-}
-
-fn task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
-    let offers = smallvec![Some(Offer::default()); planner.devices.len()];
-    let priority = Priority::Normal;
-    Task {
-        name: "sweep",
-        size: units,
-        key: 1,
-        merge_key: None,
-        units,
-        work_per_unit,
-        priority,
-        window: None,
-        offers,
-    }
-}
-
-/// A task whose code every device other than the host must build first.
-fn unbuilt_task(planner: &Planner, units: u64, work_per_unit: f64) -> Task {
-    let offer = |device: &Device| Some(Offer { needs_build: device.kind != Kind::Host, ..Offer::default() });
-    Task { offers: planner.devices.iter().map(offer).collect(), ..task(planner, units, work_per_unit) }
-}
-
-fn decisions(planner: &mut Planner, now: f64) -> Vec<Decision> {
-    std::iter::from_fn(|| planner.next(now)).collect()
-}
-
-fn orders(planner: &mut Planner, now: f64) -> Vec<WorkOrder> {
-    let order = |decision| if let Decision::Run(order) = decision { Some(order) } else { None };
-    decisions(planner, now).into_iter().filter_map(order).collect()
-}
+use crate::{Decision, Failure, Kind, Offer, Outcome, Priority, Task, WorkOrder};
 
 #[test]
 fn small_work_goes_to_the_host_and_builds_nothing() {
@@ -83,7 +35,8 @@ fn tiny_tasks_start_in_order_on_every_device_and_only_equals_share_a_decision() 
 fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
     let builds = |units, repeated| {
         let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
-        planner.prepare(unbuilt_task(&planner, units, 1e4), repeated, 0.0).0.len()
+        planner.prepare(0, unbuilt_task(&planner, units, 1e4), repeated, 0.0);
+        decisions(&mut planner, 0.0).len()
     };
     // On the host these three sizes take 5 µs, 5 ms and 5 s.
     assert_eq!([5, 5000, 5_000_000].map(|units| builds(units, false)), [0, 0, 1]);
@@ -94,7 +47,7 @@ fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
 fn beside_a_gpu_the_cpu_builds_only_for_a_long_job() {
     let builds = |units| {
         let mut planner = planner(&[(Kind::Cpu, 5e10), (Kind::Gpu, 1e11), (Kind::Host, 1e10)]);
-        planner.prepare(unbuilt_task(&planner, units, 1e4), false, 0.0).1.iter().collect::<Vec<_>>()
+        planner.prepare(0, unbuilt_task(&planner, units, 1e4), false, 0.0).iter().collect::<Vec<_>>()
     };
     assert_eq!([10_000_000, 1_000_000_000].map(builds), [vec![1], vec![0, 1]]);
 }

@@ -1,16 +1,12 @@
-//! A deterministic simulator, which runs the [`Planner`] against simulated devices in simulated time.
+//! One sweep over simulated devices, against the least time that it could take.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::config::{Policy, Routing};
-use crate::{Decision, Device, Kind, Offer, Outcome, Planner, Priority, Task, WorkOrder};
 use clotilla_input::InputError;
 
-/// Operations a second of a device of speed 1. The planner is told that every device has this rate.
-const RATE: f64 = 1e9;
-/// Seconds that every work order costs a device.
-const LAUNCH_SECONDS: f64 = 20e-6;
+use super::devices::{Event, RATE, Simulation, capacity, time_for};
+use crate::config::Policy;
+
 /// Arithmetic operations in a sweep's first member.
 const FIRST_MEMBER_WORK: f64 = 1e3;
 
@@ -32,7 +28,7 @@ pub struct Scenario {
 pub struct Run {
     /// The time at which the last chunk ended.
     pub seconds: f64,
-    /// For each device, the chunks that it ran.
+    /// For each device, the chunks whose results it delivered.
     pub chunks: Vec<Vec<Range<u64>>>,
 }
 
@@ -83,47 +79,13 @@ impl Scenario {
     /// # Errors
     /// If `policy` does not fit the devices.
     pub fn run(&self, policy: &Policy) -> Result<Run, InputError> {
-        let device = |index| {
-            let (id, name) = (format!("gpu:{index}"), "simulated".into());
-            Device { id, name, kind: Kind::Gpu, rate: RATE, launch: LAUNCH_SECONDS, bandwidth: f64::INFINITY }
-        };
-        let devices: Vec<_> = (0..self.speeds.len()).map(device).collect();
-        let mut planner = Planner::new(devices.clone(), Routing::new(policy, &devices, &["sweep"])?);
-        planner.add(0, self.task());
-
-        // Each device runs its work orders one after another. These queues hold the orders with their end
-        // times.
-        let mut queues = vec![VecDeque::<(f64, WorkOrder)>::new(); devices.len()];
-        let mut run = Run { seconds: 0.0, chunks: vec![Vec::new(); devices.len()] };
-        loop {
-            while let Some(decision) = planner.next(run.seconds) {
-                let Decision::Run(order) = decision else { continue };
-                let start = queues[order.device].back().map_or(run.seconds, |&(end, _)| end) + LAUNCH_SECONDS;
-                let speeds = &self.speeds[order.device];
-                let end = time_for(self.work(&order.range), start, |until| capacity(speeds, start, until));
-                queues[order.device].push_back((end, order));
-            }
-            let busy = queues.iter_mut().filter(|queue| !queue.is_empty());
-            let first = busy.min_by(|a, b| a[0].0.total_cmp(&b[0].0));
-            let Some((end, order)) = first.and_then(VecDeque::pop_front) else { return Ok(run) };
-            run.seconds = end;
-            planner.ended(order.id, Outcome::Done(self.work(&order.range)), end);
-            run.chunks[order.device].push(order.range);
+        let mut simulation = Simulation::new(&self.speeds, policy)?;
+        simulation.planner.add(0, simulation.sweep(self.members, FIRST_MEMBER_WORK));
+        let mut chunks = vec![Vec::new(); self.speeds.len()];
+        while let Some(Event::Delivered(order, _)) = simulation.next_event(|order| self.work(&order.range)) {
+            chunks[order.device].push(order.range);
         }
-    }
-
-    fn task(&self) -> Task {
-        Task {
-            name: "sweep",
-            size: self.members,
-            key: 0,
-            merge_key: None,
-            units: self.members,
-            work_per_unit: FIRST_MEMBER_WORK,
-            priority: Priority::Normal,
-            window: None,
-            offers: smallvec::smallvec![Some(Offer::default()); self.speeds.len()],
-        }
+        Ok(Run { seconds: simulation.now, chunks })
     }
 
     /// The arithmetic operations in the members of `range`.
@@ -135,23 +97,6 @@ impl Scenario {
         }
         FIRST_MEMBER_WORK * (growth * range.start as f64).exp() * (growth * members).exp_m1() / growth
     }
-}
-
-/// Operations that a device can do between two times.
-fn capacity(speeds: &[(f64, f64)], from: f64, until: f64) -> f64 {
-    let ends = speeds.iter().skip(1).map(|&(start, _)| start).chain([f64::INFINITY]);
-    let spans = speeds.iter().zip(ends);
-    spans.map(|(&(start, speed), end)| (end.min(until) - start.max(from)).max(0.0) * speed * RATE).sum()
-}
-
-/// The earliest time after `from` at which `done` reaches `work`, by bisection.
-fn time_for(work: f64, from: f64, done: impl Fn(f64) -> f64) -> f64 {
-    let (mut early, mut late) = (from, from + 1e5);
-    for _ in 0..56 {
-        let middle = early.midpoint(late);
-        *(if done(middle) < work { &mut early } else { &mut late }) = middle;
-    }
-    late
 }
 
 #[cfg(test)]
@@ -180,6 +125,27 @@ mod tests {
     }
 
     #[test]
+    fn a_slow_device_that_is_thought_to_be_fast_costs_the_first_sweep_at_most_a_tenth() {
+        for seconds in [0.05, 0.1, 1.0] {
+            let alone = Scenario::steady("", &[1.0], seconds);
+            let both = Scenario { members: alone.members, ..Scenario::steady("", &[1.0, 0.01], 0.0) };
+            let [alone, both] =
+                [alone, both].map(|scenario| scenario.run(&Policy::default()).unwrap().seconds);
+            assert!(both <= 1.1 * alone, "{both} against {alone}");
+        }
+    }
+
+    #[test]
+    fn a_device_that_stalls_for_good_halfway_costs_at_most_a_tenth() {
+        for (devices, seconds) in [(2, 0.1), (2, 2.0), (8, 0.5)] {
+            let mut scenario = Scenario::steady("", &vec![1.0; devices], seconds);
+            scenario.speeds[0].push((seconds / 2.0, 0.0));
+            let ratio = scenario.run(&Policy::default()).unwrap().seconds / scenario.lower_bound();
+            assert!((1.0..=1.1).contains(&ratio), "{ratio} on {devices} devices");
+        }
+    }
+
+    #[test]
     fn weights_set_the_shares_whatever_the_speeds() {
         let run = Scenario::steady("", &[1.0, 3.0], 0.5).run(&Policy::weighted([("gpu:0", 4.0)])).unwrap();
         let members = |device: usize| run.chunks[device].iter().map(|c| c.end - c.start).sum::<u64>() as f64;
@@ -191,7 +157,7 @@ mod tests {
 
         #[test]
         fn every_policy_hands_out_each_member_once(
-            speeds in prop::collection::vec(0.1..100.0, 1..6),
+            speeds in prop::collection::vec(prop_oneof![3 => 0.1..100.0, 1 => 0.001..0.1], 1..6),
             members in prop_oneof![1..12u64, 1..200_000u64],
             policy in 0..5usize,
         ) {

@@ -1,0 +1,5 @@
+//! The planner's decisions in small scenarios, with imaginary devices and time.
+
+mod fixtures;
+mod placement;
+mod sharing;

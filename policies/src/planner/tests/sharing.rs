@@ -1,0 +1,111 @@
+//! That no tenant, abandoned build or slow device holds other work up.
+
+use smallvec::smallvec;
+
+use super::fixtures::{decisions, orders, planner, task, unbuilt_task};
+use crate::{Decision, DeviceSet, Failure, Kind, Offer, Outcome, Planner, Priority, Task, TenantId};
+
+fn builds(planner: &mut Planner, now: f64) -> Vec<u64> {
+    let task = |decision| if let Decision::Build { task, .. } = decision { Some(task) } else { None };
+    decisions(planner, now).into_iter().filter_map(task).collect()
+}
+
+fn add_model(planner: &mut Planner, id: u64, tenant: u64, priority: Priority) {
+    planner.add(
+        id,
+        Task { key: id.into(), tenant: TenantId(tenant), priority, ..unbuilt_task(planner, 1, 1e9) },
+    );
+}
+
+#[test]
+fn builds_run_one_at_a_time_by_tenant_and_priority_and_go_with_their_tasks() {
+    let mut planner = planner(&[(Kind::Gpu, 1e12)]);
+    (0..300).for_each(|id| add_model(&mut planner, id, 0, Priority::Normal));
+    assert_eq!(builds(&mut planner, 0.0), [0]);
+    (0..299).for_each(|id| planner.remove(id));
+    add_model(&mut planner, 300, 0, Priority::High);
+    add_model(&mut planner, 301, 1, Priority::Low);
+    assert_eq!(builds(&mut planner, 0.5), []);
+    let mut started = vec![0];
+    while let Some(&last) = started.last().filter(|_| started.len() < 5) {
+        planner.built(0, last.into(), Ok(()), 1.0);
+        planner.remove(last);
+        started.push(builds(&mut planner, 1.0).pop().unwrap_or(u64::MAX));
+    }
+    assert_eq!(started, [0, 301, 300, 299, u64::MAX]);
+}
+
+#[test]
+fn only_so_many_kinds_of_task_are_remembered_even_after_a_burst() {
+    let mut planner = planner(&[(Kind::Gpu, 1e12)]);
+    (0..1200).for_each(|id| add_model(&mut planner, id, 0, Priority::Normal));
+    decisions(&mut planner, 0.0);
+    (0..1200).for_each(|id| planner.remove(id));
+    add_model(&mut planner, 1200, 0, Priority::Normal);
+    assert!(planner.history.kinds.len() <= 128 && planner.statuses[0].queued_builds.is_empty());
+}
+
+#[test]
+fn a_quiet_tenant_does_not_wait_for_chunks_that_never_end() {
+    let mut planner = planner(&[(Kind::Host, 1e9)]);
+    (0..16).for_each(|id| planner.add(id, Task { priority: Priority::High, ..task(&planner, 1, 1e7) }));
+    assert_eq!(orders(&mut planner, 0.0).len(), 3);
+    for id in 16..200 {
+        let now = id as f64 * 10e-3;
+        planner
+            .add(id, Task { tenant: TenantId(1), key: 2, priority: Priority::Low, ..task(&planner, 1, 1e6) });
+        let started = orders(&mut planner, now);
+        assert!(started.len() == 1 && started[0].tasks[0] == id, "{started:?} for task {id}");
+        planner.ended(started[0].id, Outcome::Done(1e6), now + 2e-3);
+    }
+}
+
+#[test]
+fn a_late_chunk_runs_again_only_if_it_is_repeatable_and_a_smaller_backup_leaves_the_rest() {
+    for repeatable in [false, true] {
+        let mut planner = planner(&[(Kind::Gpu, 1e10), (Kind::Gpu, 1e9)]);
+        let whole = Offer { min_efficient_units: 100, ..Offer::default() };
+        let offers = smallvec![Some(whole), Some(Offer { max_units: 60, ..whole })];
+        planner.add(0, Task { repeatable, offers, ..task(&planner, 100, 1e6) });
+        let [stuck] = &orders(&mut planner, 0.0)[..] else { panic!("it was split") };
+        assert_eq!((stuck.device, orders(&mut planner, 0.01).len()), (0, 0));
+        let backups = orders(&mut planner, 10.0);
+        assert_eq!(backups.len(), usize::from(repeatable));
+        for backup in backups {
+            assert_eq!((backup.device, backup.range, backup.backup_of), (1, 0..60, Some(stuck.id)));
+            planner.superseded(stuck.id, 10.1);
+            planner.ended(backup.id, Outcome::Done(6e7), 10.1);
+            let rest = orders(&mut planner, 10.1).remove(0);
+            assert_eq!((rest.device, rest.range), (1, 60..100));
+            planner.ended(rest.id, Outcome::Done(4e7), 10.2);
+            assert_eq!(decisions(&mut planner, 10.2), [Decision::Finish(0)]);
+        }
+    }
+}
+
+#[test]
+fn the_host_backs_up_opencl_on_its_own_cores_only_once_that_has_stalled() {
+    let mut planner = planner(&[(Kind::Cpu, 1e10), (Kind::Host, 1e9)]);
+    planner.add(0, Task { repeatable: true, ..task(&planner, 1, 1e8) });
+    assert_eq!(orders(&mut planner, 0.0)[0].device, 0);
+    for (counter, now, backups) in [(1, 1.0, 0), (2, 2.0, 0), (2, 3.0, 1)] {
+        planner.observe_progress(0, counter, now);
+        assert_eq!(orders(&mut planner, now).len(), backups);
+    }
+}
+
+#[test]
+fn a_drained_device_finishes_what_has_no_other_and_takes_nothing_new() {
+    let mut planner = planner(&[(Kind::Gpu, 1e12), (Kind::Host, 1e9)]);
+    let pinned = Task { offers: smallvec![Some(Offer::default()), None], ..task(&planner, 1, 1e9) };
+    planner.add(0, task(&planner, 1, 1e9));
+    planner.add(1, pinned.clone());
+    planner.set_drained(DeviceSet::from_iter([0]));
+    planner.add(2, pinned);
+    assert_eq!(planner.next(0.0), Some(Decision::Fail(2, Failure::Drained(0))));
+    let started = orders(&mut planner, 0.0);
+    assert!(started.iter().map(|order| (order.tasks[0], order.device)).eq([(0, 1), (1, 0)]));
+    assert!(!planner.is_vacated(0));
+    planner.ended(started[1].id, Outcome::Done(1e9), 1.0);
+    assert!(planner.is_vacated(0));
+}

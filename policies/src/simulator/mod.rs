@@ -1,0 +1,9 @@
+//! A deterministic simulator, which runs the [`Planner`](crate::Planner) against simulated devices in
+//! simulated time.
+
+mod devices;
+mod sweep;
+mod tenants;
+
+pub use sweep::{Run, Scenario};
+pub use tenants::{BusyTenant, device_seconds};

@@ -1,0 +1,103 @@
+//! The admission state that all of a scheduler's threads share: the ledger, behind one lock.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Waker;
+
+use clotilla_device_actors::fork::Process;
+use clotilla_policies::TenantId;
+use clotilla_policies::config::Settings;
+use parking_lot::Mutex;
+
+use super::account::Account;
+use super::ledger::{Ledger, Phase};
+use crate::snapshot::{Snapshot, TenantSnapshot};
+
+#[derive(Debug)]
+pub(crate) struct Admission {
+    process: Process,
+    ledger: Mutex<Ledger>,
+    /// The ledger's number of admitted tasks, for a caller that spins and must not take the lock.
+    admitted: AtomicU64,
+    /// Turns names into ids. Its keys are secret, so no client can choose a name that collides with another's.
+    names: RandomState,
+}
+
+impl Admission {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self {
+            process: Process::current(),
+            ledger: Mutex::new(Ledger::new(settings)),
+            admitted: AtomicU64::new(0),
+            names: RandomState::new(),
+        }
+    }
+
+    /// The id of the tenant `name`, which stays the same when the tenant is forgotten and comes back.
+    pub(crate) fn id_of(&self, name: &str) -> TenantId {
+        TenantId(self.names.hash_one(name))
+    }
+
+    pub(crate) fn admitted_tasks(&self) -> u64 {
+        self.admitted.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn configure(&self, settings: Settings) {
+        self.with_ledger(|ledger| ledger.configure(settings));
+    }
+
+    /// Admits no more tasks, and wakes the callers that wait, so that they fail.
+    pub(crate) fn close(&self) {
+        self.enter(Phase::Draining);
+    }
+
+    /// Like [`close`](Self::close), and also fails the admitted tasks that wait for room for their bytes.
+    pub(crate) fn stop(&self) {
+        self.enter(Phase::Stopped);
+    }
+
+    /// Fills in the parts of `snapshot` that admission keeps. `busy` gives a tenant's seconds of device time.
+    pub(crate) fn report(&self, snapshot: &mut Snapshot, busy: impl Fn(TenantId) -> f64) {
+        let tenant = |(&id, account): (&TenantId, &Account)| TenantSnapshot {
+            name: account.name.to_string(),
+            weight: account.settings.weight,
+            queued_tasks: account.usage.room.tasks,
+            queued_bytes: account.usage.room.bytes,
+            resident_bytes: account.resident_bytes,
+            waiting_for_room: account.waiting() as u64,
+            refusals: account.refusals,
+            busy: std::time::Duration::from_secs_f64(busy(id)),
+        };
+        self.with_ledger(|ledger| {
+            (snapshot.queued_tasks, snapshot.queued_bytes) =
+                (ledger.usage.room.tasks, ledger.usage.room.bytes);
+            snapshot.tenants = ledger.accounts.iter().map(tenant).collect();
+        });
+        snapshot.tenants.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        snapshot.waiting_for_room = snapshot.tenants.iter().map(|tenant| tenant.waiting_for_room).sum();
+    }
+
+    /// Runs `access` under the lock, and then wakes the callers whose claims it has granted.
+    pub(super) fn with_ledger<T>(&self, access: impl FnOnce(&mut Ledger) -> T) -> T {
+        let mut ledger = self.ledger.lock();
+        let result = access(&mut ledger);
+        self.admitted.store(ledger.usage.room.tasks, Ordering::Relaxed);
+        let wakers = std::mem::take(&mut ledger.to_wake);
+        drop(ledger);
+        wakers.into_iter().for_each(Waker::wake);
+        result
+    }
+
+    /// Like [`with_ledger`](Self::with_ledger), for calls that cannot fail. It does nothing in the child of a
+    /// `fork`, where one of the parent's threads may hold the lock for ever.
+    pub(super) fn unless_forked<T>(&self, access: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
+        (!self.process.has_forked()).then(|| self.with_ledger(access))
+    }
+
+    fn enter(&self, phase: Phase) {
+        self.unless_forked(|ledger| {
+            ledger.phase = ledger.phase.max(phase);
+            ledger.to_wake.extend(ledger.accounts.values().flat_map(Account::wakers));
+        });
+    }
+}
