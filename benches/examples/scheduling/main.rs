@@ -1,7 +1,9 @@
 //! The scheduler's own speed: `cargo run --release -p clotilla-benches --example scheduling [PART…]`.
 
 mod overhead;
+mod sharing;
 mod simulated;
+mod stragglers;
 mod sweeps;
 
 use std::process::Command;
@@ -20,7 +22,12 @@ const BENCHMARKS: &[Benchmark] = &[
     ("idle", overhead::idle, None),
     ("two-devices", sweeps::two_devices, Some(Drivers::TwoPocl)),
     ("two-actors", sweeps::two_actors, None),
-    ("slow-device", sweeps::slow_device, None),
+    ("caller-time", sharing::caller_time, None),
+    ("after-timeout", sharing::after_timeout, None),
+    ("quiet-tenant", sharing::quiet_tenant, None),
+    ("weights", sharing::weights, None),
+    ("slow-device", stragglers::slow_device, None),
+    ("stalled-device", stragglers::stalled_device, None),
     ("urgent", sweeps::urgent, None),
     ("five-members", sweeps::five_members, None),
     ("streamed-memory", sweeps::streamed_memory, None),

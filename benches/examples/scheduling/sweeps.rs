@@ -12,12 +12,12 @@ use futures::StreamExt;
 use futures::executor::block_on;
 
 /// A Van der Pol sweep, whose late members take far more steps than its early ones.
-fn vanderpol(members: u64) -> Sweep<f64> {
+pub fn vanderpol(members: u64) -> Sweep<f64> {
     Workload::named("vanderpol").unwrap().sweep(Some(members))
 }
 
 /// The median times of `sweep` on each choice of devices. An empty choice means any device.
-fn times<const N: usize>(
+pub fn times<const N: usize>(
     scheduler: &Scheduler,
     sweep: &Sweep<f64>,
     choices: [&[&str]; N],
@@ -56,26 +56,6 @@ pub fn two_actors() {
         devices[0].name(),
     );
     assert!(shares.len() == 2 && same && error <= workload.bound);
-}
-
-/// Measures what a much slower device costs a sweep. The slow device is a second actor on the machine's
-/// fastest one, delayed in every chunk.
-pub fn slow_device() {
-    let rig = Rig::twins();
-    let [fast, slow] = [0, 1].map(|index| &rig.scheduler.devices()[index]);
-    let members = if fast.kind() == DeviceKind::Gpu { 16_777_217 } else { 131_073 };
-    let sweep = vanderpol(members);
-    let [alone] = times(&rig.scheduler, &sweep, [&[fast.id()]], 1);
-    block_on(rig.scheduler.submit(vanderpol(2)).device(slow.id())).unwrap();
-    rig.faults(slow.id()).set_unit_delay(100.0 * alone / members as f64);
-    let first = seconds(|| drop(block_on(rig.scheduler.submit(sweep.clone())).unwrap()));
-    let [alone, both] = times(&rig.scheduler, &sweep, [&[fast.id()], &[]], RUNS);
-    let [first, later] = [first, both].map(|time| 100.0 * (time / alone - 1.0));
-    println!(
-        "vanderpol on {} {alone:.3} s; with a device 100× slower {later:+.1}% (target ≤ 5%), and {first:+.1}% \
-         before its speed is known",
-        fast.name(),
-    );
 }
 
 pub fn urgent() {
