@@ -1,8 +1,6 @@
 //! The limits of a sweep's size. `docs/limits.md` lists them.
 
 pub(crate) const VARIED: usize = 4_096;
-/// With more corners than this inside the span, steps do not end at them.
-pub(crate) const CORNERS: usize = 10_000;
 pub(crate) const EVENTS: usize = 64;
 pub(crate) const SUMMARIES: usize = 64;
 pub(crate) const SAVED_TIMES: u64 = 1_000_000;

@@ -16,6 +16,7 @@ const QUICK_STATISTICS: usize = 4096;
 
 fn job<T: Real>(sweep: &Sweep<T>, reduces: bool) -> Result<SweepJob, InputError> {
     let (problem, members) = sweep.checked()?;
+    let problem = if reduces { problem.for_statistics()? } else { problem };
     Ok(SweepJob(SweepPart::new(problem, members, reduces)))
 }
 

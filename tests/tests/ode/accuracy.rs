@@ -1,3 +1,5 @@
+//! Errors and step counts on the workloads.
+
 use clotilla::{AnySweep, Method, Status, Sweep};
 use clotilla_tests::workloads::Workload;
 
@@ -63,7 +65,7 @@ fn the_error_of_each_adaptive_method_follows_its_tolerance() {
     });
 }
 
-/// This shows a loss of efficiency without a clock.
+/// A snapshot of step counts shows a loss of efficiency without a clock.
 #[test]
 fn step_counts_are_as_reviewed() {
     on_host(|on| {

@@ -116,7 +116,7 @@ fn a_mistake_in_rust_is_a_typed_error() {
     });
 }
 
-/// `CLOTILLA_FUZZ_CASES` makes it go on for longer.
+/// `CLOTILLA_FUZZ_CASES` sets more cases than the default.
 #[test]
 fn a_mutated_file_is_refused_or_runs() {
     on_host(|on| {

@@ -2,7 +2,7 @@
 
 use clotilla::{Axis, Method, Model, Status, Sweep};
 
-use crate::{assert_near, everywhere, on_host, only, rows, scalar};
+use crate::{ADAPTIVE, assert_near, everywhere, on_host, only, rows, scalar};
 
 #[test]
 fn a_fixed_step_that_does_not_divide_the_span_ends_at_its_end() {
@@ -41,7 +41,7 @@ fn a_member_that_goes_wrong_fails_alone_with_its_last_good_state() {
         assert_near(members[0].state("y").unwrap(), 1.0 / 0.6, 1e-5);
         assert_near(members[2].state("y").unwrap(), 10.0, 1e-4);
         assert_eq!((members[1].steps(), members[1].end_time()), (0, 0.0));
-        // The last has a pole at a quarter.
+        // The last member has a pole at t = 1/4.
         assert_near(members[3].end_time(), 0.25, 1e-5);
         assert!((1e9..f64::MAX).contains(&members[3].state("y").unwrap()));
         let statuses: Vec<_> = members.iter().map(|member| member.status()).collect();
@@ -155,7 +155,7 @@ fn a_zero_pivot_rejects_the_step_and_never_gives_a_wrong_answer() {
         let sweep = Sweep::<f64>::new(model, 0.0..1.0).method(Method::Rodas5p);
         let singular = on.solve(&sweep.clone().dt(1.0).vary("k", [1.0 / 0.21193756319429014]));
         assert_eq!((only(&singular).status(), only(&singular).state("x")), (Status::NotFinite, Some(1.0)));
-        // At so loose a tolerance the steps come near that length.
+        // At so loose a tolerance some steps come near the length h that makes the pivot zero.
         for member in on.solve(&sweep.rtol(1e-2).vary("k", Axis::linspace(1.0, 20.0, 100))).iter() {
             let k = member.varied("k").unwrap();
             assert_near(member.state("y").unwrap(), k.sin(), 0.02 * k);
@@ -188,6 +188,31 @@ fn a_state_that_follows_its_forcing_at_once_is_right_between_the_steps_too() {
                     assert_near(y, 2.0 + t.cos(), 20.0 * 3.0 * rtol);
                 }
             }
+        }
+    });
+}
+
+#[test]
+fn every_method_ends_as_step_too_small_at_a_pole() {
+    on_host(|on| {
+        for method in ADAPTIVE {
+            let sweep = Sweep::<f64>::new(scalar("y^2"), 0.0..2.0).method(method);
+            for member in &on.solve(&sweep.vary("y", Axis::linspace(0.6, 3.0, 25))) {
+                assert_eq!(member.status(), Status::StepTooSmall, "{method}");
+                assert_near(member.end_time(), 1.0 / member.varied("y").unwrap(), 1e-4);
+            }
+        }
+    });
+}
+
+#[test]
+fn the_stiff_method_starts_where_a_rate_is_flat_and_its_symbolic_derivative_is_not_a_number() {
+    on_host(|on| {
+        // The first equation is a gamma density, and the second gives t³ with a term that is flat at y = 0.
+        let density = "exp(log(15.4) + 20.1 * log(15.4 * t) - 15.4 * t - 42.63791231870197)";
+        for (rate, end, right) in [(density, 24.0, 1.0), ("3 * t^2 + 0 * k / (1 + (k / y)^4)", 2.0, 8.0)] {
+            let ensemble = on.solve(&Sweep::<f64>::new(scalar(rate), 0.0..end).method(Method::Rodas5p));
+            assert_near(ensemble.masked_state("y").unwrap()[0].unwrap(), right, 1e-5);
         }
     });
 }

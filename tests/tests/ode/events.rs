@@ -1,3 +1,5 @@
+//! Events and their actions, against closed forms.
+
 use std::f64::consts::PI;
 
 use clotilla::{Axis, Direction, Event, Method, Model, Real, Status, Sweep};

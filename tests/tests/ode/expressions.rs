@@ -77,7 +77,8 @@ impl Tree {
         }
     }
 
-    /// Each result is off by this relative `error`. It is NaN if any part is far from 1 in size.
+    /// The expression's value, with each operation's result off by the relative `error`. NaN if any
+    /// subexpression is far from 1 in size.
     fn value(&self, names: [f64; 2], error: f64) -> f64 {
         match self {
             Self::Name(name) => names[*name],
@@ -114,7 +115,7 @@ fn agree_with_direct_evaluation<T: Real>(on: On<'_>, epsilon: f64) {
         for (tree, found) in trees.iter().zip(member.states()) {
             let [right, above, below] = [0.0, 8.0, -8.0].map(|units| tree.value(names, units * epsilon));
             let tolerance = 100.0 * epsilon * (1.0 + right.abs());
-            // Only where rounding is not magnified.
+            // Points where the expression magnifies rounding errors are not compared.
             if (above - right).abs() + (below - right).abs() < tolerance {
                 assert!(
                     (found.into() - right).abs() < 4.0 * tolerance,

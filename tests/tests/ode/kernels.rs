@@ -10,7 +10,7 @@ fn on_oclgrind(group: usize, test: impl FnOnce(On<'_>)) {
     Drivers::Oclgrind(group).run(|| test(On { scheduler: &start(&["gpu"]), id: "gpu" }));
 }
 
-/// y = 1 − exp(−kt), with every feature.
+/// A sweep whose solution is y = 1 − exp(−kt), and which uses every feature of the solver.
 fn featured<T: Real>(members: u64) -> Sweep<T> {
     let model = Model::builder().parameter("k", 1.0).table("one", [0.2, 0.4], [1.0, 1.0]);
     Sweep::new(model.state("y", 0.0, "k * (one(t) - y)").build().unwrap(), 0.0..1.0)

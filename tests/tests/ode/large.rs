@@ -1,3 +1,5 @@
+//! Models too large to be unrolled.
+
 use std::f64::consts::PI;
 
 use clotilla::{Axis, Event, Method, Model, Status, Sweep};

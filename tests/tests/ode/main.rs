@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod bad_input;
+mod crossings;
 mod edges;
 mod events;
 mod expressions;
@@ -9,19 +10,24 @@ mod kernels;
 mod large;
 mod members;
 mod orders;
+mod precision;
 mod rescue;
 mod round_trip;
 mod serde_input;
 mod sizes;
+mod statement_language;
 mod statistics;
 mod suggestions;
 mod summaries;
+mod switches_in_state;
+mod switches_in_time;
 
 use std::path::PathBuf;
 
-use clotilla::{Chunk, Ensemble, Member, Model, Real, Scheduler, Statistics, Sweep, Values};
-use clotilla_tests::{Drivers, device_ids, start};
+use clotilla::{Chunk, Ensemble, Member, Method, Model, Real, Scheduler, Statistics, Sweep, Values};
+use clotilla_tests::{Drivers, device_ids, runner, start};
 use futures::executor::block_on;
+use proptest::strategy::{Strategy, ValueTree};
 
 /// One device of a scheduler.
 #[derive(Clone, Copy)]
@@ -35,7 +41,7 @@ impl On<'_> {
         block_on(self.scheduler.submit(sweep.clone()).device(self.id)).unwrap()
     }
 
-    /// In chunks of at most so many `members`, and launches of so much `work`.
+    /// Solves `sweep` in chunks of at most `members` members, with each launch limited to `work`.
     fn solve_in_parts<T: Real>(self, sweep: &Sweep<T>, members: u64, work: f64) -> Ensemble<T> {
         block_on(self.scheduler.submit(sweep.clone()).device(self.id).chunking(members, work)).unwrap()
     }
@@ -60,9 +66,17 @@ fn everywhere(test: impl Fn(On<'_>)) {
     on_each(Drivers::Real, test);
 }
 
-/// For what does not depend on the back end, and so is not worth a compile.
+/// Runs `test` on the host only, for behaviour that does not depend on the back end.
 fn on_host(test: impl FnOnce(On<'_>)) {
     Drivers::None.run(|| test(On { scheduler: &start(&[]), id: "host" }));
+}
+
+const ADAPTIVE: [Method; 4] = [Method::Tsit5, Method::Dopri5, Method::Vern7, Method::Rodas5p];
+
+/// `count` seeded draws from each of these ranges.
+fn draws<const N: usize>(count: usize, ranges: [std::ops::Range<f64>; N]) -> [Vec<f64>; N] {
+    let mut runner = runner(1);
+    ranges.map(|range| proptest::collection::vec(range, count).new_tree(&mut runner).unwrap().current())
 }
 
 /// A model of one state `y`, which starts at 0, and one parameter `k`, which is 1.

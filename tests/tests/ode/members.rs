@@ -6,7 +6,7 @@ use crate::{On, assert_near, everywhere, on_host};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 
-/// Its states are its varied values, as the device had them.
+/// A sweep whose end states are its varied values, as the device computed them.
 fn echo<T: Real>() -> Sweep<T> {
     let model = NAMES.iter().fold(Model::builder(), |model, &name| model.state(name, 0.0, 0.0));
     Sweep::new(model.build().unwrap(), 0.0..0.0)
@@ -90,7 +90,7 @@ fn samples_follow_their_distributions() {
     });
 }
 
-/// If this fails, a promise is broken. The snapshot may never change.
+/// A seed gives the same members in every release, so this snapshot may never change.
 #[test]
 fn the_same_seed_gives_the_same_members_in_every_release() {
     on_host(|on| {

@@ -4,7 +4,7 @@ use clotilla::{Method, Model, Sweep};
 
 use crate::{On, everywhere, only};
 
-/// Nonlinear, coupled and dependent on the time, with the solution x = exp(sin t²), y = cos t².
+/// A nonlinear, coupled model that depends on the time, with the solution x = exp(sin t²), y = cos t².
 fn model() -> Model {
     let model = Model::builder().state("x", 1f64.sin().exp(), "2 * t * x * y");
     model.state("y", 1f64.cos(), "-2 * t * log(x)").build().unwrap()

@@ -1,3 +1,5 @@
+//! Solving failed members again.
+
 use clotilla::{Method, Precision, Rescue, Status, Sweep};
 
 use crate::{assert_near, everywhere, on_host, rows, scalar};

@@ -10,7 +10,7 @@ use crate::{On, assert_near, everywhere, on_each, rows};
 
 const MOST: u64 = 1031;
 
-/// Its members take from a few steps to some dozens.
+/// A sweep whose members take from a few steps to some dozens.
 fn decay<T: Real>() -> Sweep<T> {
     let model = Model::builder().parameter("k", 1.0).state("y", 1.0, "-k * y").build().unwrap();
     Sweep::new(model, 0.0..1.0).vary("k", Axis::geomspace(0.01, 8.0, MOST))

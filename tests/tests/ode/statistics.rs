@@ -1,9 +1,11 @@
+//! Statistics over members, against plain passes over their rows.
+
 use clotilla::{Axis, Event, Model, Quantity, Real, Statistics, Status, Sweep};
 use futures::executor::block_on;
 
 use crate::{On, assert_near, everywhere, on_host, scalar};
 
-/// Some members fail and some stop, many tie, and `far` has a mean that dwarfs its spread.
+/// A sweep in which members fail, stop and tie, and whose state `far` has a mean much larger than its spread.
 fn varied<T: Real>() -> Sweep<T> {
     let model = Model::builder().parameter("k", 0.0).state("y", "sqrt(k)", "1").state("far", "1e6 + k", 0.0);
     Sweep::new(model.state("tied", "floor(3 * sin(9 * k))", 0.0).build().unwrap(), 0.0..1.0)
@@ -16,7 +18,7 @@ fn varied<T: Real>() -> Sweep<T> {
         .histogram("area", 0.0..2.0, 1)
 }
 
-/// Against two plain passes over each member's number and value.
+/// Compares a quantity's statistics with two plain passes over each member's number and value.
 fn check(quantity: &Quantity, values: &[(u64, f64)]) {
     let count = values.len() as f64;
     let mean = values.iter().map(|(_, value)| value).sum::<f64>() / count;
@@ -99,5 +101,15 @@ fn statistics_read_back_exactly_and_only_those_of_one_sweep_merge() {
             serde_json::from_str(&serde_json::to_string(&statistics).unwrap()).unwrap();
         assert!(read.merge(&on.reduce(&Sweep::<f64>::new(scalar("0"), 0.0..1.0))).is_err());
         assert_eq!(read, statistics);
+    });
+}
+
+#[test]
+fn a_reduction_saves_nothing_that_its_statistics_do_not_need() {
+    crate::on_host(|on| {
+        let plain = Sweep::<f64>::new(crate::scalar("k - y"), 0.0..1.0).vary("k", [1.0, 2.0]);
+        let saved = plain.clone().save_at(Axis::linspace(0.0, 1.0, 100_000));
+        let kernels = |sweep: &Sweep<f64>| on.scheduler.kernels(&sweep.clone().reduce()).unwrap();
+        assert_eq!((kernels(&saved), on.reduce(&saved)), (kernels(&plain), on.reduce(&plain)));
     });
 }

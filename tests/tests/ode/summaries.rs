@@ -1,10 +1,12 @@
+//! Summaries over time, against closed forms.
+
 use std::f64::consts::PI;
 
 use clotilla::{Axis, Event, Method, Model, Sweep};
 
 use crate::{On, assert_near, everywhere, on_host, only, scalar};
 
-/// Over five periods of x = a sin t, each over a.
+/// Summaries of x = a sin t over five periods, each with its exact value divided by a.
 const OF_A_SINE: [(&str, f64); 7] = [
     ("max(x)", 1.0),
     ("min(x + v)", -std::f64::consts::SQRT_2),
@@ -76,5 +78,58 @@ fn a_summary_covers_the_time_that_its_member_ran() {
                 .zip(rights)
                 .for_each(|(name, right)| assert_near(only(&ensemble).summary(name).unwrap(), right, 1e-12));
         }
+    });
+}
+
+#[test]
+fn an_integral_across_a_pole_is_empty_and_a_singularity_that_can_be_integrated_is_not() {
+    on_host(|on| {
+        let cases = [
+            ("1 / y", f64::NAN),
+            ("1 / y^2", f64::NAN),
+            ("tan(y)", f64::NAN),
+            ("1 / sqrt(abs(y))", 8.0),
+            ("log(abs(y))", 9.0 * 9f64.ln() - 10.0),
+        ];
+        for (integrand, right) in cases {
+            let sweep = Sweep::<f64>::new(scalar("1"), 0.0..10.0)
+                .set("y", -1.0)
+                .summary("s", format!("integral({integrand})"));
+            let found = only(&on.solve(&sweep)).summary("s").unwrap();
+            assert!(found.is_nan() && right.is_nan() || (found - right).abs() < 1e-5, "{integrand}: {found}");
+        }
+    });
+}
+
+#[test]
+fn summaries_see_pulses_tables_and_narrow_peaks() {
+    on_host(|on| {
+        let model = Model::builder().table("ramp", [0.0, 10.0, 20.0], [0.0, 10.0, 0.0]).state("y", 0.0, 1.0);
+        let plain = Sweep::<f64>::new(model.build().unwrap(), 0.0..100.0);
+        let cases = [
+            ("integral(t - floor(t) < 0.01)", 1.0),
+            ("integral(sin(2 * pi * t)^2)", 50.0),
+            ("integral((y * (t < 20) - ramp(t))^2)", 4000.0 / 3.0),
+            ("max(exp(-1e8 * (y - 53.1)^2))", 1.0),
+            ("max(y * (t < 7))", 7.0),
+            ("max(t > 100)", 0.0),
+            ("min(sqrt(max(5 - y, 0)))", 0.0),
+        ];
+        for (summary, right) in cases {
+            let ensemble = on.solve(&plain.clone().summary("s", summary));
+            assert_near(only(&ensemble).summary("s").unwrap(), right, 1e-9);
+        }
+    });
+}
+
+#[test]
+fn a_masked_summary_leaves_out_the_members_that_failed() {
+    on_host(|on| {
+        let sweep = Sweep::<f64>::new(scalar("sqrt(k - t)"), 0.0..1.0).summary("loss", "integral(1 + 0 * y)");
+        let ensemble = on.solve(&sweep.vary("k", [0.25, 2.0]));
+        assert_near(ensemble.summary_to_vec("loss").unwrap()[0], 0.25, 1e-6);
+        let masked = ensemble.masked_summary("loss").unwrap();
+        assert_eq!(masked[0], None);
+        assert_near(masked[1].unwrap(), 1.0, 1e-12);
     });
 }

@@ -35,6 +35,34 @@ impl Graph {
         outputs.iter().map(|output| rates[output.0]).collect()
     }
 
+    /// First-order bounds on the errors of `outputs`, in roundings, when `seed` gives each input's error.
+    /// Every operation on a value that has an error adds one rounding of its own result.
+    pub fn bound_errors(&mut self, outputs: &[Id], seed: impl Fn(&mut Self, Input) -> Rate) -> Vec<Id> {
+        let mut errors: Vec<Rate> = vec![None; self.node_count()];
+        for id in self.needed(outputs) {
+            errors[id.0] = match self.node(id) {
+                Node::Input(input) => seed(self, input),
+                Node::Apply(If, operands) => self.rate(id, If, operands, operands.map(|id| errors[id.0])),
+                Node::Apply(Neg, [a, ..]) => errors[a.0],
+                Node::Apply(function, operands) => {
+                    let mut total = None;
+                    for place in (0..function.arity()).filter(|&place| errors[operands[place].0].is_some()) {
+                        let alone =
+                            std::array::from_fn(|other| errors[operands[other].0].filter(|_| other == place));
+                        let Some(effect) = self.rate(id, function, operands, alone) else { continue };
+                        let terms =
+                            [total.unwrap_or_else(|| self.apply(Abs, &[id])), self.apply(Abs, &[effect])];
+                        total = Some(self.apply(Add, &terms));
+                    }
+                    total
+                }
+                Node::Table { .. } | Node::Constant(_) => None,
+            };
+        }
+        let zero = self.constant(0.0);
+        outputs.iter().map(|output| errors[output.0].unwrap_or(zero)).collect()
+    }
+
     /// The derivative of the node `this`, from its operands and their derivatives.
     fn rate(&mut self, this: Id, function: Function, [a, b, _]: [Id; 3], [da, db, dc]: [Rate; 3]) -> Rate {
         let [zero, one] = [0.0, 1.0].map(|value| self.constant(value));

@@ -82,6 +82,12 @@ impl Graph {
         fits.then_some(()).ok_or_else(|| format!("it has more than the limit of {MAX_OPERATIONS} operations"))
     }
 
+    /// The id that has this [`index`](Id::index).
+    pub fn id(&self, index: usize) -> Id {
+        debug_assert!(index < self.node_count());
+        Id(index)
+    }
+
     /// The node with this id.
     pub fn node(&self, id: Id) -> Node {
         self.nodes[id.0]
@@ -158,15 +164,53 @@ impl Graph {
         self.needed(outputs).into_iter().filter_map(input).collect()
     }
 
+    /// For each node, whether `holds` is true of it or of any node that it is computed from.
+    pub fn depends_on(&self, holds: impl Fn(Node) -> bool) -> Vec<bool> {
+        let mut depends = Vec::with_capacity(self.node_count());
+        for &node in &self.nodes {
+            depends.push(holds(node) || node.operands().iter().any(|operand| depends[operand.0]));
+        }
+        depends
+    }
+
     /// For each node, whether it depends on nothing but parameters.
     pub fn invariants(&self) -> Vec<bool> {
-        let mut invariant = Vec::with_capacity(self.node_count());
-        for node in &self.nodes {
-            invariant.push(match node {
-                Node::Input(input) => matches!(input, Input::Parameter(_)),
-                _ => node.operands().iter().all(|operand| invariant[operand.0]),
-            });
+        let varies = self.depends_on(|node| matches!(node, Node::Input(Input::Variable(..))));
+        varies.into_iter().map(|varies| !varies).collect()
+    }
+
+    /// For each node, whether some moderate values of the variables could make it infinite or NaN.
+    pub fn may_be_undefined(&self) -> Vec<bool> {
+        let invariant = self.invariants();
+        let is_whole = |exponent| self.value(exponent).is_some_and(|n| n >= 0.0 && n.fract() == 0.0);
+        self.depends_on(|node| match node {
+            Node::Apply(Div, [_, divisor, _]) => !invariant[divisor.0],
+            Node::Apply(Pow, [base, exponent, _]) => !invariant[base.0] && !is_whole(exponent),
+            Node::Apply(Sqrt | Rsqrt | Log | Log10 | Asin | Acos | Exp, [a, ..]) => !invariant[a.0],
+            _ => false,
+        })
+    }
+
+    /// The node `id` with other operands.
+    pub(super) fn with_operands(&mut self, id: Id, operands: &[Id]) -> Id {
+        match self.node(id) {
+            node if node.operands() == operands => id,
+            Node::Apply(function, _) => self.apply(function, operands),
+            Node::Table { table, part, .. } => self.intern(Node::Table { table, part, at: operands[0] }),
+            Node::Constant(_) | Node::Input(_) => id,
         }
-        invariant
+    }
+
+    /// `outputs`, with each input replaced by what `rename` gives for it.
+    pub fn rename_inputs(&mut self, outputs: &[Id], mut rename: impl FnMut(Input) -> Input) -> Vec<Id> {
+        let mut renamed = HashMap::new();
+        for id in self.needed(outputs) {
+            let new = match self.node(id) {
+                Node::Input(input) => self.input(rename(input)),
+                node => self.with_operands(id, &Vec::from_iter(node.operands().iter().map(|id| renamed[id]))),
+            };
+            renamed.insert(id, new);
+        }
+        outputs.iter().map(|output| renamed[output]).collect()
     }
 }

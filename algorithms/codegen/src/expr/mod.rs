@@ -4,16 +4,20 @@
 //! can reach generated source.
 
 mod derive;
+mod enclose;
 mod graph;
 mod order;
 mod parse;
 mod reduce_strength;
 mod resolve;
 mod routine;
+mod symbol;
 #[cfg(test)]
 mod tests;
 
+pub use enclose::Enclosure;
 pub use graph::{Graph, Group, Id, Input, Node};
 pub use parse::{Parsed, is_name};
 pub use resolve::Scope;
 pub use routine::{Bindings, Routine};
+pub use symbol::{IntoSymbol, Symbol, Symbols};

@@ -10,7 +10,7 @@ use crate::Function::{self, *};
 const MAX_DEPTH: usize = 100;
 
 /// One item of an expression in postfix order.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Term<'a> {
     Number(f64),
     Name(&'a str),
@@ -20,6 +20,15 @@ pub(super) enum Term<'a> {
     /// An operator whose operands are to be swapped.
     Reversed(Function),
 }
+
+const COMPARISONS: [(&str, Term<'static>); 6] = [
+    ("<=", Term::Operator(LessOrEqual)),
+    (">=", Term::Reversed(LessOrEqual)),
+    ("<", Term::Operator(Less)),
+    (">", Term::Reversed(Less)),
+    ("==", Term::Operator(Equal)),
+    ("!=", Term::Operator(NotEqual)),
+];
 
 /// An expression with good syntax. Its names have not been looked up.
 #[derive(Clone, Debug)]
@@ -53,6 +62,12 @@ impl<'a> Parsed<'a> {
     /// The names of values that it uses.
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
         self.terms.iter().filter_map(|(term, _)| if let Term::Name(name) = term { Some(*name) } else { None })
+    }
+
+    /// If the whole of it is a comparison, gives the operator as it was written.
+    pub fn outer_comparison(&self) -> Option<&'static str> {
+        let (last, _) = self.terms.last()?;
+        COMPARISONS.iter().find(|(_, term)| term == last).map(|&(operator, _)| operator)
     }
 
     /// If the whole of it is a call with one argument, gives the function's name and that argument.
@@ -94,19 +109,11 @@ impl<'a> Parser<'a> {
     }
 
     fn comparison(&mut self) -> Parse {
-        const OPERATORS: [(&str, Term<'_>); 6] = [
-            ("<=", Term::Operator(LessOrEqual)),
-            (">=", Term::Reversed(LessOrEqual)),
-            ("<", Term::Operator(Less)),
-            (">", Term::Reversed(Less)),
-            ("==", Term::Operator(Equal)),
-            ("!=", Term::Operator(NotEqual)),
-        ];
         self.sum()?;
-        let Some(term) = self.operator(&OPERATORS) else { return Ok(()) };
+        let Some(term) = self.operator(&COMPARISONS) else { return Ok(()) };
         self.sum()?;
         self.parsed.terms.push(term);
-        match self.operator(&OPERATORS) {
+        match self.operator(&COMPARISONS) {
             Some((_, offset)) => {
                 Err(self.error(offset, "comparisons do not chain; write `(a < b) * (b < c)`"))
             }

@@ -75,7 +75,7 @@ fn call(graph: &mut Graph, scope: &impl Scope, name: &str, operands: &[Id]) -> R
     }
     let Some(&(_, function)) = Function::NAMED.iter().find(|&&(known, _)| known == name) else {
         let known = Function::NAMED.iter().map(|&(name, _)| name).chain(scope.tables());
-        let hint = suggestion(if name == "ln" { "log" } else { name }, known);
+        let hint = suggestion(name, known);
         return Err((InputErrorKind::Unknown, format!("unknown function `{name}`{hint}")));
     };
     match (function, operands) {

@@ -28,11 +28,16 @@ fn build(text: &str) -> Result<(Graph, Id), InputError> {
 }
 
 fn evaluate(graph: &Graph, output: Id, states: [f64; 2]) -> f64 {
+    evaluate_with(graph, output, states, f64::NAN)
+}
+
+fn evaluate_with(graph: &Graph, output: Id, states: [f64; 2], parameter: f64) -> f64 {
     let mut values = Vec::<f64>::new();
     for node in &graph.nodes {
         values.push(match *node {
             Node::Constant(bits) => f64::from_bits(bits),
             Node::Input(Input::Variable(XY, index)) => states[index],
+            Node::Input(Input::Parameter(_)) => parameter,
             Node::Apply(function, operands) => function.evaluate(operands.map(|id| values[id.0])),
             _ => unreachable!(),
         });
@@ -115,6 +120,22 @@ fn two_bodies_share_one_root_and_need_no_division() {
     assert_eq!([Function::Rsqrt, Function::Div, Function::Pow].map(count), [1, 0, 0]);
 }
 
+#[test]
+fn an_enclosure_is_tight_where_each_variable_occurs_once() {
+    let cases = [
+        ("x^2", [0.0, 4.0]),
+        ("1 / (3 + x)", [0.2, 0.5]),
+        ("sqrt(x) - 1", [-1.0, 2f64.sqrt() - 1.0]),
+        ("-2 * x^3", [-16.0, 2.0]),
+        ("1 / x", [f64::NEG_INFINITY, f64::INFINITY]),
+    ];
+    for (text, expected) in cases {
+        let (mut graph, id) = build(text).unwrap();
+        let enclosure = graph.enclose(&[id], |input| Some([input, Input::Variable(XY, 1)]));
+        assert_eq!(enclosure.bounds[0].map(|bound| evaluate(&graph, bound, [-1.0, 2.0])), expected, "{text}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
@@ -129,6 +150,22 @@ proptest! {
         let defined = graph.needed(&[id]).into_iter().all(|id| evaluate(&graph, id, [x, y]).abs() < 1e4);
         if defined && (coarse - fine).abs() < 1e-5 * (1.0 + fine.abs()) {
             prop_assert!((symbolic - fine).abs() < 1e-5 * (1.0 + fine.abs()), "{symbolic} against {fine}");
+        }
+    }
+
+    #[test]
+    fn an_enclosure_holds_every_value_in_its_range(text in expressions(), x in -2.0..2.0f64, width in 0.0..2.0f64, y in -2.0..2.0f64) {
+        let (mut graph, id) = build(&text).unwrap();
+        // The second variable stands for the upper end, so the expression's own is made a parameter.
+        let id = graph.rename_inputs(&[id], |input| if input == Input::Variable(XY, 1) { Input::Parameter(0) } else { input })[0];
+        let enclosure = graph.enclose(&[id], |input| (input == Input::Variable(XY, 0)).then_some([input, Input::Variable(XY, 1)]));
+        let [low, high] = enclosure.bounds[0].map(|bound| evaluate_with(&graph, bound, [x, x + width], y));
+        for point in (0..=16).map(|step| x + width * f64::from(step) / 16.0) {
+            let values = graph.needed(&[id]).into_iter().map(|id| evaluate_with(&graph, id, [point; 2], y));
+            if values.into_iter().all(|value| value.abs() < 1e4) {
+                let value = evaluate_with(&graph, id, [point; 2], y);
+                prop_assert!(!(value < low - 1e-9 || value > high + 1e-9), "{value} at {point} is outside {low} to {high}");
+            }
         }
     }
 

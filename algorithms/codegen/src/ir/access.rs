@@ -12,7 +12,31 @@ pub struct IndexTable {
     start: usize,
 }
 
+/// A list of truth values that is fixed when the program is written.
+#[derive(Clone, Copy)]
+pub struct Flags<'b> {
+    builder: &'b Builder,
+    table: IndexTable,
+    /// The value of every flag, if they are all the same.
+    common: Option<bool>,
+}
+
+impl<'b> Flags<'b> {
+    /// The flag at an index, as a mask. It is a constant if the index is, or if all flags are the same.
+    pub fn get(self, at: Value<'b>) -> Value<'b> {
+        let b = self.builder;
+        self.common.map_or_else(|| b.look_up(self.table, at).broadcast().eq(1), |flag| b.mask(flag))
+    }
+}
+
 impl Builder {
+    /// Adds a list of flags.
+    pub fn flags(&self, flags: impl IntoIterator<Item = bool>) -> Flags<'_> {
+        let flags: Vec<_> = flags.into_iter().collect();
+        let common = flags.first().copied().filter(|first| flags.iter().all(|flag| flag == first));
+        Flags { builder: self, table: self.index_table(flags.into_iter().map(usize::from)), common }
+    }
+
     /// The constant real at an index, or at each lane's own int.
     pub fn data<'b>(&'b self, at: impl IntoValue<'b>) -> Value<'b> {
         let at = at.into_value(self, Type::Index);

@@ -112,6 +112,11 @@ impl<'b> Array<'b> {
         self.builder.each(0, self.len, |index| self.set(index, entry(index)));
     }
 
+    /// Whether every entry is neither infinite nor NaN.
+    pub fn is_finite(&self) -> Value<'b> {
+        self.builder.fold(self.len, 0.0, |sum, index| self.get(index).mul_add(0.0, sum)).eq(0.0)
+    }
+
     /// Sets each entry to that of `other`, which may be longer.
     pub fn copy_from(&self, other: &Self) {
         self.fill(|index| other.get(index));

@@ -18,7 +18,7 @@ mod spill;
 mod value;
 mod verify;
 
-pub use access::IndexTable;
+pub use access::{Flags, IndexTable};
 pub use array::Array;
 pub use builder::Builder;
 pub use op::{EXP_BITS, LOG_BITS, Op, TablePart, Type};

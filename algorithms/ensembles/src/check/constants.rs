@@ -34,8 +34,6 @@ pub(super) fn write_tolerances(
         (settings.model.equations(), settings.precision, Key::of(&["solve", "atol"]));
     let rtol = positive(&Key::of(&["solve", "rtol"]), settings.rtol, precision)?;
     constants.set_real(layout.rtol, rtol);
-    // A cubic's error goes with the fourth power of an interval, and the integral's with the sixth.
-    constants.set_real(layout.smoothness, libm::pow(rtol, 2.0 / 3.0));
     let atol = positive(&key, settings.atol, precision)?;
     layout.atols.slots().for_each(|slot| constants.set_real(slot, atol));
     for (name, atol) in &settings.state_atols {

@@ -45,6 +45,7 @@ pub(super) fn of(settings: &Settings) -> Vec<(String, String)> {
     add("solve.atol", numbers(&model.states.iter().map(atol).collect::<Vec<_>>()));
     add("solve.max_steps", settings.max_steps.to_string());
     settings.dt.into_iter().for_each(|dt| add("solve.dt", numbers(&[dt])));
+    settings.max_dt.into_iter().for_each(|max_dt| add("solve.max_dt", numbers(&[max_dt])));
     if let Some(rescue) = settings.rescue {
         let (method, precision) =
             (rescue.method.unwrap_or(settings.method), rescue.precision.unwrap_or(settings.precision));

@@ -8,6 +8,7 @@ mod problem;
 mod schema;
 mod statistics;
 mod times;
+mod warnings;
 
 pub(crate) use columns::Content;
 pub use columns::{Column, ColumnKind};

@@ -1,6 +1,6 @@
 //! A sweep that has been checked, with its solver and its constants.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clotilla_core::{Precision, PrecisionExt};
 use clotilla_input::{InputError, Key};
@@ -11,6 +11,7 @@ use super::constants::{write_max_attempts, write_tables, write_tolerances};
 use super::inputs::Inputs;
 use super::statistics::{StatisticColumn, statistic_columns};
 use super::times::Span;
+use super::warnings::warnings;
 use crate::define::Settings;
 use crate::layout::{BlockLayout, Constants, Layout, RealColumn, Reals, Slot};
 use crate::members::{MemberGenerator, varied_names};
@@ -30,27 +31,32 @@ pub(crate) struct Problem {
     pub(crate) data: Reals,
     /// The start and the end, rounded to the sweep's precision.
     pub(crate) span: [f64; 2],
-    /// How many steps cover the span, if they are fixed.
-    pub(crate) fixed_steps: Option<u64>,
+    /// How many steps every member needs at least, if `dt` or `max_dt` says so.
+    pub(crate) required_steps: Option<u64>,
     pub(crate) saved_times: Vec<f64>,
     pub(crate) columns: Vec<Column>,
     pub(crate) statistics: Vec<StatisticColumn>,
     /// The problem that solves failed members again. If it lists its members' values, the lists are
     /// empty here, and are filled in once the members have failed.
     pub(crate) rescue: Option<Arc<Self>>,
+    pub(crate) warnings: Vec<String>,
+    /// The same problem with no saved times, once a reduction has asked for it.
+    without_saves: OnceLock<Result<Arc<Self>, InputError>>,
 }
 
 impl Problem {
     pub(crate) fn new(settings: Arc<Settings>) -> Result<Self, InputError> {
         let (model, span) = (settings.model.equations(), Span::new(&settings)?);
         let (fixed_steps, saved_times) = (span.fixed_steps()?, span.saved_times(model.states.len())?);
+        let required_steps = fixed_steps.or(span.bounded_steps()?);
         let varied = varied_names(&settings)?;
         let (inputs, columns) = (Inputs::new(&settings, &varied)?, columns(&settings, &varied)?);
         let options = SolverOptions {
             method: settings.method,
             precision: settings.precision,
             has_fixed_step: fixed_steps.is_some(),
-            varied: inputs.varied,
+            has_max_dt: settings.max_dt.is_some(),
+            varied: inputs.varied.clone(),
             starts_from_input: inputs.values[model.parameters.len()..].iter().map(Option::is_some).collect(),
             events: settings.events.clone(),
             summaries: settings.summaries.clone(),
@@ -65,8 +71,8 @@ impl Problem {
         }
         write_tolerances(&settings, layout, &mut constants)?;
         write_tables(model, layout, &mut constants)?;
-        write_max_attempts(settings.max_steps, fixed_steps.unwrap_or(0), layout, &mut constants)?;
-        span.write(fixed_steps, &saved_times, &solver.timed_tables, layout, &mut constants);
+        write_max_attempts(settings.max_steps, required_steps.unwrap_or(0), layout, &mut constants)?;
+        span.write(fixed_steps, &saved_times, layout, &mut constants);
         let members = MemberGenerator::new(&settings, &mut constants)?;
         constants
             .set_words(layout.rules, &Vec::from_iter(members.rules.iter().flat_map(|rule| rule.to_words())));
@@ -76,6 +82,8 @@ impl Problem {
         Ok(Self {
             statistics: statistic_columns(&settings, layout, saved_times.len())?,
             rescue: rescue(&settings, &members, &varied)?,
+            warnings: warnings(&settings, &inputs, &solver.literals),
+            without_saves: OnceLock::new(),
             span: span.ends,
             settings,
             solver,
@@ -83,10 +91,20 @@ impl Problem {
             varied,
             words,
             data,
-            fixed_steps,
+            required_steps,
             saved_times,
             columns,
         })
+    }
+
+    /// The problem that gives the same statistics with the least work. Saving changes no step, so that
+    /// one saves nothing unless the statistics are of the saved times.
+    pub(crate) fn for_statistics(self: Arc<Self>) -> Result<Arc<Self>, InputError> {
+        if self.saved_times.is_empty() || self.settings.statistics_at_saved {
+            return Ok(self);
+        }
+        let settings = || Arc::new(Settings { save_at: None, ..(*self.settings).clone() });
+        self.without_saves.get_or_init(|| Self::new(settings()).map(Arc::new)).clone()
     }
 
     pub(crate) fn precision(&self) -> Precision {

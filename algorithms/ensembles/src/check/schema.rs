@@ -58,6 +58,16 @@ impl Schema {
         self.0.settings.reports_statistics
     }
 
+    /// What is allowed but probably not meant, such as a parameter that is zero in `f32`.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    /// The precision in which failed members are solved again, if the sweep has a rescue.
+    pub fn rescue_precision(&self) -> Option<Precision> {
+        self.0.rescue.as_ref().map(|rescue| rescue.precision())
+    }
+
     /// The text of the file that the sweep was read from, whatever has been changed since.
     pub fn source(&self) -> Option<&str> {
         self.0.settings.source.as_deref()

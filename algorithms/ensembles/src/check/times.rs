@@ -1,13 +1,15 @@
-//! The span, the fixed step, the saved times, and the corners of tables.
+//! The span, the fixed step, the longest step and the saved times.
 
 use clotilla_core::PrecisionExt;
 use clotilla_input::{InputError, InputErrorKind, Key, within};
-use clotilla_models::ModelExt;
 
 use crate::define::{Method, Points, Settings};
 use crate::layout::{Constants, Layout};
 use crate::limits;
 use crate::numbers::{decades, finite, positive};
+
+/// Rounding may change the length of the span by this many times `rtol`, taken as at least 1e-5.
+const MAX_SPAN_ERROR: f64 = 10.0;
 
 /// The time over which a sweep integrates.
 pub(super) struct Span<'a> {
@@ -26,33 +28,58 @@ impl<'a> Span<'a> {
         if ends[0] == ends[1] && start != end {
             return Err(key.invalid(format!("{start} and {end} are the same number in {precision}")));
         }
+        let (moved, length) = ((ends[0] - start).abs() + (ends[1] - end).abs(), (end - start).abs());
+        if moved > length * MAX_SPAN_ERROR * settings.rtol.max(1e-5) {
+            let ([from, to], advice) = (ends, "measure the time from the start, or use precision = \"f64\"");
+            let message = format!(
+                "{precision} rounds this span to {from} to {to}, which is beyond the tolerance; {advice}"
+            );
+            return Err(key.invalid(message));
+        }
         Ok(Self { settings, ends, direction: if end < start { -1.0 } else { 1.0 } })
     }
 
     /// How many fixed steps there are, if they are fixed.
     pub(super) fn fixed_steps(&self) -> Result<Option<u64>, InputError> {
-        let (Settings { time: [start, end], precision, method, .. }, key) =
-            (self.settings, Key::of(&["solve", "dt"]));
-        let Some(dt) = self.settings.dt else {
-            let missing = || {
-                Key::of(&["solve", "method"]).error(InputErrorKind::Missing, "rk4 needs a fixed step, `dt`")
-            };
-            return if *method == Method::Rk4 { Err(missing()) } else { Ok(None) };
-        };
-        positive(&key, dt, *precision)?;
-        // A quotient that rounding has put just above a whole number adds no sliver of a step.
-        let steps = ((end - start).abs() / dt * (1.0 - 8.0 * f64::EPSILON)).ceil();
+        match self.settings.dt {
+            Some(dt) => self.steps_of(dt, &Key::of(&["solve", "dt"])).map(Some),
+            None if self.settings.method == Method::Rk4 => {
+                Err(Key::of(&["solve", "method"])
+                    .error(InputErrorKind::Missing, "rk4 needs a fixed step, `dt`"))
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// How many steps `max_dt` forces at least, if it is given.
+    pub(super) fn bounded_steps(&self) -> Result<Option<u64>, InputError> {
+        let key = Key::of(&["solve", "max_dt"]);
+        if self.settings.dt.is_some() && self.settings.max_dt.is_some() {
+            return Err(key
+                .name()
+                .invalid("`max_dt` bounds adaptive steps, and `dt` fixes them; give only one"));
+        }
+        self.settings.max_dt.map(|max_dt| self.steps_of(max_dt, &key)).transpose()
+    }
+
+    /// How many steps of this `length` cover the span.
+    fn steps_of(&self, length: f64, key: &Key) -> Result<u64, InputError> {
+        let Settings { time: [start, end], precision, .. } = self.settings;
+        positive(key, length, *precision)?;
+        // A quotient that rounding has put just above a whole number adds no further step.
+        let steps = ((end - start).abs() / length * (1.0 - 8.0 * f64::EPSILON)).ceil();
         if steps > limits::STEPS as f64 {
             let message =
-                format!("a step of {dt:e} makes {steps:.3e} steps, and the limit is {}", limits::STEPS);
+                format!("a step of {length:e} makes {steps:.3e} steps, and the limit is {}", limits::STEPS);
             return Err(key.error(InputErrorKind::Limit, message));
         }
         let latest = start.abs().max(end.abs());
-        if steps > 1.0 && dt < 4.0 * precision.epsilon() * latest {
-            return Err(key
-                .invalid(format!("a step of {dt:e} is lost in rounding a time of {latest} in {precision}")));
+        if steps > 1.0 && length < 4.0 * precision.epsilon() * latest {
+            return Err(key.invalid(format!(
+                "a step of {length:e} is lost in rounding a time of {latest} in {precision}"
+            )));
         }
-        Ok(Some(steps as u64))
+        Ok(steps as u64)
     }
 
     /// The times to save at, rounded to the sweep's precision, in a model with this many states.
@@ -109,31 +136,18 @@ impl<'a> Span<'a> {
         &self,
         fixed_steps: Option<u64>,
         saved_times: &[f64],
-        tables: &[usize],
         layout: &Layout,
         constants: &mut Constants,
     ) {
         constants.set_real(layout.start, self.ends[0]);
         constants.set_real(layout.end, self.ends[1]);
         constants.set_real(layout.direction, self.direction);
-        constants.set_real(layout.dt, self.direction * self.settings.dt.unwrap_or(0.0));
+        constants
+            .set_real(layout.dt, self.direction * self.settings.dt.or(self.settings.max_dt).unwrap_or(0.0));
         constants.set_word(layout.fixed_steps, fixed_steps.unwrap_or(0) as u32);
         constants.set_word(layout.save_count, saved_times.len() as u32);
         let offset =
             constants.push_reals(saved_times.iter().copied().chain([self.direction * f64::INFINITY]));
         constants.set_word(layout.saved_times, offset);
-        let offset = constants.push_reals(self.corners(tables).into_iter().chain([self.ends[1]; 2]));
-        constants.set_word(layout.stop_times, offset);
-    }
-
-    /// The x of these tables that are inside the span, in the order of integration.
-    pub(super) fn corners(&self, tables: &[usize]) -> Vec<f64> {
-        let (Settings { model, precision, .. }, [start, end]) = (self.settings, self.ends);
-        let all =
-            tables.iter().flat_map(|&table| &model.equations().tables[table].x).map(|&x| precision.round(x));
-        let mut corners: Vec<_> = all.filter(|&x| start.min(end) < x && x < start.max(end)).collect();
-        corners.sort_by(|a, b| (a * self.direction).total_cmp(&(b * self.direction)));
-        corners.dedup();
-        if corners.len() > limits::CORNERS { Vec::new() } else { corners }
     }
 }

@@ -26,10 +26,8 @@ pub(crate) struct Layout {
     /// 1 if time runs forwards, and otherwise −1.
     pub(crate) direction: Slot<ConstantReal>,
     pub(crate) rtol: Slot<ConstantReal>,
-    /// The fixed step, with the direction's sign.
+    /// The fixed step, or else the longest adaptive step, with the direction's sign.
     pub(crate) dt: Slot<ConstantReal>,
-    /// How closely a cubic must follow an integrand.
-    pub(crate) smoothness: Slot<ConstantReal>,
     parameters: Field<ConstantReal>,
     /// The absolute tolerance of each state.
     pub(crate) atols: Field<ConstantReal>,
@@ -45,8 +43,6 @@ pub(crate) struct Layout {
     pub(crate) save_count: Slot<ConstantWord>,
     /// The offset of the list of saved times. One more time, which is never reached, ends the list.
     pub(crate) saved_times: Slot<ConstantWord>,
-    /// The offset of the list of times at which a step must end. The last two are the end of the span.
-    pub(crate) stop_times: Slot<ConstantWord>,
     /// For each table, the offset of its reals and its number of points.
     pub(crate) tables: Field<ConstantWord>,
     /// For each varied name, the rule that gives its values.
@@ -84,7 +80,6 @@ impl Layout {
             direction: reals.grow_by_one(),
             rtol: reals.grow_by_one(),
             dt: reals.grow_by_one(),
-            smoothness: reals.grow_by_one(),
             parameters: reals.grow(counts.parameters),
             atols: reals.grow(counts.states),
             initial_states: reals.grow(counts.states),
@@ -93,7 +88,6 @@ impl Layout {
             fixed_steps: words.grow_by_one(),
             save_count: words.grow_by_one(),
             saved_times: words.grow_by_one(),
-            stop_times: words.grow_by_one(),
             tables: words.grow(2 * counts.tables),
             rules: words.grow(counts.words_per_rule * counts.varied),
             fixed_words: words,

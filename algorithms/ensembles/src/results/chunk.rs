@@ -85,9 +85,15 @@ impl<T: Real> Chunk<T> {
             .map(|state| self.reals(self.schema.0.layout().end_states.at(state)))
     }
 
-    /// Each member's value of a summary, with no copy.
+    /// Each member's value of a summary, with no copy. For a member that failed it covers only the time
+    /// that the member ran, so check the [`statuses`](Self::statuses) before comparing them.
     pub fn summary(&self, name: &str) -> Option<&[T]> {
         self.results.problem.summary_column(name).map(|column| self.reals(column))
+    }
+
+    /// How each of its members ended.
+    pub fn statuses(&self) -> impl ExactSizeIterator<Item = Status> + Clone + use<'_, T> {
+        self.results.outcomes()[self.positions.clone()].iter().map(|outcome| outcome.status())
     }
 
     /// The statistics of its members.

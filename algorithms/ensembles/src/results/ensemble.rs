@@ -46,16 +46,39 @@ impl<T: Real> Ensemble<T> {
         self.chunks.get(self.chunks.partition_point(|chunk| chunk.members().end <= number))?.member(number)
     }
 
-    /// A copy of a state where each member ended.
+    /// A copy of a state where each member ended. A member that failed has its last good value, which
+    /// [`masked_state`](Self::masked_state) leaves out.
     pub fn state_to_vec(&self, name: &str) -> Option<Vec<T>> {
         self.schema.0.state_number(name)?;
         Some(self.chunks.iter().filter_map(|chunk| chunk.state(name)).collect::<Vec<_>>().concat())
     }
 
     /// A copy of each member's value of a summary.
+    ///
+    /// A member that failed has the summary of the time that it ran, so one that failed early can seem to
+    /// have the smallest loss. To compare members, use [`masked_summary`](Self::masked_summary).
     pub fn summary_to_vec(&self, name: &str) -> Option<Vec<T>> {
         self.schema.0.summary_column(name)?;
         Some(self.chunks.iter().filter_map(|chunk| chunk.summary(name)).collect::<Vec<_>>().concat())
+    }
+
+    /// A state where each member ended, or `None` for each member that failed.
+    pub fn masked_state(&self, name: &str) -> Option<Vec<Option<T>>> {
+        self.state_to_vec(name).map(|values| self.without_failures(values))
+    }
+
+    /// Each member's value of a summary, or `None` for each member that failed.
+    pub fn masked_summary(&self, name: &str) -> Option<Vec<Option<T>>> {
+        self.summary_to_vec(name).map(|values| self.without_failures(values))
+    }
+
+    fn without_failures(&self, values: Vec<T>) -> Vec<Option<T>> {
+        let statuses = self.chunks.iter().flat_map(Chunk::statuses);
+        values
+            .into_iter()
+            .zip(statuses)
+            .map(|(value, status)| (!status.is_failure()).then_some(value))
+            .collect()
     }
 
     /// The statistics of its members. [`Sweep::reduce`](crate::Sweep::reduce) finds them faster.

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Values are also summed at this scale, 2⁻⁶⁴, for when their deviations overflow.
+const SMALL: f64 = 1.0 / 18_446_744_073_709_551_616.0;
+
 /// The count, mean, spread and extremes of some values. With a count of 0 the other fields are 0 too.
 /// Every field is finite, so that JSON can hold it.
 #[derive(
@@ -34,10 +37,11 @@ impl Moments {
             max_member: member,
         };
         // Deviations from the first value, so that a large mean costs no digits of the variance.
-        let (mut sum, mut squares) = (0.0, 0.0);
+        let (mut sum, mut squares, mut small_sum) = (0.0, 0.0, first * SMALL);
         for (member, value) in values {
             let deviation = value - first;
             (total.count, sum, squares) = (total.count + 1, sum + deviation, squares + deviation * deviation);
+            small_sum += value * SMALL;
             if value < total.min {
                 (total.min, total.min_member) = (value, member);
             }
@@ -46,7 +50,8 @@ impl Moments {
             }
         }
         let shift = sum / total.count as f64;
-        Self { mean: first + shift, squares: squares - sum * shift, ..total }.bounded()
+        let mean = if shift.is_finite() { first + shift } else { small_sum / total.count as f64 / SMALL };
+        Self { mean, squares: squares - sum * shift, ..total }.bounded()
     }
 
     /// The moments of both sets of values, by the formula of T. F. Chan, G. H. Golub and R. J. LeVeque (1979).
@@ -59,8 +64,13 @@ impl Moments {
         let lower = if (other.min, other.min_member) < (self.min, self.min_member) { other } else { self };
         let higher = if (-other.max, other.max_member) < (-self.max, self.max_member) { other } else { self };
         let squares = self.squares + other.squares + gap * gap * share * self.count as f64;
+        let mean = if gap.is_finite() {
+            self.mean + gap * share
+        } else {
+            self.mean * (1.0 - share) + other.mean * share
+        };
         let (min, min_member, max, max_member) = (lower.min, lower.min_member, higher.max, higher.max_member);
-        Self { count, mean: self.mean + gap * share, squares, min, max, min_member, max_member }.bounded()
+        Self { count, mean, squares, min, max, min_member, max_member }.bounded()
     }
 
     /// Keeps the mean within the extremes, and the squares finite and not negative, despite rounding.

@@ -30,7 +30,7 @@ impl BudgetEstimator {
 
     /// The attempts that a member will need, before any has been solved.
     pub(super) fn guess(problem: &Problem) -> u64 {
-        problem.fixed_steps.unwrap_or(GUESSED_ATTEMPTS).max(1)
+        problem.required_steps.unwrap_or(GUESSED_ATTEMPTS).max(1)
     }
 
     /// The budget for a launch of this many `lanes`, which may do `work` operations in all. `previous`

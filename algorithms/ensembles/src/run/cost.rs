@@ -7,6 +7,9 @@ use clotilla_device_actors::{Capabilities, DeviceKind, Profile, Shape};
 use super::budget::BudgetEstimator;
 use super::{SweepPart, device, host};
 
+/// The most results that one chunk of a reduction holds on a device whose memory is the host's.
+const MAX_CPU_REDUCTION_BYTES: u64 = 32 << 20;
+
 pub(super) fn profile(part: &SweepPart) -> Profile {
     let (problem, units) = (&*part.problem, part.indices.end - part.indices.start);
     Profile {
@@ -32,5 +35,14 @@ pub(super) fn shape(part: &SweepPart, capabilities: &Capabilities) -> Result<Sha
     // Pinned memory moves several times as fast as the scheduler assumes, and while kernels run.
     let traffic =
         (profile.input_bytes as f64 + profile.units as f64 * profile.output_bytes_per_unit as f64) / 8.0;
-    Ok(Shape { efficiency: problem.precision().efficiency(capabilities)?, traffic, ..shape })
+    // The scheduler bounds the results that come back, but not those that a reduction holds meanwhile.
+    let holds_results = part.reduces && capabilities.kind == DeviceKind::Cpu;
+    let max_units =
+        if holds_results { (MAX_CPU_REDUCTION_BYTES / problem.member_bytes()).max(1) } else { u64::MAX };
+    Ok(Shape {
+        max_units: shape.max_units.min(max_units),
+        efficiency: problem.precision().efficiency(capabilities)?,
+        traffic,
+        ..shape
+    })
 }

@@ -19,6 +19,8 @@ use crate::results::ResultBlock;
 const PIECES_PER_THREAD: u64 = 4;
 /// A piece's results stay about this small, so that they stay in the cache.
 const PIECE_BYTES: u64 = 1 << 20;
+/// A piece of members with very many saved times stays below this size, even if that leaves lanes idle.
+const MAX_PIECE_BYTES: u64 = 32 << 20;
 
 /// How many members the widest machine runs at once.
 fn max_lanes(problem: &Problem) -> u64 {
@@ -45,7 +47,8 @@ pub(super) async fn solve(part: &SweepPart, host: &Host) -> Result<PartResult, J
         share if share < widest => share.next_multiple_of(widest / 8),
         share => (share / PIECES_PER_THREAD).max(1).next_multiple_of(widest),
     };
-    let most = (PIECE_BYTES / part.problem.member_bytes()).max(1).next_multiple_of(widest);
+    let fitting = |bytes: u64| (bytes / part.problem.member_bytes()).max(1);
+    let most = fitting(PIECE_BYTES).next_multiple_of(widest).min(fitting(MAX_PIECE_BYTES));
     let (size, next) = (size.min(most), Arc::new(AtomicU64::new(part.indices.start)));
     let worker = || {
         let (part, host, next) = (part.clone(), host.clone(), next.clone());
@@ -75,7 +78,7 @@ async fn work<T: Lane + Real>(
     let (problem, assembly) = (&part.problem, part.problem.solver.assembly());
     let data = problem.data.as_slice::<T>();
     let mut machines = [None, None];
-    let (mut pieces, mut work_since_yield) = (Vec::new(), 0.0);
+    let (mut pieces, mut work_since_yield) = (Vec::<(_, PartResult)>::new(), 0.0);
     loop {
         let first = next.fetch_add(size, Relaxed);
         if first >= part.indices.end {
@@ -108,9 +111,12 @@ async fn work<T: Lane + Real>(
         }
         let attempts = piece.attempts;
         part.estimator.record(attempts, layout.count);
-        pieces.push((
-            first,
-            part.result(ResultBlock { problem: problem.clone(), first, layout, bytes }, attempts),
-        ));
+        let mut result =
+            part.result(ResultBlock { problem: problem.clone(), first, layout, bytes }, attempts);
+        // Statistics at many saved times are large, so a thread keeps only one set.
+        if let Some((_, earliest)) = pieces.first_mut() {
+            earliest.statistics.absorb(&std::mem::take(&mut result.statistics));
+        }
+        pieces.push((first, result));
     }
 }

@@ -3,6 +3,9 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
 
+// Values are also summed at this scale, for when their deviations overflow.
+#define SMALL 0x1p-64
+
 typedef struct {
     ulong count;
     double mean, squares, min, max;
@@ -28,7 +31,7 @@ static void merge(__local Moments *a, __local const Moments *b) {
     }
     const double share = (double)b->count / (a->count + b->count), gap = b->mean - a->mean;
     a->squares += b->squares + gap * share * a->count * gap;
-    a->mean += gap * share;
+    a->mean = isfinite(gap) ? a->mean + gap * share : a->mean * (1 - share) + b->mean * share;
     a->count += b->count;
 }
 
@@ -50,7 +53,7 @@ __kernel void reduce(
 
     uint taken = 0, min_position = 0, max_position = 0;
     real first = 0, least = 0, most = 0;
-    double sum = 0, squares = 0;
+    double sum = 0, squares = 0, small_sum = 0;
     const uint start = group % parts * span, end = min(start + span, count);
     for (uint position = start + item; position < end; position += items) {
         const real value = values[position];
@@ -61,6 +64,7 @@ __kernel void reduce(
         }
         const double deviation = (double)value - first;
         sum += deviation;
+        if (sizeof(real) == sizeof(double)) small_sum += value * SMALL;
         squares += deviation * deviation;
         if (value < least) least = value, min_position = position;
         if (value > most) most = value, max_position = position;
@@ -69,7 +73,7 @@ __kernel void reduce(
     const double shift = taken ? sum / taken : 0;
     __local Moments *own = shared + item;
     own->count = taken;
-    own->mean = first + shift;
+    own->mean = isfinite(shift) ? first + shift : small_sum / taken / SMALL;
     own->squares = squares - sum * shift;
     own->min = least;
     own->max = most;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use clotilla_core::PrecisionExt;
 use clotilla_core::task::key_of;
 use clotilla_device_actors::opencl::Session;
 use clotilla_device_actors::{Capabilities, Done, Host, Job, JobError, Profile, Shape};
@@ -15,6 +16,9 @@ use crate::results::{ResultBlock, Statistics};
 
 /// The most device memory that a rescue uses at once. The scheduler cannot split it, so it splits itself.
 const MAX_DEVICE_BYTES: u64 = 128 << 20;
+
+/// The fallback rank of a device that cannot run the rescue. It is used only if no device can.
+const UNABLE_RANK: u8 = 100;
 
 /// A job of one unit, whose result is that of a whole part with its failed members replaced.
 pub(super) struct RescueJob {
@@ -34,6 +38,10 @@ impl RescueJob {
             ..SweepPart::new(rescue.clone(), 0..result.failed.len() as u64, false)
         };
         Self { first_try: part.clone(), first_result: result, second_try }
+    }
+
+    fn can_run_on(&self, device: &Capabilities) -> bool {
+        self.second_try.problem.precision().efficiency(device).is_ok()
     }
 
     /// The first result, with its failed members replaced by those of the `second`.
@@ -72,6 +80,9 @@ impl Job for RescueJob {
     }
 
     fn shape(&self, capabilities: &Capabilities) -> Result<Shape, String> {
+        if !self.can_run_on(capabilities) {
+            return Ok(Shape { fallback_rank: UNABLE_RANK, ..Shape::default() });
+        }
         let Shape { efficiency, min_saturating_units, traffic, needs_build, .. } =
             cost::shape(&self.second_try, capabilities)?;
         let busy_share = (self.second_try.len() as f64 / min_saturating_units as f64).min(1.0);
@@ -92,6 +103,15 @@ impl Job for RescueJob {
         session: Session,
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
         async move {
+            if !self.can_run_on(session.device()) {
+                let (members, device) = (self.second_try.len(), &session.device().id);
+                tracing::warn!(
+                    members,
+                    device,
+                    "no allowed device has f64, so failed members are not rescued"
+                );
+                return Ok(Done::part(self.first_result.clone(), 0.0));
+            }
             let (part, mut second) = (&self.second_try, PartResult::default());
             let shape = device::shape(&part.problem, session.device());
             let size = (MAX_DEVICE_BYTES / shape.memory_per_unit).clamp(1, shape.max_units);

@@ -2,19 +2,16 @@
 
 use std::sync::OnceLock;
 
-use clotilla_codegen::expr::{Graph, Id, Input, Node, Routine};
+use clotilla_codegen::Float;
 use clotilla_codegen::ir::host::Assembly;
 use clotilla_codegen::ir::{Builder, Program};
-use clotilla_codegen::{Float, Function};
 use clotilla_core::PrecisionExt;
 use clotilla_core::task::key_of;
 use clotilla_input::InputError;
-use clotilla_models::{Equations, TIME};
+use clotilla_models::Equations;
 
-use super::SolverOptions;
-use super::integrator::{self, Routines};
-use super::observers::Observed;
-use super::steppers::Scheme;
+use super::routines::Routines;
+use super::{SolverOptions, integrator};
 use crate::layout::{Counts, Layout};
 use crate::members::Rule;
 
@@ -35,15 +32,15 @@ pub(crate) struct Solver {
     pub(crate) is_unrolled: bool,
     /// About how many operations one attempt at a step takes.
     pub(crate) attempt_work: f64,
-    /// The tables that the equations call with `t`, whose corners steps should not cross.
-    pub(crate) timed_tables: Vec<usize>,
+    /// The numbers that are written in its expressions.
+    pub(crate) literals: Vec<f64>,
     /// The program for the host's interpreter, which is assembled when it is first needed.
     assembly: OnceLock<Assembly>,
 }
 
 impl Solver {
     pub(super) fn new(model: &Equations, options: SolverOptions) -> Result<Self, InputError> {
-        let (mut graph, states) = (model.graph.clone(), model.states.len());
+        let (float, states) = (Float::of_size(options.precision.bytes()), model.states.len());
         let layout = Layout::new(Counts {
             parameters: model.parameters.len(),
             states,
@@ -53,43 +50,20 @@ impl Solver {
             events: options.events.len(),
             summaries: options.summaries.len(),
         });
-        let mut initial = model.initial.clone();
-        for state in (0..states).filter(|&state| options.starts_from_input[state]) {
-            initial[state] = graph.input(Input::Parameter(model.parameters.len() + state));
-        }
-        let timed = |id| match graph.node(id) {
-            Node::Table { table, at, .. } if graph.node(at) == Node::Input(Input::Variable(TIME, 0)) => {
-                Some(table)
-            }
-            _ => None,
-        };
-        let timed_tables: Vec<_> = graph.needed(&model.rates).into_iter().filter_map(timed).collect();
-        let jumps = jumps(&graph, &model.rates);
-        let routines = Routines {
-            jumps: Routine::new(&mut graph, &jumps),
-            observed: Observed::new(&mut graph, model, &options)?,
-            initial: Routine::new(&mut graph, &initial),
-            rates: Routine::new(&mut graph, &model.rates),
-            scheme: Scheme::new(options.method, &mut graph, &model.rates)?,
-            stops_at_corners: !timed_tables.is_empty() && !options.has_fixed_step,
-        };
-
-        let step = routines.scheme.operations(states, routines.rates.operations());
-        let operations = step + routines.observed.operations() + 4 * jumps.len() + 30;
+        let routines = Routines::new(model, &options, float)?;
         let is_unrolled = states <= MAX_UNROLLED_STATES
             && options.varied.len() <= MAX_UNROLLED_VARIED
-            && operations <= MAX_UNROLLED_OPERATIONS;
-        let builder =
-            Builder::new(Float::of_size(options.precision.bytes()), is_unrolled, layout.fixed_words.len());
+            && routines.code_size() <= MAX_UNROLLED_OPERATIONS;
+        let builder = Builder::new(float, is_unrolled, layout.fixed_words.len());
         Ok(Self {
             key: Self::key_of(model, &options),
             program: integrator::program(&builder, &layout, &options, &routines),
-            attempt_work: operations as f64 * if is_unrolled { 1.0 } else { 4.0 },
+            attempt_work: routines.attempt_operations() as f64 * if is_unrolled { 1.0 } else { 4.0 },
+            literals: routines.literals.clone(),
             assembly: OnceLock::new(),
             options,
             layout,
             is_unrolled,
-            timed_tables,
         })
     }
 
@@ -102,16 +76,4 @@ impl Solver {
     pub(crate) fn assembly(&self) -> &Assembly {
         self.assembly.get_or_init(|| Assembly::new(&self.program))
     }
-}
-
-/// What `rates` compare the time with, where that depends only on parameters.
-fn jumps(graph: &Graph, rates: &[Id]) -> Vec<Id> {
-    let (invariant, is_time) =
-        (graph.invariants(), |id| graph.node(id) == Node::Input(Input::Variable(TIME, 0)));
-    let other = |id| match graph.node(id) {
-        Node::Apply(Function::Less | Function::LessOrEqual, [a, b, _]) if is_time(a) => Some(b),
-        Node::Apply(Function::Less | Function::LessOrEqual, [a, b, _]) if is_time(b) => Some(a),
-        _ => None,
-    };
-    graph.needed(rates).into_iter().filter_map(other).filter(|id| invariant[id.index()]).collect()
 }

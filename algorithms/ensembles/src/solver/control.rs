@@ -6,69 +6,73 @@
 
 use clotilla_codegen::ir::{Array, EXP_BITS, LOG_BITS, Op, Type, Value};
 
-use super::shell::{Checkpoint, Shell};
+use super::shell::Shell;
 use super::steppers::{Attempt, Step};
-use super::system::System;
 use crate::Status;
 
+/// A step aims at this share of the length that would just meet the tolerance.
 const SAFETY: f64 = 0.9;
-/// The powers of this step's error and of the last one's, times the error's order.
+/// The exponents of this step's error and of the last one's, each multiplied by the error's order.
 const GAINS: [f64; 2] = [0.85, 0.2];
-const LEAST_FACTOR: f64 = 0.2;
-const MOST_FACTOR: f64 = 10.0;
-/// The first step is only a guess.
-const MOST_FIRST_FACTOR: f64 = 100.0;
+/// The bounds on the ratio of one step's length to the last one's.
+const MIN_FACTOR: f64 = 0.2;
+const MAX_FACTOR: f64 = 10.0;
+/// The second step may grow by more, since the first is only a guess.
+const MAX_FIRST_FACTOR: f64 = 100.0;
 /// The last step's error counts as at least this.
-const LEAST_ERROR: f64 = 1e-4;
-/// The most of the span that the first step may cover, in case all is still at the start.
-const FIRST_SHARE: f64 = 1.0 / 256.0;
+const MIN_ERROR: f64 = 1e-4;
+/// The first step, and the first after a switch in time, cover at most this share of the span. The
+/// states may be at rest there, and say nothing of what is to come.
+const MAX_FIRST_SHARE: f64 = 1.0 / 256.0;
 
+/// A way of choosing steps. Each of these functions emits code.
 pub(crate) trait Control<'b> {
-    /// Prepares the first step, from the states and their derivative.
+    /// Prepares the first step, from the states and their derivatives.
     fn start(&self, _y: &Array<'b>, _rates: &Array<'b>) {}
 
-    /// Where the step from `t` ends.
-    fn end(&self, t: Value<'b>) -> Value<'b>;
+    /// Where the step from `t` ends. It must not pass the time `stop`.
+    fn end(&self, t: Value<'b>, stop: Value<'b>) -> Value<'b>;
 
-    /// Whether to accept an attempt. It ends the member if no step can succeed.
-    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, shell: &Shell<'b>) -> Value<'b>;
+    /// Whether to accept an attempt. It ends the member if no step can succeed. `is_forced` tells
+    /// whether a switch chose the step's end.
+    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, is_forced: Value<'b>) -> Value<'b>;
 
-    /// An accepted step has got as far as `t`.
-    fn reached(&self, step: &Step<'b>, t: Value<'b>);
+    /// Notes that an accepted step has got as far as `t`.
+    fn reached(&self, _step: &Step<'b>, _t: Value<'b>) {}
 
-    /// An accepted step was cut short at a fraction `theta` of its length.
+    /// Notes that only a fraction `theta` of an accepted step was used, as when an event ended it.
     fn interrupted(&self, _step: &Step<'b>, _theta: Value<'b>) {}
+
+    /// Notes that the equations have passed a switch in time.
+    fn switched(&self) {}
 }
 
+/// Steps of one length, with no control of the error.
 pub(crate) struct Fixed<'a, 'b> {
-    system: &'a System<'b>,
+    shell: &'a Shell<'b>,
     /// The number of the next point of the grid. Times come from it, so rounding does not add up.
     next: Value<'b>,
+    /// How many steps cover the span.
     count: Value<'b>,
 }
 
 impl<'a, 'b> Fixed<'a, 'b> {
-    pub(crate) fn new(system: &'a System<'b>, checkpoint: &Checkpoint<'b>) -> Self {
-        Self {
-            system,
-            next: checkpoint.variable(system.b.int(1)),
-            count: system.memory.word(system.memory.layout.fixed_steps).broadcast(),
-        }
+    pub(crate) fn new(shell: &'a Shell<'b>) -> Self {
+        let count = shell.memory.word(shell.memory.layout.fixed_steps).broadcast();
+        Self { shell, next: shell.checkpoint.variable(shell.b.int(1)), count }
     }
 }
 
 impl<'b> Control<'b> for Fixed<'_, 'b> {
-    fn end(&self, _: Value<'b>) -> Value<'b> {
-        let (memory, layout) = (self.system.memory, self.system.memory.layout);
-        let [start, end, direction, dt] =
-            [layout.start, layout.end, layout.direction, layout.dt].map(|slot| memory.real(slot));
-        let time = self.next.as_real().mul_add(dt, start);
-        (self.next.lt(self.count) & ((end - time) * direction).gt(0.0)).select(time, end)
+    fn end(&self, _: Value<'b>, stop: Value<'b>) -> Value<'b> {
+        let memory = self.shell.memory;
+        let time = self.next.as_real().mul_add(memory.real(memory.layout.dt), memory.start());
+        (self.next.lt(self.count) & ((stop - time) * memory.direction()).gt(0.0)).select(time, stop)
     }
 
-    fn judge(&self, _: &Step<'b>, attempt: &Attempt<'b>, shell: &Shell<'b>) -> Value<'b> {
-        let accepted = self.system.is_finite(&attempt.y) & attempt.is_reliable;
-        shell.end_if(!accepted, Status::NotFinite);
+    fn judge(&self, _: &Step<'b>, attempt: &Attempt<'b>, _: Value<'b>) -> Value<'b> {
+        let accepted = attempt.y.is_finite() & attempt.is_reliable;
+        self.shell.end_if(!accepted, Status::NotFinite);
         accepted
     }
 
@@ -77,19 +81,18 @@ impl<'b> Control<'b> for Fixed<'_, 'b> {
     }
 }
 
+/// Steps as long as the tolerances allow.
 pub(crate) struct Adaptive<'a, 'b> {
-    system: &'a System<'b>,
+    shell: &'a Shell<'b>,
+    /// The power of a step's length that its estimated error grows with.
     order: f64,
+    has_max_dt: bool,
     /// The length of the next step.
     size: Value<'b>,
     /// What the last accepted step's error adds to the logarithm of the next factor.
-    memory: Value<'b>,
-    /// The most that this logarithm may be.
-    most: Value<'b>,
-    /// Where the data has the next time at which a step must end, if the end is not the only one.
-    stop: Option<Value<'b>>,
-    /// This member's own times at which a step must end, in any order.
-    jumps: Array<'b>,
+    integral_term: Value<'b>,
+    /// The most that the logarithm of the next factor may be.
+    max_exponent: Value<'b>,
 }
 
 /// The logarithm of `factor`, as [`Op::Exp2`] takes it.
@@ -98,123 +101,101 @@ fn exponent(factor: f64) -> i32 {
 }
 
 impl<'a, 'b> Adaptive<'a, 'b> {
-    pub(crate) fn new(
-        system: &'a System<'b>,
-        checkpoint: &Checkpoint<'b>,
-        order: f64,
-        has_stops: bool,
-        jumps: Array<'b>,
-    ) -> Self {
-        let b = system.b;
+    pub(crate) fn new(shell: &'a Shell<'b>, order: f64, has_max_dt: bool) -> Self {
+        let Shell { b, checkpoint, .. } = shell;
         Self {
-            system,
+            shell,
             order,
-            jumps,
+            has_max_dt,
             size: checkpoint.variable(b.real(0.0)),
-            memory: checkpoint.variable(b.int(exponent(SAFETY))),
-            most: checkpoint.variable(b.int(exponent(MOST_FIRST_FACTOR))),
-            stop: has_stops.then(|| {
-                checkpoint.variable(system.memory.word(system.memory.layout.stop_times).broadcast())
-            }),
+            integral_term: checkpoint.variable(b.int(exponent(SAFETY))),
+            max_exponent: checkpoint.variable(b.int(exponent(MAX_FIRST_FACTOR))),
         }
     }
 
-    /// The sum of the squares of `values`, each over its tolerance at this `magnitude`.
+    fn states(&self) -> f64 {
+        self.shell.memory.layout.counts.states as f64
+    }
+
+    /// The sum of the squares of `values`, each over its state's tolerance at this `magnitude`.
     fn squares(&self, values: &Array<'b>, magnitude: impl Fn(Value<'b>) -> Value<'b>) -> Value<'b> {
-        let b = self.system.b;
-        b.fold(values.len(), 0.0, |sum, state| {
-            let tolerance = magnitude(state).mul_add(
-                self.system.memory.rtol(),
-                self.system.memory.real_at(self.system.memory.layout.atols, state),
-            );
+        self.shell.b.fold(values.len(), 0.0, |sum, state| {
+            let tolerance = self.shell.memory.tolerance(state, magnitude(state));
             let scaled = values.get(state) * tolerance.apply(Op::RoughReciprocal, &[]);
             scaled.mul_add(scaled, sum)
         })
     }
 
-    /// The logarithm of the mean of those squares.
+    /// The logarithm of the mean square, from a sum of [`squares`](Self::squares).
     fn logarithm(&self, squares: Value<'b>) -> Value<'b> {
-        squares.convert(Op::Log2, Type::Int)
-            - (exponent(self.system.states() as f64) >> (EXP_BITS - LOG_BITS))
+        squares.convert(Op::Log2, Type::Int) - (exponent(self.states()) >> (EXP_BITS - LOG_BITS))
     }
 
-    /// What turns that logarithm into the exponent of the root mean square to a power, over the order.
+    /// The factor that turns a [`logarithm`](Self::logarithm) into the [`exponent`] of the root mean
+    /// square to this `power` over the order.
     fn gain(&self, power: f64) -> i32 {
         (power / self.order / 2.0 * f64::from(1 << (EXP_BITS - LOG_BITS))).round() as i32
     }
 
     /// The shortest step that surely changes `t`.
-    fn least(&self, t: Value<'b>) -> Value<'b> {
-        let precision = self.system.b.float;
-        t.abs().mul_add(2.0 * precision.epsilon(), precision.least_normal() / precision.epsilon())
+    fn min_size(&self, t: Value<'b>) -> Value<'b> {
+        let float = self.shell.b.float;
+        t.abs().mul_add(2.0 * float.epsilon(), float.least_normal() / float.epsilon())
     }
 
-    /// The first time after `t` at which a step must end.
-    fn next_stop(&self, t: Value<'b>) -> Value<'b> {
-        let (b, first) = (self.system.b, self.system.b.map(1, |_| self.next_corner()));
-        b.each(0, self.jumps.len(), |index| {
-            let (jump, direction) = (self.jumps.get(index), self.system.memory.direction());
-            let is_between = ((jump - t) * direction).gt(0.0) & ((first.get(0) - jump) * direction).gt(0.0);
-            first.set(0, is_between.select(jump, first.get(0)));
-        });
-        first.get(0)
-    }
-
-    fn next_corner(&self) -> Value<'b> {
-        self.stop.map_or_else(|| self.system.memory.end(), |stop| self.system.b.data(stop))
+    fn max_first_size(&self) -> Value<'b> {
+        (self.shell.memory.end() - self.shell.memory.start()).abs() * MAX_FIRST_SHARE
     }
 }
 
 impl<'b> Control<'b> for Adaptive<'_, 'b> {
     fn start(&self, y: &Array<'b>, rates: &Array<'b>) {
-        let b = self.system.b;
         let speed = self.logarithm(self.squares(rates, |state| y.get(state).abs()));
-        let guess = (b.int(exponent(libm::pow(0.01, 1.0 / self.order))) - speed * self.gain(1.0))
-            .convert(Op::Exp2, Type::Real);
-        self.size.set(guess.min((self.system.memory.end() - self.system.memory.start()).abs() * FIRST_SHARE));
+        let guess = self.shell.b.int(exponent(libm::pow(0.01, 1.0 / self.order))) - speed * self.gain(1.0);
+        self.size.set(guess.convert(Op::Exp2, Type::Real).min(self.max_first_size()));
     }
 
-    fn end(&self, t: Value<'b>) -> Value<'b> {
-        let (stop, size) = (self.next_stop(t), self.size.max(self.least(t)));
-        // A little longer, rather than leave a sliver.
-        (size * 1.01).lt((stop - t).abs()).select(size.mul_add(self.system.memory.direction(), t), stop)
+    fn end(&self, t: Value<'b>, stop: Value<'b>) -> Value<'b> {
+        let memory = self.shell.memory;
+        let bounded = |size: Value<'b>| {
+            if self.has_max_dt { size.min(memory.real(memory.layout.dt).abs()) } else { size }
+        };
+        let size = bounded(self.size.max(self.min_size(t)));
+        // A step is stretched a little, rather than leave a very short one before the stop.
+        bounded(size * 1.01).lt((stop - t).abs()).select(size.mul_add(memory.direction(), t), stop)
     }
 
-    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, shell: &Shell<'b>) -> Value<'b> {
-        let b = self.system.b;
+    fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, is_forced: Value<'b>) -> Value<'b> {
+        let b = self.shell.b;
         let squares = self
             .squares(&attempt.error, |state| step.y.get(state).apply(Op::MaxAbs, &[attempt.y.get(state)]));
-        let accepted = squares.le(self.system.states() as f64) & attempt.is_reliable;
-        let (error, least) = (self.logarithm(squares), exponent(LEAST_FACTOR));
-        let factor = (self.memory - error * self.gain(GAINS[0])).min(self.most).max(least);
-        let factor = attempt.is_reliable.select(factor, least);
+        let accepted = squares.le(self.states()) & attempt.is_reliable;
+        let (error, min_exponent) = (self.logarithm(squares), exponent(MIN_FACTOR));
+        let factor =
+            (self.integral_term - error * self.gain(GAINS[0])).min(self.max_exponent).max(min_exponent);
+        let factor = attempt.is_reliable.select(factor, min_exponent);
         let size = step.h.abs() * factor.convert(Op::Exp2, Type::Real);
-        // A step that a corner cut short says nothing against the length that was planned.
-        self.size.set(if self.stop.is_some() || self.jumps.len() > 0 {
-            (accepted & step.end.eq(self.next_stop(step.t)) & factor.gt(0)).select(size.max(self.size), size)
-        } else {
-            size
-        });
-        let remembered = error.max(exponent(LEAST_ERROR * LEAST_ERROR) >> (EXP_BITS - LOG_BITS));
-        self.memory.set(accepted.select(remembered * self.gain(GAINS[1]) + exponent(SAFETY), self.memory));
-        self.most.set(accepted.select(b.int(exponent(MOST_FACTOR)), 0));
+        // A step that a switch cut short says nothing against the length that was planned.
+        self.size.set((is_forced & accepted & factor.ge(0)).select(size.max(self.size), size));
+        let remembered = error.max(exponent(MIN_ERROR * MIN_ERROR) >> (EXP_BITS - LOG_BITS));
+        self.integral_term
+            .set(accepted.select(remembered * self.gain(GAINS[1]) + exponent(SAFETY), self.integral_term));
+        self.max_exponent.set(accepted.select(b.int(exponent(MAX_FACTOR)), 0));
         b.when(!accepted, || {
-            // Rounding the end can lengthen the shortest step by a quarter.
-            let is_hopeless = step.h.abs().le(self.least(step.t) * 1.5);
-            shell.end_if(is_hopeless & !squares.is_finite(), Status::NotFinite);
-            shell.end_if(is_hopeless, Status::StepTooSmall);
+            // Below this length, rounding the end could undo the least shortening and repeat the step.
+            let cannot_shorten = step.h.abs().le(self.min_size(step.t) * 3.0);
+            self.shell.end_if(cannot_shorten & !squares.is_finite(), Status::NotFinite);
+            self.shell.end_if(cannot_shorten, Status::StepTooSmall);
         });
         accepted
-    }
-
-    fn reached(&self, _: &Step<'b>, t: Value<'b>) {
-        if let Some(stop) = self.stop {
-            stop.set(t.eq(self.next_corner()).select(stop + 1, stop));
-        }
     }
 
     fn interrupted(&self, step: &Step<'b>, theta: Value<'b>) {
         // Events that come ever sooner need ever finer steps to be told apart.
         self.size.set(self.size.min(step.h.abs() * (theta * 4.0).max(0.125)));
+    }
+
+    fn switched(&self) {
+        self.size.set(self.size.min(self.max_first_size()));
     }
 }

@@ -1,31 +1,24 @@
 //! Integrating ordinary differential equations: a stepper, its step-size control and the observers.
 
-use clotilla_codegen::expr::Routine;
-use clotilla_codegen::ir::{Array, Builder, Program, Type, Value};
+use clotilla_codegen::ir::{Array, Builder, Op, Program, Type, Value};
 
 use super::SolverOptions;
 use super::control::{Adaptive, Control, Fixed};
-use super::observers::{Events, Observed, Sample, Saves, Scan, Summaries};
+use super::groups::{RIGHT_SIDE_HELD, SCANNED_HELD};
+use super::observers::{Saves, Scan, Watched};
 use super::right_side::RightSide;
+use super::routines::Routines;
 use super::shell::{Shell, Simulation};
-use super::steppers::{Attempt, Scheme, Step, Stepper};
+use super::steppers::{Attempt, Step, Stepper};
+use super::switches::Schedule;
 use super::system::System;
 use crate::Status;
 use crate::layout::Layout;
 
-/// The expressions of a solver, ready to be emitted.
-pub(super) struct Routines {
-    /// Gives the initial states.
-    pub(super) initial: Routine,
-    /// Gives the states' derivatives.
-    pub(super) rates: Routine,
-    pub(super) scheme: Scheme,
-    pub(super) observed: Observed,
-    /// Whether steps end at the points of tables.
-    pub(super) stops_at_corners: bool,
-    /// Gives the times at which the equations jump.
-    pub(super) jumps: Routine,
-}
+/// The length of a segment between two switches is uncertain by about 1% if it is this many roundings.
+const UNRESOLVED_ROUNDINGS: f64 = 64.0;
+/// A member fails if a state changes by this many tolerances in such a segment.
+const UNRESOLVED_CHANGE: f64 = 100.0;
 
 struct Integrator<'a, 'b> {
     shell: &'a Shell<'b>,
@@ -33,8 +26,9 @@ struct Integrator<'a, 'b> {
     routines: &'a Routines,
     stepper: Box<dyn Stepper<'b> + 'a>,
     control: Box<dyn Control<'b> + 'a>,
-    events: Events<'a, 'b>,
-    summaries: Summaries<'a, 'b>,
+    /// The right side's switches in time.
+    schedule: Option<&'a Schedule<'a, 'b>>,
+    scan: Option<Scan<'a, 'b>>,
     saves: Option<Saves<'b>>,
     /// The time that the member has reached.
     t: Value<'b>,
@@ -49,15 +43,24 @@ pub(super) fn program<'b>(
     options: &SolverOptions,
     routines: &'b Routines,
 ) -> Program {
-    let shell = &Shell::new(b, layout);
+    let is_metered = routines.timed.is_some() || routines.watched.is_some();
+    let shell = &Shell::new(b, layout, is_metered.then(|| routines.attempt_operations()));
     let (system, checkpoint) = (&System::new(b, shell.memory, &options.varied), &shell.checkpoint);
-    let right_side = &RightSide::new(system, &routines.rates);
+    let schedule = routines.timed.as_ref().map(|timed| Schedule::new(shell, system, timed));
+    let scanned_held = checkpoint.array(Type::Real, routines.watched.as_ref().map_or(0, Watched::held));
+    let mut held = vec![(SCANNED_HELD, &scanned_held)];
+    held.extend(schedule.as_ref().map(|schedule| (RIGHT_SIDE_HELD, &schedule.held)));
+    let right_side = &RightSide::new(
+        system,
+        &routines.rates,
+        &held,
+        schedule.as_ref().filter(|_| routines.may_be_undefined),
+    );
     let stepper = routines.scheme.stepper(right_side, checkpoint);
     let control: Box<dyn Control<'b>> = if options.has_fixed_step {
-        Box::new(Fixed::new(system, checkpoint))
+        Box::new(Fixed::new(shell))
     } else {
-        let jumps = system.evaluate(&routines.jumps, &[]);
-        Box::new(Adaptive::new(system, checkpoint, stepper.error_order(), routines.stops_at_corners, jumps))
+        Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt))
     };
     shell.run(&Integrator {
         shell,
@@ -65,8 +68,11 @@ pub(super) fn program<'b>(
         routines,
         stepper,
         control,
-        events: Events::new(system, &routines.observed, checkpoint),
-        summaries: Summaries::new(system, &routines.observed, checkpoint),
+        schedule: schedule.as_ref(),
+        scan: routines
+            .watched
+            .as_ref()
+            .map(|watched| Scan::new(shell, system, watched, &held, options.has_fixed_step)),
         saves: options.has_saves.then(|| Saves::new(shell)),
         t: checkpoint.variable(shell.memory.start()),
         y: checkpoint.array(Type::Real, system.states()),
@@ -76,29 +82,30 @@ pub(super) fn program<'b>(
 impl Simulation for Integrator<'_, '_> {
     fn start(&self) {
         self.system.evaluate_into(&self.routines.initial, &[], &self.y);
-        self.shell.end_if(!self.system.is_finite(&self.y), Status::NotFinite);
+        self.shell.end_if(!self.y.is_finite(), Status::NotFinite);
         self.end_if_done();
+        self.schedule.into_iter().for_each(Schedule::advance);
+        self.scan.iter().for_each(|scan| scan.start((self.t, &self.y)));
         let rates = self.stepper.restart((self.t, &self.y));
-        self.shell.end_if(!self.system.is_finite(&rates), Status::NotFinite);
+        self.shell.end_if(!rates.is_finite(), Status::NotFinite);
         self.control.start(&self.y, &rates);
     }
 
     fn attempt(&self) {
-        let (b, t) = (self.system.b, self.t.snapshot());
-        let end = self.control.end(t);
+        let (b, t, span_end) = (self.shell.b, self.t.snapshot(), self.shell.memory.end());
+        let stop = self.schedule.map_or(span_end, Schedule::stop);
+        let end = self.control.end(t, stop);
+        let ends_at_switch = self.schedule.map_or(b.mask(false), |_| end.eq(stop) & end.ne(span_end));
         let step = Step { t, end, h: end - t, y: self.y.clone() };
         let mut attempt = self.stepper.attempt(&step);
-        b.when(self.control.judge(&step, &attempt, self.shell), || {
+        b.when(self.control.judge(&step, &attempt, ends_at_switch), || {
             self.stepper.accept(&step, &mut attempt);
-            if self.routines.observed.len() > 0 {
-                self.observe(&step, &attempt);
-            } else {
-                if let Some(saves) = &self.saves {
-                    b.when(saves.is_due(end), || {
-                        saves.save_before(&step, &self.stepper.dense(&step, &attempt), end)
-                    });
-                }
-                self.advance(&step, &attempt);
+            self.schedule
+                .into_iter()
+                .for_each(|schedule| self.check_resolved(schedule, &step, &attempt, ends_at_switch));
+            match &self.scan {
+                Some(scan) => self.follow(scan, &step, &attempt, ends_at_switch),
+                None => self.finish(&step, &attempt, ends_at_switch),
             }
             self.control.reached(&step, self.t);
             self.shell.count_step();
@@ -109,9 +116,8 @@ impl Simulation for Integrator<'_, '_> {
     fn store_results(&self) {
         let (memory, end) = (self.shell.memory, (self.t, &self.y));
         let states = memory.layout.end_states;
-        self.system.b.each(0, states.len(), |state| memory.store_at(states, state, self.y.get(state)));
-        self.summaries.store(end);
-        self.events.store();
+        self.shell.b.each(0, states.len(), |state| memory.store_at(states, state, self.y.get(state)));
+        self.scan.iter().for_each(|scan| scan.store(end));
         self.saves.iter().for_each(|saves| saves.finish(end));
         memory.store_end_time(self.t);
     }
@@ -122,6 +128,28 @@ impl<'b> Integrator<'_, 'b> {
         self.shell.end_if(self.t.eq(self.shell.memory.end()), Status::Ok);
     }
 
+    /// Fails a member whose pulse is so short that rounding its ends changes what it delivers.
+    fn check_resolved(
+        &self,
+        schedule: &Schedule<'_, 'b>,
+        step: &Step<'b>,
+        attempt: &Attempt<'b>,
+        ends_at_switch: Value<'b>,
+    ) {
+        let (b, memory) = (self.shell.b, self.shell.memory);
+        let is_short =
+            (step.end - schedule.start).abs().le(step.t.abs() * (UNRESOLVED_ROUNDINGS * b.float.epsilon()));
+        b.when(ends_at_switch & is_short & schedule.start.ne(memory.start()), || {
+            let matters = b.any(0, self.y.len(), |state| {
+                let (before, after) = (step.y.get(state), attempt.y.get(state));
+                (after - before)
+                    .abs()
+                    .gt(memory.tolerance(state, before.apply(Op::MaxAbs, &[after])) * UNRESOLVED_CHANGE)
+            });
+            self.shell.end_if(matters, Status::StepTooSmall);
+        });
+    }
+
     /// Moves the member to the end of an accepted step.
     fn advance(&self, step: &Step<'b>, attempt: &Attempt<'b>) {
         self.t.set(step.end);
@@ -129,33 +157,55 @@ impl<'b> Integrator<'_, 'b> {
         self.stepper.advance(attempt);
     }
 
-    /// Follows an accepted step as far as events allow.
-    fn observe(&self, step: &Step<'b>, attempt: &Attempt<'b>) {
-        let (system, b, observed) = (self.system, self.system.b, &self.routines.observed);
-        let dense = self.stepper.dense(step, attempt);
-        let scan = Scan::new(system, observed, step, &dense);
-        let firing = self.events.begin(&scan);
-        let is_cut = scan.run(
-            |sample| firing.crossings(sample),
-            |interval| {
-                self.summaries.add(interval, step.h);
-                firing.record(step, interval, self.shell)
-            },
-        );
-        let reached = step.time(scan.theta);
+    /// Enters the right side's next segment of time. The stepper must then restart.
+    fn pass_switch(&self) {
+        self.schedule.into_iter().for_each(Schedule::advance);
+        self.control.switched();
+    }
+
+    /// Takes an accepted step that nothing observes.
+    fn finish(&self, step: &Step<'b>, attempt: &Attempt<'b>, ends_at_switch: Value<'b>) {
+        let b = self.shell.b;
         if let Some(saves) = &self.saves {
-            saves.save_before(step, &dense, is_cut.select(saves.just_before(step, reached), step.end));
+            b.when(saves.is_due(step.end), || {
+                saves.save_before(step, &self.stepper.dense(step, attempt), step.end)
+            });
         }
-        b.when(!is_cut, || self.advance(step, attempt));
-        b.when(is_cut, || {
-            let at = (reached, &self.y);
-            self.t.set(reached);
-            self.y.fill(|state| dense.at(scan.theta, state)[0]);
-            firing.act(reached, &self.y, self.shell);
-            let (rates, direction) = (self.stepper.restart(at), self.system.memory.direction());
-            let forwards = system.vector(|state| rates.get(state) * direction);
-            firing.settle(&Sample::of(system, observed, at, (direction, &forwards)));
-            self.control.interrupted(step, scan.theta);
+        self.advance(step, attempt);
+        b.when(ends_at_switch, || {
+            self.pass_switch();
+            self.stepper.restart((self.t, &self.y));
+            self.shell.refund_if(ends_at_switch);
+        });
+    }
+
+    /// Takes an accepted step as far as events and scanned switches allow.
+    fn follow(&self, scan: &Scan<'_, 'b>, step: &Step<'b>, attempt: &Attempt<'b>, ends_at_switch: Value<'b>) {
+        let (b, at) = (self.shell.b, (self.t, &self.y));
+        let dense = self.stepper.dense(step, attempt);
+        let scanned = scan.run(step, &dense);
+        if let Some(saves) = &self.saves {
+            saves.save_before(
+                step,
+                &dense,
+                scanned.is_cut.select(saves.just_before(step, scanned.time), step.end),
+            );
+        }
+        b.when(!scanned.is_cut, || self.advance(step, attempt));
+        b.when(scanned.is_cut, || {
+            self.t.set(scanned.time);
+            self.y.fill(|state| dense.at(scanned.theta(), state)[0]);
+            scan.act(&scanned, at);
+            b.when(scanned.is_at_event | scanned.is_too_long, || {
+                self.control.interrupted(step, scanned.theta())
+            });
+        });
+        let is_at_switch = ends_at_switch & self.t.eq(step.end);
+        b.when(scanned.is_cut | is_at_switch, || {
+            b.when(is_at_switch, || self.pass_switch());
+            scan.choose_branches(at);
+            scan.settle(&scanned, at, &self.stepper.restart(at));
+            self.shell.refund_if(is_at_switch | scanned.is_at_switch);
         });
     }
 }

@@ -3,18 +3,22 @@
 //! - `shell` starts a member or resumes it, keeps it to a launch's budget, and stores how it ended.
 //!   It knows nothing of how a member advances.
 //! - `steppers` has the methods, each of which attempts one step.
+//! - `switches` makes expressions smooth between their jumps and corners.
 //! - `observers` follow an accepted step, whatever its method: saves, summaries and events.
 //! - `integrator` joins a stepper, a step-size `control` and the observers into the shell's simulation.
 
 mod cache;
 mod compile;
 mod control;
+mod groups;
 mod integrator;
 mod observers;
 mod options;
 mod right_side;
+mod routines;
 mod shell;
 mod steppers;
+mod switches;
 mod system;
 
 pub(crate) use compile::Solver;

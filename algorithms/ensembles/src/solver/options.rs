@@ -11,6 +11,7 @@ pub(crate) struct SolverOptions {
     pub(crate) method: Method,
     pub(crate) precision: Precision,
     pub(crate) has_fixed_step: bool,
+    pub(crate) has_max_dt: bool,
     /// The model's inputs that differ between members.
     pub(crate) varied: Vec<usize>,
     /// For each state, whether it starts from a number, and not from the model's expression.

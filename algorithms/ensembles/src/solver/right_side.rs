@@ -1,10 +1,11 @@
-//! The right side of the equations, as a stepper sees it.
+//! The right side of the equations, as a stepper sees it: smooth, with every switch frozen.
 
 use clotilla_codegen::expr::Routine;
 use clotilla_codegen::ir::{Array, Value};
-use clotilla_models::{STATES, TIME};
 
-use super::system::{Function, System};
+use super::groups::{STATES, TIME};
+use super::switches::Schedule;
+use super::system::{Arguments, Function, System};
 
 /// A time, and the states at that time.
 pub(crate) type Point<'a, 'b> = (Value<'b>, &'a Array<'b>);
@@ -12,21 +13,31 @@ pub(crate) type Point<'a, 'b> = (Value<'b>, &'a Array<'b>);
 /// The states' derivatives, and other functions of the same arguments such as their Jacobian.
 pub(crate) struct RightSide<'a, 'b> {
     pub(crate) system: &'a System<'b>,
+    /// The values that are held between switches.
+    held: Arguments<'a, 'b>,
+    /// The segment of time that evaluations must keep inside, if they could be undefined at its ends.
+    segment: Option<&'a Schedule<'a, 'b>>,
     rates: Function<'b>,
 }
 
 impl<'a, 'b> RightSide<'a, 'b> {
-    pub(crate) fn new(system: &'a System<'b>, rates: &'b Routine) -> Self {
-        Self { system, rates: system.function(rates, &[]) }
+    pub(crate) fn new(
+        system: &'a System<'b>,
+        rates: &'b Routine,
+        held: Arguments<'a, 'b>,
+        segment: Option<&'a Schedule<'a, 'b>>,
+    ) -> Self {
+        Self { system, held, segment, rates: system.function(rates, held) }
     }
 
     /// Prepares another routine of the time and the states for [`call`](Self::call).
     pub(crate) fn function(&self, routine: &'b Routine) -> Function<'b> {
-        self.system.function(routine, &[])
+        self.system.function(routine, self.held)
     }
 
     pub(crate) fn call(&self, function: &Function<'b>, (t, y): Point<'_, 'b>) -> Array<'b> {
-        self.system.call(function, &[(TIME, &self.system.b.map(1, |_| t)), (STATES, y)])
+        let time = self.system.b.map(1, |_| self.segment.map_or(t, |segment| segment.inside(t)));
+        self.system.call(function, &[(TIME, &time), (STATES, y)])
     }
 
     /// The states' derivatives at a point.

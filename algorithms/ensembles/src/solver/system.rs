@@ -52,11 +52,6 @@ impl<'b> System<'b> {
         self.b.map(self.states(), entry)
     }
 
-    /// Whether every entry is finite.
-    pub(crate) fn is_finite(&self, vector: &Array<'b>) -> Value<'b> {
-        self.b.fold(vector.len(), 0.0, |sum, index| vector.get(index).mul_add(0.0, sum)).eq(0.0)
-    }
-
     fn with_bindings<R>(
         &self,
         arguments: Arguments<'_, 'b>,
@@ -97,10 +92,18 @@ impl<'b> System<'b> {
 
     /// Prepares `routine` for [`call`](Self::call). Every call reads the `bound` arrays as they are then.
     pub(crate) fn function(&self, routine: &'b Routine, bound: Arguments<'_, 'b>) -> Function<'b> {
+        let mut function = self.rare_function(routine, bound);
+        if let Linkage::Inline { hoisted } = &mut function.linkage {
+            *hoisted = self.with_bindings(&[], &HashMap::new(), |bindings| routine.hoist(self.b, bindings));
+        }
+        function
+    }
+
+    /// As [`function`](Self::function), for a routine that most steps do not call. It keeps no value in
+    /// registers between calls.
+    pub(crate) fn rare_function(&self, routine: &'b Routine, bound: Arguments<'_, 'b>) -> Function<'b> {
         let linkage = if self.b.is_unrolled() {
-            let hoisted =
-                self.with_bindings(&[], &HashMap::new(), |bindings| routine.hoist(self.b, bindings));
-            Linkage::Inline { hoisted }
+            Linkage::Inline { hoisted: HashMap::new() }
         } else {
             let is_passed = |(group, _): &(Group, _)| bound.iter().all(|(other, _)| other != group);
             let arguments: Vec<_> = (routine.groups().into_iter().filter(is_passed))

@@ -181,7 +181,14 @@ fn lane_by_lane<T: Lane, const W: usize, const V: usize>(
         Code::Table(part) => {
             let (start, length) = (environment.words()[b] as usize, environment.words()[b + 1] as usize);
             let table = &environment.data()[start..start + 3 * length];
-            values.iter_mut().for_each(|x| *x = interpolate(table, part, *x));
+            // Lanes often share their argument, as at a switch in time.
+            let mut last = (values[0], interpolate(table, part, values[0]));
+            for x in values {
+                if *x != last.0 {
+                    last = (*x, interpolate(table, part, *x));
+                }
+                *x = last.1;
+            }
         }
         Code::Load => environment.load(b, indices[a], values),
         Code::Store => {

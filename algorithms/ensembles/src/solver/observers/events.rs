@@ -3,153 +3,230 @@
 //! An event knows which side of zero it is on: 1 or −1. When it has just fired, or starts at zero,
 //! its side is 0 until its function is clear of rounding. If its `set` has turned it back, as at a
 //! bounce, the side is half of the one that it must return to. Sinking the other way is `chatter`.
+//!
+//! A stepwise expression, such as a condition that is 0 or 1, can rest at zero. Its side is then half of
+//! the one that it came from. It fires whenever its sign changes, but only once on its way through zero.
 
-use clotilla_codegen::ir::{Array, Value};
-use clotilla_models::{Direction, STATES, TIME};
+use clotilla_codegen::ir::{Array, Flags, Type, Value};
+use clotilla_models::Direction;
 
-use super::observed::Observed;
-use super::scan::{Change, Interval, Sample, Scan};
+use super::Watched;
+use super::bounds::Enclosure;
+use super::definitions::Event;
+use super::interval::{Interval, Sample};
+use super::locate::Targets;
 use crate::Status;
-use crate::solver::shell::{Checkpoint, Shell};
-use crate::solver::steppers::Step;
+use crate::solver::groups::{STATES, TIME};
+use crate::solver::right_side::Point;
+use crate::solver::shell::Shell;
 use crate::solver::system::System;
 
 /// An event that sets states again within this many roundings of the time is piling up.
 const TOO_SOON: f64 = 8.0;
 
-struct Record<'b> {
-    count: Value<'b>,
-    first: Value<'b>,
-    last: Value<'b>,
+/// A member's events.
+pub(super) struct Events<'a, 'b> {
+    shell: &'a Shell<'b>,
+    events: &'b [Event],
+    fires_upwards: Flags<'b>,
+    fires_downwards: Flags<'b>,
+    sets_states: Flags<'b>,
+    /// Whether each sets states or stops the member, so that it ends a step.
+    ends_step: Flags<'b>,
+    is_stepwise: Flags<'b>,
+    /// The side of each, which is NaN until the first step.
+    sides: Array<'b>,
+    counts: Array<'b>,
+    first_times: Array<'b>,
+    last_times: Array<'b>,
 }
 
-pub(crate) struct Events<'a, 'b> {
-    system: &'a System<'b>,
-    observed: &'a Observed,
-    /// Of the events, and then of the switches.
-    sides: Vec<Value<'b>>,
-    records: Vec<Record<'b>>,
-}
-
-/// The events during one step.
-pub(crate) struct Firing<'a, 'b> {
-    events: &'a Events<'a, 'b>,
-    scan: &'a Scan<'a, 'b>,
-    /// For each event that fired at the latest interval's end, the side that it came from, or else 0.
-    came_from: Vec<Value<'b>>,
+/// How a scan has come to the end of an interval.
+pub(super) struct Arrival<'b> {
+    pub(super) time: Value<'b>,
+    /// Whether the interval has no length: its ends are either side of a switch, or it starts the step.
+    pub(super) is_instant: Value<'b>,
+    /// Whether its ends are either side of a switch.
+    pub(super) is_jump: Value<'b>,
+    /// Whether a switch or the end of the span comes next, so that a function may never get further.
+    pub(super) is_last_chance: Value<'b>,
+    /// Whether its time cannot be told from the start of the span.
+    pub(super) is_at_span_start: Value<'b>,
 }
 
 impl<'a, 'b> Events<'a, 'b> {
-    pub(crate) fn new(system: &'a System<'b>, observed: &'a Observed, checkpoint: &Checkpoint<'b>) -> Self {
-        let (b, never) = (system.b, || checkpoint.variable(system.b.real(f64::NAN)));
-        let record = |_| Record { count: checkpoint.variable(b.int(0)), first: never(), last: never() };
-        let sides = (0..observed.crossings()).map(|_| checkpoint.variable(b.real(0.0))).collect();
-        Self { system, observed, sides, records: observed.events.iter().map(record).collect() }
-    }
-
-    pub(crate) fn begin(&'a self, scan: &'a Scan<'a, 'b>) -> Firing<'a, 'b> {
-        for (index, &side) in self.sides.iter().enumerate() {
-            let value = scan.here.values[index];
-            side.set((side.eq(0.0) & value.abs().gt(scan.noise[index])).select(value.sign(), side));
-        }
-        let b = self.system.b;
-        Firing {
-            events: self,
-            scan,
-            came_from: self.records.iter().map(|_| b.variable(b.real(0.0))).collect(),
-        }
-    }
-
-    pub(crate) fn store(&self) {
-        let (memory, layout) = (self.system.memory, self.system.memory.layout);
-        for (event, record) in self.records.iter().enumerate() {
-            memory.store(layout.event_counts.at(event), record.count);
-            memory.store(layout.event_firsts.at(event), record.first);
-            memory.store(layout.event_lasts.at(event), record.last);
+    pub(super) fn new(shell: &'a Shell<'b>, watched: &'b Watched) -> Self {
+        let events = &watched.definitions.events[..];
+        let flags = |flag: fn(&Event) -> bool| shell.b.flags(events.iter().map(flag));
+        let [sides, first_times, last_times] =
+            [(); 3].map(|()| shell.checkpoint.array(Type::Real, events.len()));
+        Self {
+            shell,
+            events,
+            fires_upwards: flags(|event| event.direction != Direction::Down),
+            fires_downwards: flags(|event| event.direction != Direction::Up),
+            sets_states: flags(|event| !event.states.is_empty()),
+            ends_step: flags(|event| event.stops || !event.states.is_empty()),
+            is_stepwise: shell.b.flags(watched.is_stepwise.iter().copied()),
+            counts: shell.checkpoint.array(Type::Int, events.len()),
+            sides,
+            first_times,
+            last_times,
         }
     }
 
-    fn sets_states(&self, index: usize) -> bool {
-        self.observed.events.get(index).is_some_and(|event| !event.states.is_empty())
-    }
-}
-
-impl<'b> Firing<'_, 'b> {
-    pub(crate) fn crossings(&self, sample: &Sample<'b>) -> Vec<Change<'b>> {
-        (0..self.events.sides.len()).map(|index| self.crossing(index, sample)).collect()
+    pub(super) fn start(&self) {
+        let b = self.shell.b;
+        [&self.sides, &self.first_times, &self.last_times]
+            .into_iter()
+            .for_each(|array| array.fill(|_| b.real(f64::NAN)));
+        self.counts.fill(|_| b.int(0));
     }
 
-    fn crossing(&self, index: usize, sample: &Sample<'b>) -> Change<'b> {
-        let side = self.events.sides[index];
-        let distance = sample.values[index] * side;
-        let is_armed = match self.events.observed.events.get(index).map(|event| event.direction) {
-            // Strictly past it, so that the next interval starts on the new branch.
-            None => return Change { has_happened: distance.lt(0.0), distance },
-            Some(Direction::Up) => side.eq(-1.0),
-            Some(Direction::Down) => side.eq(1.0),
-            Some(Direction::Both) => side.abs().eq(1.0),
-        };
-        if !self.events.sets_states(index) {
-            return Change { has_happened: is_armed & distance.le(0.0), distance };
-        }
-        let is_returning = side.abs().eq(0.5);
-        let distance = is_returning.select(distance + self.scan.noise[index], distance);
-        let is_sinking = is_returning & (sample.rates[index] * side).lt(0.0);
-        Change { has_happened: (is_armed | is_sinking) & distance.le(0.0), distance }
+    /// Whether an event fires on a change that has the sign of `change`.
+    fn wants(&self, event: Value<'b>, change: Value<'b>) -> Value<'b> {
+        (self.fires_upwards.get(event) & change.gt(0.0)) | (self.fires_downwards.get(event) & change.lt(0.0))
     }
 
-    /// Records the events at the end of `interval`. Returns whether the step must end there.
-    pub(crate) fn record(
+    /// Whether an event fires on coming to zero from the side that it is on.
+    fn is_armed(&self, event: Value<'b>) -> Value<'b> {
+        let side = self.sides.get(event);
+        side.abs().eq(1.0) & self.wants(event, -side)
+    }
+
+    /// Whether an event's `set` has turned it back, and it is not yet clear of zero.
+    fn is_returning(&self, event: Value<'b>) -> Value<'b> {
+        self.sets_states.get(event) & self.sides.get(event).abs().eq(0.5)
+    }
+
+    /// The value at which a continuous event fires or sinks, and whether it is there by the interval's end.
+    fn target(&self, event: Value<'b>, interval: &Interval<'b>) -> (Value<'b>, Value<'b>) {
+        let (side, is_returning) = (self.sides.get(event), self.is_returning(event));
+        let level = is_returning.select(side * interval.noise.get(event) * -4.0, 0.0);
+        let is_sinking = is_returning & (interval.at_end.rate(event) * side).lt(0.0);
+        let is_past = ((interval.at_end.value(event) - level) * side.sign()).le(0.0);
+        (level, !self.is_stepwise.get(event) & (self.is_armed(event) | is_sinking) & is_past)
+    }
+
+    /// Sets the target of each event that fires in `interval`. Returns whether a crossing could be hidden.
+    pub(super) fn inspect(
         &self,
-        step: &Step<'b>,
-        interval: &Interval<'_, 'b>,
-        shell: &Shell<'b>,
+        interval: &Interval<'b>,
+        enclosure: &Enclosure<'_, 'b>,
+        targets: &Targets<'b>,
     ) -> Value<'b> {
-        let (events, b) = (self.events, self.events.system.b);
-        let (time, mut halts) = (step.time(interval.end), b.mask(false));
-        for (index, &side) in events.sides.iter().enumerate() {
-            let (value, mut fires) =
-                (interval.after.values[index], self.crossing(index, interval.after).has_happened);
-            let mut is_clear = value.abs().gt(self.scan.noise[index]);
-            let mut kept = fires.select(b.real(0.0), side);
-            if let Some((event, record)) = events.observed.events.get(index).zip(events.records.get(index)) {
-                if event.stops || events.sets_states(index) {
-                    halts = halts | fires;
-                }
-                if events.sets_states(index) {
-                    let is_too_soon =
-                        (time - record.last).abs().le(time.abs() * (TOO_SOON * b.float.epsilon()));
-                    let (is_returning, reached) = (side.abs().eq(0.5), fires);
-                    fires = reached & !(is_returning | is_too_soon);
-                    shell.end_if(reached & !fires, Status::Chatter);
-                    is_clear = is_clear & (!is_returning | (value * side).gt(0.0));
-                    kept = fires.select(b.real(0.0), side);
-                }
-                self.came_from[index].set(fires.select(side, 0.0));
-                record.first.set((fires & record.count.eq(0)).select(time, record.first));
-                record.last.set(fires.select(time, record.last));
-                record.count.set(fires.select(record.count + 1, record.count));
-            }
-            side.set(is_clear.select(value.sign(), kept));
-        }
-        halts
+        self.shell.b.any(0, self.events.len(), |event| {
+            let (side, (level, has_passed)) = (self.sides.get(event), self.target(event, interval));
+            targets.set(event, has_passed, side.sign(), level);
+            let bounds = enclosure.of(event, false);
+            !(bounds.is_simple | bounds.low.gt(0.0) | bounds.high.lt(0.0))
+        })
     }
 
-    /// Carries out the events that ended the step, at `t`.
-    pub(crate) fn act(&self, t: Value<'b>, y: &Array<'b>, shell: &Shell<'b>) {
-        let (system, b) = (self.events.system, self.events.system.b);
-        let fired = || self.events.observed.events.iter().zip(self.came_from.iter().map(|side| side.ne(0.0)));
+    /// Fails the member if an expression is NaN all through `interval`, since it could hide any crossing.
+    pub(super) fn check_defined(&self, interval: &Interval<'b>) {
+        let is_nan = |event| interval.at_start.value(event).is_nan() & interval.at_end.value(event).is_nan();
+        self.shell.end_if(
+            self.shell.b.any(0, self.events.len(), is_nan) & interval.width().gt(0.0),
+            Status::NotFinite,
+        );
+    }
+
+    /// Records the events that fire at the end of `interval`, and notes in `came_from` the side that each
+    /// came from. Returns whether the step must end there.
+    pub(super) fn arrive(
+        &self,
+        interval: &Interval<'b>,
+        arrival: &Arrival<'b>,
+        came_from: &Array<'b>,
+    ) -> Value<'b> {
+        let (b, count) = (self.shell.b, self.events.len());
+        // An event that shares its threshold with one that acts must fire too, whatever the rounding.
+        let another_acts =
+            b.any(0, count, |event| self.ends_step.get(event) & self.target(event, interval).1);
+        let is_last_chance = arrival.is_last_chance | another_acts;
+        b.any(0, count, |event| {
+            let side = self.sides.get(event).snapshot();
+            let (continuous, stepwise) = (
+                self.continuous(event, interval, arrival, is_last_chance),
+                self.stepwise(event, interval, arrival),
+            );
+            let is_stepwise = self.is_stepwise.get(event);
+            let reached = (is_stepwise & stepwise.0) | (!is_stepwise & continuous.0);
+
+            let since_last = (arrival.time - self.last_times.get(event)).abs();
+            let is_too_soon = self.sets_states.get(event)
+                & since_last.le(arrival.time.abs() * (TOO_SOON * b.float.epsilon()));
+            let piles_up = reached & (is_too_soon | (!is_stepwise & self.is_returning(event)));
+            self.shell.end_if(piles_up, Status::Chatter);
+
+            let fires = reached & !piles_up;
+            self.sides.set(event, is_stepwise.select(stepwise.1, continuous.1));
+            let earlier = arrival.is_instant.select(came_from.get(event), 0.0);
+            came_from.set(event, fires.select(is_stepwise.select(b.real(1.0), side), earlier));
+            b.when(fires, || {
+                self.first_times.set(
+                    event,
+                    self.counts.get(event).eq(0).select(arrival.time, self.first_times.get(event)),
+                );
+                self.last_times.set(event, arrival.time);
+                self.counts.set(event, self.counts.get(event) + 1);
+            });
+            fires & self.ends_step.get(event)
+        })
+    }
+
+    /// Whether an event with a continuous expression fires, and its new side.
+    fn continuous(
+        &self,
+        event: Value<'b>,
+        interval: &Interval<'b>,
+        arrival: &Arrival<'b>,
+        is_last_chance: Value<'b>,
+    ) -> (Value<'b>, Value<'b>) {
+        let (b, side, noise) = (self.shell.b, self.sides.get(event), interval.noise.get(event));
+        let [[old, old_rate], [value, rate]] =
+            [&interval.at_start, &interval.at_end].map(|at| [at.value(event), at.rate(event)]);
+        let (is_near, is_armed) = (value.abs().le(noise), self.is_armed(event));
+        let is_about_to_cross = is_last_chance & is_armed & is_near & (rate * side).lt(0.0);
+        // A sawtooth meets zero only at its jumps, and that counts as crossing in the direction of its ramp.
+        let has_jumped = arrival.is_jump & side.abs().eq(1.0) & (value - old).abs().gt(noise);
+        let lands = is_near & (is_armed | self.wants(event, rate));
+        let leaves = old.abs().le(noise) & old_rate.ne(0.0) & self.wants(event, value);
+        let fires = self.target(event, interval).1 | is_about_to_cross | (has_jumped & (lands | leaves));
+
+        let is_on_side = (value * side).gt(0.0);
+        let is_still_arriving = side.eq(0.0) & (value.sign() * rate).lt(0.0) & value.abs().lt(noise * 16.0);
+        let is_clear = value.abs().gt(noise) & !is_still_arriving & (!self.is_returning(event) | is_on_side);
+        (fires, is_clear.select(value.sign(), (fires | side.is_nan()).select(b.real(0.0), side)))
+    }
+
+    /// Whether an event with a stepwise expression fires, and its new side.
+    fn stepwise(
+        &self,
+        event: Value<'b>,
+        interval: &Interval<'b>,
+        arrival: &Arrival<'b>,
+    ) -> (Value<'b>, Value<'b>) {
+        let (side, sign) = (self.sides.get(event), interval.at_end.value(event).sign());
+        let old = side.abs().lt(1.0).select(self.shell.b.real(0.0), side);
+        let has_fired_on_reaching_zero = old.eq(0.0) & (side * sign).lt(0.0);
+        let fires = self.wants(event, sign - old) & !has_fired_on_reaching_zero & !arrival.is_at_span_start;
+        (fires, (sign.ne(0.0) | side.is_nan()).select(sign, old.eq(0.0).select(side, side * 0.5)))
+    }
+
+    /// Carries out the events that ended a step. `came_from` is not zero for those that fired.
+    pub(super) fn act(&self, system: &System<'b>, (t, y): Point<'_, 'b>, came_from: &Array<'b>) {
+        let (shell, b) = (self.shell, self.shell.b);
+        let fired =
+            || self.events.iter().enumerate().map(|(number, event)| (event, came_from.get(number).ne(0.0)));
         for (event, fired) in fired().filter(|(event, _)| !event.states.is_empty()) {
             b.when(fired, || {
                 let values = system.evaluate(&event.values, &[(TIME, &b.map(1, |_| t)), (STATES, y)]);
-                let are_finite = system.is_finite(&values);
+                let are_finite = values.is_finite();
                 shell.end_if(!are_finite, Status::NotFinite);
                 b.when(are_finite, || {
-                    event
-                        .states
-                        .iter()
-                        .enumerate()
-                        .for_each(|(index, &state)| y.set(state, values.get(index)))
+                    event.states.iter().enumerate().for_each(|(at, &state)| y.set(state, values.get(at)))
                 });
             });
         }
@@ -157,21 +234,36 @@ impl<'b> Firing<'_, 'b> {
     }
 
     /// Finds each side again after [`act`](Self::act), from the functions as they are `now`.
-    pub(crate) fn settle(&self, now: &Sample<'b>) {
-        let (b, then) = (self.events.system.b, &self.scan.here);
-        for (index, &side) in self.events.sides.iter().enumerate() {
-            let (value, rates) = (now.values[index], [then.rates[index], now.rates[index]]);
-            let [was_leaving, is_leaving] = rates.map(|rate| (rate * side).lt(0.0));
-            // Being moved across zero is no crossing, and nor is being set going from it.
-            let is_lost = side.abs().eq(0.5).select(is_leaving & !was_leaving, (value * side).le(0.0));
-            let mut settled = is_lost.select(b.real(0.0), side);
-            if let Some(&origin) = self.came_from.get(index) {
-                let [was_leaving, is_leaving] = rates.map(|rate| (rate * origin).lt(0.0));
-                let is_near = value.abs().le(then.values[index].abs().mul_add(2.0, self.scan.noise[index]));
-                let near = (was_leaving & !is_leaving).select(origin * 0.5, 0.0);
-                settled = origin.ne(0.0).select(is_near.select(near, value.sign()), settled);
-            }
-            side.set(settled);
-        }
+    pub(super) fn settle(&self, interval: &Interval<'b>, now: &Sample<'b>, came_from: &Array<'b>) {
+        let (b, then) = (self.shell.b, &interval.at_start);
+        self.sides.fill(|event| {
+            let (side, value, origin) = (self.sides.get(event), now.value(event), came_from.get(event));
+            let is_unmoved =
+                (value - then.value(event)).abs().le(then.value(event).abs() + interval.noise.get(event));
+            let is_at_zero = is_unmoved & then.value(event).abs().le(interval.noise.get(event));
+            let is_turned_back =
+                |side: Value<'b>| (then.rate(event) * side).lt(0.0) & !(now.rate(event) * side).lt(0.0);
+
+            let if_fired = is_unmoved.select(is_turned_back(origin).select(origin * 0.5, 0.0), value.sign());
+            // Turned back at its threshold by another event, it has crossed and is about to cross back.
+            let has_touched =
+                side.abs().eq(1.0) & is_at_zero & is_turned_back(side) & now.rate(event).ne(0.0);
+            // Being moved across zero is no crossing.
+            let is_moved_across = side.abs().eq(0.5).select(!is_unmoved, (value * side).le(0.0));
+            let otherwise = has_touched.select(-side, is_moved_across.select(b.real(0.0), side));
+
+            let old = side.abs().lt(1.0).select(b.real(0.0), side);
+            let stepwise = value.sign().eq(old).select(side, value.sign());
+            self.is_stepwise.get(event).select(stepwise, origin.ne(0.0).select(if_fired, otherwise))
+        });
+    }
+
+    pub(super) fn store(&self) {
+        let (memory, layout) = (self.shell.memory, self.shell.memory.layout);
+        self.shell.b.each(0, self.events.len(), |event| {
+            memory.store_at(layout.event_counts, event, self.counts.get(event));
+            memory.store_at(layout.event_firsts, event, self.first_times.get(event));
+            memory.store_at(layout.event_lasts, event, self.last_times.get(event));
+        });
     }
 }

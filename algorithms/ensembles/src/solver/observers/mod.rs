@@ -1,13 +1,24 @@
-//! What follows an accepted step, whatever its method: saves, summaries and events.
+//! What follows an accepted step, whatever its method: saves, summaries, events and scanned switches.
+//!
+//! The error control knows nothing of these expressions, so one step may hold many of their zeros.
+//! `scan` divides a step into intervals on each of which `bounds` shows that nothing can hide, `locate`
+//! finds the first thing that happens in one, and `events`, `branches`, `extremes` and `integrals` each
+//! take their part.
 
+mod bounds;
+mod branches;
+mod definitions;
 mod events;
-mod observed;
+mod extremes;
+mod integrals;
+mod interval;
+mod locate;
+mod sampler;
 mod saves;
 mod scan;
-mod summaries;
+mod watched;
 
-pub(super) use events::Events;
-pub(super) use observed::Observed;
+pub(super) use definitions::Definitions;
 pub(super) use saves::Saves;
-pub(super) use scan::{Sample, Scan};
-pub(super) use summaries::Summaries;
+pub(super) use scan::Scan;
+pub(super) use watched::Watched;

@@ -1,277 +1,288 @@
-//! Dividing a step into intervals on which every watched function is simple.
-//!
-//! The error control knows nothing of these functions: a step may hold many of their zeros, or many
-//! periods of a summary's operand. So the step is cut wherever a function crosses zero or turns,
-//! and halved until a cubic follows each one. No crossing can then hide between an interval's ends.
+//! Following an accepted step, an interval at a time, until it ends or something cuts it short.
 
-use clotilla_codegen::ir::{Builder, IndexTable, Op, Value};
-use clotilla_models::{STATES, TIME};
+use clotilla_codegen::expr::Group;
+use clotilla_codegen::ir::{Array, Type, Value};
 
-use super::observed::{Observed, STATE_RATES, TIME_RATE};
+use super::Watched;
+use super::bounds::Enclosure;
+use super::branches::Branches;
+use super::events::{Arrival, Events};
+use super::extremes::Extremes;
+use super::integrals::Integrals;
+use super::interval::Interval;
+use super::locate::Targets;
+use super::sampler::{Path, Sampler};
+use crate::Status;
+use crate::solver::groups::{OBSERVED_HELD, STATES, TIME};
 use crate::solver::right_side::Point;
+use crate::solver::shell::Shell;
 use crate::solver::steppers::{Dense, Step};
+use crate::solver::switches::Schedule;
 use crate::solver::system::System;
 
-/// The most intervals tried in a step. The rest of it is then left to the next step.
-const INTERVALS: usize = 256;
-/// Enough for every fourth, which is a bisection, to use up all the digits.
-const TRIALS: usize = 256;
-/// How closely a cubic must follow a function that is not integrated.
-const ROUGHNESS: f64 = 0.01;
-/// Rounding errors in a function's operands add up to at most about this many units.
-const NOISE: f64 = 16.0;
+/// The most intervals that are tried in a step. The rest of it is then left to the next step.
+const MAX_INTERVALS: usize = 256;
+/// A switch that ends a step within this share of it may be chattering.
+const CHATTER_SHARE: f64 = 0.01;
+/// About this many steps in a row that get nowhere, beside one for each switch, are `chatter`.
+const CHATTER_STEPS: usize = 32;
 
-/// The watched functions at one point, and their derivatives by θ.
-#[derive(Clone)]
-pub(crate) struct Sample<'b> {
-    pub(crate) values: Vec<Value<'b>>,
-    pub(crate) rates: Vec<Value<'b>>,
-}
-
-impl<'b> Sample<'b> {
-    pub(crate) fn of(
-        system: &System<'b>,
-        observed: &Observed,
-        at: Point<'_, 'b>,
-        direction: Point<'_, 'b>,
-    ) -> Self {
-        let [t, rate] = [at.0, direction.0].map(|value| system.b.map(1, |_| value));
-        let outputs = system.evaluate(
-            &observed.routine,
-            &[(TIME, &t), (STATES, at.1), (TIME_RATE, &rate), (STATE_RATES, direction.1)],
-        );
-        let mut values: Vec<_> = (0..outputs.len()).map(|index| outputs.get(index)).collect();
-        Self { rates: values.split_off(observed.len()), values }
-    }
-
-    fn variables(&self, b: &'b Builder) -> Self {
-        let [values, rates] =
-            [&self.values, &self.rates].map(|part| part.iter().map(|&value| b.variable(value)).collect());
-        Self { values, rates }
-    }
-
-    fn set(&self, other: &Self) {
-        let pairs = self.values.iter().zip(&other.values).chain(self.rates.iter().zip(&other.rates));
-        pairs.for_each(|(variable, &value)| variable.set(value));
-    }
-}
-
-/// Whether something has happened by the time of a sample.
-pub(crate) struct Change<'b> {
-    pub(crate) has_happened: Value<'b>,
-    /// Smooth, and zero where it happens.
-    pub(crate) distance: Value<'b>,
-}
-
-/// Part of a step. Whatever changes in it does so between `before` and `after`, both at its end.
-pub(crate) struct Interval<'a, 'b> {
-    pub(crate) width: Value<'b>,
-    pub(crate) end: Value<'b>,
-    pub(crate) start: &'a Sample<'b>,
-    pub(crate) middle: &'a Sample<'b>,
-    pub(crate) before: &'a Sample<'b>,
-    pub(crate) after: &'a Sample<'b>,
-}
-
+/// What a member observes along its steps.
 pub(crate) struct Scan<'a, 'b> {
-    system: &'a System<'b>,
-    observed: &'a Observed,
-    states: IndexTable,
-    step: &'a Step<'b>,
-    dense: &'a Dense<'b>,
-    /// Fractions of the step closer than this cannot be told apart.
-    resolution: Value<'b>,
-    /// For each function, a size below which it is only rounding.
-    pub(crate) noise: Vec<Value<'b>>,
-    /// How far the scan has got, and the sample there.
-    pub(crate) theta: Value<'b>,
-    pub(crate) here: Sample<'b>,
+    shell: &'a Shell<'b>,
+    sampler: Sampler<'a, 'b>,
+    /// The switches in time of the events and the summaries.
+    schedule: Option<Schedule<'a, 'b>>,
+    /// The values that the scanned switches hold.
+    held: &'a Array<'b>,
+    events: Events<'a, 'b>,
+    extremes: Extremes<'a, 'b>,
+    integrals: Integrals<'a, 'b>,
+    /// Whether a step can be taken again, shorter, and may need to be because it can be cut.
+    can_retake: bool,
+    /// The length in time of the next interval to try.
+    reach: Value<'b>,
+    /// This rises with each step that gets nowhere, and falls with each that is only cut short.
+    chatter: Value<'b>,
+}
+
+/// Where the scan of a step ended, and why.
+pub(crate) struct Scanned<'b> {
+    interval: Interval<'b>,
+    /// For each event that fired there, the side that it came from, and otherwise 0.
+    came_from: Array<'b>,
+    /// The time there, if the step is cut.
+    pub(crate) time: Value<'b>,
+    /// Whether the member must step on from there, and not from the step's own end.
+    pub(crate) is_cut: Value<'b>,
+    /// Whether an event acts there.
+    pub(crate) is_at_event: Value<'b>,
+    /// Whether the right side has a switch there.
+    pub(crate) is_at_switch: Value<'b>,
+    /// Whether nothing was covered, because the step must be taken again, shorter.
+    pub(crate) is_too_long: Value<'b>,
+    /// Whether the right side's switch came back before it was clear of the tolerances.
+    is_chatter: Value<'b>,
+}
+
+impl<'b> Scanned<'b> {
+    /// The fraction of the step that was covered.
+    pub(crate) fn theta(&self) -> Value<'b> {
+        self.interval.start
+    }
+}
+
+/// The variables that pass from one interval of a step to the next.
+struct Progress<'b> {
+    /// Whether the branches have just been chosen, so that the functions must be sampled afresh.
+    is_fresh: Value<'b>,
+    /// How many intervals have been tried.
+    count: Value<'b>,
 }
 
 impl<'a, 'b> Scan<'a, 'b> {
+    /// `held` has the group `SCANNED_HELD` first, and then any other that the right side holds.
     pub(crate) fn new(
+        shell: &'a Shell<'b>,
         system: &'a System<'b>,
-        observed: &'a Observed,
-        step: &'a Step<'b>,
-        dense: &'a Dense<'b>,
+        watched: &'b Watched,
+        held: &[(Group, &'a Array<'b>)],
+        has_fixed_step: bool,
     ) -> Self {
-        let (b, epsilon) = (system.b, system.b.float.epsilon());
-        let latest = step.t.apply(Op::MaxAbs, &[step.end]);
-        // Irregular weights, so that the errors of `x − y` do not seem to cancel.
-        let magnitudes = system.vector(|state| {
-            let turns = state.broadcast().as_real() * 0.618_033_988_75;
-            let magnitude = dense.0[..3].iter().fold(b.real(0.0), |sum, term| sum + term.get(state).abs());
-            magnitude * (turns - turns.apply(Op::Floor, &[]) + 0.5)
-        });
-        let errors = Sample::of(system, observed, (step.t, &step.y), (latest * 0.3, &magnitudes));
-        let noise = |(value, error): (&Value<'b>, &Value<'b>)| {
-            let noise = (value.abs() + error.abs()) * (NOISE * epsilon);
-            noise.is_finite().select(noise, 0.0)
-        };
+        let schedule = watched.timed.as_ref().map(|timed| Schedule::new(shell, system, timed));
+        let own = schedule.iter().map(|schedule| (OBSERVED_HELD, &schedule.held));
+        let can_cut = watched.is_in_right_side.contains(&true)
+            || watched.definitions.events.iter().any(|event| event.stops || !event.states.is_empty());
         Self {
-            system,
-            observed,
-            states: b.index_table(observed.states.iter().copied()),
-            step,
-            dense,
-            resolution: (latest / step.h.abs()).max(2.0) * epsilon,
-            noise: errors.values.iter().zip(&errors.rates).map(noise).collect(),
-            theta: b.variable(b.real(0.0)),
-            here: Sample::of(system, observed, (step.t, &step.y), (step.h, &dense.0[1])).variables(b),
+            shell,
+            sampler: Sampler::new(system, watched, &Vec::from_iter(held.iter().copied().chain(own))),
+            held: held[0].1,
+            events: Events::new(shell, watched),
+            extremes: Extremes::new(shell, watched),
+            integrals: Integrals::new(shell, watched),
+            can_retake: can_cut && !has_fixed_step,
+            reach: shell.checkpoint.variable(shell.b.real(f64::INFINITY)),
+            chatter: shell.checkpoint.variable(shell.b.int(0)),
+            schedule,
         }
     }
 
-    fn sample(&self, theta: Value<'b>) -> Sample<'b> {
-        let b = self.system.b;
-        let [y, rates] = [(); 2].map(|()| b.workspace(self.system.states()));
-        b.each(0, self.observed.states.len(), |position| {
-            let state = b.look_up(self.states, position);
-            let [value, rate] = self.dense.at(theta, state);
-            y.set(state, value);
-            rates.set(state, rate);
+    /// The summaries' operands at a point.
+    fn operands(&self, (t, y): Point<'_, 'b>) -> Array<'b> {
+        let Sampler { system, watched, .. } = self.sampler;
+        system.evaluate(&watched.live_operands, &[(TIME, &system.b.map(1, |_| t)), (STATES, y)])
+    }
+
+    /// Prepares a new member, which is at this point.
+    pub(crate) fn start(&self, at: Point<'_, 'b>) {
+        self.schedule.iter().for_each(Schedule::advance);
+        self.choose_branches(at);
+        self.events.start();
+        self.extremes.start(&self.operands(at));
+        self.integrals.start();
+    }
+
+    /// Chooses the scanned switches' branches at a point that no scan has led to.
+    pub(crate) fn choose_branches(&self, at: Point<'_, 'b>) {
+        self.held.copy_from(&self.sampler.branches(at));
+    }
+
+    /// Follows an accepted step.
+    pub(crate) fn run(&self, step: &Step<'b>, dense: &Dense<'b>) -> Scanned<'b> {
+        let (shell, b, watched) = (self.shell, self.shell.b, self.sampler.watched);
+        let path = &Path::new(&self.sampler, step, dense);
+        let branches = &Branches::new(path, watched, self.held);
+        let [is_at_event, is_at_switch, is_too_long, is_chatter] =
+            [(); 4].map(|()| b.variable(b.mask(false)));
+        let mut scanned = Scanned {
+            interval: Interval::new(b, watched.len()),
+            came_from: b.variables(Type::Real, watched.definitions.events.len()),
+            time: b.variable(step.t),
+            is_cut: b.mask(false),
+            is_at_event,
+            is_at_switch,
+            is_too_long,
+            is_chatter,
+        };
+        scanned.came_from.fill(|_| b.real(0.0));
+        let is_fresh = if watched.len() > 0 { b.variable(b.mask(true)) } else { b.mask(false) };
+        let progress = Progress { is_fresh, count: b.variable(b.int(0)) };
+        let is_halted = || is_at_event | is_at_switch | is_too_long | !shell.is_running();
+        b.repeat(
+            MAX_INTERVALS + 8,
+            || is_fresh | (scanned.theta().lt(1.0) & !is_halted() & progress.count.lt(MAX_INTERVALS)),
+            || self.try_interval(path, branches, &scanned, &progress),
+        );
+        scanned.is_cut = is_halted() | scanned.theta().lt(1.0);
+        if watched.definitions.events.is_empty() {
+            b.when(scanned.is_cut, || scanned.time.set(step.time(scanned.theta())));
+        }
+
+        if watched.is_in_right_side.contains(&true) || !watched.definitions.events.is_empty() {
+            let is_instant = (is_at_event | is_at_switch)
+                & scanned.theta().le(path.resolution * 16.0)
+                & scanned.theta().lt(1.0);
+            let gets_nowhere = is_instant | (is_chatter & scanned.theta().lt(CHATTER_SHARE));
+            let if_cut = gets_nowhere.select(self.chatter + 2, (self.chatter - 1).max(0));
+            self.chatter.set(scanned.is_cut.select(if_cut, 0));
+            shell.end_if(self.chatter.gt(2 * (CHATTER_STEPS + watched.len())), Status::Chatter);
+        }
+        scanned
+    }
+
+    /// Takes in the next interval, or finds that it must be shorter.
+    fn try_interval(
+        &self,
+        path: &Path<'_, 'b>,
+        branches: &Branches<'_, 'b>,
+        scanned: &Scanned<'b>,
+        progress: &Progress<'b>,
+    ) {
+        let (shell, b, watched) = (self.shell, self.shell.b, self.sampler.watched);
+        let (interval, step, is_instant) = (&scanned.interval, path.step, progress.is_fresh.snapshot());
+        // The fraction of the step at which the events and summaries have their next switch in time.
+        let timed_switch =
+            self.schedule.as_ref().map(|schedule| ((schedule.end - step.t) / step.h).max(interval.start));
+        let length = step.h.abs();
+        let limit =
+            (interval.start + (self.reach * path.per_time).max_number(path.resolution * 2.0)).min_number(1.0);
+        interval
+            .end
+            .set(is_instant.select(interval.start, timed_switch.map_or(limit, |switch| switch.min(limit))));
+        if watched.len() > 0 {
+            interval.at_end.0.copy_from(&path.sample(interval.end).0);
+        }
+
+        let [must_halve, is_located] = [(); 2].map(|()| b.variable(b.mask(false)));
+        b.when(!is_instant, || {
+            let tried = interval.width();
+            if watched.len() > 0 {
+                let (enclosure, targets) = (Enclosure::new(path, interval), Targets::new(b, watched));
+                let may_hide = self.events.inspect(interval, &enclosure, &targets)
+                    | branches.inspect(interval, &enclosure, &targets)
+                    | self.extremes.inspect(interval, &enclosure, &targets);
+                must_halve.set(may_hide & tried.gt(path.resolution * 4.0));
+                is_located.set(!must_halve & targets.any());
+                b.when(is_located, || targets.locate(shell, path, interval));
+            }
+            if self.can_retake {
+                // Only the first interval is checked, since nothing has been observed before it.
+                let is_early = interval.end.lt(0.25) & interval.end.gt(path.resolution * 64.0);
+                b.when(!must_halve & interval.start.eq(0.0) & is_early, || {
+                    scanned.is_too_long.set(path.is_too_long_for(interval.end));
+                    must_halve.set(scanned.is_too_long);
+                });
+            }
+            b.when(!must_halve, || must_halve.set(self.integrals.try_add(path, interval)));
+            let doubled = tried.lt(1.0).select((tried * length * 2.0).max_number(self.reach), f64::INFINITY);
+            self.reach.set(must_halve.select(interval.width() * length * 0.5, doubled));
+            b.when(!must_halve, || {
+                self.events.check_defined(interval);
+                b.when(interval.width().gt(0.0), || self.extremes.add(interval));
+            });
         });
-        Sample::of(self.system, self.observed, (self.step.time(theta), &y), (self.step.h, &rates))
-    }
-
-    /// Whether the function numbered `index` is integrated, so that its turns do not matter.
-    fn is_integrated(&self, index: usize) -> bool {
-        index
-            .checked_sub(self.observed.crossings())
-            .is_some_and(|summary| !self.observed.summaries[summary].is_extreme())
-    }
-
-    /// Gives each interval in turn to `visit`, until the step ends or `visit` answers that it must.
-    /// `crossings` says which zeros have been passed at a sample. Returns whether the step was cut short.
-    pub(crate) fn run(
-        &self,
-        crossings: impl Fn(&Sample<'b>) -> Vec<Change<'b>>,
-        visit: impl FnOnce(&Interval<'_, 'b>) -> Value<'b>,
-    ) -> Value<'b> {
-        let b = self.system.b;
-        let (reach, halted) = (b.variable(b.real(1.0)), b.variable(b.mask(false)));
-        let scales: Vec<_> = self.here.values.iter().map(|value| b.variable(value.abs())).collect();
-        let finest = (self.resolution * 4.0).max(self.system.memory.rtol() * (1.0 / 16.0));
-        let turn = |index: usize, sample: &Sample<'b>| {
-            let distance = sample.rates[index].mul_add(self.here.rates[index].sign(), self.noise[index]);
-            Change { has_happened: distance.lt(0.0), distance }
-        };
-        let changes = |sample: &Sample<'b>| {
-            let turns = (0..self.observed.len()).filter(|&index| !self.is_integrated(index));
-            crossings(sample).into_iter().chain(turns.map(|index| turn(index, sample))).collect()
-        };
-        b.repeat(
-            INTERVALS,
-            || self.theta.lt(1.0) & !halted,
-            || {
-                let ([low, high], [before, after]) =
-                    self.first_change((self.theta + reach).min(1.0), &changes);
-                let width = low - self.theta;
-                let middle = self.sample(width.mul_add(0.5, self.theta));
-                let interval = Interval {
-                    width,
-                    end: high,
-                    start: &self.here,
-                    middle: &middle,
-                    before: &before,
-                    after: &after,
+        b.when(!must_halve, || {
+            let is_timed = timed_switch.map_or(b.mask(false), |switch| interval.end.ge(switch));
+            let is_switch =
+                is_timed | (!is_instant & branches.have_changed(interval, is_located | interval.end.eq(1.0)));
+            let (time, is_inside) =
+                (step.time(interval.end), interval.width().gt(0.0) & interval.end.lt(1.0));
+            let time = self
+                .schedule
+                .as_ref()
+                .map_or(time, |schedule| (is_timed & is_inside).select(schedule.end, time));
+            if !watched.definitions.events.is_empty() {
+                scanned.time.set(is_instant.select(scanned.time, time));
+            }
+            if watched.len() > 0 {
+                interval.noise.copy_from(&path.noise(interval.end));
+                let arrival = Arrival {
+                    time: scanned.time,
+                    is_instant,
+                    is_jump: is_instant & progress.count.gt(0),
+                    is_last_chance: is_switch | scanned.time.eq(shell.memory.end()),
+                    is_at_span_start: step.t.eq(shell.memory.start())
+                        & interval.end.le(path.resolution * 16.0),
                 };
-                let is_rough = |any, (index, &scale)| any | self.is_rough(&interval, index, scale);
-                let is_rough =
-                    scales.iter().enumerate().fold(any(b, &changes(&middle)), is_rough) & width.gt(finest);
-                reach.set(is_rough.select(width * 0.5, reach * 2.0));
-                b.when(!is_rough, || {
-                    halted.set(visit(&interval));
-                    self.theta.set(high);
-                    self.here.set(&after);
-                });
-            },
-        );
-        halted | self.theta.lt(1.0)
+                scanned
+                    .is_at_event
+                    .set(scanned.is_at_event | self.events.arrive(interval, &arrival, &scanned.came_from));
+                progress.is_fresh.set(is_switch);
+            }
+            self.schedule.iter().for_each(|schedule| b.when(is_timed, || schedule.advance()));
+            b.when(is_switch & !watched.switches.is_empty(), || {
+                let update = branches.update(interval);
+                scanned.is_at_switch.set(scanned.is_at_switch | update.ends_step);
+                scanned.is_chatter.set(scanned.is_chatter | update.is_chatter);
+            });
+            interval.start.set(interval.end);
+            interval.at_start.0.copy_from(&interval.at_end.0);
+        });
+        progress.count.set(progress.count + 1);
+        b.when(progress.count.gt(1 + watched.len().min(1)), || shell.charge(watched.interval_operations()));
     }
 
-    /// Narrows down a change between here and `limit`, by the Illinois method. Returns the fractions
-    /// just before and after it, and the samples there. With no change, both are at `limit`.
-    fn first_change(
-        &self,
-        limit: Value<'b>,
-        changes: &impl Fn(&Sample<'b>) -> Vec<Change<'b>>,
-    ) -> ([Value<'b>; 2], [Sample<'b>; 2]) {
-        let b = self.system.b;
-        let [low, high, trial] = [self.theta, limit, limit].map(|value| b.variable(value));
-        let [before, after] = [(); 2].map(|()| self.here.variables(b));
-        let [low_weight, high_weight] = [(); 2].map(|()| b.variable(b.real(1.0)));
-        let (is_open, moved_high, count) =
-            (b.variable(b.mask(true)), b.variable(b.mask(false)), b.variable(b.int(0)));
-        b.repeat(
-            TRIALS,
-            || is_open,
-            || {
-                let sample = self.sample(trial);
-                let changed = any(b, &changes(&sample));
-                b.when(changed | trial.eq(high), || after.set(&sample));
-                b.when(!changed, || before.set(&sample));
-                high.set(changed.select(trial, high));
-                low.set(changed.select(low, trial));
-                let gap = high - low;
-                is_open.set(gap.gt(self.resolution));
-                b.when(is_open, || {
-                    // An end that is kept twice counts for less, so that it too closes in.
-                    low_weight.set(changed.select(moved_high.select(low_weight * 0.5, low_weight), 1.0));
-                    high_weight
-                        .set(changed.select(b.real(1.0), moved_high.select(high_weight, high_weight * 0.5)));
-                    moved_high.set(changed);
-                    let earliest = changes(&before).iter().zip(changes(&after)).fold(
-                        b.real(1.0),
-                        |earliest, (near, far)| {
-                            let lead = near.distance.abs() * low_weight;
-                            far.has_happened.select(
-                                (lead / far.distance.abs().mul_add(high_weight, lead)).min(earliest),
-                                earliest,
-                            )
-                        },
-                    );
-                    count.set(count.eq(4).select(b.int(1), count + 1));
-                    let margin = self.resolution * 0.5;
-                    trial.set(
-                        count
-                            .eq(4)
-                            .select(b.real(0.5), earliest)
-                            .mul_add(gap, low)
-                            .max(low + margin)
-                            .min(high - margin),
-                    );
-                });
-            },
-        );
-        ([low, high], [before, after])
+    /// Carries out the events at which a scan ended. The member must be at that point.
+    pub(crate) fn act(&self, scanned: &Scanned<'b>, at: Point<'_, 'b>) {
+        self.events.act(self.sampler.system, at, &scanned.came_from);
     }
 
-    /// Whether the cubic through an interval's ends misses a function, or shows that it turns.
-    fn is_rough(&self, interval: &Interval<'_, 'b>, index: usize, scale: Value<'b>) -> Value<'b> {
-        let b = self.system.b;
-        let samples = [interval.start, interval.middle, interval.before];
-        let [first, middle, last] = samples.map(|sample| sample.values[index]);
-        let [first_rate, middle_rate, last_rate] = samples.map(|sample| sample.rates[index] * interval.width);
-        scale.set(middle.apply(Op::MaxAbs, &[last]).max(scale));
-        let rise = last - first;
-        let value_error =
-            b.combine([(1.0, middle - first), (-0.5, rise), (-0.125, first_rate), (0.125, last_rate)]);
-        let rate_error =
-            b.combine([(0.25, middle_rate), (-0.375, rise), (0.0625, first_rate), (0.0625, last_rate)]);
-        let error = value_error.apply(Op::MaxAbs, &[rate_error]);
-        if self.is_integrated(index) {
-            return error.gt(scale
-                .mul_add(self.system.memory.real(self.system.memory.layout.smoothness), self.noise[index]));
+    /// Finds the events' sides again after a step was cut, from the states and their new `rates`.
+    pub(crate) fn settle(&self, scanned: &Scanned<'b>, at: Point<'_, 'b>, rates: &Array<'b>) {
+        let Sampler { system, watched, .. } = self.sampler;
+        if !watched.definitions.events.is_empty() {
+            let direction = system.memory.direction();
+            let now =
+                self.sampler.sample(at, (direction, &system.vector(|state| rates.get(state) * direction)));
+            self.events.settle(&scanned.interval, &now, &scanned.came_from);
         }
-        // The cubic's derivative stays between these three, its Bernstein coefficients.
-        let inner = b.combine([(3.0, rise), (-1.0, first_rate), (-1.0, last_rate)]);
-        let slack = scale.mul_add(self.system.memory.rtol(), self.noise[index] * 4.0);
-        let turns =
-            inner.min(first_rate).min(last_rate).lt(-slack) & inner.max(first_rate).max(last_rate).gt(slack);
-        turns | error.gt(scale.mul_add(ROUGHNESS, self.noise[index]))
     }
-}
 
-fn any<'b>(b: &'b Builder, changes: &[Change<'b>]) -> Value<'b> {
-    changes.iter().fold(b.mask(false), |any, change| any | change.has_happened)
+    /// Stores the summaries and the events of a member that ended at this point.
+    pub(crate) fn store(&self, at: Point<'_, 'b>) {
+        let operands = self.operands(at);
+        self.extremes.store(&operands);
+        self.integrals.store(at.0, &operands, self.sampler.watched.extremes.len());
+        self.events.store();
+    }
 }

@@ -20,7 +20,7 @@ impl<'b> Memory<'b> {
         self.b.data(slot.offset())
     }
 
-    pub(crate) fn real_at(self, field: Field<ConstantReal>, index: Value<'b>) -> Value<'b> {
+    fn real_at(self, field: Field<ConstantReal>, index: Value<'b>) -> Value<'b> {
         self.b.data(index + field.range().start)
     }
 
@@ -53,7 +53,12 @@ impl<'b> Memory<'b> {
         self.real(self.layout.rtol)
     }
 
-    /// The member's values of the varied name at an index.
+    /// The error that a step may make in the state at an index, when that has this `magnitude`.
+    pub(crate) fn tolerance(self, state: Value<'b>, magnitude: Value<'b>) -> Value<'b> {
+        magnitude.mul_add(self.rtol(), self.real_at(self.layout.atols, state))
+    }
+
+    /// The member's value of the varied name at an index.
     pub(crate) fn varied(self, name: Value<'b>) -> Value<'b> {
         self.b.load(Buffer::Varied as usize, Type::Real, name)
     }

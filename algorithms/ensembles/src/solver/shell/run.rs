@@ -10,6 +10,9 @@ use crate::layout::{Argument, Buffer, Layout, Outcome, RUNNING};
 /// The most attempts that one launch may allow a member.
 pub(crate) const MAX_BUDGET: u32 = 1 << 22;
 
+/// Work is counted in attempts at a step, with this many bits of fraction.
+const WORK_FRACTION_BITS: u32 = 4;
+
 /// A way of advancing a member. Each method emits code, once.
 pub(crate) trait Simulation {
     /// Prepares a member that is new.
@@ -32,10 +35,21 @@ pub(crate) struct Shell<'b> {
     steps: Value<'b>,
     /// How many more attempts the member may make before it ends as `max_steps`.
     attempts_left: Value<'b>,
+    meter: Option<Meter<'b>>,
+}
+
+/// Counts the work of a launch in which attempts differ in cost, or do not all count towards `max_steps`.
+struct Meter<'b> {
+    /// The operations in a usual attempt.
+    attempt_operations: usize,
+    /// The work so far, in fixed point.
+    work: Value<'b>,
 }
 
 impl<'b> Shell<'b> {
-    pub(crate) fn new(b: &'b Builder, layout: &'b Layout) -> Self {
+    /// A simulation that will [`charge`](Self::charge) or [`refund`](Self::refund_if) must give the
+    /// operations in its usual attempt.
+    pub(crate) fn new(b: &'b Builder, layout: &'b Layout, attempt_operations: Option<usize>) -> Self {
         let (memory, checkpoint) = (Memory::new(b, layout), Checkpoint::new(b));
         Self {
             b,
@@ -43,6 +57,8 @@ impl<'b> Shell<'b> {
             status: b.variable(b.int(RUNNING)),
             steps: checkpoint.variable(b.int(0)),
             attempts_left: checkpoint.variable(memory.word(layout.max_attempts).broadcast()),
+            meter: attempt_operations
+                .map(|attempt_operations| Meter { attempt_operations, work: b.variable(b.int(0)) }),
             checkpoint,
         }
     }
@@ -61,6 +77,20 @@ impl<'b> Shell<'b> {
         self.steps.set(self.steps + 1);
     }
 
+    /// Counts work beyond that of a usual attempt against the launch's budget.
+    pub(crate) fn charge(&self, operations: usize) {
+        if let Some(Meter { attempt_operations, work }) = self.meter {
+            work.set(work + (operations << WORK_FRACTION_BITS).div_ceil(attempt_operations));
+        }
+    }
+
+    /// Keeps this attempt from counting towards `max_steps`, if `condition` holds.
+    pub(crate) fn refund_if(&self, condition: Value<'b>) {
+        // However many are refunded, the count of steps must not overflow.
+        let has_room = (self.steps + self.attempts_left).lt(Outcome::MAX_STEPS as i32);
+        self.attempts_left.set((condition & has_room).select(self.attempts_left + 1, self.attempts_left));
+    }
+
     /// Writes the launch around `simulation`, and gives the finished program.
     pub(crate) fn run(&self, simulation: &impl Simulation) -> Program {
         let (b, layout) = (self.b, self.memory.layout);
@@ -68,13 +98,17 @@ impl<'b> Shell<'b> {
         b.when(is_new, || simulation.start());
         b.when(!is_new, || self.checkpoint.load());
 
-        let attempts_before = self.attempts_left.snapshot();
+        let (attempts_before, budget) =
+            (self.attempts_left.snapshot(), b.argument(Argument::Budget as usize));
+        let work = || self.meter.as_ref().map(|meter| meter.work >> WORK_FRACTION_BITS);
+        let has_budget = || work().map_or(b.mask(true), |work| work.lt(budget.broadcast()));
         b.repeat(
-            b.argument(Argument::Budget as usize),
-            || self.is_running() & self.attempts_left.gt(0),
+            budget,
+            || self.is_running() & self.attempts_left.gt(0) & has_budget(),
             || {
                 simulation.attempt();
                 self.attempts_left.set(self.attempts_left - 1);
+                self.meter.iter().for_each(|meter| self.charge(meter.attempt_operations));
             },
         );
         self.end_if(self.attempts_left.eq(0), Status::MaxSteps);
@@ -85,7 +119,7 @@ impl<'b> Shell<'b> {
             simulation.store_results();
         });
         b.store(Buffer::Status as usize, 0, self.status);
-        b.store(Buffer::Work as usize, 0, attempts_before - self.attempts_left);
+        b.store(Buffer::Work as usize, 0, work().unwrap_or_else(|| attempts_before - self.attempts_left));
 
         b.finish(Buffer::interface(layout.fixed_reals.len(), |buffer| match buffer {
             Buffer::Varied => layout.counts.varied,

@@ -3,7 +3,7 @@
 //!
 //! Each stage solves `(I / (γh) − J) k = f(u) + Σ C k / h + h d ∂f/∂t`, where `u = y + Σ A k`.
 
-use clotilla_codegen::Function::Neg;
+use clotilla_codegen::Function::{FiniteOrZero, Neg};
 use clotilla_codegen::expr::{Graph, Id, Input, Routine};
 use clotilla_codegen::ir::{Array, Builder, Op, Value};
 use clotilla_input::{InputError, InputErrorKind, Key};
@@ -103,6 +103,12 @@ impl Linearisation {
         let derivatives = derive(graph, Input::Variable(TIME, 0));
         let by_time = derivatives.iter().any(Option::is_some).then_some(outputs.len());
         outputs.extend(derivatives.iter().filter(|_| by_time.is_some()).map(|rate| rate.unwrap_or(zero)));
+        // A rate can be finite where its symbolic derivative is 0·∞, as that of exp(−1/t) is at 0. Such a
+        // derivative counts as zero, and the error estimate then judges the step.
+        let may_be_undefined = graph.may_be_undefined();
+        for derivative in outputs[rates.len()..].iter_mut().filter(|id| may_be_undefined[id.index()]) {
+            *derivative = graph.apply(FiniteOrZero, &[*derivative]);
+        }
         Ok(Self { routine: Routine::new(graph, &outputs), by_time, pattern })
     }
 

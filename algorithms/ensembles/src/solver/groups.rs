@@ -1,0 +1,21 @@
+//! The groups of variables that a solver adds to a model's expression graph.
+
+use clotilla_codegen::expr::Group;
+pub(crate) use clotilla_models::{STATES, TIME};
+
+/// What the right side holds constant from one of its switches in time to the next.
+pub(crate) const RIGHT_SIDE_HELD: Group = Group(2);
+/// What events and summaries hold constant from one of their switches in time to the next.
+pub(crate) const OBSERVED_HELD: Group = Group(3);
+/// What is held constant between the switches that are found by scanning a step.
+pub(crate) const SCANNED_HELD: Group = Group(4);
+/// Where the search for the next switch in time starts. `switches::Origin` names the places.
+pub(crate) const ORIGIN: Group = Group(5);
+/// A point of a step: the states that are observed, and then the time.
+pub(crate) const POINT: Group = Group(6);
+/// How fast each entry of [`POINT`] changes, or how large its error is.
+pub(crate) const TANGENT: Group = Group(7);
+/// The lower and the upper bounds of [`POINT`] over part of a step.
+pub(crate) const POINT_BOUNDS: [Group; 2] = [Group(8), Group(9)];
+/// The lower and the upper bounds of [`TANGENT`] over part of a step.
+pub(crate) const TANGENT_BOUNDS: [Group; 2] = [Group(10), Group(11)];

@@ -1,0 +1,74 @@
+//! A model's expressions and a sweep's, as the routines that its integrator calls.
+
+use clotilla_codegen::Float;
+use clotilla_codegen::expr::{Graph, Input, Routine};
+use clotilla_input::InputError;
+use clotilla_models::Equations;
+
+use super::SolverOptions;
+use super::groups::RIGHT_SIDE_HELD;
+use super::observers::{Definitions, Watched};
+use super::steppers::Scheme;
+use super::switches::TimedSwitches;
+
+/// The operations in controlling one step.
+const CONTROL_OPERATIONS: usize = 30;
+
+pub(super) struct Routines {
+    /// Gives the initial states.
+    pub(super) initial: Routine,
+    /// Gives the states' derivatives, with their switches frozen.
+    pub(super) rates: Routine,
+    /// Whether a derivative can be infinite or NaN at a time that is not.
+    pub(super) may_be_undefined: bool,
+    /// The right side's switches in time.
+    pub(super) timed: Option<TimedSwitches>,
+    pub(super) watched: Option<Watched>,
+    pub(super) scheme: Scheme,
+    /// The numbers that are written in the expressions.
+    pub(super) literals: Vec<f64>,
+}
+
+impl Routines {
+    pub(super) fn new(model: &Equations, options: &SolverOptions, float: Float) -> Result<Self, InputError> {
+        let graph: &mut Graph = &mut model.graph.clone();
+        let mut initial = model.initial.clone();
+        for state in (0..initial.len()).filter(|&state| options.starts_from_input[state]) {
+            initial[state] = graph.input(Input::Parameter(model.parameters.len() + state));
+        }
+        let definitions = Definitions::new(graph, model, options)?;
+        let written = graph.needed(&[&initial[..], &model.rates, &definitions.expressions()].concat());
+        let literals = written.into_iter().filter_map(|id| graph.value(id)).collect();
+
+        // Fixed steps keep their grid, so their right side is not frozen.
+        let mut frozen = if options.has_fixed_step { Vec::new() } else { model.rates.clone() };
+        let timed = TimedSwitches::freeze(graph, &mut frozen, RIGHT_SIDE_HELD, float);
+        let watched = Watched::new(graph, model, definitions, &mut frozen, float);
+        let rates = if options.has_fixed_step { &model.rates } else { &frozen };
+        let may_be_undefined = graph.may_be_undefined();
+        Ok(Self {
+            initial: Routine::new(graph, &initial),
+            may_be_undefined: rates.iter().any(|rate| may_be_undefined[rate.index()]),
+            rates: Routine::new(graph, rates),
+            scheme: Scheme::new(options.method, graph, rates)?,
+            literals,
+            timed,
+            watched,
+        })
+    }
+
+    /// About how many operations a usual attempt at a step takes.
+    pub(super) fn attempt_operations(&self) -> usize {
+        self.step_operations() + self.watched.as_ref().map_or(0, Watched::operations)
+    }
+
+    /// About how many operations an unrolled program has, run or not.
+    pub(super) fn code_size(&self) -> usize {
+        let look_ahead = self.timed.as_ref().map_or(0, |timed| timed.routine.operations());
+        self.step_operations() + self.watched.as_ref().map_or(0, Watched::code_size) + 2 * look_ahead
+    }
+
+    fn step_operations(&self) -> usize {
+        self.scheme.operations(self.rates.outputs(), self.rates.operations()) + CONTROL_OPERATIONS
+    }
+}
