@@ -16,6 +16,13 @@ pub fn idle_device_notes(devices: &[DeviceInfo], precision: Precision) -> Vec<St
     devices.iter().filter(|device| precision == Precision::F64 && !device.supports_f64()).map(note).collect()
 }
 
+/// A warning if the sweep has a rescue in f64 that none of the devices can run.
+pub fn rescue_warning(devices: &[DeviceInfo], rescue: Option<Precision>) -> Option<&'static str> {
+    (rescue == Some(Precision::F64) && !devices.iter().any(DeviceInfo::supports_f64)).then_some(
+        "warning: no device in use has f64, so members that fail are not rescued. Allow the host, which has f64",
+    )
+}
+
 /// For `--require-gpu`: fails, with any known cause, unless a GPU or an accelerator is in use.
 pub fn require_gpu(scheduler: &Scheduler) -> Result<()> {
     if scheduler
@@ -41,13 +48,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_device_without_f64_is_named_for_an_f64_sweep_only() {
+    fn a_device_without_f64_is_mentioned_only_where_f64_is_needed() {
         Drivers::Real.run(|| {
             let rig = Rig::with_backends(Config::default(), |backends| backends[0].disable_f64());
             let devices = rig.scheduler.devices();
             let [note] = &idle_device_notes(devices, Precision::F64)[..] else { panic!("not one note") };
             assert!(note.contains(devices[0].id()) && note.contains("no f64") && note.contains("\"f32\""));
             assert_eq!(idle_device_notes(devices, Precision::F32), [""; 0]);
+
+            assert!(rescue_warning(&devices[..1], Some(Precision::F64)).is_some());
+            assert_eq!(rescue_warning(&devices[..1], Some(Precision::F32)), None);
+            assert_eq!(rescue_warning(devices, Some(Precision::F64)), None);
         });
     }
 }

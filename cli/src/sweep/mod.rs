@@ -59,6 +59,7 @@ pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
         ));
     }
     let (sweep, schema) = source.load()?;
+    schema.warnings().iter().for_each(|warning| print_message(format_args!("warning: {warning}")));
     let (outcome, builds) = match sweep {
         AnySweep::F32(sweep) => solve(sweep, &schema, destination, arguments, options).await?,
         AnySweep::F64(sweep) => solve(sweep, &schema, destination, arguments, options).await?,
@@ -122,6 +123,9 @@ async fn start(
         device_checks::require_gpu(&scheduler)?;
     }
     device_checks::idle_device_notes(scheduler.devices(), schema.precision()).iter().for_each(print_message);
+    device_checks::rescue_warning(scheduler.devices(), schema.rescue_precision())
+        .iter()
+        .for_each(print_message);
     let builds = PendingBuilds::start(&scheduler, task).await?;
     Ok((scheduler, builds))
 }

@@ -227,3 +227,16 @@ fn an_output_keeps_its_link_and_its_permissions() {
     );
     assert!(dir.path("link.csv").is_symlink() && mode("Y.CSV") == 0o604 && dir.rows("Y.CSV").len() == 4);
 }
+
+#[test]
+fn a_value_that_f32_cannot_hold_gets_a_warning() {
+    let sweep = |precision: &str| {
+        format!(
+            "[parameters]\nk = 1e-60\n[states]\ny = 1\n[equations]\ny = \"-k*y\"\n\
+             [solve]\ntime = [0, 1]\nprecision = \"{precision}\"\n"
+        )
+    };
+    let messages = |precision| TestDir::new(&sweep(precision)).succeed("clotilla sweep sweep.toml").stderr;
+    assert!(messages("f32").contains("warning: `k` has the value 1e-60, which in f32 is 0"));
+    assert!(!messages("f64").contains("warning"));
+}
