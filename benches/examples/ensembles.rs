@@ -1,6 +1,6 @@
 //! Times the ensemble workloads, from `submit` until the whole result is in host memory.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -38,6 +38,13 @@ struct Arguments {
     odeint: Option<PathBuf>,
 }
 
+/// How long a solver took over a workload, and its error there.
+#[derive(Clone, Copy)]
+struct Measurement {
+    seconds: f64,
+    error: f64,
+}
+
 fn main() {
     let (began, arguments) = (Instant::now(), Arguments::parse());
     let scheduler = start(&arguments.device.iter().map(String::as_str).collect::<Vec<_>>());
@@ -64,13 +71,13 @@ fn run<T: Real>(scheduler: &Scheduler, workload: Workload, arguments: &Arguments
         let ours = collect(scheduler, workload, sweep.clone());
         if let Some(peer) = arguments.odeint.as_ref().filter(|_| workload.name == "lorenz") {
             let members = sweep.schema().expect("a valid sweep").member_count();
-            let theirs = median((0..RUNS).map(|_| odeint(Command::new(peer).arg(members.to_string()))));
-            println!("  Boost.odeint: {:.1} ms, which is {:.1} times as long", theirs * 1e3, theirs / ours);
+            compare_with_odeint(peer, workload, members, ours);
         }
     }
 }
 
-fn collect<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) -> f64 {
+/// Times the sweep with every member's result downloaded.
+fn collect<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) -> Measurement {
     let solve = || block_on(scheduler.submit(sweep.clone()).with_report()).expect("the sweep runs");
     let first = seconds(|| drop(solve()));
     block_on(scheduler.prepare(&sweep)).expect("the kernels build");
@@ -90,9 +97,10 @@ fn collect<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) 
         first * 1e3,
         shares.join(", "),
     );
-    time
+    Measurement { seconds: time, error }
 }
 
+/// Times the sweep with only its statistics downloaded.
 fn reduce<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) {
     let (reduction, before) = (sweep.reduce(), memory("self").expect("Linux").now);
     block_on(scheduler.prepare(&reduction)).expect("the kernels build");
@@ -111,7 +119,24 @@ fn reduce<T: Real>(scheduler: &Scheduler, workload: Workload, sweep: Sweep<T>) {
     );
 }
 
-fn odeint(peer: &mut Command) -> f64 {
-    let output = String::from_utf8(peer.output().expect("the peer starts").stdout).expect("text");
-    output.split(' ').next().and_then(|time| time.parse::<f64>().ok()).expect("its milliseconds") / 1e3
+/// Times Boost.odeint at the loosest tolerance, in steps of 5%, whose error is no larger than ours.
+fn compare_with_odeint(peer: &Path, workload: Workload, members: u64, ours: Measurement) {
+    let run = |members: u64, rtol: f64| {
+        let output = Command::new(peer).args([members.to_string(), rtol.to_string()]).output();
+        let output = String::from_utf8(output.expect("the peer starts").stdout).expect("text");
+        let numbers = |line: &str| line.split(' ').map(|word| word.parse().expect("a number")).collect();
+        let lines: Vec<Vec<f64>> = output.lines().map(numbers).collect();
+        Measurement { seconds: lines[0][0], error: workload.error_of_states(&lines[1..]) }
+    };
+    let mut tolerances = (0..400).map(|step| 1e-4 * 0.95_f64.powi(step));
+    let rtol =
+        tolerances.find(|&rtol| run(17, rtol).error <= ours.error).expect("a tolerance that is enough");
+    let runs: Vec<_> = (0..RUNS).map(|_| run(members, rtol)).collect();
+    let seconds = median(runs.iter().map(|run| run.seconds));
+    println!(
+        "  Boost.odeint at rtol {rtol:.1e}: error {:.1e}, {:.1} ms, which is {:.1} times as long",
+        runs[0].error,
+        seconds * 1e3,
+        seconds / ours.seconds
+    );
 }

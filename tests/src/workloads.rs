@@ -5,7 +5,7 @@ use clotilla::{Ensemble, Real, Sweep};
 /// A sweep over one name, with the right end states of 17 evenly spaced members.
 #[derive(Clone, Copy, Debug)]
 pub struct Workload {
-    /// That of its file.
+    /// The name of the workload's file, without its extension.
     pub name: &'static str,
     /// The largest error that is acceptable.
     pub bound: f64,
@@ -25,38 +25,53 @@ macro_rules! workloads {
 }
 
 impl Workload {
-    /// The five that peers are timed on, and four others, which show whether tuning carries over.
+    /// The five workloads that peers are timed on, and four others, which show whether tuning carries over.
     pub const ALL: [Self; 9] = workloads!(
         "lorenz" => 1.5e-5, "vanderpol" => 1e-5, "robertson" => 2e-6, "pollution" => 1e-8, "pleiades" => 4e-7,
         "pendulum" => 1e-5, "hires" => 1e-5, "lorenz96" => 1e-5, "brusselator" => 1e-5
     );
 
-    /// The one with this name.
+    /// The workload with this name.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|workload| workload.name == name)
     }
 
-    /// With its own count of members, or with another, which must be 1 more than a multiple of 16.
+    /// The workload's sweep. `members` replaces its count, and must be 1 more than a multiple of 16.
     pub fn sweep<T: Real>(&self, members: Option<u64>) -> Sweep<T> {
         let (start, _) = self.text.rsplit_once("count = ").expect("the file ends with its count");
         let text = members.map_or(self.text.into(), |members| format!("{start}count = {members} }}"));
         Sweep::from_toml(&text).expect("the workload is valid")
     }
 
-    /// The largest of ‖y − reference‖ / ‖reference‖. Any member that failed makes it infinite.
+    /// The ensemble's [`error_of_states`](Self::error_of_states), or infinity if any member failed.
     pub fn error<T: Real>(&self, ensemble: &Ensemble<T>) -> f64 {
-        let error = |(index, row): (u64, &str)| {
+        if ensemble.iter().any(|member| member.status().is_failure()) {
+            return f64::INFINITY;
+        }
+        let end_state = |sample: u64| {
             let member =
-                ensemble.member(index * (ensemble.len() as u64 - 1) / 16).expect("the member is there");
+                ensemble.member(sample * (ensemble.len() as u64 - 1) / 16).expect("the member is there");
+            member.states().map(Into::into).collect()
+        };
+        self.error_of_states(&Vec::from_iter((0..=16).map(end_state)))
+    }
+
+    /// The largest ‖y − reference‖ / ‖reference‖ over the end states of 17 evenly spaced members.
+    pub fn error_of_states(&self, end_states: &[Vec<f64>]) -> f64 {
+        let error = |(state, row): (&Vec<f64>, &str)| {
             let reference = row.split(',').skip(1).map(|cell| cell.parse::<f64>().expect("a number"));
             let (distance, size) =
-                reference.zip(member.states()).fold((0.0, 0.0), |(distance, size), (right, found)| {
-                    (f64::hypot(distance, found.into() - right), f64::hypot(size, right))
+                reference.zip(state).fold((0.0, 0.0), |(distance, size), (right, found)| {
+                    (f64::hypot(distance, found - right), f64::hypot(size, right))
                 });
             distance / size
         };
-        let worst =
-            (0..).zip(self.reference.lines().skip(1)).map(error).max_by(f64::total_cmp).expect("17 rows");
-        if ensemble.iter().any(|member| member.status().is_failure()) { f64::INFINITY } else { worst }
+        assert_eq!(end_states.len(), 17);
+        end_states
+            .iter()
+            .zip(self.reference.lines().skip(1))
+            .map(error)
+            .max_by(f64::total_cmp)
+            .expect("17 rows")
     }
 }
