@@ -1,8 +1,8 @@
 //! The threads that check and plan tasks which are too slow for their callers' threads, such as a sweep of a
 //! new model.
 //!
-//! Planning cannot be interrupted. So a few threads are kept for work that would otherwise wait behind another
-//! tenant's, or behind work of a lower priority.
+//! Planning cannot be interrupted. So a few threads are kept for work that would otherwise wait behind
+//! another tenant's, or behind work of a lower priority.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};

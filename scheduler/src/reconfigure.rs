@@ -11,8 +11,8 @@ use crate::tasks::task_names;
 use crate::{Config, DeviceProblem, Error, Policy, Scheduler};
 
 impl Scheduler {
-    /// Replaces the limits, tenants, policy and device filter, for waiting work too. No task is lost: admitted
-    /// tasks stay admitted, and one that would be left with no device keeps those that it had.
+    /// Replaces the limits, tenants, policy and device filter, for waiting work too. No task is lost:
+    /// admitted tasks stay admitted, and one that would be left with no device keeps those that it had.
     ///
     /// A device that the new filter leaves out is drained, and a later filter can take it back. The result
     /// lists the words in `config` that name no device, as [`problems`](Self::problems) does at the start.

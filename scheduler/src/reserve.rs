@@ -66,8 +66,8 @@ impl Future for Reserve {
 
 /// A place in the queue, which counts as an admitted task. Dropping it gives the place up.
 ///
-/// The task's bytes are counted when its future is first polled. If they do not fit, it waits for them ahead of
-/// every task that has no place yet.
+/// The task's bytes are counted when its future is first polled. If they do not fit, it waits for them ahead
+/// of every task that has no place yet.
 #[derive(Debug)]
 #[must_use = "dropping a reservation gives its place up"]
 pub struct Reservation {

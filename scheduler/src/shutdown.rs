@@ -17,8 +17,8 @@ pub enum Shutdown {
 }
 
 impl Scheduler {
-    /// Stops admitting tasks at once, for every clone and tenant, and ends the admitted tasks as `how` says. A later
-    /// abort cuts a drain short.
+    /// Stops admitting tasks at once, for every clone and tenant, and ends the admitted tasks as `how` says.
+    /// A later abort cuts a drain short.
     ///
     /// The future ends when every thread has been joined, except any that is stuck in a driver.
     pub fn shutdown(&self, how: Shutdown) -> impl Future<Output = ()> + Send + use<> {

@@ -1,4 +1,5 @@
-//! What one client can cost the others: their threads, their urgent tasks, their places and their device time.
+//! What one client can cost the others: their threads, their urgent tasks, their places and their device
+//! time.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -94,8 +95,9 @@ pub fn caller_time() {
         let task = Elementwise::new(terms.join(" + ")).vector("x", [1.0f32]);
         hold(|| scheduler.submit(task))
     });
-    report("submit of a checked sweep", &|_| {
-        let sweep = load(&slow_decay(1 << 20, 1000));
+    report("submit of a checked 300-state model", &|round| {
+        let sweep = coupled(300, 30 + round);
+        sweep.schema().unwrap();
         hold(|| scheduler.submit(sweep))
     });
 }
@@ -121,7 +123,8 @@ pub fn after_timeout() {
         block_on(scheduler.submit(events.clone().time(0.0..0.1)).device(device)).unwrap();
         let (late, wait) = (time_out(vec![events.clone()], 300), urgent(tiny_product()));
         println!(
-            "on {device}, after {late} search for events timed out: {wait:.1} ms (target ≤ 100 ms, 20 on a GPU)"
+            "on {device}, after {late} search for events timed out: {wait:.1} ms \
+             (target ≤ 100 ms, 20 on a GPU)"
         );
 
         let new_model = |number: u32| {
@@ -137,7 +140,8 @@ pub fn after_timeout() {
         let with_build =
             seconds(|| drop(block_on(scheduler.submit(own).device(device).priority(Priority::High))));
         println!(
-            "on {device}, after {late} new models timed out: {wait:.1} ms; one of a new model {:.0} ms, after {} builds in all",
+            "on {device}, after {late} new models timed out: {wait:.1} ms; \
+             one of a new model {:.0} ms, after {} builds in all",
             1e3 * with_build,
             builds() - before,
         );
@@ -165,12 +169,14 @@ pub fn quiet_tenant() {
     });
     let (refused, most) = (108 - waits.len(), waits.iter().copied().fold(0.0, f64::max));
     println!(
-        "a quiet tenant beside a flood on {device}: {refused} of 108 refused (target: none); it waits {:.1} ms, at most {most:.1} ms",
+        "a quiet tenant beside a flood on {device}: {refused} of 108 refused (target: none); \
+         it waits {:.1} ms, at most {most:.1} ms",
         median(waits),
     );
 }
 
-/// Two busy tenants' work, against their weights. The lighter one has more clients, and calls everything `High`.
+/// Two busy tenants' work, against their weights. The lighter one has more clients, and calls everything
+/// `High`.
 pub fn weights() {
     let config = Config::default().tenant("heavy", TenantConfig::default().weight(3.0));
     let scheduler = block_on(Scheduler::builder().config(config).start()).unwrap();
@@ -196,7 +202,8 @@ pub fn weights() {
         });
         let error = 100.0 * (first / second / weight - 1.0);
         println!(
-            "weights {weight} : 1 on {device}: {first} and {second} equal sweeps, {error:+.1}% (target: within 5%)"
+            "weights {weight} : 1 on {device}: {first} and {second} equal sweeps, \
+             {error:+.1}% (target: within 5%)"
         );
     }
 }

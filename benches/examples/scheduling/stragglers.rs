@@ -1,5 +1,5 @@
-//! What a device that is slow, or stops, costs a sweep. That device is a second actor on the machine's fastest
-//! one, with injected delays.
+//! What a device that is slow, or stops, costs a sweep. That device is a second actor on the machine's
+//! fastest one, with injected delays.
 
 use std::time::Duration;
 
@@ -45,8 +45,8 @@ pub fn slow_device() {
     let [alone, both] = times(&rig.scheduler, sweep, [&[fast], &[]], RUNS);
     let [first, later] = [first, both].map(|time| 100.0 * (time / alone - 1.0));
     println!(
-        "vanderpol on {fast} {alone:.3} s; with a device 100× slower {first:+.1}% in the first sweep (target ≤ 10%), \
-         and {later:+.1}% later (target ≤ 5%)"
+        "vanderpol on {fast} {alone:.3} s; with a device 100× slower {first:+.1}% in the first sweep \
+         (target ≤ 10%), and {later:+.1}% later (target ≤ 5%)"
     );
 }
 
@@ -68,8 +68,8 @@ pub fn stalled_device() {
     let ratio = median((0..RUNS).map(run)) / alone;
     let backups = pair.rig.device(&pair.ids[0]).backup_chunks;
     println!(
-        "vanderpol on {} {alone:.3} s; with a device that stalls halfway {ratio:.2}× (target ≤ 1.25×), and {backups} \
-         chunks run again in {RUNS} sweeps",
+        "vanderpol on {} {alone:.3} s; with a device that stalls halfway {ratio:.2}× (target ≤ 1.25×), \
+         and {backups} chunks run again in {RUNS} sweeps",
         pair.ids[0],
     );
 }

@@ -76,8 +76,8 @@ impl Config {
         self
     }
 
-    /// Sets the weight and quotas of the tenant `name`. The tenant `default` is that of a scheduler that names
-    /// none, and its settings are the defaults of every other.
+    /// Sets the weight and quotas of the tenant `name`. The tenant `default` is that of a scheduler that
+    /// names none, and its settings are the defaults of every other.
     pub fn tenant(mut self, name: impl Into<String>, tenant: TenantConfig) -> Self {
         self.settings.tenants.insert(name.into(), tenant);
         self

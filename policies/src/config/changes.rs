@@ -43,8 +43,8 @@ impl Settings {
         self.filter_source.iter().fold(error, |error, source| source.locate(error))
     }
 
-    /// The settings that go with a new `policy`. If the policy was taken from a whole configuration, they have
-    /// the keys in which that one departs from the defaults, and otherwise they are these settings.
+    /// The settings that go with a new `policy`. If the policy was taken from a whole configuration, they
+    /// have the keys in which that one departs from the defaults, and otherwise they are these settings.
     pub fn beside(&self, policy: &Policy) -> Result<Self, InputError> {
         let (mut merged, defaults) = (self.clone(), Self::default());
         let Some(given) = &policy.settings else { return Ok(merged) };

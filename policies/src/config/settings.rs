@@ -30,7 +30,8 @@ pub struct Settings {
     pub cache_directory: Option<PathBuf>,
     /// The file that `include` and `exclude` came from, to place the error if they leave no device.
     pub(super) filter_source: Option<Arc<Document>>,
-    /// The file that the other keys came from, to place the error if one cannot change while a scheduler runs.
+    /// The file that the other keys came from, to place the error if one cannot change while a scheduler
+    /// runs.
     pub(super) source: Option<Arc<Document>>,
 }
 

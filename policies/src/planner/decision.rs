@@ -24,7 +24,8 @@ pub struct WorkOrder {
     /// The most arithmetic operations that one kernel launch should do.
     pub launch_work: f64,
     /// The late work order whose first units this one runs again. Only one of the two may deliver results: if
-    /// it is this one, say so with [`Planner::superseded`](crate::Planner::superseded) before either has ended.
+    /// it is this one, say so with [`Planner::superseded`](crate::Planner::superseded) before either has
+    /// ended.
     pub backup_of: Option<OrderId>,
 }
 

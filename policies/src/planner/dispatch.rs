@@ -75,8 +75,8 @@ impl Planner {
             let units = units.min(progress.available());
             self.make_order(class, candidate, units, 0, now);
             // A decision costs more than a tiny task does, so identical tasks behind this one go to the
-            // same device, up to that device's share. Not while other tenants or priorities wait: they take turns by
-            // work order, and a run of orders would upset their shares.
+            // same device, up to that device's share. Not while other tenants or priorities wait: they take
+            // turns by work order, and a run of orders would upset their shares.
             let share =
                 ((SHORT_ORDER_SECONDS / candidate.time(units)) as usize).min(waiting / candidates.len());
             if share > 1 && self.queue.is_alone(class) {

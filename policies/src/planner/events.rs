@@ -22,10 +22,10 @@ impl Planner {
         let status = &mut self.statuses[device];
         status.load.advance(now);
         let seconds = status.load.end(order);
-        // Among several kinds of task, the load's shares follow the estimates, and so would confirm one that is
-        // far too low.
+        // Among several kinds of task, the load's shares follow the estimates, and so would confirm one that
+        // is far too low.
         let is_mixed = status.latest_kind.is_some_and(|(_, run)| run <= 2 * status.load.orders().len() + 1);
-        let as_oldest = status.meter.end(order, now);
+        let as_oldest = status.meter.end(order, matches!(outcome, Outcome::Done(_)), now);
         let seconds = if is_mixed { seconds.max(as_oldest) } else { seconds };
         status.is_stalled = false;
         if charged > seconds {

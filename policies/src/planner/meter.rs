@@ -1,8 +1,9 @@
 //! Metering one device's time by tenant.
 //!
-//! `load` shares time out in proportion to estimates, so it would charge a tenant with a wrong estimate wrongly
-//! for ever. The meter relies on the order of events instead. A device mostly works on its oldest work order, so
-//! that order is taken to use all the time, less the estimates of younger ones that end before it does.
+//! `load` shares time out in proportion to estimates, so it would charge a tenant with a wrong estimate
+//! wrongly for ever. The meter relies on the order of events instead. A device mostly works on its oldest
+//! work order, so that order is taken to use all the time, less the estimates of younger ones that end before
+//! it does.
 
 use std::collections::VecDeque;
 
@@ -10,8 +11,8 @@ use super::decision::OrderId;
 use super::shares::Shares;
 use crate::TenantId;
 
-/// The most seconds by which a tenant's charge for a work order is raised at once. While tenants compete it is
-/// raised far more often, so any more was used while nobody else was waiting.
+/// The most seconds by which a tenant's charge for a work order is raised at once. While tenants compete it
+/// is raised far more often, so any more was used while nobody else was waiting.
 const MAX_EXCESS_SECONDS: f64 = 50e-3;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +24,8 @@ struct Metered {
     /// The seconds that the work order has used so far, and that its tenant has been charged for it.
     used: f64,
     charged: f64,
+    /// Seconds during which the device seemed stalled. They are charged only if the order gives results.
+    stalled: f64,
 }
 
 #[derive(Debug, Default)]
@@ -51,16 +54,18 @@ impl Meter {
             estimate: estimate.max(1e-9),
             used: 0.0,
             charged: estimate,
+            stalled: 0.0,
         });
     }
 
     /// Removes a work order, and returns the seconds for which it is known to have been the oldest.
-    pub(super) fn end(&mut self, order: OrderId, now: f64) -> f64 {
+    pub(super) fn end(&mut self, order: OrderId, has_results: bool, now: f64) -> f64 {
         let Some(position) = self.in_flight.iter().position(|metered| metered.order == order) else {
             return 0.0;
         };
         let is_next = position == 0 && self.ended.is_empty();
         let seconds = self.in_flight[position].used + if is_next { now - self.settled } else { 0.0 };
+        self.in_flight[position].stalled *= f64::from(has_results);
         self.ended.extend(self.in_flight.remove(position));
         seconds
     }
@@ -70,8 +75,7 @@ impl Meter {
         self.in_flight.iter().any(|metered| metered.tenant == tenant)
     }
 
-    /// Attributes the time since the last call, and corrects the tenants' charges. The time that a stalled
-    /// device takes is no tenant's doing.
+    /// Attributes the time since the last call, and corrects the tenants' charges.
     pub(super) fn settle(&mut self, shares: &mut Shares, is_stalled: bool, now: f64) {
         if now == self.settled && self.ended.is_empty() {
             return;
@@ -83,8 +87,8 @@ impl Meter {
             .front_mut()
             .filter(|first| self.ended.iter().all(|ended| ended.order > first.order));
         let share = if oldest.is_some() { 1.0 } else { elapsed / estimates };
-        if let Some(oldest) = oldest.filter(|_| !is_stalled) {
-            oldest.used += elapsed - estimates;
+        if let Some(oldest) = oldest {
+            *(if is_stalled { &mut oldest.stalled } else { &mut oldest.used }) += elapsed - estimates;
             if oldest.used > oldest.charged {
                 shares.correct(oldest.tenant, (oldest.used - oldest.charged).min(MAX_EXCESS_SECONDS), 0.0);
                 oldest.charged = oldest.used;
@@ -94,7 +98,10 @@ impl Meter {
             let used: f64 =
                 orders.iter().map(|metered| (metered.used + share * metered.estimate).max(0.0)).sum();
             let charged: f64 = orders.iter().map(|metered| metered.charged).sum();
-            shares.correct(orders[0].tenant, (used - charged).min(MAX_EXCESS_SECONDS), used);
+            let stalled: f64 = orders.iter().map(|metered| metered.stalled).sum();
+            let excess =
+                (used - charged).min(MAX_EXCESS_SECONDS) + if shares.is_contended() { stalled } else { 0.0 };
+            shares.correct(orders[0].tenant, excess, used + stalled);
         }
         self.ended.clear();
     }

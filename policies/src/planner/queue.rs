@@ -1,9 +1,9 @@
 //! The order in which waiting tasks are offered to the devices.
 //!
 //! Tenants take turns as `shares` decides. A tenant's priorities share its device time in the same way, by
-//! start-time fair queueing. Within a
-//! priority, tasks that every policy would treat alike form a class. If the first task of a class must
-//! wait, so must the rest, so a decision costs the same with ten tasks waiting or ten thousand.
+//! start-time fair queueing. Within a priority, tasks that every policy would treat alike form a class. If
+//! the first task of a class must wait, so must the rest, so a decision costs the same with ten tasks waiting
+//! or ten thousand.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,8 @@ use crate::{DeviceSet, Priority, TaskId, TenantId, Ticket};
 
 /// Device time that a priority gets for each second of the one below it.
 const PRIORITY_RATIO: f64 = 16.0;
-/// How many tenants with nothing waiting keep their part of the queue, so that their next task allocates less.
+/// How many tenants with nothing waiting keep their part of the queue, so that their next task allocates
+/// less.
 const MAX_IDLE_TENANTS: usize = 64;
 
 /// The properties that the tasks of one class have in common.

@@ -61,7 +61,8 @@ pub(super) struct Lateness {
 #[derive(Debug)]
 pub(super) struct RunningOrder {
     pub(super) device: usize,
-    /// The units that the order stands for. Empty for a backup, until it has won, and for the order that lost.
+    /// The units that the order stands for. Empty for a backup, until it has won, and for the order that
+    /// lost.
     pub(super) chunks: SmallVec<[(TaskId, Chunk); 1]>,
     /// The first task's ticket, whose tenant and priority pay for the order.
     pub(super) ticket: Ticket,

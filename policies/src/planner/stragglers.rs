@@ -25,7 +25,8 @@ impl Lateness {
         let is_small = candidate.time(task.units) < SMALL_TASK_SECONDS;
         let patience = if is_small { STALL_SECONDS } else { candidate.kind.target_chunk_seconds() };
         let late_at = now + 2.0 * expected + patience;
-        // If the task's last chunk on the device was so slow that this one is sure to be late, it is late now.
+        // If the task's last chunk on the device was so slow that this one is sure to be late, it is late
+        // now.
         Self { started: now, due, late_at: if due > late_at { now } else { late_at } }
     }
 }

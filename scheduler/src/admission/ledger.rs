@@ -148,8 +148,8 @@ impl Ledger {
         if self.usage.room.tasks >= self.limits().tasks { Limit::QueuedTasks } else { Limit::QueuedBytes }
     }
 
-    /// The limit that keeps `account` from having `more` room, if any. Only the tenant that `is_next` may take
-    /// room beyond its fair share.
+    /// The limit that keeps `account` from having `more` room, if any. Only the tenant that `is_next` may
+    /// take room beyond its fair share.
     fn obstacle(&self, account: &Account, more: Room, is_next: bool) -> Option<Limit> {
         let fits = |of: fn(Room) -> u64| {
             let (limit, held) = (of(self.limits()), of(account.usage.room));

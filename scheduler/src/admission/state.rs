@@ -19,7 +19,8 @@ pub(crate) struct Admission {
     ledger: Mutex<Ledger>,
     /// The ledger's number of admitted tasks, for a caller that spins and must not take the lock.
     admitted: AtomicU64,
-    /// Turns names into ids. Its keys are secret, so no client can choose a name that collides with another's.
+    /// Turns names into ids. Its keys are secret, so no client can choose a name that collides with
+    /// another's.
     names: RandomState,
 }
 

@@ -1,5 +1,5 @@
-//! A handle of one tenant's account. The tenant is forgotten with its last handle, which its schedulers, tasks
-//! and resident data hold.
+//! A handle of one tenant's account. The tenant is forgotten with its last handle, which its schedulers,
+//! tasks and resident data hold.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,5 +1,5 @@
-//! The caller's side of a task, from its first poll to its end: admission, planning, the request to the router,
-//! results and cancellation. Futures and streams both wrap a [`Submission`].
+//! The caller's side of a task, from its first poll to its end: admission, planning, the request to the
+//! router, results and cancellation. Futures and streams both wrap a [`Submission`].
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

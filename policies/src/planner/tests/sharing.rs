@@ -109,3 +109,17 @@ fn a_drained_device_finishes_what_has_no_other_and_takes_nothing_new() {
     planner.ended(started[1].id, Outcome::Done(1e9), 1.0);
     assert!(planner.is_vacated(0));
 }
+
+#[test]
+fn a_long_launch_is_its_tenants_time_but_a_stall_is_not() {
+    for (outcome, busy) in [(Outcome::Done(1e6), 5.0), (Outcome::Dropped, 0.0)] {
+        let mut planner = planner(&[(Kind::Gpu, 1e9)]);
+        planner.add(0, task(&planner, 1, 1e6));
+        let order = orders(&mut planner, 0.0).remove(0);
+        planner.observe_progress(0, 0, 5.0);
+        decisions(&mut planner, 5.0);
+        planner.ended(order.id, outcome, 5.0);
+        decisions(&mut planner, 5.0);
+        assert_eq!(planner.tenant_busy(TenantId::default()), busy);
+    }
+}
