@@ -1,7 +1,7 @@
 //! What one client can cost the others: their threads, their urgent tasks, their places and their device
 //! time.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use clotilla::tenants::TenantConfig;
@@ -14,6 +14,7 @@ use clotilla_tests::sweeps::{load, slow_decay};
 use clotilla_tests::{begin, start};
 use futures::executor::block_on;
 use futures::future::join_all;
+use futures::{FutureExt, StreamExt};
 
 /// A stiff model in which each state depends on six others, with a `rate` that makes it distinct.
 fn coupled(states: usize, rate: usize) -> Sweep<f64> {
@@ -88,7 +89,7 @@ pub fn caller_time() {
     });
     report("stream of one", &|round| {
         let sweep = coupled(300, 20 + round);
-        hold(|| futures::StreamExt::into_future(scheduler.stream(sweep)))
+        hold(|| StreamExt::into_future(scheduler.stream(sweep)))
     });
     report("submit of an expression of 300 terms", &|round| {
         let terms: Vec<_> = (0..300).map(|term| format!("sin({term} * x + {round})")).collect();
@@ -181,29 +182,33 @@ pub fn weights() {
     let config = Config::default().tenant("heavy", TenantConfig::default().weight(3.0));
     let scheduler = block_on(Scheduler::builder().config(config).start()).unwrap();
     let device = main_device(&scheduler);
-    let sweep = sweep_of(&scheduler, &device, 0.004);
+    let endless = load(&slow_decay(1 << 40, 1000));
+    block_on(scheduler.submit(endless.clone().range(0..1).reduce()).device(&device)).unwrap();
     for (name, weight) in [("equal", 1.0), ("heavy", 3.0)] {
-        let tenants =
-            [(scheduler.tenant(name), Priority::Normal), (scheduler.tenant("light"), Priority::High)];
-        let done = [AtomicU64::new(0), AtomicU64::new(0)];
-        let client = |index: usize| {
-            let side = usize::from(index >= 6);
-            let (tenant, priority) = &tenants[side];
-            block_on(tenant.submit(sweep.clone().reduce()).device(&device).priority(*priority)).unwrap();
-            done[side].fetch_add(1, Relaxed);
-        };
-        let [first, second] = beside(16, client, || {
-            let count_after = |seconds| {
-                std::thread::sleep(Duration::from_secs_f64(seconds));
-                done.each_ref().map(|done| done.swap(0, Relaxed) as f64)
+        let clients = [(name, Priority::Normal, 2), ("light", Priority::High, 8)];
+        let mut streams = clients.map(|(name, priority, count)| {
+            let stream = |_| {
+                scheduler.tenant(name).stream(endless.clone().reduce()).device(&device).priority(priority)
             };
-            count_after(0.3);
-            count_after(3.0)
+            (0..count).map(stream).collect::<Vec<_>>()
         });
+        // The members that each tenant has had solved, after this many more seconds.
+        let mut solved_after = |seconds| {
+            let start = Instant::now();
+            while start.elapsed().as_secs_f64() < seconds {
+                std::thread::sleep(Duration::from_millis(1));
+                for stream in streams.iter_mut().flatten() {
+                    while stream.next().now_or_never().is_some_and(|chunk| chunk.unwrap().is_ok()) {}
+                }
+            }
+            let reports = streams.each_ref().map(|streams| streams.iter().map(clotilla::Chunks::report));
+            reports.map(|reports| {
+                reports.map(|report| report.shares().iter().map(|s| s.units()).sum::<u64>()).sum::<u64>()
+            })
+        };
+        let (before, after) = (solved_after(0.5), solved_after(2.0));
+        let [first, second] = [0, 1].map(|side| (after[side] - before[side]) as f64);
         let error = 100.0 * (first / second / weight - 1.0);
-        println!(
-            "weights {weight} : 1 on {device}: {first} and {second} equal sweeps, \
-             {error:+.1}% (target: within 5%)"
-        );
+        println!("weights {weight} : 1 on {device}: {first} to {second} members, {error:+.1}% (target ≤ 5%)");
     }
 }

@@ -30,7 +30,7 @@ enum Work {
         members: u64,
         chunk: u64,
     },
-    /// A sweep of a model that no other request has, which is checked off the caller's thread.
+    /// A sweep of one of several models, which is checked off the caller's thread.
     NewModel {
         seed: u32,
     },
@@ -80,7 +80,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => Just(Work::Probe(Probe::Poison)),
         12 => (0..200usize, 1..50u64).prop_map(|(rows, chunk)| Work::Product { rows, chunk }),
         6 => (0..200u64, 1..50u64).prop_map(|(members, chunk)| Work::Stream { members, chunk }),
-        3 => any::<u32>().prop_map(|seed| Work::NewModel { seed }),
+        3 => any::<u32>().prop_map(|seed| Work::NewModel { seed: seed % 6 }),
         4 => (0..100usize).prop_map(|rows| Work::SlowPlan { rows }),
         4 => (1..100usize).prop_map(|len| Work::Keep { len }),
     ];
