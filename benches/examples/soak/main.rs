@@ -1,148 +1,103 @@
-//! Ten times the load that the queue admits, for ten minutes, with a device fault every few seconds:
+//! Ten times the load that the queue admits, for ten minutes, from several tenants and with ever new models,
+//! while devices fail, stall and are drained, and the configuration changes:
 //! `cargo run --release -p clotilla-benches --example soak [SECONDS]`.
 //!
-//! It fails unless every request is answered, every result is right, and memory stays flat.
+//! It fails unless every request is answered, every result is right, every quota holds and returns to zero,
+//! and memory stays flat.
 
-use std::collections::BTreeMap;
+mod clients;
+mod disturbances;
+mod requests;
+
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use clotilla::testing::Fault;
-use clotilla::{Config, Error, Gemv, Matrix, Priority, Scheduler, Shutdown, TrySubmitError};
+use clotilla::{Shutdown, Snapshot};
 use clotilla_benches::{median, memory};
-use clotilla_tests::Rig;
-use clotilla_tests::sweeps::{assert_decayed, decay, load, slow_decay};
-use futures::{StreamExt, TryStreamExt};
-use tokio::time::{sleep, timeout};
+use clotilla_tests::{Rig, until};
 
-/// The most tasks that the scheduler admits.
-const QUEUE_LIMIT: u64 = 32;
+use crate::clients::{FAILED_AS_SUSPECT, Outcomes, building_client, client};
+use crate::disturbances::{
+    CAPPED_RESIDENT_BYTES, CAPPED_TASKS, QUEUE_LIMIT, SECONDS_BETWEEN_FAULTS, configuration, disturb,
+};
+use crate::requests::{MODELS, NAMES, new_model, numbered_model};
+
 const CLIENTS: u64 = 10 * QUEUE_LIMIT;
-/// A request with no answer after this long counts as lost.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
-const SECONDS_BETWEEN_FAULTS: usize = 5;
 /// The factor by which memory in the last quarter of the run may exceed that in the second.
 const MAX_MEMORY_GROWTH: f64 = 1.05;
-/// The outcome of a request whose chunk met a second fault while it was being retried alone. The scheduler
-/// must then take the chunk for the cause, so a few of these are expected.
-const FAILED_AS_SUSPECT: &str = "failed, after two devices were lost under it";
-
-/// Makes one request, chosen by the bits of `random`, checks the result, and says how it ended.
-async fn request(scheduler: &Scheduler, random: u64) -> Result<&'static str, Error> {
-    let priority = [Priority::Low, Priority::Normal, Priority::High][(random >> 8) as usize % 3];
-    let members = 2 + (random >> 16) % 20_000;
-    match random % 6 {
-        0 => {
-            let chunks: Vec<_> =
-                scheduler.stream(load(&decay(members))).priority(priority).try_collect().await?;
-            assert_decayed(&chunks, members);
-            Ok("sweep, streamed")
-        }
-        1 => match scheduler.try_submit(load(&decay(members)).reduce()) {
-            Ok(task) => {
-                assert_eq!(task.priority(priority).await?.member_count(), members);
-                Ok("sweep, admitted at once")
-            }
-            Err(TrySubmitError::Full(_)) => Ok("sweep, refused at once"),
-            Err(_) => Err(Error::ShutDown),
-        },
-        2 => {
-            let statistics = scheduler.submit(load(&decay(members)).reduce()).priority(priority).await?;
-            let least = statistics.at_end()[0].min().unwrap();
-            assert!(least.member() == members - 1 && (least.value() - f64::exp(-2.0)).abs() < 1e-6);
-            Ok("sweep, reduced")
-        }
-        3 => {
-            let endless = scheduler.submit(load(&slow_decay(1 << 32, 100)).reduce());
-            match endless.timeout(Duration::from_millis(members / 20)).await {
-                Err(Error::Timeout { .. }) => Ok("sweep, timed out"),
-                other => other.map(|_| panic!("an endless sweep ended")),
-            }
-        }
-        4 => scheduler
-            .stream(load(&decay(1 << 32)))
-            .next()
-            .await
-            .unwrap()
-            .map(|_| "sweep, dropped after a chunk"),
-        _ => {
-            let (rows, x) = (members as usize / 10, (random % 1000) as f64);
-            let ones = Matrix::from_row_major(rows, 50, vec![1.0; rows * 50])?;
-            assert_eq!(
-                scheduler.submit(Gemv::new(ones, vec![x; 50])).priority(priority).await?,
-                vec![50.0 * x; rows]
-            );
-            Ok("product")
-        }
-    }
-}
-
-/// For each outcome, how many requests had it, and the longest that any of them took.
-type Outcomes = BTreeMap<&'static str, (u64, Duration)>;
-
-async fn client(scheduler: Scheduler, mut seed: u64, end: Instant) -> Outcomes {
-    let mut outcomes = Outcomes::new();
-    while Instant::now() < end {
-        seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        let start = Instant::now();
-        let outcome =
-            timeout(REQUEST_TIMEOUT, request(&scheduler, seed >> 24)).await.expect("a request got no answer");
-        let outcome = match outcome {
-            Err(Error::Device { .. }) => FAILED_AS_SUSPECT,
-            other => other.expect("a request failed"),
-        };
-        let (count, longest) = outcomes.entry(outcome).or_default();
-        (*count, *longest) = (*count + 1, start.elapsed().max(*longest));
-    }
-    outcomes
-}
+/// The new models that are solved before the load begins, so that a cache which is still filling is not taken
+/// for a leak. The caches of solvers and of costs have 128 entries each. A device's cache of programs never
+/// fills, since the device's next fault empties it.
+const MODELS_TO_FILL_CACHES: usize = 512;
 
 fn main() {
     let seconds: usize =
         std::env::args().nth(1).map_or(600, |seconds| seconds.parse().expect("a number of seconds"));
     assert!(seconds >= 4, "it takes at least four seconds");
-    let (rig, runtime) =
-        (Rig::new(Config::default().queued_tasks(QUEUE_LIMIT)), tokio::runtime::Runtime::new().unwrap());
-    let (devices, end) = (rig.scheduler.devices(), Instant::now() + Duration::from_secs(seconds as u64));
-    let clients: Vec<_> =
-        (0..CLIENTS).map(|seed| runtime.spawn(client(rig.scheduler.clone(), seed, end))).collect();
+    let (rig, runtime) = (Rig::new(configuration(0)), tokio::runtime::Runtime::new().unwrap());
+    let [first, second] = [0, 1].map(|number| rig.scheduler.kernels(&numbered_model(number).0).unwrap());
+    assert!(first.iter().zip(&second).all(|(a, b)| a.1 != b.1), "distinct models share their code");
+    for _ in 0..MODELS_TO_FILL_CACHES {
+        runtime.block_on(new_model(&rig.scheduler, Some("host"))).unwrap();
+    }
 
+    let end = Instant::now() + Duration::from_secs(seconds as u64);
+    let mut clients: Vec<_> =
+        (0..CLIENTS).map(|number| runtime.spawn(client(rig.scheduler.clone(), number, end))).collect();
+    clients.push(runtime.spawn(building_client(rig.scheduler.clone(), end)));
     let (mut sizes, mut depths) = (Vec::new(), Vec::new());
     for second in 1..=seconds {
-        runtime.block_on(async { sleep(Duration::from_secs(1)).await });
+        std::thread::sleep(Duration::from_secs(1));
+        let snapshot = rig.snapshot();
+        assert_within_limits(&snapshot);
         sizes.push(memory("self").unwrap().now);
-        depths.push(rig.snapshot().queued_tasks as f64);
-        if second % SECONDS_BETWEEN_FAULTS == 0 {
-            let turn = second / SECONDS_BETWEEN_FAULTS;
-            let fault = [Fault::Error, Fault::Panic][turn / devices.len() % 2];
-            rig.faults(devices[turn % devices.len()].id()).inject([fault]);
-        }
+        depths.push(snapshot.queued_tasks as f64);
+        disturb(&rig, second);
     }
-    let mut outcomes = Outcomes::new();
-    for (outcome, (more, longer)) in clients.into_iter().flat_map(|client| runtime.block_on(client).unwrap())
-    {
-        let (count, longest) = outcomes.entry(outcome).or_default();
-        (*count, *longest) = (*count + more, longer.max(*longest));
+    let mut outcomes = Outcomes::default();
+    for (outcome, tally) in clients.into_iter().flat_map(|client| runtime.block_on(client).unwrap().0) {
+        outcomes.add(outcome, tally);
     }
     rig.until_empty();
+    until("only listed tenants are left", || {
+        rig.snapshot().tenants.iter().all(|tenant| ["capped", "default", "heavy"].contains(&&*tenant.name))
+    });
 
     println!(
         "{CLIENTS} clients for {seconds} s, with room for {QUEUE_LIMIT}; median depth {}",
         median(depths)
     );
-    outcomes.iter().for_each(|(outcome, (count, longest))| {
+    outcomes.0.iter().for_each(|(outcome, (count, longest))| {
         println!("{count:>9} {outcome}, the longest in {longest:.2?}")
     });
     for device in rig.snapshot().devices {
         println!(
-            "{}: {} chunks, {} faults, {}",
-            device.id, device.finished_chunks, device.faults, device.health
+            "{}: {} chunks, {} of them late elsewhere, {} builds, {} faults, {}",
+            device.id,
+            device.finished_chunks,
+            device.backup_chunks,
+            device.builds,
+            device.faults,
+            device.health
         );
     }
+    let [models, names] = [&MODELS, &NAMES].map(|count| count.load(Relaxed));
+    println!("{models} distinct models and {names} short-lived tenants; every quota is back at zero");
     let quarters: Vec<_> =
         sizes.chunks_exact(seconds / 4).take(4).map(|sizes| median(sizes.to_vec())).collect();
     println!("median memory in each quarter: {quarters:.1?} MiB");
-    let suspects = outcomes.get(FAILED_AS_SUSPECT).map_or(0, |&(count, _)| count as usize);
+    let suspects = outcomes.0.get(FAILED_AS_SUSPECT).map_or(0, |&(count, _)| count as usize);
     assert!(suspects <= seconds / SECONDS_BETWEEN_FAULTS, "more requests failed than there were faults");
     assert!(quarters[3] <= MAX_MEMORY_GROWTH * quarters[1], "memory grew");
     runtime.block_on(rig.scheduler.shutdown(Shutdown::Drain));
+}
+
+fn assert_within_limits(snapshot: &Snapshot) {
+    // Tenants below their share are admitted to a full queue, up to twice its limit.
+    assert!(snapshot.queued_tasks <= 2 * QUEUE_LIMIT, "{snapshot:?}");
+    let capped = snapshot.tenants.iter().find(|tenant| tenant.name == "capped").expect("it is listed");
+    assert!(
+        capped.queued_tasks <= CAPPED_TASKS && capped.resident_bytes <= CAPPED_RESIDENT_BYTES,
+        "{capped:?}"
+    );
 }
