@@ -28,6 +28,8 @@ pub(crate) struct Delivery {
 /// last delivery, an error, a timeout and a cancellation, the first wins and the rest are ignored.
 pub(crate) struct Completion {
     pub(crate) id: TaskId,
+    #[cfg(feature = "metrics")]
+    pub(crate) metrics: crate::metrics::TaskMetrics,
     /// Set together with `State::ending`, and read without the lock by running work, to see a cancellation.
     ended: AtomicBool,
     /// The number of live [`CompletionGuard`]s. They are counted here, since an `Arc` around each would be
@@ -64,6 +66,8 @@ impl Completion {
         };
         Arc::new(Self {
             id,
+            #[cfg(feature = "metrics")]
+            metrics: Default::default(),
             ended: AtomicBool::new(false),
             guards: AtomicUsize::new(0),
             state: Mutex::new(Some(Box::new(state))),

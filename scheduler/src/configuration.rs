@@ -85,6 +85,8 @@ pub(crate) struct Configuration {
 
 impl Configuration {
     pub(crate) fn new(settings: Settings, admission: &Arc<Admission>) -> Self {
+        #[cfg(feature = "metrics")]
+        settings.listed_tenants().for_each(crate::metrics::label_tenant);
         let listed = settings.listed_tenants().chain([DEFAULT_TENANT]);
         let _listed = listed.map(|name| Tenant::new(admission, name)).collect();
         Self { settings, excluded: DeviceSet::default(), drained: DeviceSet::default(), _listed }

@@ -25,6 +25,8 @@ mod data;
 mod error;
 mod global;
 mod inner;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod offers;
 mod planning;
 mod prepare;
@@ -41,6 +43,8 @@ mod spin;
 mod submit;
 mod tasks;
 pub mod tenants;
+#[cfg(feature = "tower")]
+pub mod tower;
 
 pub use builder::SchedulerBuilder;
 pub use clotilla_arrays::Elementwise;

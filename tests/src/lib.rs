@@ -13,6 +13,9 @@ mod resident_data {}
 #[doc = include_str!("../../docs/serde.md")]
 mod serde_page {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/services.md")]
+mod services {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/sparse.md")]
 mod sparse {}
 

@@ -60,6 +60,8 @@ impl Router {
             timer: None,
             advance_scheduled: false,
             draining: None,
+            #[cfg(feature = "metrics")]
+            sampler: Default::default(),
             _stop_signal: stop_signal,
         };
         router.configure(settings);

@@ -36,6 +36,8 @@ impl Router {
         let mut snapshot =
             Snapshot { queued_tasks, queued_bytes, waiting_tasks, devices, waiting_for_room, tenants };
         self.admission.report(&mut snapshot, |tenant| self.planner.tenant_busy(tenant));
+        #[cfg(feature = "metrics")]
+        self.sampler.sample(&snapshot);
         snapshot
     }
 }

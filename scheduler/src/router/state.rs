@@ -65,12 +65,26 @@ pub(crate) struct Router {
     pub(super) spin_window: Option<SpinWindow>,
     /// Set during a drain: when work last made progress.
     pub(super) draining: Option<Instant>,
+    #[cfg(feature = "metrics")]
+    pub(super) sampler: crate::metrics::Sampler,
     /// Dropped with the router, which ends the scheduler's thread.
     pub(super) _stop_signal: oneshot::Sender<()>,
 }
 
 impl Actor for Router {
     type Context = Context<Self>;
+
+    #[cfg(feature = "metrics")]
+    fn started(&mut self, context: &mut Context<Self>) {
+        use actix::AsyncContext;
+        context.run_interval(crate::metrics::SAMPLE_INTERVAL, |router, _| drop(router.snapshot()));
+    }
+
+    /// Takes a last snapshot, so that the metrics have the devices' final totals.
+    #[cfg(feature = "metrics")]
+    fn stopped(&mut self, _: &mut Context<Self>) {
+        self.snapshot();
+    }
 }
 
 impl Drop for Router {

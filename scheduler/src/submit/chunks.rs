@@ -66,6 +66,12 @@ impl<T: StreamTask> Stream for Chunks<T> {
             (*read, *current) = (delivery.range.end, T::chunks(delivery.part).into());
             submission.report_read(*read);
         }
+        // The task is counted with the stream's last item, which is its error or else its last chunk. The
+        // reader need not ask for another.
+        #[cfg(feature = "metrics")]
+        if submission.has_ended() && current.len() <= usize::from(error.is_none() && delivered.is_empty()) {
+            submission.count(crate::metrics::Outcome::of(&error.clone().map_or(Ok(()), Err)));
+        }
         match current.pop_front() {
             Some(chunk) => Poll::Ready(Some(Ok(chunk))),
             None if submission.has_ended() => {

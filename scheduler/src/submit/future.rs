@@ -100,7 +100,10 @@ impl<T: Task> Future for Submit<T> {
             (collect.take(), operand_error.take().map_or(ending, |error| Err(error.into())));
         let mismatch =
             || Error::Task { device: "host".into(), cause: "its results did not fit together".into() };
-        Poll::Ready(ending.and_then(|()| collect.and_then(Collect::finish).ok_or_else(mismatch)))
+        let result = ending.and_then(|()| collect.and_then(Collect::finish).ok_or_else(mismatch));
+        #[cfg(feature = "metrics")]
+        submission.count(crate::metrics::Outcome::of(&result));
+        Poll::Ready(result)
     }
 }
 

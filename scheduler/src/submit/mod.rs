@@ -1,6 +1,8 @@
 //! The futures and streams of submitted tasks.
 
 mod chunks;
+#[cfg(feature = "metrics")]
+mod counting;
 mod future;
 mod submission;
 mod work;

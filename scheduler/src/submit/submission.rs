@@ -37,15 +37,15 @@ enum Stage {
 pub(crate) struct Submission {
     pub(super) envelope: Envelope,
     pub(super) timeout: Option<Duration>,
-    tenant: Arc<Tenant>,
+    pub(super) tenant: Arc<Tenant>,
     stage: Stage,
     first_poll: Option<Instant>,
     /// The time from the first poll until the earliest delivered chunk was given to a device.
-    waited: Option<Duration>,
+    pub(super) waited: Option<Duration>,
     /// The time from the first poll until the task ended.
-    elapsed: Option<Duration>,
+    pub(super) elapsed: Option<Duration>,
     /// The units delivered so far by each device, sorted by the device's index.
-    shares: SmallVec<[(usize, u64); 1]>,
+    pub(super) shares: SmallVec<[(usize, u64); 1]>,
 }
 
 impl Submission {
@@ -68,6 +68,8 @@ impl Submission {
         };
         let completion = Completion::new(scheduler.task_id(), profile.map_or(0, |profile| profile.units));
         let (kind, size) = profile.map(|profile| (profile.name, profile.size)).unzip();
+        #[cfg(feature = "metrics")]
+        kind.inspect(|kind| completion.metrics.set_kind(kind));
         let name = || Some(&*tenant.name).filter(|&name| name != DEFAULT_TENANT);
         let span = tracing::info_span!(
             "task",
@@ -94,6 +96,8 @@ impl Submission {
         if let Err(Denied::Full(limit)) = permit {
             self.tenant.record_refusal(limit);
         }
+        #[cfg(feature = "metrics")]
+        let permit = permit.inspect_err(|&denied| self.count(denied.into()));
         permit.map(|permit| self.admit_with(permit))
     }
 
@@ -283,6 +287,8 @@ impl Submission {
 
 impl Drop for Submission {
     fn drop(&mut self) {
+        #[cfg(feature = "metrics")]
+        self.count(crate::metrics::Outcome::Dropped);
         if self.first_poll.is_some() && !self.has_ended() && self.envelope.scheduler.check_process().is_ok() {
             // Nobody reads this error. Ending the completion is what stops the work and releases the
             // permit.

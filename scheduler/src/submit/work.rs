@@ -79,6 +79,8 @@ impl Envelope {
         let job = self.span.in_scope(plan).map_err(|error| self.completion.end(Err(error.into()))).ok()?;
         let profile = job.profile();
         self.span.record("kind", profile.name).record("size", profile.size);
+        #[cfg(feature = "metrics")]
+        self.completion.metrics.set_kind(profile.name);
         self.completion.expect_units(profile.units);
         let (units, bytes) = (profile.units, self.scheduler.pool.bytes(&*job, &profile, self.streamed));
         if self.completion.with_permit(|permit| permit.try_resize(bytes))? {

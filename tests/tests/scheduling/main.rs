@@ -10,6 +10,7 @@ mod drivers;
 mod executors;
 mod faults;
 mod interleavings;
+mod metrics;
 mod ordering;
 mod planning;
 mod process;
@@ -22,6 +23,7 @@ mod spans;
 mod stragglers;
 mod sweeps;
 mod tenants;
+mod tower;
 
 use clotilla::{Config, DeviceProblem, Gemv, Matrix, Scheduler};
 use clotilla_tests::{Drivers, Rig};

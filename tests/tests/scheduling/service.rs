@@ -21,11 +21,12 @@ struct Service {
 struct PendingRequest(TcpStream);
 
 impl Service {
-    /// Starts the service with a queue of two tasks.
+    /// Starts the service with a queue of two tasks, of which the tenant `lab` may have one.
     fn start() -> Self {
         let (mut command, folder) =
             (Command::new(env!("CARGO_BIN_EXE_example-service")), TempDir::new().unwrap());
-        std::fs::write(folder.path().join("config.toml"), "limits.queued_tasks = 2").unwrap();
+        let config = "limits.queued_tasks = 2\ntenants.lab.queued_tasks = 1";
+        std::fs::write(folder.path().join("config.toml"), config).unwrap();
         let drivers = Drivers::Real.apply(&mut command);
         let process =
             command.args(["0", "config.toml"]).current_dir(&folder).stdout(Stdio::piped()).spawn().unwrap();
@@ -38,10 +39,19 @@ impl Service {
     }
 
     fn send(&self, request: &str, body: &str) -> PendingRequest {
+        self.send_with("", request, body)
+    }
+
+    /// Asks for a sweep as the tenant `name`.
+    fn sweep_as(&self, name: &str, file: &str) -> PendingRequest {
+        self.send_with(&format!("X-Tenant: {name}\r\n"), "POST /sweep", file)
+    }
+
+    fn send_with(&self, headers: &str, request: &str, body: &str) -> PendingRequest {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
         let head = format!(
-            "{request} HTTP/1.1\r\nHost: test\r\nConnection: close\r\nContent-Length: {}",
+            "{request} HTTP/1.1\r\nHost: test\r\n{headers}Connection: close\r\nContent-Length: {}",
             body.len()
         );
         stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
@@ -64,12 +74,17 @@ impl Drop for Service {
 
 impl PendingRequest {
     #[track_caller]
-    fn response(mut self, status: u16) -> Value {
+    fn response(self, status: u16) -> Value {
+        serde_json::from_str(&self.text(status)).unwrap()
+    }
+
+    #[track_caller]
+    fn text(mut self, status: u16) -> String {
         let mut response = String::new();
         self.0.read_to_string(&mut response).unwrap();
         assert!(response.starts_with(&format!("HTTP/1.1 {status} ")), "{response}");
-        assert_eq!(response.contains("retry-after: 1"), status == 503);
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+        assert_eq!(response.contains("retry-after: 1"), status == 503 || status == 429);
+        response.split_once("\r\n\r\n").unwrap().1.into()
     }
 }
 
@@ -106,10 +121,32 @@ fn it_answers_503_when_full_and_has_room_again_when_a_client_hangs_up() {
     let service = Service::start();
     let [first, _second] = [(); 2].map(|()| service.send("POST /sweep", &endless()));
     service.until_queued(2);
-    service.send("POST /sweep", &decay(5)).response(503);
+    assert_eq!(service.send("POST /sweep", &decay(5)).response(503)["limit"], "limits.queued_tasks");
+    let health = service.send("GET /health", "").response(200);
+    assert!(health["healthy"] == true && health["devices"]["host"] == "healthy", "{health}");
     drop(first);
     service.until_queued(1);
     assert_exact_mean(&service.send("POST /sweep", &decay(5)).response(200), 5);
+}
+
+#[test]
+fn a_listed_tenant_has_its_share_and_quota_and_invented_names_share_the_default() {
+    let service = Service::start();
+    let _flood = ["x", "y"].map(|name| service.sweep_as(name, &endless()));
+    service.until_queued(2);
+    service.sweep_as("z", &decay(5)).response(503);
+    let _admitted = service.sweep_as("lab", &endless());
+    service.until_queued(3);
+    assert_eq!(service.sweep_as("lab", &decay(5)).response(429)["limit"], "tenants.queued_tasks");
+    let metrics = service.send("GET /metrics", "").text(200);
+    for line in [
+        r#"clotilla_queued_tasks{tenant="default"} 2"#,
+        r#"clotilla_queued_tasks{tenant="lab"} 1"#,
+        r#"clotilla_refusals_total{tenant="default",kind="sweep",limit="limits.queued_tasks"} 1"#,
+        r#"clotilla_refusals_total{tenant="lab",kind="sweep",limit="tenants.queued_tasks"} 1"#,
+    ] {
+        assert!(metrics.lines().any(|other| other == line), "no {line} in\n{metrics}");
+    }
 }
 
 #[test]
