@@ -4,5 +4,6 @@ mod conversions;
 mod direct;
 mod gemm;
 mod gemv;
+mod scaling;
 mod support;
 mod vectors;

@@ -36,6 +36,16 @@ impl Triangle {
         }
     }
 
+    /// The magnitudes of this triangle's entries, times `x`.
+    pub(super) fn magnitudes_times<T: FaerReal>(self, square: MatRef<'_, T>, x: &[f64]) -> Vec<f64> {
+        let square = if self.transposed { square.transpose() } else { square };
+        let mut y = if self.unit_diagonal { x.to_vec() } else { vec![0.0; x.len()] };
+        for (column, value) in x.iter().enumerate() {
+            self.rows(column, x.len()).for_each(|row| y[row] += square[(row, column)].into().abs() * value);
+        }
+        y
+    }
+
     /// Replaces `x` by this triangle's inverse times `x`.
     pub(super) fn solve<T: FaerReal>(self, square: MatRef<'_, T>, x: MatMut<'_, T>, parallelism: Par) {
         let square = if self.transposed { square.transpose() } else { square };

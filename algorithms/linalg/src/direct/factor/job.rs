@@ -7,19 +7,32 @@ use clotilla_core::data::{Dimensions, Layout, host_bytes};
 use clotilla_core::task::key_of;
 use clotilla_core::{Precision, PrecisionExt, with_real};
 use clotilla_device_actors::opencl::Session;
-use clotilla_device_actors::{Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape};
+use clotilla_device_actors::{
+    Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape, yield_now,
+};
 use clotilla_input::InputError;
-use faer::{MatMut, MatRef, Par};
+use faer::MatRef;
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
+use super::condition::{Equilibration, Factorised};
 use super::square::{check_finite, copy_by_columns, singular_error};
-use super::{cholesky, condition, lu};
+use super::{cholesky, lu};
 use crate::dense_host::{self, FaerReal, WORK_PER_VALUE};
 use crate::direct::factorisation::{Factorisation, Substitutions};
 use crate::direct::triangle::Triangle;
 
 const HOST_ONLY: &str = "factorisations run on the host device alone";
+/// Rows whose largest entries are within this factor of each other do not mislead partial pivoting much.
+const HARMLESS_ROW_SPREAD: f64 = 1e3;
+/// Good pivots leave a row of `|L|·|U|` up to about as many times that of `|A|` as the matrix has rows. LU is
+/// done again if it is this much more.
+const HARMLESS_GROWTH_PER_ROW: f64 = 16.0;
+/// Factors with bad pivots give only rough scales, so better pivots can take more than one try.
+const MAX_REFACTORISATIONS: u32 = 3;
+/// The limit on the balanced condition number times the machine epsilon. That product is about 1 or more for
+/// a singular matrix, and the limit leaves room for the error of its estimate.
+const MAX_BALANCED_ERROR: f64 = 0.125;
 
 #[derive(Clone, Copy)]
 pub(super) enum Method {
@@ -94,14 +107,9 @@ impl FactorJob {
             // Rounding leaves a pivot that should be 0 far below this threshold, so a matrix whose pivots are
             // all above it needs no estimate of its condition number.
             Ok(pivot) if pivot < 8.0 * T::EPSILON.sqrt() => {
-                let factors = dense_host::view(&square, dimensions);
-                let condition = self.condition(matrix, factors, &pivots, &substitutions);
-                if condition * T::EPSILON >= 1.0 {
-                    let precision = self.precision;
-                    let cause = format!(
-                        "its condition number of {condition:.0e} or more is too large for {precision}"
-                    );
-                    return Ok(Err(singular_error(cause)));
+                let examined = self.examine(values, &mut square, &mut pivots, &substitutions, host).await?;
+                if let Err(error) = examined {
+                    return Ok(Err(error));
                 }
             }
             Ok(_) => {}
@@ -115,32 +123,54 @@ impl FactorJob {
         }))
     }
 
-    /// A lower bound on the condition number of `matrix` with its rows and columns scaled.
-    fn condition<T: FaerReal>(
+    /// Examines a factorisation of `values` that met a small pivot. The inner error is that the matrix is
+    /// singular. If the rows' scales misled LU's pivoting, it replaces `square` and `pivots` by better
+    /// factors.
+    async fn examine<T: FaerReal>(
         &self,
-        matrix: MatRef<'_, T>,
-        factors: MatRef<'_, T>,
-        pivots: &[u32],
+        values: &[T],
+        square: &mut Vec<T>,
+        pivots: &mut Vec<u32>,
         substitutions: &Substitutions,
-    ) -> f64 {
-        let (order, is_symmetric) = (matrix.nrows(), matches!(self.method, Method::Cholesky));
-        let entry = |row, column| {
-            matrix[if is_symmetric && row < column { (column, row) } else { (row, column) }].into()
-        };
-        condition::estimate(order, entry, |x, transposed| {
-            // The right side is scaled down, so that a well-conditioned matrix of huge entries overflows
-            // nothing.
-            let largest = x.iter().fold(1.0, |largest: f64, x| largest.max(x.abs())).sqrt();
-            let mut rounded: Vec<T> = x.iter().map(|x| T::nearest(x / largest)).collect();
-            let substitutions = if transposed { &substitutions.transposed() } else { substitutions };
-            substitutions.solve(
-                factors,
+        host: &Host,
+    ) -> Result<Result<(), InputError>, JobError> {
+        let (order, is_lu) = (self.dimensions.rows, matches!(self.method, Method::Lu));
+        let mut retries = if is_lu { MAX_REFACTORISATIONS } else { 0 };
+        loop {
+            let factorised = Factorised {
+                matrix: dense_host::view(values, self.dimensions),
+                is_symmetric: !is_lu,
+                factors: MatRef::from_column_major_slice(square, order, order),
                 pivots,
-                MatMut::from_column_major_slice_mut(&mut rounded, order, 1),
-                Par::Seq,
-            );
-            x.iter_mut().zip(rounded).for_each(|(x, solved)| *x = solved.into() * largest);
-        })
+                substitutions,
+            };
+            let Equilibration { condition, row_spread } = factorised.equilibrate();
+            let is_regular = condition * T::EPSILON < 1.0;
+            if is_regular && (retries == 0 || row_spread <= HARMLESS_ROW_SPREAD) {
+                return Ok(Ok(()));
+            }
+            yield_now().await;
+            let balancing = factorised.balance();
+            if retries > 0 && balancing.growth > HARMLESS_GROWTH_PER_ROW * order as f64 {
+                let mut again = copy_by_columns(values, self.dimensions, None)?;
+                if let Some(better) =
+                    lu::factorise_with_scaled_pivoting(&mut again, &balancing.row_scales, host).await
+                {
+                    if let Err(error) = lu::smallest_pivot(&again, order) {
+                        return Ok(Err(error));
+                    }
+                    (*square, *pivots, retries) = (again, better, retries - 1);
+                    continue;
+                }
+            }
+            if is_regular || balancing.condition * T::EPSILON < MAX_BALANCED_ERROR {
+                return Ok(Ok(()));
+            }
+            let (condition, precision) = (condition.min(balancing.condition), self.precision);
+            let cause =
+                format!("its condition number of {condition:.0e} or more is too large for {precision}");
+            return Ok(Err(singular_error(cause)));
+        }
     }
 }
 

@@ -45,6 +45,34 @@ pub(super) async fn factorise<T: FaerReal>(square: &mut [T], order: usize, host:
     pivots
 }
 
+/// As [`factorise`], but chooses the pivots as if each row were divided by its entry of `row_scales`. The
+/// factors are still those of the matrix itself. Returns `None` if the scaled values leave the range of `T`.
+pub(super) async fn factorise_with_scaled_pivoting<T: FaerReal>(
+    square: &mut [T],
+    row_scales: &[f64],
+    host: &Host,
+) -> Option<Vec<u32>> {
+    // Powers of two, so that scaling and undoing it round nothing.
+    let (order, scales) =
+        (row_scales.len(), Vec::from_iter(row_scales.iter().map(|scale| scale.log2().round().exp2())));
+    square.par_chunks_mut(order).with_min_len(COLUMNS_PER_THREAD).for_each(|column| {
+        column
+            .iter_mut()
+            .zip(&scales)
+            .for_each(|(value, scale)| *value = T::nearest((*value).into() / scale));
+    });
+    let pivots = factorise(square, order, host).await;
+    // If `S⁻¹·A = L·U` for the pivoted rows and their scales `S`, then `A = (S·L·S⁻¹)·(S·U)`.
+    let scales: Vec<f64> = pivots.iter().map(|&row| scales[row as usize]).collect();
+    square.par_chunks_mut(order).enumerate().with_min_len(COLUMNS_PER_THREAD).for_each(|(index, column)| {
+        for (row, value) in column.iter_mut().enumerate() {
+            let scale = if row > index { scales[row] / scales[index] } else { scales[row] };
+            *value = T::nearest((*value).into() * scale);
+        }
+    });
+    T::largest_magnitude(square).is_finite().then_some(pivots)
+}
+
 /// Factorises a panel of columns in place. Returns the rows that pivoting moved, as `(to, from)`.
 fn factor_panel<T: FaerReal>(panel: MatMut<'_, T>, host: &Host) -> Vec<(usize, usize)> {
     let (height, width) = panel.shape();
