@@ -3,6 +3,7 @@
 mod construction;
 mod long_solves;
 mod products;
+mod scaling;
 mod solves;
 mod stopping;
 

@@ -31,6 +31,7 @@ pub(super) fn source(precision: Precision, device: &Capabilities, kernels: &[&st
 }
 
 /// A sparse matrix in a device's memory, and the launch size that every kernel over it uses.
+#[derive(Clone)]
 pub(super) struct DeviceCsr<'a> {
     pub(super) session: &'a Session,
     pub(super) metadata: CsrMetadata,
@@ -74,6 +75,13 @@ impl<'a> DeviceCsr<'a> {
         let others = buffers.split_off(all.len() - needs.len());
         let counts = [metadata.blocks as u32, metadata.segments as u32];
         Ok((Self { session, metadata, groups, program, group, buffers, counts }, others))
+    }
+
+    /// The matrix with the same pattern and these other `values`, of which there must be one for each entry.
+    pub(super) fn with_values(&self, values: Buffer) -> Self {
+        let mut matrix = self.clone();
+        matrix.buffers[0] = values;
+        matrix
     }
 
     /// The arguments for a kernel's `MATRIX` parameters.

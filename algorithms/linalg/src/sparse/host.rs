@@ -60,7 +60,8 @@ pub(super) fn axpby<T: Real>(alpha: f64, x: &[T], beta: f64, y: &mut [T]) {
     y.iter_mut().zip(x).for_each(|(y, &x)| *y = alpha * x + beta * *y);
 }
 
-/// A sparse matrix in host memory.
+/// A sparse matrix in host memory. Cloning it copies nothing.
+#[derive(Clone)]
 pub(super) struct HostCsr<T> {
     values: Bytes,
     indices: Bytes,
@@ -73,6 +74,11 @@ impl<T: Real> HostCsr<T> {
         let [values, indices, offsets, _] = &matrix.arrays;
         let (values, indices) = (host.read(values).await?, host.read(indices).await?);
         Ok(Self { values, indices, offsets: host.read(offsets).await?, precision: PhantomData })
+    }
+
+    /// The matrix with the same pattern and these other `values`.
+    pub(super) fn with_values(&self, values: Vec<T>) -> Self {
+        Self { values: values.into(), indices: self.indices.clone(), offsets: self.offsets.clone(), ..*self }
     }
 
     pub(super) fn values(&self) -> &[T] {

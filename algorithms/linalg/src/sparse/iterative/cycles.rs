@@ -34,10 +34,22 @@ pub(super) enum CycleEnd {
     Breakdown = 2,
 }
 
+/// The Euclidean norms of a residual or a right side.
+#[derive(Clone, Copy)]
+pub(super) struct Norms {
+    /// The norm of the vector as it is.
+    pub(super) plain: f64,
+    /// The norm once each value is divided by the largest magnitude in its row of the matrix.
+    pub(super) scaled: f64,
+}
+
 /// What one cycle of iterations is asked to do.
 pub(super) struct Cycle {
-    /// The norm of the residual that the cycle starts from.
+    /// The norm of the residual that the cycle starts from, in the system that it solves.
     pub(super) norm: f64,
+    /// The plain norm of that residual divided by its scaled norm. A cycle that measures the scaled residual
+    /// multiplies it by this, so that its measure starts at 1.
+    pub(super) plain_per_scaled: f64,
     /// The factor by which the residual's norm should fall.
     pub(super) target: f64,
     /// The limit on the cycle's iterations, at least 1.
@@ -48,8 +60,8 @@ pub(super) struct Cycle {
 
 /// A solve's vectors on one device: `x`, its residual, and a candidate for the next `x`.
 pub(super) trait Workspace {
-    /// The Euclidean norm of the right side.
-    async fn norm_of_b(&mut self) -> Result<f64, JobError>;
+    /// The norms of the right side.
+    async fn norms_of_b(&mut self) -> Result<Norms, JobError>;
 
     /// Makes the initial guess the candidate.
     async fn load_guess(&mut self) -> Result<(), JobError>;
@@ -58,9 +70,9 @@ pub(super) trait Workspace {
     /// ended.
     async fn cycle(&mut self, cycle: &Cycle) -> Result<(u32, CycleEnd), JobError>;
 
-    /// Computes the candidate's residual, and returns its norm, which is not finite if the
+    /// Computes the candidate's residual, and returns its norms, which are not finite if the
     /// candidate is not.
-    async fn residual(&mut self) -> Result<f64, JobError>;
+    async fn residual(&mut self) -> Result<Norms, JobError>;
 
     /// Makes the candidate the new `x`.
     fn accept(&mut self);
@@ -78,25 +90,27 @@ pub(super) async fn solve(
         let message = format!("the {noun} is not finite, or so large that it overflows");
         SolveError::Input(Key::default().error(InputErrorKind::NotFinite, message))
     };
-    let b_norm = Some(workspace.norm_of_b().await?)
-        .filter(|b_norm| b_norm.is_finite())
-        .ok_or_else(|| not_finite("right side"))?;
-    let mut norm = b_norm;
-    if has_guess && b_norm > 0.0 {
+    // The norm that the tolerances apply to.
+    let judged = |norms: Norms| if settings.stops_on_scaled { norms.scaled } else { norms.plain };
+    let is_finite = |norms: &Norms| norms.plain.is_finite() && judged(*norms).is_finite();
+    let b_norms =
+        Some(workspace.norms_of_b().await?).filter(is_finite).ok_or_else(|| not_finite("right side"))?;
+    let mut norms = b_norms;
+    if has_guess && b_norms.plain > 0.0 {
         workspace.load_guess().await?;
-        norm = Some(workspace.residual().await?)
-            .filter(|norm| norm.is_finite())
-            .ok_or_else(|| not_finite("initial guess"))?;
+        norms =
+            Some(workspace.residual().await?).filter(is_finite).ok_or_else(|| not_finite("initial guess"))?;
         workspace.accept();
     }
 
-    let goal = (settings.rtol * b_norm).max(settings.atol);
+    let goal = (settings.rtol * judged(b_norms)).max(settings.atol);
     let max_cycle_length = if method == Method::Gmres { settings.restart as u64 } else { u32::MAX.into() };
     let (mut iterations, mut best, mut cycles_without_progress, mut breakdowns, mut end) =
-        (0, norm, 0, 0u32, CycleEnd::IterationLimit);
+        (0, judged(norms), 0, 0u32, CycleEnd::IterationLimit);
     let stop_reason = loop {
         let stalled =
             |end| if end == CycleEnd::Breakdown { StopReason::Breakdown } else { StopReason::Stagnation };
+        let norm = judged(norms);
         if norm <= goal {
             break StopReason::Converged;
         } else if iterations == max_iterations {
@@ -109,26 +123,36 @@ pub(super) async fn solve(
         let target = (goal / norm).clamp(settings.epsilon, 0.5);
         let limit = (max_iterations - iterations).min(max_cycle_length) as u32;
         let seed = if end == CycleEnd::Breakdown { breakdowns } else { 0 };
+        let cycle = Cycle {
+            norm: if settings.divides_rows() { norms.scaled } else { norms.plain },
+            plain_per_scaled: norms.plain / norms.scaled,
+            target,
+            limit,
+            seed,
+        };
         let done;
-        (done, end) = workspace.cycle(&Cycle { norm, target, limit, seed }).await?;
+        (done, end) = workspace.cycle(&cycle).await?;
         iterations += u64::from(done);
         breakdowns = breakdowns.wrapping_add((end == CycleEnd::Breakdown).into());
 
         let next = workspace.residual().await?;
-        if !next.is_finite() {
+        if !is_finite(&next) {
             break StopReason::Breakdown;
-        } else if method == Method::Gmres && next >= norm {
+        } else if method == Method::Gmres && judged(next) >= norm {
             // GMRES minimises the residual, so from the same `x` the next cycle would repeat this one.
             break if iterations == max_iterations { StopReason::IterationLimit } else { stalled(end) };
         }
         workspace.accept();
-        norm = next;
+        norms = next;
+        let norm = judged(norms);
         (best, cycles_without_progress) =
             if norm < PROGRESS_FACTOR * best { (norm, 0) } else { (best, cycles_without_progress + 1) };
     };
+    let relative = |norm: f64, of_b: f64| if of_b > 0.0 { norm / of_b } else { 0.0 };
     Ok(Convergence {
         iterations,
-        residual: if b_norm > 0.0 { norm / b_norm } else { 0.0 },
+        residual: relative(norms.plain, b_norms.plain),
+        scaled_residual: relative(norms.scaled, b_norms.scaled),
         stop_reason,
         preconditioner,
     })

@@ -66,7 +66,7 @@ impl Job for SolveJob {
     }
 
     fn listing(&self, capabilities: &Capabilities) -> Option<String> {
-        let source = || device::source(self.0.settings.method, self.0.precision, capabilities).text;
+        let source = || device::source(self.0.settings, self.0.precision, capabilities).text;
         (capabilities.kind != DeviceKind::Host).then(source)
     }
 

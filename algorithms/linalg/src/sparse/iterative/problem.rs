@@ -9,7 +9,7 @@ use super::settings::{Method, Settings};
 /// It is not generic, so that the solvers are compiled here and not in every crate that submits a solve.
 pub(super) struct Problem {
     pub(super) precision: Precision,
-    /// A hash of the method and the precision, which determine the OpenCL program.
+    /// A hash of the settings and the precision that determine the OpenCL program.
     pub(super) key: u128,
     pub(super) matrix: CsrArrays,
     pub(super) b: Operand,

@@ -38,11 +38,29 @@ pub(super) struct Settings {
     pub(super) preconditioner: Preconditioner,
     pub(super) rtol: f64,
     pub(super) atol: f64,
+    /// Whether the tolerances apply to the scaled residual, whose rows are divided by the matrix's row
+    /// maxima.
+    pub(super) stops_on_scaled: bool,
     pub(super) max_iterations: u64,
     /// The number of iterations in a cycle of GMRES.
     pub(super) restart: usize,
-    /// The power of two by which cycles multiply the matrix, to bring its largest entry near 1.
+    /// The power of two by which cycles multiply their matrix, to bring its largest entry near 1.
     pub(super) scale: f64,
     /// The machine epsilon of the solve's precision.
     pub(super) epsilon: f64,
+}
+
+impl Settings {
+    /// Whether cycles solve the system whose rows are divided by their largest entries. That system's
+    /// residual is the scaled residual, so BiCGStab and GMRES then reduce the norm that the solve is judged
+    /// by.
+    pub(super) fn divides_rows(&self) -> bool {
+        self.stops_on_scaled && self.method != Method::Cg
+    }
+
+    /// Whether cycles solve the system as it is, and divide the residual's rows only to measure it. CG does,
+    /// since dividing the matrix's rows would make it unsymmetric.
+    pub(super) fn measures_scaled(&self) -> bool {
+        self.stops_on_scaled && self.method == Method::Cg
+    }
 }

@@ -36,6 +36,8 @@ pub(super) struct Convergence {
     pub(super) iterations: u64,
     /// The true residual's norm, relative to that of the right side.
     pub(super) residual: f64,
+    /// The same ratio, with each row of both vectors divided by the matrix's largest magnitude in that row.
+    pub(super) scaled_residual: f64,
     pub(super) stop_reason: StopReason,
     pub(super) preconditioner: Preconditioner,
 }
@@ -87,6 +89,16 @@ impl<V> Solution<V> {
     /// twice the working precision, so cancellation cannot make it look smaller than it is.
     pub fn relative_residual(&self) -> f64 {
         self.convergence.residual
+    }
+
+    /// The true `‖D⁻¹·(b − A·x)‖₂ / ‖D⁻¹·b‖₂`, where `D` is the largest magnitude in each row of `A`, or 0 if
+    /// `b` is zero. Multiplying an equation by a constant does not change it.
+    ///
+    /// If it is far above [`relative_residual`](Self::relative_residual), then large rows have hidden the
+    /// error in small ones, and the solve needs
+    /// [`stop_on_scaled_residual`](super::IterativeSolve::stop_on_scaled_residual).
+    pub fn scaled_residual(&self) -> f64 {
+        self.convergence.scaled_residual
     }
 
     /// The preconditioner that it used.

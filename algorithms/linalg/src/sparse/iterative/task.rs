@@ -21,6 +21,10 @@ const MAX_RESTART: usize = 1000;
 /// The task succeeds whether or not the iteration converges, and its [`Solution`] says which. It
 /// has converged when the true residual has `‖b − A·x‖₂ ≤ max(rtol·‖b‖₂, atol)`.
 ///
+/// That rule sees only the largest rows. Where some are far larger than the rest, as with a penalty for
+/// boundary conditions, it can hold far from the solution: use
+/// [`stop_on_scaled_residual`](Self::stop_on_scaled_residual).
+///
 /// ```
 /// # use clotilla::{CsrMatrix, IterativeSolve, Scheduler};
 /// # futures::executor::block_on(async {
@@ -40,6 +44,7 @@ pub struct IterativeSolve<T> {
     preconditioner: Option<Preconditioner>,
     rtol: f64,
     atol: f64,
+    stops_on_scaled: bool,
     max_iterations: u64,
     restart: usize,
 }
@@ -71,6 +76,7 @@ impl<T: Real> IterativeSolve<T> {
             preconditioner: None,
             rtol,
             atol: 0.0,
+            stops_on_scaled: false,
             max_iterations: 10_000,
             restart: 30,
         }
@@ -84,6 +90,15 @@ impl<T: Real> IterativeSolve<T> {
     /// The absolute tolerance. The default is 0.
     pub fn atol(self, atol: f64) -> Self {
         Self { atol, ..self }
+    }
+
+    /// Applies the tolerances to the scaled residual, in which every row counts alike. With `D` as the
+    /// largest magnitude in each row of `A`, the solve has then converged when
+    /// `‖D⁻¹·(b − A·x)‖₂ ≤ max(rtol·‖D⁻¹·b‖₂, atol)`.
+    ///
+    /// BiCGStab and GMRES then take the memory of a second copy of the matrix's values.
+    pub fn stop_on_scaled_residual(self) -> Self {
+        Self { stops_on_scaled: true, ..self }
     }
 
     /// The limit on iterations; the default is 10,000. With 0, the task gives the true residual of the
@@ -167,25 +182,32 @@ impl<T: Real> IterativeSolve<T> {
                 return Err(Key::of(&["preconditioner"]).invalid(message));
             }
         };
-        let Self { method, rtol, atol, max_iterations, .. } = *self;
+        let Self { method, rtol, atol, stops_on_scaled, max_iterations, .. } = *self;
         let restart = self.restart.min(rows).min(max_iterations.try_into().unwrap_or(usize::MAX)).max(1);
+        let epsilon = T::PRECISION.epsilon();
+        let mut settings = Settings {
+            method,
+            preconditioner,
+            rtol,
+            atol,
+            stops_on_scaled,
+            max_iterations,
+            restart,
+            scale,
+            epsilon,
+        };
+        if settings.divides_rows() {
+            // The largest entry of each divided row is 1 already.
+            settings.scale = 1.0;
+        }
         Ok(SolveJob(Problem {
             precision: T::PRECISION,
-            key: key_of((method.name(), T::PRECISION)),
+            key: key_of((method.name(), T::PRECISION, settings.measures_scaled())),
             matrix: self.matrix.untyped().clone(),
             b: self.b.untyped().clone(),
             guess: self.guess.as_ref().map(|guess| guess.untyped().clone()),
             keep,
-            settings: Settings {
-                method,
-                preconditioner,
-                rtol,
-                atol,
-                max_iterations,
-                restart,
-                scale,
-                epsilon: T::PRECISION.epsilon(),
-            },
+            settings,
         }))
     }
 }

@@ -5,15 +5,27 @@
 // After `begin_cycle` and `update_direction`, an iteration is `multiply_and_dot` (q = A p), `update_residual`
 // and `update_direction`.
 
-// Scales r to a norm of 1, clears p and d, and sums (r · z, r · r), where z is the preconditioned r.
+// The square of the norm by which the cycle ends, of pack i of the residual. The host code sets
+// MEASURES_SCALED if that is the norm of the scaled residual, whose rows are divided by the matrix's row
+// maxima. `plain_per_scaled` then makes it start at 1, as the plain norm does.
+#define MEASURE_PARAMETERS __global const pack *restrict row_maxima, real plain_per_scaled
+INLINE real squared_measure(pack value, uint i, __global const pack *row_maxima, real plain_per_scaled) {
+#if MEASURES_SCALED
+    value = value * plain_per_scaled / row_maxima[i];
+#endif
+    return dot(value, value);
+}
+#define SQUARED_MEASURE(value, i) squared_measure(value, i, row_maxima, plain_per_scaled)
+
+// Scales r to a norm of 1, clears p and d, and sums r · z and r's squared measure. z is the preconditioned r.
 __kernel void begin_cycle(COMMON_PARAMETERS, __global pack *restrict r, __global pack *restrict p,
-                          __global pack *restrict d, real norm) {
+                          __global pack *restrict d, MEASURE_PARAMETERS, real norm) {
     DECLARE_SCRATCH;
     real2 sums = 0;
     FOR_OWN(i, PACKS) {
         const pack value = r[i] / norm;
         r[i] = value, p[i] = 0, d[i] = 0;
-        sums += (real2)(dot(value, PRECONDITIONED(value, i)), dot(value, value));
+        sums += (real2)(dot(value, PRECONDITIONED(value, i)), SQUARED_MEASURE(value, i));
     }
     const State state = {0, RUNNING, 1, 0, 0};
     WRITE_STATE(state);
@@ -39,8 +51,9 @@ __kernel void update_direction(COMMON_PARAMETERS, __global const pack *restrict 
     }
 }
 
-// Finds the step alpha, subtracts alpha q from r, and sums (r · z, r · r).
-__kernel void update_residual(COMMON_PARAMETERS, __global pack *restrict r, __global const pack *restrict q) {
+// Finds the step alpha, subtracts alpha q from r, and sums r · z and r's squared measure.
+__kernel void update_residual(COMMON_PARAMETERS, __global pack *restrict r, __global const pack *restrict q,
+                              MEASURE_PARAMETERS) {
     READ_STATE_OR_RETURN;
     state.alpha = state.rho / PREVIOUS_SUMS.x;
     if (!isfinite(state.alpha)) state.end = BREAKDOWN;
@@ -50,7 +63,7 @@ __kernel void update_residual(COMMON_PARAMETERS, __global pack *restrict r, __gl
     if (!state.end) FOR_OWN(i, PACKS) {
         const pack value = r[i] - state.alpha * q[i], z = PRECONDITIONED(value, i);
         r[i] = value;
-        sums += (real2)(dot(value, z), dot(value, value));
+        sums += (real2)(dot(value, z), SQUARED_MEASURE(value, i));
     }
     WRITE_SUMS(sums);
 }

@@ -14,13 +14,24 @@ impl<T: Real> DeviceVectors<'_, T> {
     pub(super) async fn cg(&self, cycle: &Cycle) -> Result<(u32, CycleEnd), JobError> {
         let (r, d, p, q, norm) =
             (&self.r, &self.d, &self.scratch[0], &self.scratch[1], T::nearest(cycle.norm));
+        let (row_maxima, plain_per_scaled) = (&self.row_maxima, T::nearest(cycle.plain_per_scaled));
         // SAFETY: the arguments match the kernels in `cg.cl`, and every vector is padded to whole packs.
         unsafe {
-            self.launch("begin_cycle", &[], &[r, p, d], &[Argument::value(&norm)])?;
+            self.launch(
+                "begin_cycle",
+                &[],
+                &[r, p, d, row_maxima],
+                &[&plain_per_scaled, &norm].map(Argument::value),
+            )?;
             self.launch("update_direction", &[], &[r, p, d], &[])?;
             let iterate = |_| {
                 self.multiply_and_dot(p, q, p)?;
-                self.launch("update_residual", &[], &[r, q], &[])?;
+                self.launch(
+                    "update_residual",
+                    &[],
+                    &[r, q, row_maxima],
+                    &[Argument::value(&plain_per_scaled)],
+                )?;
                 self.launch("update_direction", &[], &[r, p, d], &[])
             };
             self.iterate_until_end(cycle.limit, iterate).await

@@ -6,14 +6,22 @@ use clotilla_device_actors::{Capabilities, JobError};
 
 use crate::sparse::device;
 use crate::sparse::iterative::problem::Problem;
-use crate::sparse::iterative::settings::Method;
+use crate::sparse::iterative::settings::{Method, Settings};
 
 /// The room for the kernels' `State` struct at the start of a record, before the work-groups' sums.
 pub(super) const HEADER_BYTES: usize = 32;
 
 /// The kernels that every method launches.
-pub(super) const COMMON_KERNELS: [&str; 6] =
-    ["multiply_and_dot", "invert_diagonal", "add_correction", "scaled_norm", "residual", "begin_cycle"];
+pub(super) const COMMON_KERNELS: [&str; 8] = [
+    "multiply_and_dot",
+    "invert_diagonal",
+    "add_correction",
+    "find_row_maxima",
+    "divide_rows",
+    "measure_norms",
+    "residual",
+    "begin_cycle",
+];
 
 /// What one method adds to the common program.
 pub(super) struct MethodCode {
@@ -53,12 +61,17 @@ impl MethodCode {
 }
 
 pub(in crate::sparse::iterative) fn source(
-    method: Method,
+    settings: Settings,
     precision: Precision,
     device: &Capabilities,
 ) -> Source {
-    let header = format!("#define HEADER_BYTES {HEADER_BYTES}\n");
-    device::source(precision, device, &[&header, include_str!("solver.cl"), MethodCode::of(method).source])
+    let measures_scaled = u8::from(settings.measures_scaled());
+    let header = format!("#define HEADER_BYTES {HEADER_BYTES}\n#define MEASURES_SCALED {measures_scaled}\n");
+    device::source(
+        precision,
+        device,
+        &[&header, include_str!("solver.cl"), MethodCode::of(settings.method).source],
+    )
 }
 
 /// Builds the program for `problem`, unless the device has it already.
@@ -66,6 +79,6 @@ pub(in crate::sparse::iterative) async fn program(
     problem: &Problem,
     session: &Session,
 ) -> Result<Program, JobError> {
-    let (method, precision) = (problem.settings.method, problem.precision);
-    session.program(problem.key, move |device| source(method, precision, device)).await
+    let (settings, precision) = (problem.settings, problem.precision);
+    session.program(problem.key, move |device| source(settings, precision, device)).await
 }

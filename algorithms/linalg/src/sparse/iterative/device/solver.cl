@@ -87,20 +87,60 @@ __kernel void add_correction(COMMON_PARAMETERS, __global const real *restrict x,
     }
 }
 
-// Writes each work-group's largest magnitude, and its sum of squares divided by the square of that. From them
-// the host finds the vector's norm without overflow.
 TEAM_REDUCTION(team_max, fmax)
-__kernel void scaled_norm(COMMON_PARAMETERS, __global const real *restrict vector) {
+
+// Finds the largest magnitude in each of the matrix's `all_rows`, or 1 for a row of zeros and for the
+// padding. If `divides`, it also writes the matrix's values, each divided by that of its row, to
+// `divided_values`.
+__kernel void find_row_maxima(MATRIX, uint all_rows, __global real *restrict row_maxima, uint divides,
+                              __global real *restrict divided_values) {
     DECLARE_SCRATCH;
-    real largest = 0, squares = 0;
-    FOR_OWN(i, rows) largest = fmax(largest, fabs(vector[i]));
-    largest = team_max((real2)largest, get_local_size(0), scratch).x;
+    const uint item = get_local_id(0);
+    if (get_global_id(0) == 0)
+        for (uint row = all_rows; row % PACK != 0; row++) row_maxima[row] = 1;
+    for (uint index = get_group_id(0); index < counts.x; index += get_num_groups(0)) {
+        const uint4 block = row_blocks[index];
+        const uint rows = max(block.y, 1u), bits = lane_bits(rows);
+        const uint lanes = 1 << bits, lane = item & (lanes - 1);
+        for (uint first_row = 0; first_row < rows; first_row += get_local_size(0) >> bits) {
+            const uint own_row = first_row + (item >> bits), row = block.x + min(own_row, rows - 1);
+            const uint first = offsets[row] + lane, end = own_row < rows ? offsets[row + 1] : 0;
+            real largest = 0;
+            for (uint i = first; i < end; i += lanes) largest = fmax(largest, fabs(values[i]));
+            if (lanes > 1) largest = team_max((real2)largest, lanes, scratch).x;
+            if (largest == 0) largest = 1;
+            if (lane == 0 && own_row < rows) row_maxima[row] = largest;
+            if (divides)
+                for (uint i = first; i < end; i += lanes) divided_values[i] = values[i] / largest;
+        }
+    }
+}
+
+// Turns the residual r into that of the system whose rows are divided by their maxima.
+__kernel void divide_rows(COMMON_PARAMETERS, __global pack *restrict r,
+                          __global const pack *restrict row_maxima) {
+    FOR_OWN(i, PACKS) r[i] /= row_maxima[i];
+}
+
+// Measures `vector` as it is (in x) and divided by `row_maxima` (in y). Each work-group writes two pairs to
+// the record: its largest magnitudes, and its sums of squares divided by the squares of those. From them the
+// host finds both norms without overflow.
+__kernel void measure_norms(COMMON_PARAMETERS, __global const real *restrict vector,
+                            __global const real *restrict row_maxima) {
+    DECLARE_SCRATCH;
+    real2 largest = 0, squares = 0;
+    FOR_OWN(i, rows) largest = fmax(largest, fabs((real2)(vector[i], vector[i] / row_maxima[i])));
+    largest = team_max(largest, get_local_size(0), scratch);
+    const real2 divisor = (real2)(largest.x > 0 ? largest.x : 1, largest.y > 0 ? largest.y : 1);
     FOR_OWN(i, rows) {
-        const real value = largest > 0 ? vector[i] / largest : vector[i];
+        const real2 value = (real2)(vector[i], vector[i] / row_maxima[i]) / divisor;
         squares += value * value;
     }
-    squares = GROUP_SUM((real2)squares).x;
-    if (get_local_id(0) == 0) SUMS_OF(next_record)[get_group_id(0)] = (real2)(largest, squares);
+    squares = GROUP_SUM(squares);
+    if (get_local_id(0) == 0) {
+        SUMS_OF(next_record)[2 * get_group_id(0)] = largest;
+        SUMS_OF(next_record)[2 * get_group_id(0) + 1] = squares;
+    }
 }
 
 // Adds two compensated sums, each a value and its accumulated rounding error: Dot2 of Ogita, Rump

@@ -13,7 +13,7 @@ use clotilla_device_actors::opencl::{Argument, Buffer, Need, Session};
 use super::program::{COMMON_KERNELS, HEADER_BYTES, MethodCode, program};
 use crate::opencl::PACK_BYTES;
 use crate::sparse::device::DeviceCsr;
-use crate::sparse::iterative::cycles::{self, CycleEnd};
+use crate::sparse::iterative::cycles::{self, CycleEnd, Norms};
 use crate::sparse::iterative::problem::Problem;
 use crate::sparse::iterative::settings::{Method, Preconditioner, Settings};
 
@@ -23,11 +23,15 @@ const FIRST_POLL_INTERVAL: u32 = 8;
 const MAX_POLL_INTERVAL: u32 = 32;
 
 pub(super) struct DeviceVectors<'a, T> {
+    /// The user's matrix, with which the true residual is computed.
     pub(super) matrix: DeviceCsr<'a>,
+    /// The matrix that cycles multiply by: the user's, or a copy with divided rows if
+    /// [`Settings::divides_rows`].
+    cycle_matrix: DeviceCsr<'a>,
     pub(super) settings: Settings,
     /// The largest number of iterations that are enqueued between two polls.
     max_poll_interval: u32,
-    /// The norm of the scaled residual at which the current cycle ends.
+    /// The norm, relative to its start, at which the current cycle's residual ends it.
     pub(super) target: f64,
     records: [Buffer; 2],
     /// The index of the record that was written last.
@@ -40,6 +44,8 @@ pub(super) struct DeviceVectors<'a, T> {
     // The remaining vectors are padded with zeros to a multiple of `PACK_BYTES`.
     /// The Jacobi preconditioner. Empty if it is not used.
     inverse_diagonal: Buffer,
+    /// The largest magnitude in each row of the matrix. Its padding is ones.
+    pub(super) row_maxima: Buffer,
     /// The residual.
     pub(super) r: Buffer,
     /// The correction to `x` that the current cycle has found.
@@ -60,14 +66,17 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
             (exact_bytes.next_multiple_of(PACK_BYTES), preconditioner == Preconditioner::Jacobi);
         let sums = DeviceCsr::max_groups(session.device()) * 2 * size_of::<T>();
 
+        // `measure_norms` writes two pairs of sums for each group, and the other kernels one.
+        let (record, divides_rows) = (HEADER_BYTES + 2 * sums, problem.settings.divides_rows());
         let mut sizes = vec![
-            HEADER_BYTES + sums,
-            HEADER_BYTES + sums,
+            record,
+            record,
             exact_bytes,
             exact_bytes,
             if jacobi { padded_bytes } else { 0 },
+            if divides_rows { problem.matrix.metadata.entries * size_of::<T>() } else { 0 },
         ];
-        sizes.extend(std::iter::repeat_n(padded_bytes, 2 + scratch_vectors));
+        sizes.extend(std::iter::repeat_n(padded_bytes, 3 + scratch_vectors));
         if method == Method::Gmres {
             let least_squares = (restart + 1) * (restart + 4) * size_of::<T>();
             sizes.extend([
@@ -82,7 +91,7 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
             (program(problem, session).await?, COMMON_KERNELS.iter().chain(kernels).copied());
         let (matrix, mut buffers) =
             DeviceCsr::new(session, program, kernels, &problem.matrix, &needs).await?;
-        let [b, guess, first, second, x, candidate, inverse_diagonal, r, d] =
+        let [b, guess, first, second, x, candidate, inverse_diagonal, divided_values, row_maxima, r, d] =
             std::array::from_fn(|_| buffers.remove(0));
 
         for vector in
@@ -92,12 +101,23 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
         }
         session.zero(&x, 0..exact_bytes)?;
         session.copy(&b, &r)?;
+        let (rows, divides) = (matrix.metadata.rows as u32, u32::from(divides_rows));
+        let rest = [
+            Argument::value(&rows),
+            Argument::Buffer(&row_maxima),
+            Argument::value(&divides),
+            Argument::Buffer(&divided_values),
+        ];
+        // SAFETY: `row_maxima` has a value for each row and is padded to whole packs. `divided_values` is
+        // written only if rows are divided, and then has a value for each entry.
+        unsafe { matrix.launch("find_row_maxima", &[&matrix.arguments(), &rest])? };
+        let cycle_matrix = if divides_rows { matrix.with_values(divided_values) } else { matrix.clone() };
         if jacobi {
-            let (rows, scale) = (matrix.metadata.rows as u32, T::nearest(scale));
+            let scale = T::nearest(scale);
             let rest = [Argument::value(&rows), Argument::value(&scale), Argument::Buffer(&inverse_diagonal)];
             // SAFETY: Jacobi is allowed only if every row has a diagonal entry, and `inverse_diagonal` has a
             // value for each row.
-            unsafe { matrix.launch("invert_diagonal", &[&matrix.arguments(), &rest])? };
+            unsafe { matrix.launch("invert_diagonal", &[&cycle_matrix.arguments(), &rest])? };
         }
         Ok(Self {
             max_poll_interval: ((session.launch_work() / problem.iteration_work()) as u32)
@@ -109,11 +129,13 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
             scratch: buffers,
             precision: PhantomData,
             matrix,
+            cycle_matrix,
             b,
             guess,
             x,
             candidate,
             inverse_diagonal,
+            row_maxima,
             r,
             d,
         })
@@ -153,29 +175,33 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
         self.settings.preconditioner == Preconditioner::Jacobi
     }
 
-    /// Enqueues `y = A·x`, and the sums `y·w` and `y·y`.
+    /// Enqueues `y = A·x` with the matrix of the cycles, and the sums `y·w` and `y·y`.
     ///
     /// # Safety
     /// Each vector must have a value for each row, and `y` must not be one of the others.
     pub(super) unsafe fn multiply_and_dot(&self, x: &Buffer, y: &Buffer, w: &Buffer) -> Result<(), JobError> {
         // SAFETY: the caller upholds the contract, and the matrix has as many columns as rows.
         unsafe {
-            self.matrix.sum_long_rows(x)?;
-            self.launch("multiply_and_dot", &self.matrix.arguments(), &[x, y, w], &[])
+            self.cycle_matrix.sum_long_rows(x)?;
+            self.launch("multiply_and_dot", &self.cycle_matrix.arguments(), &[x, y, w], &[])
         }
     }
 
-    /// The Euclidean norm of `vector`.
+    /// The plain and the scaled norm of `vector`.
     ///
     /// # Safety
     /// `vector` must have a value for each row.
-    pub(super) async unsafe fn norm(&self, vector: &Buffer) -> Result<f64, JobError> {
+    pub(super) async unsafe fn norms(&self, vector: &Buffer) -> Result<Norms, JobError> {
         // SAFETY: the caller upholds the contract.
-        unsafe { self.launch("scaled_norm", &[], &[vector], &[])? };
-        let sums = HEADER_BYTES..HEADER_BYTES + self.matrix.groups * 2 * size_of::<T>();
+        unsafe { self.launch("measure_norms", &[], &[vector, &self.row_maxima], &[])? };
+        let sums = HEADER_BYTES..HEADER_BYTES + self.matrix.groups * 4 * size_of::<T>();
         let parts = self.matrix.session.download(&self.records[self.latest.get()], sums).await?;
-        let norm = cycles::combine_norms(parts.as_slice::<[T; 2]>().iter().map(|part| part.map(Into::into)));
-        Ok(T::nearest(norm).into())
+        let norm = |which: usize| {
+            let parts =
+                parts.as_slice::<[[T; 2]; 2]>().iter().map(|pairs| pairs.map(|pair| pair[which].into()));
+            T::nearest(cycles::combine_norms(parts)).into()
+        };
+        Ok(Norms { plain: norm(0), scaled: norm(1) })
     }
 
     /// Calls `iterate` to enqueue each iteration, with its number, until a poll shows that the cycle has

@@ -7,7 +7,7 @@ use clotilla_device_actors::opencl::{Argument, Session};
 
 use super::vectors::DeviceVectors;
 use crate::sparse::iterative::Solution;
-use crate::sparse::iterative::cycles::{self, Cycle, CycleEnd, SolveError, Workspace};
+use crate::sparse::iterative::cycles::{self, Cycle, CycleEnd, Norms, SolveError, Workspace};
 use crate::sparse::iterative::problem::Problem;
 use crate::sparse::iterative::settings::Method;
 
@@ -23,9 +23,9 @@ pub(in crate::sparse::iterative) async fn run<T: Real>(
 }
 
 impl<T: Real> Workspace for DeviceVectors<'_, T> {
-    async fn norm_of_b(&mut self) -> Result<f64, JobError> {
+    async fn norms_of_b(&mut self) -> Result<Norms, JobError> {
         // SAFETY: the task checked that `b` has a value for each row.
-        unsafe { self.norm(&self.b).await }
+        unsafe { self.norms(&self.b).await }
     }
 
     async fn load_guess(&mut self) -> Result<(), JobError> {
@@ -34,6 +34,10 @@ impl<T: Real> Workspace for DeviceVectors<'_, T> {
 
     async fn cycle(&mut self, cycle: &Cycle) -> Result<(u32, CycleEnd), JobError> {
         self.target = cycle.target;
+        if self.settings.divides_rows() {
+            // SAFETY: both vectors are padded to whole packs.
+            unsafe { self.launch("divide_rows", &[], &[&self.r, &self.row_maxima], &[])? };
+        }
         let ended = match self.settings.method {
             Method::Cg => self.cg(cycle).await?,
             Method::BiCgStab => self.bicgstab(cycle).await?,
@@ -47,12 +51,12 @@ impl<T: Real> Workspace for DeviceVectors<'_, T> {
         Ok(ended)
     }
 
-    async fn residual(&mut self) -> Result<f64, JobError> {
+    async fn residual(&mut self) -> Result<Norms, JobError> {
         let vectors = [&self.candidate, &self.b, &self.r].map(Argument::Buffer);
         // SAFETY: each vector has a value for each row of the matrix, which is square.
         unsafe {
             self.matrix.launch("residual", &[&self.matrix.arguments(), &vectors])?;
-            self.norm(&self.r).await
+            self.norms(&self.r).await
         }
     }
 

@@ -4,7 +4,7 @@ use clotilla_core::Real;
 use clotilla_device_actors::JobError;
 
 use super::system::{CycleContext, is_finite_in, scratch_vectors};
-use crate::sparse::host::{axpby, dot, parallel_pass};
+use crate::sparse::host::{axpby, dot, parallel_pass, sum_over};
 use crate::sparse::iterative::cycles::{Cycle, CycleEnd};
 
 /// Runs one cycle. Returns the number of iterations, and why they ended.
@@ -17,6 +17,7 @@ pub(super) async fn run_cycle<T: Real>(
     system.update(p, |_, p| p.fill(T::default()));
     let (mut rho, mut squared) =
         (1.0, parallel_pass::<T, 0>(all.clone(), [], &|rows, []| [dot(&r[rows.clone()], &r[rows]), 0.0])[0]);
+    let measures_scaled = system.settings.measures_scaled();
     for iteration in 0..cycle.limit {
         let z = system.preconditioned(r, q);
         let next_rho = if system.is_preconditioned() {
@@ -34,12 +35,19 @@ pub(super) async fn run_cycle<T: Real>(
         if !is_finite_in::<T>(alpha) {
             return Ok((iteration, CycleEnd::Breakdown));
         }
-        [squared, _] = parallel_pass(all.clone(), [d, r], &|rows, [d, r]| {
+        let scaled_squared;
+        [squared, scaled_squared] = parallel_pass(all.clone(), [d, r], &|rows, [d, r]| {
             axpby(alpha, &p[rows.clone()], 1.0, d);
-            axpby(-alpha, &q[rows], 1.0, r);
-            [dot(r, r), 0.0]
+            axpby(-alpha, &q[rows.clone()], 1.0, r);
+            let scaled_square = |r: f64, maximum: f64| (r * cycle.plain_per_scaled / maximum).powi(2);
+            [
+                dot(r, r),
+                if measures_scaled { sum_over(r, &system.row_maxima[rows], scaled_square) } else { 0.0 },
+            ]
         });
-        if let Some(end) = system.check_residual(squared, cycle) {
+        if let Some(end) =
+            system.check_residual(if measures_scaled { scaled_squared } else { squared }, cycle)
+        {
             return Ok((iteration + 1, end));
         }
         yielder.record_work(system.iteration_work).await;

@@ -4,6 +4,7 @@ mod bicgstab;
 mod cg;
 mod gmres;
 mod ilu;
+mod row_scaling;
 mod system;
 mod workspace;
 mod yielder;

@@ -7,6 +7,7 @@ use clotilla_device_actors::JobError;
 use clotilla_device_actors::memory::zeros;
 
 use super::ilu::Ilu;
+use super::row_scaling;
 use super::yielder::Yielder;
 use crate::sparse::host::{HostCsr, Sums, dot, parallel_pass};
 use crate::sparse::iterative::cycles::{Cycle, CycleEnd, SolveError};
@@ -62,9 +63,12 @@ fn invert_diagonal<T: Real>(matrix: &HostCsr<T>, scale: T) -> Result<Vec<T>, Job
     Ok(inverse)
 }
 
-/// The matrix that cycles solve with, which is `scale` times the user's, and its preconditioner.
+/// The matrix that cycles solve with, which is `scale` times `matrix`, and its preconditioner.
 pub(super) struct System<T> {
-    pub(super) matrix: HostCsr<T>,
+    /// The user's matrix, or a copy of it with divided rows if [`Settings::divides_rows`].
+    matrix: HostCsr<T>,
+    /// The largest magnitude in each row of the user's matrix.
+    pub(super) row_maxima: Vec<T>,
     preconditioner: PreconditionerData<T>,
     pub(super) scale: T,
     pub(super) settings: Settings,
@@ -77,17 +81,31 @@ impl<T: Real> System<T> {
     /// Sets up the preconditioner of `problem`, whose matrix is `matrix`.
     pub(super) async fn new(
         problem: &Problem,
-        matrix: HostCsr<T>,
+        matrix: &HostCsr<T>,
         yielder: &mut Yielder,
     ) -> Result<Self, SolveError> {
         let (settings, rows) = (problem.settings, problem.matrix.metadata.rows);
         let scale = T::nearest(settings.scale);
+        let row_maxima = row_scaling::row_maxima(matrix)?;
+        let matrix = if settings.divides_rows() {
+            row_scaling::divide_rows(matrix, &row_maxima)?
+        } else {
+            matrix.clone()
+        };
         let preconditioner = match settings.preconditioner {
             Preconditioner::None => PreconditionerData::None,
             Preconditioner::Jacobi => PreconditionerData::Jacobi(invert_diagonal(&matrix, scale)?),
             Preconditioner::Ilu0 => PreconditionerData::Ilu(Ilu::new(&matrix, scale, yielder).await?),
         };
-        Ok(Self { matrix, preconditioner, scale, settings, rows, iteration_work: problem.iteration_work() })
+        Ok(Self {
+            matrix,
+            row_maxima,
+            preconditioner,
+            scale,
+            settings,
+            rows,
+            iteration_work: problem.iteration_work(),
+        })
     }
 
     pub(super) fn is_preconditioned(&self) -> bool {

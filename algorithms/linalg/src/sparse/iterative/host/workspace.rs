@@ -4,14 +4,13 @@ use clotilla_core::Real;
 use clotilla_core::data::ResultArray;
 use clotilla_device_actors::memory::{Bytes, zeros};
 use clotilla_device_actors::{Host, JobError};
-use rayon::prelude::*;
 
 use super::system::{CycleContext, System};
 use super::yielder::Yielder;
-use super::{bicgstab, cg, gmres};
-use crate::sparse::host::{HostCsr, VALUES_PER_THREAD, sum_over};
+use super::{bicgstab, cg, gmres, row_scaling};
+use crate::sparse::host::HostCsr;
 use crate::sparse::iterative::Solution;
-use crate::sparse::iterative::cycles::{self, Cycle, CycleEnd, SolveError, Workspace};
+use crate::sparse::iterative::cycles::{self, Cycle, CycleEnd, Norms, SolveError, Workspace};
 use crate::sparse::iterative::problem::Problem;
 use crate::sparse::iterative::settings::Method;
 
@@ -26,10 +25,11 @@ pub(in crate::sparse::iterative) async fn run<T: Real>(
         None => None,
     };
     let mut yielder = Yielder::new(host);
-    let system = System::new(problem, matrix, &mut yielder).await?;
+    let system = System::new(problem, &matrix, &mut yielder).await?;
     let mut r = zeros(rows)?;
     r.copy_from_slice(b.as_slice());
     let mut workspace = HostWorkspace {
+        matrix,
         system,
         yielder,
         b,
@@ -44,6 +44,8 @@ pub(in crate::sparse::iterative) async fn run<T: Real>(
 }
 
 struct HostWorkspace<T> {
+    /// The user's matrix, with which the true residual is computed.
+    matrix: HostCsr<T>,
     system: System<T>,
     yielder: Yielder,
     b: Bytes,
@@ -55,16 +57,6 @@ struct HostWorkspace<T> {
     r: Vec<T>,
     /// The method's own vectors, kept from one cycle to the next.
     scratch: Vec<Vec<T>>,
-}
-
-/// The Euclidean norm of `vector`, without overflow.
-fn norm<T: Real>(vector: &[T]) -> f64 {
-    let measure = |part: &[T]| {
-        let largest = part.iter().fold(f64::MIN_POSITIVE, |largest, &value| value.into().abs().max(largest));
-        [largest, sum_over(part, part, |value, _| (value / largest) * (value / largest))]
-    };
-    let parts: Vec<_> = vector.par_chunks(VALUES_PER_THREAD).map(measure).collect();
-    T::nearest(cycles::combine_norms(parts.into_iter())).into()
 }
 
 /// `b − row·x` as if in twice the precision of f64: Dot2 of Ogita, Rump and Oishi, "Accurate sum and dot
@@ -84,8 +76,8 @@ fn compensated_residual<T: Real>(b: T, (columns, values): (&[u32], &[T]), x: &[T
 }
 
 impl<T: Real> Workspace for HostWorkspace<T> {
-    async fn norm_of_b(&mut self) -> Result<f64, JobError> {
-        Ok(norm(self.b.as_slice::<T>()))
+    async fn norms_of_b(&mut self) -> Result<Norms, JobError> {
+        Ok(row_scaling::norms(self.b.as_slice(), &self.system.row_maxima))
     }
 
     async fn load_guess(&mut self) -> Result<(), JobError> {
@@ -94,6 +86,12 @@ impl<T: Real> Workspace for HostWorkspace<T> {
     }
 
     async fn cycle(&mut self, cycle: &Cycle) -> Result<(u32, CycleEnd), JobError> {
+        if self.system.settings.divides_rows() {
+            let row_maxima = &self.system.row_maxima;
+            self.system.update(&mut self.r, |rows, r| {
+                r.iter_mut().zip(&row_maxima[rows]).for_each(|(r, &maximum)| *r = *r / maximum);
+            });
+        }
         self.system.divide(&mut self.r, cycle.norm);
         self.system.update(&mut self.candidate, |_, part| part.fill(T::default()));
         let method = self.system.settings.method;
@@ -117,8 +115,8 @@ impl<T: Real> Workspace for HostWorkspace<T> {
         Ok(ended)
     }
 
-    async fn residual(&mut self) -> Result<f64, JobError> {
-        let (matrix, b, x) = (&self.system.matrix, self.b.as_slice::<T>(), &self.candidate);
+    async fn residual(&mut self) -> Result<Norms, JobError> {
+        let (matrix, b, x) = (&self.matrix, self.b.as_slice::<T>(), &self.candidate);
         matrix.parallel_row_pass(0, &mut self.r, &|rows, r| {
             for ((row, entries), r) in rows.clone().zip(matrix.rows(rows)).zip(r) {
                 // Adding `0·x` makes the residual NaN where `x` is not finite, even if its column is empty.
@@ -127,7 +125,7 @@ impl<T: Real> Workspace for HostWorkspace<T> {
             [0.0; 2]
         });
         self.yielder.record_work(self.system.iteration_work).await;
-        Ok(norm(&self.r))
+        Ok(row_scaling::norms(&self.r, &self.system.row_maxima))
     }
 
     fn accept(&mut self) {
