@@ -1,9 +1,9 @@
-//! Elements as the lanes of the host's interpreter.
+//! Computing an element-wise expression with the host's interpreter, one element in each of its lanes.
 
 use clotilla_codegen::ir::host::{Assembly, Environment, Machine};
 use clotilla_core::Real;
 
-/// Fills `result` from the elements of `vectors` that start at `first`.
+/// Computes `result` from the elements of `vectors` that start at position `first`.
 pub(super) fn compute<T: Real>(
     mut machine: Machine<T>,
     assembly: &Assembly,
@@ -17,17 +17,20 @@ pub(super) fn compute<T: Real>(
     }
 }
 
+/// The elements that one run of the interpreter covers: as many as `result` has, from position `first`.
 struct Elements<'a, T> {
     vectors: &'a [&'a [T]],
     first: usize,
     result: &'a mut [T],
 }
 
-/// An expression only loads and stores. Its scalars are in the machine's registers already.
+/// An expression only loads vectors and stores its result. Its scalars are in the machine's registers
+/// already.
 impl<T: Real> Environment<T> for Elements<'_, T> {
     fn load(&self, _: usize, column: usize, lanes: &mut [T]) {
         let (used, spare) = lanes.split_at_mut(self.result.len());
         used.copy_from_slice(&self.vectors[column][self.first..][..used.len()]);
+        // Lanes past the last element repeat the first, so that they compute nothing unusual.
         spare.fill(used[0]);
     }
 
