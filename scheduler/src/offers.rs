@@ -24,6 +24,9 @@ const CHUNKS_AHEAD: u64 = 5;
 const CHUNKS_IN_MEMORY: u64 = 4;
 /// The latency of asking another device for data, as the bytes that could be transferred in that time.
 const FETCH_LATENCY_BYTES: f64 = 500e3;
+/// The advice for a task that no device can run, when the scheduler has only the host device.
+const NO_OPENCL_DEVICE: &str = "no OpenCL device is in use: install the driver for your GPU, or PoCL for the CPU \
+                                (`apt install pocl-opencl-icd`), and let the configuration include it";
 
 /// The planner's description of a device, with initial estimates of its launch cost and bandwidth.
 pub(crate) fn device(capabilities: &Capabilities) -> Device {
@@ -53,6 +56,11 @@ impl Placement {
     pub(crate) fn ticket(&self, task: TaskId) -> Ticket {
         Ticket { tenant: self.tenant, priority: self.priority, task }
     }
+
+    /// Whether the pins, if there are any, include `device`.
+    fn allows(&self, device: &Device) -> bool {
+        self.pins.is_empty() || self.pins.iter().any(|word| device.answers_to(word))
+    }
 }
 
 /// A scheduler's devices. Both lists are in the order of the devices' indices.
@@ -81,8 +89,8 @@ impl DevicePool {
         let (profile, operands) = (job.profile(), job.operands());
         let uses = operands.iter().map(|operand| self.count_use(operand)).collect::<Result<Vec<_>, _>>()?;
         let offer = |(backend, device): (&Backend, &Device)| {
-            if !placement.pins.is_empty() && !placement.pins.iter().any(|word| device.answers_to(word)) {
-                return Err(format!("the task is pinned to {:?}", placement.pins));
+            if !placement.allows(device) {
+                return Err("it is not pinned".into());
             }
             let shape = job.shape(&backend.capabilities)?;
             if shape.needs_adopted && !backend.is_adopted() {
@@ -98,10 +106,7 @@ impl DevicePool {
         };
         let offers: SmallVec<[_; 3]> = self.backends.iter().zip(&self.devices).map(offer).collect();
         if offers.iter().all(Result::is_err) {
-            let refusals = offers.into_iter().filter_map(Result::err).zip(&self.devices);
-            let reasons: Vec<_> =
-                refusals.map(|(why, d)| format!("not {} ({}): {why}", d.id, d.name)).collect();
-            return Err(Error::NoDevice { reason: reasons.join("; ") });
+            return Err(self.no_device(offers.into_iter().filter_map(Result::err), placement));
         }
         let offers: SmallVec<_> = offers.into_iter().map(Result::ok).collect();
         Ok(Task {
@@ -117,6 +122,21 @@ impl DevicePool {
             window: streamed.then(|| self.window(&offers)),
             offers,
         })
+    }
+
+    /// The error for a task that every device refuses. `refusals` has each device's reason, in their order.
+    fn no_device(&self, refusals: impl Iterator<Item = String>, placement: &Placement) -> Error {
+        let allowed = refusals.zip(&self.devices).filter(|(_, device)| placement.allows(device));
+        let mut reasons: Vec<_> =
+            allowed.map(|(why, d)| format!("not {} ({}): {why}", d.id, d.name)).collect();
+        if !placement.pins.is_empty() {
+            let matching = if reasons.is_empty() { ", which names no device in use" } else { "" };
+            reasons.insert(0, format!("the task is pinned to {:?}{matching}", placement.pins));
+        }
+        if self.devices.iter().all(|device| device.kind == Kind::Host) {
+            reasons.push(NO_OPENCL_DEVICE.into());
+        }
+        Error::NoDevice { reason: reasons.join("; ") }
     }
 
     /// Counts this task's use of `operand`, and returns how many tasks have used it since it was last

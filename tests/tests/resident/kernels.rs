@@ -138,6 +138,21 @@ fn with_no_opencl_device_the_error_says_how_to_get_one() {
 }
 
 #[test]
+fn a_kernel_that_is_pinned_to_the_host_is_told_of_its_pin_and_not_to_install_a_driver() {
+    Drivers::Real.run(|| {
+        let scheduler = start(&[]);
+        for (pin, cause) in [("host", "needs an OpenCL device"), ("gpu:9", "names no device in use")] {
+            let error = block_on(scheduler.submit(add(1, [1], [1])).device(pin)).unwrap_err().to_string();
+            let start = format!("no device can run this task: the task is pinned to [\"{pin}\"]");
+            assert!(
+                error.starts_with(&start) && error.contains(cause) && !error.contains("install"),
+                "{error}"
+            );
+        }
+    });
+}
+
+#[test]
 fn absurd_sizes_are_refused_and_the_next_task_works() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());

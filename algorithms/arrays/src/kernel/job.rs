@@ -20,8 +20,7 @@ use super::spec::{CallSpec, PREFERRED_GROUP_SIZE};
 
 /// A first guess at a work-item's operations. The scheduler corrects it by measurement.
 const WORK_PER_ITEM: f64 = 32.0;
-const NEEDS_OPENCL: &str = "a custom kernel needs an OpenCL device: install the driver for your GPU, or PoCL for \
-                            the CPU (`apt install pocl-opencl-icd`), and let the configuration include it";
+const NEEDS_OPENCL: &str = "a custom kernel needs an OpenCL device";
 
 /// One chunk's part of each of the call's outputs, as bytes.
 pub(super) type ChunkOutputs = Vec<ResultArray<u8>>;
