@@ -1,6 +1,6 @@
 //! Which work-items a custom kernel gets, in which groups and on which devices.
 
-use clotilla::{Config, Error, Kernel, KernelCall, Policy, Scheduler};
+use clotilla::{Config, Error, Kernel, KernelCall, KernelTask, Policy, Scheduler, VectorOperand};
 use clotilla_tests::{Drivers, Rig, start};
 use futures::executor::block_on;
 
@@ -109,6 +109,12 @@ fn check_divisible_call(
 ) -> usize {
     let call = set(Kernel::new(PAIRS, "pairs").call([len]).divisible()).first_item().item_count();
     let task = build_task(call.whole_input([0u32, 5, 0]).input(ramp(len, 3)).output::<u32>(2 * len));
+    run_pairs(scheduler, task, len, max_units)
+}
+
+/// Runs a call of `PAIRS` in chunks of at most `max_units`, checks it, and returns how many devices took
+/// part.
+fn run_pairs(scheduler: &Scheduler, task: KernelTask<(Vec<u32>,)>, len: usize, max_units: u64) -> usize {
     block_on(scheduler.prepare(&task)).unwrap();
     let (pairs, report) = block_on(scheduler.submit(task).chunking(max_units, 1e9).with_report()).unwrap();
     assert!(pairs.into_iter().eq((0..len as u32).flat_map(|i| [3 * i + 5, i])));
@@ -125,6 +131,22 @@ fn a_divisible_kernel_is_shared_among_devices() {
             2
         );
         assert_eq!(check_divisible_call(&rig.scheduler, 0, 1, |call| call), 1);
+    });
+}
+
+#[test]
+fn a_resident_input_keeps_a_divisible_call_whole_and_a_resident_whole_input_does_not() {
+    Drivers::TwoPocl.run(|| {
+        let (rig, len) = (Rig::new(Config::default().policy(Policy::round_robin())), 10_000);
+        let devices_used = |table: VectorOperand<u32>, x: VectorOperand<u32>| {
+            let call = Kernel::new(PAIRS, "pairs").call([len]).divisible().first_item().item_count();
+            let task = build_task(call.whole_input(table).input(x).output::<u32>(2 * len));
+            run_pairs(&rig.scheduler, task, len, 256)
+        };
+        let [table, x] =
+            [vec![0, 5, 0], ramp(len, 3)].map(|values| block_on(rig.scheduler.upload(values)).unwrap());
+        assert_eq!(devices_used((&table).into(), ramp(len, 3).into()), 2);
+        assert_eq!(devices_used(table.into(), x.into()), 1);
     });
 }
 

@@ -87,6 +87,9 @@ impl<O: KernelOutputs> KernelCall<O> {
     }
 
     /// As [`input`](Self::input), but every chunk of a divisible call sees all of the values.
+    ///
+    /// They may be resident or shared, and the call is still divided. Resident values are copied once to each
+    /// device that takes a chunk.
     pub fn whole_input<T: Element>(self, values: impl Into<VectorOperand<T>>) -> Self {
         self.push_argument::<T, O>(ArgumentKind::Input { values: values.into().into_untyped(), whole: true })
     }
