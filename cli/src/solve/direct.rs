@@ -3,6 +3,7 @@
 use clotilla::{IterativeSolve, Lu, Matrix, Scheduler, Solution, Spmv};
 
 use super::system::System;
+use super::tolerance::Tolerance;
 use crate::failure::{Failure, Result};
 
 /// The dense matrix and its factors take 16 bytes times the square of this.
@@ -26,11 +27,11 @@ pub async fn solve(
     scheduler: &Scheduler,
     System { matrix, b }: &System,
     task: Lu<f64>,
-    rtol: f64,
+    tolerance: Tolerance,
 ) -> Result<Solution<Vec<f64>>> {
     // GMRES with no iterations only measures the true residual of `x`.
     let with_residual = |x: Vec<f64>| {
-        scheduler.submit(IterativeSolve::gmres(matrix, b).initial_guess(x).rtol(rtol).max_iterations(0))
+        scheduler.submit(tolerance.apply(IterativeSolve::gmres(matrix, b)).initial_guess(x).max_iterations(0))
     };
     let factors = scheduler.submit(task).await?;
     let x = scheduler.submit(factors.solve(b)).await?;
@@ -45,7 +46,7 @@ pub async fn solve(
         let residual = scheduler.submit(Spmv::new(matrix, &best.x()[..]).alpha(-1.0).plus(1.0, b)).await?;
         let correction = scheduler.submit(factors.solve(residual)).await?;
         let next = with_residual(best.x().iter().zip(correction).map(|(x, step)| x + step).collect()).await?;
-        if next.relative_residual() >= best.relative_residual() {
+        if tolerance.residual(&next) >= tolerance.residual(&best) {
             break;
         }
         best = next;

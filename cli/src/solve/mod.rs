@@ -2,6 +2,7 @@
 
 mod direct;
 mod system;
+mod tolerance;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -11,8 +12,9 @@ use clotilla::{IterativeSolve, Preconditioner, Solution, StopReason};
 use clotilla_files::{AtomicFile, MatrixMarket};
 use serde_json::json;
 use system::System;
+use tolerance::Tolerance;
 
-use crate::console::{print_result, with_build_spinner};
+use crate::console::{print_message, print_result, with_build_spinner};
 use crate::failure::{Failure, Result};
 use crate::format::{pluralize, significant};
 use crate::options::GlobalOptions;
@@ -36,6 +38,10 @@ pub struct Arguments {
     #[arg(long, value_name = "R", default_value = "1e-8", allow_hyphen_values = true)]
     #[arg(value_parser = parse_tolerance)]
     rtol: f64,
+
+    /// Apply --rtol to the residual with each row divided by the matrix's largest entry in that row
+    #[arg(long)]
+    scaled_residual: bool,
 
     /// For the iterative methods [default: jacobi where the diagonal allows]
     #[arg(long, ignore_case = true)]
@@ -100,6 +106,10 @@ impl Arguments {
         Paths::default().input(&self.matrix).input(&self.rhs).output(&self.out)
     }
 
+    fn tolerance(&self) -> Tolerance {
+        Tolerance { rtol: self.rtol, is_scaled: self.scaled_residual }
+    }
+
     /// The task of an iterative method, or `None` for `lu`.
     fn iterative_task(&self, System { matrix, b }: &System) -> Option<IterativeSolve<f64>> {
         let task = match self.method {
@@ -108,13 +118,15 @@ impl Arguments {
             Method::Gmres => IterativeSolve::gmres(matrix, b),
             Method::Lu => return None,
         };
-        let task = task.rtol(self.rtol).max_iterations(self.max_iterations).restart(self.restart);
+        let task = self.tolerance().apply(task).max_iterations(self.max_iterations).restart(self.restart);
         Some(self.preconditioner.into_iter().fold(task, |task, choice| task.preconditioner(choice.into())))
     }
 
     /// Why a solve did not converge, and what to try.
     fn diagnosis(&self, system: &System, solution: &Solution<Vec<f64>>) -> String {
-        if self.method == Method::Lu {
+        if solution.scaled_residual() <= self.rtol {
+            return "its rows differ greatly in size: try --scaled-residual, which is within --rtol".into();
+        } else if self.method == Method::Lu {
             return "the matrix is too close to singular for that tolerance".into();
         }
         let advice = match solution.stop_reason() {
@@ -175,7 +187,7 @@ async fn solve(arguments: &Arguments, system: &System, options: &GlobalOptions) 
     let Some(task) = arguments.iterative_task(system) else {
         let task = direct::factorisation(system)?;
         let (scheduler, start) = (options.start_scheduler_for(&task).await?, Instant::now());
-        let solution = direct::solve(&scheduler, system, task, arguments.rtol).await?;
+        let solution = direct::solve(&scheduler, system, task, arguments.tolerance()).await?;
         return Ok(Attempt { solution, device: "host".into(), seconds: start.elapsed().as_secs_f64() });
     };
     let scheduler = options.start_scheduler_for(&task).await?;
@@ -194,14 +206,16 @@ fn write_if_converged(
     if !solution.converged() {
         return Err(Failure::Runtime(format!(
             "{} did not converge on this {}: {}\n\
-             the true residual is {:.3e}, above --rtol {:e}; nothing was written",
+             the {} residual is {:.3e}, above --rtol {:e}; nothing was written",
             spelling(arguments.method),
             system.describe(),
             arguments.diagnosis(system, solution),
-            solution.relative_residual(),
+            if arguments.scaled_residual { "scaled" } else { "true" },
+            arguments.tolerance().residual(solution),
             arguments.rtol,
         )));
     }
+    arguments.tolerance().warning(solution).into_iter().for_each(print_message);
     MatrixMarket::write_vector(&mut out, solution.x())
         .map_err(|error| Failure::write_failed(&arguments.out, error))?;
     Ok(out.commit()?)
@@ -227,6 +241,7 @@ fn json_summary(arguments: &Arguments, system: &System, attempt: Option<&Attempt
         "stop_reason": iterated.map(|solution| solution.stop_reason().to_string().replace(' ', "_")),
         "iterations": iterated.map(Solution::iterations),
         "residual": solution.map(Solution::relative_residual),
+        "scaled_residual": solution.map(Solution::scaled_residual),
         "device": attempt.map(|attempt| &attempt.device),
         "seconds": attempt.map(|attempt| attempt.seconds),
     })
@@ -240,12 +255,15 @@ fn text_summary(
     let preconditioner = preconditioner_used(solution).filter(|_| arguments.method != Method::Lu);
     let details = preconditioner
         .map(|name| format!(" ({}, preconditioner {name})", pluralize(solution.iterations(), "iteration")));
+    let scaled =
+        arguments.scaled_residual.then(|| format!("\nscaled residual = {:.3e}", solution.scaled_residual()));
     format!(
-        "solved a {} by {}{} on {device} in {} s\ntrue residual ‖b − Ax‖ / ‖b‖ = {:.3e}",
+        "solved a {} by {}{} on {device} in {} s\ntrue residual ‖b − Ax‖ / ‖b‖ = {:.3e}{}",
         system.describe(),
         spelling(arguments.method),
         details.unwrap_or_default(),
         significant(*seconds, 2),
         solution.relative_residual(),
+        scaled.unwrap_or_default(),
     )
 }
