@@ -73,7 +73,14 @@ pub(super) fn source(solver: &Solver, device: &Capabilities) -> Source {
     );
     let ptx = if device.ptx && solver.options.precision == Precision::F64 { opencl::PTX } else { "" };
     let kernel = include_str!("kernel.cl").replace(FUNCTIONS_MARKER, &opencl::functions(program, lanes));
-    let parts =
-        [&*opencl::prelude(program.float, lanes), ptx, &definitions, &members::kernel_source(), &kernel];
+    let vendor = if device.ptx { "#define NVIDIA" } else { "" };
+    let parts = [
+        vendor,
+        &opencl::prelude(program.float, lanes),
+        ptx,
+        &definitions,
+        &members::kernel_source(),
+        &kernel,
+    ];
     Source { text: parts.join("\n"), ..Source::default() }
 }

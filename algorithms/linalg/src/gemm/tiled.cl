@@ -11,6 +11,7 @@
 //   CHECK_BOUNDS  whether m and n may be less than a tile. If not, the last tiles are moved back to overlap
 //                 their neighbours, so that no load needs a bounds check.
 //   MMA           0, or the rows of the NVIDIA f64 matrix instruction to use: 8 or 16
+//   NVIDIA        whether the compiler is NVIDIA's
 //
 // A and B are loaded one value at a time, which is as fast as wider loads and needs no alignment.
 //
@@ -55,9 +56,22 @@
         const int x = X##_ALONG_K ? line : position;                                                        \
         const int z = X##_ALONG_K ? position : line;                                                        \
         const bool inside = (depth >= DEPTH || z < depth) && (!CHECK_BOUNDS || x < X##_remaining);          \
-        X##_prefetched[load] = inside ? from[line_offset * pitch + position_offset] : 0;)                   \
-    from += depth * (X##_ALONG_K ? 1 : pitch)
-#define FETCH(depth) { FETCH_FROM(A, a, a_pitch, depth); FETCH_FROM(B, b, b_pitch, depth); }
+        X##_prefetched[load] = inside ? from[line_offset * pitch + position_offset] : 0;)
+#define ADVANCE(X, from, pitch, depth) from += (depth) * (X##_ALONG_K ? 1 : pitch)
+#define FETCH(depth) {                                                                                      \
+    FETCH_FROM(A, a, a_pitch, depth) ADVANCE(A, a, a_pitch, depth);                                         \
+    FETCH_FROM(B, b, b_pitch, depth) ADVANCE(B, b, b_pitch, depth);                                         \
+}
+#if NVIDIA
+#define FETCH_SLICE_IF(condition) if (condition) FETCH(DEPTH)
+#else
+// Intel's GPU compiler 22.43 overflows its stack on a pointer that only some turns of a loop change. So here
+// the pointers advance on every turn, if only by 0.
+#define FETCH_SLICE_IF(condition) {                                                                         \
+    if (condition) { FETCH_FROM(A, a, a_pitch, DEPTH) FETCH_FROM(B, b, b_pitch, DEPTH) }                    \
+    ADVANCE(A, a, a_pitch, (condition) * DEPTH), ADVANCE(B, b, b_pitch, (condition) * DEPTH);               \
+}
+#endif
 
 // STAGE stores the prefetched slice in local memory, where STAGED gives the position of a value.
 #define STAGE_SIZE(X) (DEPTH * (X##_TILE + PADDING))
@@ -113,14 +127,14 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void KERNEL(PAR
     FETCH(first_depth)
     STAGE(A) STAGE(B)
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (slices > 1) FETCH(DEPTH)
+    FETCH_SLICE_IF(slices > 1)
     READ(0, 0)
     _Pragma("unroll 1") for (; slices > 0; slices--) UNROLLED_FOR(step, STEPS) {
         if (step == STEPS - 1) {
             SWAP_STAGES(A), SWAP_STAGES(B), stage_step = -stage_step;
             STAGE(A) STAGE(B)
             barrier(CLK_LOCAL_MEM_FENCE);
-            if (slices > 2) FETCH(DEPTH)
+            FETCH_SLICE_IF(slices > 2)
         }
         READ((step + 1) % STEPS, (step + 1) % 2)
         const real *x = A_values[step % 2], *y = B_values[step % 2];

@@ -127,6 +127,7 @@ pub(super) fn source(
             ("A_ALONG_K", usize::from(a == Layout::RowMajor)),
             ("B_ALONG_K", usize::from(b == Layout::ColumnMajor)),
             ("MMA", instruction as usize),
+            ("NVIDIA", device.ptx.into()),
             ("PLAIN_ROWS", rows),
             ("PLAIN_COLUMNS", columns),
         ],

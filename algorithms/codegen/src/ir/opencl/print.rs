@@ -101,7 +101,7 @@ impl Printer<'_> {
                 format!("NO_UNROLL for (uint r{i} = {a}; r{i} < {b}; r{i}++) {{")
             }
             Statement::BreakUnless(_) => format!("if (!any_lane({a})) break;"),
-            Statement::Call(routine) => format!("routine{routine}(item);"),
+            Statement::Call(routine) => format!("CALL(routine{routine});"),
         }
     }
 
