@@ -76,11 +76,12 @@ pub use shutdown::Shutdown;
 pub use snapshot::{DeviceSnapshot, Health, Snapshot};
 pub use submit::{Chunks, Submit, WithReport};
 
-/// Test tasks, slow devices and injected faults. Outside the compatibility promise.
+/// Test tasks, slow devices, injected faults and kernels' sources. Outside the compatibility promise.
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing {
     pub use clotilla_core::testing::{Probe, SlowToPlan};
     pub use clotilla_device_actors::Backend;
     pub use clotilla_device_actors::testing::{Fault, Faults};
+    pub use clotilla_ensembles::statistics_source;
 }

@@ -30,6 +30,7 @@ pub use define::{Axis, Distribution, Method, Rescue, Sample, Sampling};
 pub use results::{
     Chunk, Ensemble, Extreme, Histogram, Member, Members, Occurrences, Quantity, Statistics, Values,
 };
+pub use run::statistics_source;
 pub use status::Status;
 pub use sweep::{AnySweep, Reduction, Sweep};
 

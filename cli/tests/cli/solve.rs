@@ -46,25 +46,29 @@ fn second_difference(rows: usize) -> String {
 #[test]
 fn a_penalty_row_that_hides_the_error_gets_a_warning_and_the_scaled_rule_solves_it() {
     // The first unknown is held at 10, and the others fall in a straight line towards 0.
-    let desk = desk(chain(10).replace("integer", "real").replace("\n1 1 2\n", "\n1 1 1e12\n"));
-    desk.write("b.mtx", format!("{BANNER} coordinate real general\n10 1 1\n1 1 1e13\n"));
+    let dir = dir_with_matrix(
+        second_difference(10).replace("integer", "real").replace("\n1 1 2\n", "\n1 1 1e12\n"),
+    );
+    dir.write("b.mtx", format!("{BANNER} coordinate real general\n10 1 1\n1 1 1e13\n"));
     let line: Vec<_> = (1..=10).rev().map(f64::from).collect();
     for method in ["cg", "bicgstab", "gmres", "lu"] {
         let warns = |options| {
-            let outcome = desk.succeed(&format!("{SOLVE} --rhs b.mtx --method {method} {options}"));
+            let outcome = dir.succeed(&format!("{SOLVE} --rhs b.mtx --method {method} {options}"));
             outcome.stderr.contains("warning: the solution may be wrong")
         };
         assert_eq!([warns(""), warns("--scaled-residual")], [method != "lu", false], "{method}");
-        let summary = gives(&desk, &format!("--rhs b.mtx --method {method} --scaled-residual"), &line);
+        let summary =
+            assert_solves_to(&dir, &format!("--rhs b.mtx --method {method} --scaled-residual"), &line);
         assert!(summary["scaled_residual"].as_f64().unwrap() <= 1e-8, "{summary}");
     }
 }
 
 #[test]
 fn a_large_row_whose_rounding_exceeds_the_tolerance_points_to_the_scaled_rule() {
-    let desk = desk(format!("{BANNER} coordinate real general\n2 2 3\n1 1 3e20\n1 2 -1e20\n2 2 1\n"));
-    desk.fail(&format!("{SOLVE} --method lu"), 1, &["try --scaled-residual"]);
-    gives(&desk, "--method lu --scaled-residual", &[1.0 / 3.0, 1.0]);
+    let dir =
+        dir_with_matrix(format!("{BANNER} coordinate real general\n2 2 3\n1 1 3e20\n1 2 -1e20\n2 2 1\n"));
+    dir.fail(&format!("{SOLVE} --method lu"), 1, &["try --scaled-residual"]);
+    assert_solves_to(&dir, "--method lu --scaled-residual", &[1.0 / 3.0, 1.0]);
 }
 
 #[test]

@@ -13,3 +13,4 @@ mod source;
 
 pub(crate) use job::SweepJob;
 pub(crate) use part::{PartResult, SweepPart};
+pub use reduce::statistics_source;

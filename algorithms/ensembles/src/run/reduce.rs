@@ -30,13 +30,18 @@ struct Column {
     unused: u32,
 }
 
-pub(super) async fn program(precision: Precision, session: &Session) -> Result<Program, JobError> {
+/// The OpenCL C that takes statistics of results in this precision. Only a device with f64 runs it.
+pub fn statistics_source(precision: Precision) -> String {
     let failure = format!(
         "#define IS_FAILURE(outcome) (((outcome) & {}) > {})\n",
         Outcome::STATUS_MASK,
         Status::Stopped as u32
     );
-    let text = [precision.preamble(), &failure, include_str!("reduce.cl")].concat();
+    [precision.preamble(), &failure, include_str!("reduce.cl")].concat()
+}
+
+pub(super) async fn program(precision: Precision, session: &Session) -> Result<Program, JobError> {
+    let text = statistics_source(precision);
     session.program(key_of(("statistics", precision)), |_| Source { text, ..Source::default() }).await
 }
 

@@ -2,7 +2,7 @@
 // matrix is a row if it is row-major, and otherwise a column.
 //
 // A work-group computes a TILE_M x TILE_N tile of C, and each work-item ITEM_M x ITEM_N of that in registers.
-// Slices of A and B, which cover DEPTH of the inner dimension, are double-buffered in two stages of local
+// Slices of A and B, which cover DEPTH of the inner dimension, pass through two alternating stages of local
 // memory. While one stage is multiplied, the next slice is prefetched into registers, so there is one barrier
 // for each slice.
 //
