@@ -6,9 +6,12 @@ use futures::executor::block_on;
 
 use crate::support::*;
 
+/// A matrix, as the function from a row and a column to its entry there.
+type Entry<'a> = &'a dyn Fn(usize, usize) -> f64;
+
 /// The matrix `diag(rows)·B·diag(columns)`, whose scales should not matter to a solve.
 struct Scaled<'a> {
-    entry: &'a dyn Fn(usize, usize) -> f64,
+    entry: Entry<'a>,
     rows: Vec<f64>,
     columns: Vec<f64>,
 }
@@ -28,12 +31,7 @@ fn scales(order: usize, exponent: f64, pattern: usize) -> Vec<f64> {
 const PATTERNS: [[usize; 2]; 8] = [[0, 0], [1, 1], [2, 2], [3, 3], [0, 1], [1, 0], [4, 5], [6, 0]];
 
 impl<'a> Scaled<'a> {
-    fn new(
-        entry: &'a dyn Fn(usize, usize) -> f64,
-        order: usize,
-        exponent: f64,
-        patterns: [usize; 2],
-    ) -> Self {
+    fn new(entry: Entry<'a>, order: usize, exponent: f64, patterns: [usize; 2]) -> Self {
         let [rows, columns] = patterns.map(|pattern| scales(order, exponent, pattern));
         Self { entry, rows, columns }
     }
@@ -78,7 +76,7 @@ fn grid(side: usize) -> impl Fn(usize, usize) -> f64 {
 fn lu_solves_a_matrix_that_is_scaled_on_both_sides() {
     let scheduler = start(&["host"]);
     let dense = |row, column| hashed_integer(0, row, column) + 40.0 * f64::from(column == (row + 7) % 40);
-    let matrices: [(&dyn Fn(usize, usize) -> f64, usize); 3] = [(&chain, 30), (&grid(12), 144), (&dense, 40)];
+    let matrices: [(Entry, usize); 3] = [(&chain, 30), (&grid(12), 144), (&dense, 40)];
     for ((entry, order), patterns) in
         matrices.iter().flat_map(|&case| PATTERNS.map(|patterns| (case, patterns)))
     {
@@ -114,7 +112,7 @@ fn cholesky_and_triangular_solve_a_matrix_that_is_scaled_on_both_sides() {
         scaled.assert_solved(&scheduler, block_on(scheduler.submit(Cholesky::new(scaled.matrix::<f64>()))));
         // Only a weak spring holds this chain, so its last pivot is small, but far above rounding.
         let spring = |row: usize, column| {
-            chain(row, column) - f64::from(row == column && row % 29 == 0) * (1.0 - 1e-9)
+            chain(row, column) - f64::from(row == column && row.is_multiple_of(29)) * (1.0 - 1e-9)
         };
         let task = Cholesky::new(Scaled::new(&spring, 30, 10.0, patterns).matrix::<f64>());
         assert_eq!(block_on(scheduler.submit(task)).map(|factors| factors.rows()), Ok(30));
@@ -135,7 +133,7 @@ fn a_singular_matrix_is_refused_however_it_is_scaled() {
         let dependent = |row, column| {
             if row == 0 { 3.0 * entry(1, column) - entry(2, column) } else { entry(row, column) }
         };
-        for entry in [&free as &dyn Fn(usize, usize) -> f64, &dependent] {
+        for entry in [&free as Entry, &dependent] {
             let [wide, narrow] = [10.0, 4.0].map(|exponent| Scaled::new(entry, order, exponent, patterns));
             expect_input_error(scheduler.submit(Lu::new(wide.matrix::<f64>())), InputErrorKind::Singular);
             expect_input_error(scheduler.submit(Lu::new(narrow.matrix::<f32>())), InputErrorKind::Singular);
