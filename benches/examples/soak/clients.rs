@@ -36,11 +36,14 @@ impl Outcomes {
 
 /// Makes requests until `end`. The client's `number` chooses its tenant, and seeds its requests.
 pub async fn client(scheduler: Scheduler, number: u64, end: Instant) -> Outcomes {
-    let tenant = match number % 16 {
+    // A tenant's clients are about in proportion to its weight. Otherwise a crowd would wait behind one small
+    // share for so long that its requests counted as lost.
+    let tenant = match number % 64 {
         0 => None,
-        1 => Some(scheduler.tenant("capped")),
-        2..8 => Some(scheduler.tenant("heavy")),
-        _ => Some(scheduler.clone()),
+        1 => Some(scheduler.clone()),
+        2 | 3 => Some(scheduler.tenant("capped")),
+        4..30 => Some(scheduler.tenant("lab-a")),
+        _ => Some(scheduler.tenant("lab-b")),
     };
     let (mut outcomes, mut seed) = (Outcomes::default(), number);
     while Instant::now() < end {

@@ -19,12 +19,13 @@ const DEVICE_TIMEOUT: Duration = Duration::from_secs(5);
 pub fn configuration(turn: usize) -> Config {
     let tenant = TenantConfig::default;
     let capped = tenant().queued_tasks(CAPPED_TASKS).resident_bytes(CAPPED_RESIDENT_BYTES);
-    let config = Config::default().device_timeout(DEVICE_TIMEOUT);
+    let [a, b] = [turn, turn + 1].map(|turn| tenant().weight([15.0, 25.0][turn % 2]));
+    let config = Config::default().device_timeout(DEVICE_TIMEOUT).tenant("lab-a", a).tenant("lab-b", b);
     if turn.is_multiple_of(2) {
-        config.queued_tasks(QUEUE_LIMIT).tenant("capped", capped).tenant("heavy", tenant().weight(3.0))
+        config.queued_tasks(QUEUE_LIMIT).tenant("capped", capped).tenant("builds", tenant().weight(5.0))
     } else {
         let config = config.queued_tasks(QUEUE_LIMIT * 3 / 4).policy(Policy::locality());
-        config.tenant("capped", capped.queued_bytes(1 << 20).weight(2.0))
+        config.tenant("capped", capped.queued_bytes(1 << 20).weight(8.0))
     }
 }
 
@@ -45,7 +46,7 @@ pub fn disturb(rig: &Rig, second: usize) {
     if second.is_multiple_of(3) {
         scheduler.reconfigure(configuration(second / 3)).expect("the configuration is valid");
         // Its good part must not be applied either, which the checks of the quotas would show.
-        let bad = Config::default().tenant("heavy", TenantConfig::default().weight(0.0));
+        let bad = Config::default().tenant("lab-a", TenantConfig::default().weight(0.0));
         scheduler.reconfigure(bad).expect_err("the configuration is invalid");
     }
 }

@@ -59,8 +59,8 @@ fn main() {
         outcomes.add(outcome, tally);
     }
     rig.until_empty();
-    until("only listed tenants are left", || {
-        rig.snapshot().tenants.iter().all(|tenant| ["capped", "default", "heavy"].contains(&&*tenant.name))
+    until("the short-lived tenants are forgotten", || {
+        rig.snapshot().tenants.iter().all(|tenant| !tenant.name.starts_with("visitor"))
     });
 
     println!(

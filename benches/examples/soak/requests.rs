@@ -63,10 +63,10 @@ pub async fn request(scheduler: &Scheduler, random: u64) -> Result<&'static str,
     }
 }
 
-/// Makes a request as a tenant that has never been seen. Fifty more come and go meanwhile.
+/// Makes a request as a tenant that has never been seen. Two hundred more come and go meanwhile.
 pub async fn as_new_tenant(scheduler: &Scheduler, random: u64) -> Result<&'static str, Error> {
     let new_tenant = || scheduler.tenant(format!("visitor-{}", NAMES.fetch_add(1, Relaxed)));
-    for _ in 0..50 {
+    for _ in 0..200 {
         drop(new_tenant().try_submit(Scale::new(2.0, vec![1.0])));
     }
     let tenant = new_tenant();
