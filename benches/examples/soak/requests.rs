@@ -70,7 +70,7 @@ pub async fn as_new_tenant(scheduler: &Scheduler, random: u64) -> Result<&'stati
         drop(new_tenant().try_submit(Scale::new(2.0, vec![1.0])));
     }
     let tenant = new_tenant();
-    if (random >> 4) % 8 > 0 {
+    if !(random >> 4).is_multiple_of(8) {
         return request(&tenant, random).await;
     }
     let cancel = async {
