@@ -84,9 +84,9 @@ fn each_task_is_counted_once_as_its_caller_saw_it_end() {
         });
 
         let place = block_on(lab.reserve()).unwrap();
-        recorder.assert_counts(&["gemv", "refused"], || lab.try_submit(product(3)));
-        recorder.assert_counts(&["unknown", "refused"], || lab.try_submit(unplanned()));
-        recorder.assert_counts(&["sweep", "refused"], || lab.try_stream(load(&decay(5))));
+        recorder.assert_counts(&["gemv", "refused"], || lab.try_submit(product(3)).err());
+        recorder.assert_counts(&["unknown", "refused"], || lab.try_submit(unplanned()).err());
+        recorder.assert_counts(&["sweep", "refused"], || lab.try_stream(load(&decay(5))).err());
         recorder.assert_counts(&["timed_out"], || block_on(lab.submit(product(3)).timeout(timeout)));
         recorder.assert_counts(&["finished"], || block_on(place.submit(product(3))));
         assert_eq!(recorder.sum("refusals_total", &["lab", "tenants.queued_tasks"]), 3.0);
@@ -95,7 +95,7 @@ fn each_task_is_counted_once_as_its_caller_saw_it_end() {
         }
 
         block_on(lab.shutdown(Shutdown::Abort));
-        recorder.assert_counts(&["shut_down"], || lab.try_submit(product(3)));
+        recorder.assert_counts(&["shut_down"], || lab.try_submit(product(3)).err());
         recorder.assert_counts(&["shut_down"], || block_on(lab.submit(product(3))));
     });
 }
