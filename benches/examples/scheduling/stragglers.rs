@@ -38,14 +38,19 @@ impl Pair {
 }
 
 pub fn slow_device() {
-    let pair = Pair::new();
-    let Pair { rig, sweep, members, ids: [fast, slow], alone } = &pair;
-    rig.faults(slow).set_unit_delay(100.0 * alone / *members as f64);
-    let first = pair.time_on_both();
-    let [alone, both] = times(&rig.scheduler, sweep, [&[fast], &[]], RUNS);
-    let [first, later] = [first, both].map(|time| 100.0 * (time / alone - 1.0));
+    // Each scheduler has only one first sweep.
+    let run = |_| {
+        let pair = Pair::new();
+        let Pair { rig, sweep, members, ids: [fast, slow], alone } = &pair;
+        rig.faults(slow).set_unit_delay(100.0 * alone / *members as f64);
+        let first = pair.time_on_both();
+        let [alone, later] = times(&rig.scheduler, sweep, [&[fast], &[]], 3);
+        [alone, 100.0 * (first / alone - 1.0), 100.0 * (later / alone - 1.0)]
+    };
+    let runs: Vec<_> = (0..3).map(run).collect();
+    let [alone, first, later] = [0, 1, 2].map(|figure| median(runs.iter().map(|run| run[figure])));
     println!(
-        "vanderpol on {fast} {alone:.3} s; with a device 100× slower {first:+.1}% in the first sweep \
+        "vanderpol alone {alone:.3} s; with a device 100× slower {first:+.1}% in the first sweep \
          (target ≤ 10%), and {later:+.1}% later (target ≤ 5%)"
     );
 }

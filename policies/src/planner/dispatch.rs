@@ -128,8 +128,10 @@ impl Planner {
             self.requeue(task);
         }
         let ticket = Ticket { tenant: class.tenant, priority: class.priority, task: tasks[0] };
-        let (running, range) =
-            (self.start_order(ticket, candidate, units, whole_slot, now), chunks[0].1.range.clone());
+        let (running, range) = (
+            self.start_order((ticket, class.key), candidate, units, whole_slot, now),
+            chunks[0].1.range.clone(),
+        );
         let status = &mut self.statuses[device];
         let run = |(key, run): (u128, usize)| if key == class.key { run.saturating_add(1) } else { 1 };
         status.latest_kind = Some((class.key, status.latest_kind.map_or(usize::MAX, run)));
@@ -147,7 +149,7 @@ impl Planner {
     /// yet.
     pub(super) fn start_order(
         &mut self,
-        ticket: Ticket,
+        (ticket, key): (Ticket, u128),
         candidate: &Candidate,
         units: u64,
         whole_slot: bool,
@@ -160,6 +162,6 @@ impl Planner {
         status.meter.start(self.next_order, ticket.tenant, charged, now);
         self.next_order += 1;
         self.queue.charge(ticket, charged);
-        RunningOrder { device, chunks: SmallVec::new(), ticket, charged, lateness: None, backup: None }
+        RunningOrder { device, chunks: SmallVec::new(), ticket, key, charged, lateness: None, backup: None }
     }
 }

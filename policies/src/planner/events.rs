@@ -16,7 +16,8 @@ use crate::{DeviceSet, FairQueue, TaskId};
 impl Planner {
     /// Records the end of a work order. An order that [`lost`](Self::lost) has taken back is ignored.
     pub fn ended(&mut self, order: OrderId, outcome: Outcome, now: f64) {
-        let Some(RunningOrder { device, chunks, ticket, charged, .. }) = self.running.remove(&order) else {
+        let Some(RunningOrder { device, chunks, ticket, key, charged, .. }) = self.running.remove(&order)
+        else {
             return;
         };
         let status = &mut self.statuses[device];
@@ -25,7 +26,8 @@ impl Planner {
         // Among several kinds of task, the load's shares follow the estimates, and so would confirm one that
         // is far too low.
         let is_mixed = status.latest_kind.is_some_and(|(_, run)| run <= 2 * status.load.orders().len() + 1);
-        let as_oldest = status.meter.end(order, matches!(outcome, Outcome::Done(_)), now);
+        let done = if let Outcome::Done(work) = outcome { Some((key, work)) } else { None };
+        let as_oldest = status.meter.end(order, done, now);
         let seconds = if is_mixed { seconds.max(as_oldest) } else { seconds };
         status.is_stalled = false;
         if charged > seconds {

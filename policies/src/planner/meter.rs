@@ -4,6 +4,9 @@
 //! wrongly for ever. The meter relies on the order of events instead. A device mostly works on its oldest
 //! work order, so that order is taken to use all the time, less the estimates of younger ones that end before
 //! it does.
+//!
+//! A device that interleaves its work orders ends them in clusters, and the oldest would pay for the rest. So
+//! orders of one kind and of similar size all pay their recent mean time for each operation.
 
 use std::collections::VecDeque;
 
@@ -14,6 +17,20 @@ use crate::TenantId;
 /// The most seconds by which a tenant's charge for a work order is raised at once. While tenants compete it
 /// is raised far more often, so any more was used while nobody else was waiting.
 const MAX_EXCESS_SECONDS: f64 = 50e-3;
+
+/// The most groups of similar work orders whose mean is remembered.
+const MAX_MEANS: usize = 16;
+/// The factor by which each work order fades the earlier ones in a mean.
+const MEAN_DECAY: f64 = 0.97;
+
+/// The recent seconds and operations of the work orders in one group, as fading sums.
+#[derive(Clone, Copy, Debug)]
+struct Mean {
+    /// The tasks' key, and the base-4 logarithm of an order's operations.
+    group: (u128, i32),
+    seconds: f64,
+    work: f64,
+}
 
 #[derive(Clone, Copy, Debug)]
 struct Metered {
@@ -26,6 +43,8 @@ struct Metered {
     charged: f64,
     /// Seconds during which the device seemed stalled. They are charged only if the order gives results.
     stalled: f64,
+    /// The key of the order's task and the operations done, once it has given results.
+    done: Option<(u128, f64)>,
 }
 
 #[derive(Debug, Default)]
@@ -35,6 +54,8 @@ pub(super) struct Meter {
     /// The work orders that have ended since the last settlement. Those that are reported together share its
     /// time.
     ended: Vec<Metered>,
+    /// The most recently used last.
+    means: Vec<Mean>,
     /// The time up to which the device's time has been settled.
     settled: f64,
     /// The time at which the latest work order was added.
@@ -55,17 +76,19 @@ impl Meter {
             used: 0.0,
             charged: estimate,
             stalled: 0.0,
+            done: None,
         });
     }
 
-    /// Removes a work order, and returns the seconds for which it is known to have been the oldest.
-    pub(super) fn end(&mut self, order: OrderId, has_results: bool, now: f64) -> f64 {
+    /// Removes a work order, and returns the seconds for which it is known to have been the oldest. `done` has
+    /// the key and the operations of an order that gave results.
+    pub(super) fn end(&mut self, order: OrderId, done: Option<(u128, f64)>, now: f64) -> f64 {
         let Some(position) = self.in_flight.iter().position(|metered| metered.order == order) else {
             return 0.0;
         };
         let is_next = position == 0 && self.ended.is_empty();
         let seconds = self.in_flight[position].used + if is_next { now - self.settled } else { 0.0 };
-        self.in_flight[position].stalled *= f64::from(has_results);
+        self.in_flight[position].done = done;
         self.ended.extend(self.in_flight.remove(position));
         seconds
     }
@@ -94,15 +117,36 @@ impl Meter {
                 oldest.charged = oldest.used;
             }
         }
-        for orders in self.ended.chunk_by(|a, b| a.tenant == b.tenant) {
-            let used: f64 =
-                orders.iter().map(|metered| (metered.used + share * metered.estimate).max(0.0)).sum();
-            let charged: f64 = orders.iter().map(|metered| metered.charged).sum();
-            let stalled: f64 = orders.iter().map(|metered| metered.stalled).sum();
-            let excess =
-                (used - charged).min(MAX_EXCESS_SECONDS) + if shares.is_contended() { stalled } else { 0.0 };
-            shares.correct(orders[0].tenant, excess, used + stalled);
+        let (mut excess, mut busy) = (0.0, 0.0);
+        for (index, metered) in self.ended.iter().enumerate() {
+            let (mut used, mut stalled) = ((metered.used + share * metered.estimate).max(0.0), 0.0);
+            if let Some((key, work)) = metered.done {
+                stalled = metered.stalled;
+                if shares.is_contended() {
+                    used = at_mean_time(&mut self.means, key, work.max(1.0), used);
+                    excess += stalled;
+                }
+            }
+            excess += (used - metered.charged).min(MAX_EXCESS_SECONDS);
+            busy += used + stalled;
+            if self.ended.get(index + 1).is_none_or(|next| next.tenant != metered.tenant) {
+                shares.correct(metered.tenant, std::mem::take(&mut excess), std::mem::take(&mut busy));
+            }
         }
         self.ended.clear();
     }
+}
+
+/// Adds a work order that did `work` in `seconds` to its group's mean, and returns its time by that mean.
+fn at_mean_time(means: &mut Vec<Mean>, key: u128, work: f64, seconds: f64) -> f64 {
+    let group = (key, (work.log2() / 2.0) as i32);
+    let earlier = means.iter().rposition(|mean| mean.group == group).map(|position| means.remove(position));
+    let (old_seconds, old_work) = earlier.map_or((0.0, 0.0), |mean| (mean.seconds, mean.work));
+    let mean =
+        Mean { group, seconds: MEAN_DECAY * old_seconds + seconds, work: MEAN_DECAY * old_work + work };
+    if means.len() == MAX_MEANS {
+        means.remove(0);
+    }
+    means.push(mean);
+    work * mean.seconds / mean.work
 }

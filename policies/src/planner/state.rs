@@ -66,6 +66,8 @@ pub(super) struct RunningOrder {
     pub(super) chunks: SmallVec<[(TaskId, Chunk); 1]>,
     /// The first task's ticket, whose tenant and priority pay for the order.
     pub(super) ticket: Ticket,
+    /// The key of the order's tasks.
+    pub(super) key: u128,
     /// The seconds of device time that the order's priority was charged in advance.
     pub(super) charged: f64,
     /// `None` if the order may not be given a backup, or has had one.

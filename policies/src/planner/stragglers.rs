@@ -89,7 +89,8 @@ impl Planner {
         let progress = self.tasks.get_mut(&task)?;
         progress.used.insert(candidate.device);
         let (ticket, launch_work) = (progress.task.ticket(task), candidate.launch_work(progress.unit_work.0));
-        let running = self.start_order(ticket, &candidate, units, true, now);
+        let key = progress.task.key;
+        let running = self.start_order((ticket, key), &candidate, units, true, now);
         self.running.insert(id, running);
         let (device, range) = (candidate.device, range.start..range.start + units);
         let backup_of = Some(original);

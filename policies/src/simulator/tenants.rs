@@ -67,9 +67,10 @@ pub fn device_seconds(
 mod tests {
     use super::*;
 
+    /// Enough queued work that the policy never leaves a slower device to the rival alone.
     const SWEEPS: BusyTenant = BusyTenant {
         weight: 1.0,
-        clients: 8,
+        clients: 32,
         priority: Priority::Normal,
         members: 100_000,
         work_per_member: 1e3,

@@ -50,8 +50,9 @@ fn chunks_and_their_backups_that_end_together_or_fail_deliver_each_member_once()
         for round in 0..6 {
             block_on(rig.scheduler.prepare(&sweep)).unwrap();
             for (device, period) in [("cpu:0", 3), ("cpu:1", 4)] {
-                let stall =
-                    |at: u64| Fault::Stall(Duration::from_millis(if at % period == 0 { 10 * at } else { 0 }));
+                let stall = |at: u64| {
+                    Fault::Stall(Duration::from_millis(if at.is_multiple_of(period) { 10 * at } else { 0 }))
+                };
                 rig.faults(device).inject((0..12).map(stall));
             }
             rig.faults("cpu:1").inject([[Fault::None, Fault::OutOfMemory, Fault::Error][round % 3]]);
