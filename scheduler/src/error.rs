@@ -79,10 +79,6 @@ pub enum Error {
     #[error("the scheduler has shut down")]
     ShutDown,
 
-    /// The scheduler was started before a `fork`, and its threads are in the parent process. Start another.
-    #[error("this scheduler belongs to the parent of this forked process: start a new one")]
-    Forked,
-
     /// Another scheduler is the process's default already.
     #[error("another scheduler is the process's default already")]
     GlobalAlreadySet,
@@ -94,6 +90,10 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
+
+    /// The scheduler was started before a `fork`, and its threads are in the parent process. Start another.
+    #[error("this scheduler belongs to the parent of this forked process: start a new one")]
+    Forked,
 
     /// The tasks of the task's tenant were cancelled, by [`cancel_tasks`](crate::Scheduler::cancel_tasks).
     #[error("the tenant's tasks were cancelled")]
