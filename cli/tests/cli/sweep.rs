@@ -180,7 +180,7 @@ fn a_warning_from_the_library_reaches_the_terminal() {
     let dir = TestDir::new(&decay(5)).with_drivers(Drivers::Real);
     dir.write("config.toml", "cache.directory = 'sweep.toml/below-a-file'");
     let output = dir.succeed("clotilla sweep sweep.toml --config config.toml --exclude host");
-    assert!(output.stderr.starts_with("warning: a built kernel could not be cached"), "{output:?}");
+    assert!(output.stderr.starts_with("warning: the kernel cache cannot be used"), "{output:?}");
 }
 
 #[test]
