@@ -9,7 +9,7 @@ use super::catalog::{self, Metric, recorder_address};
 use super::tenant_labels::{UNLISTED, tenant_label};
 use crate::snapshot::{DeviceSnapshot, Health, Snapshot, TenantSnapshot};
 
-/// How often the router takes a snapshot of its own accord.
+/// How often the router takes a snapshot of its own accord, while it is in use.
 pub(crate) const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How the values of a series behave.

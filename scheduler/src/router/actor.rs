@@ -62,6 +62,8 @@ impl Router {
             draining: None,
             #[cfg(feature = "metrics")]
             sampler: Default::default(),
+            #[cfg(feature = "metrics")]
+            is_sample_due: false,
             _stop_signal: stop_signal,
         };
         router.configure(settings);
@@ -105,6 +107,8 @@ impl Router {
     fn advance(&mut self, context: &mut Context<Self>) {
         let now = Instant::now();
         self.dispatch(now);
+        #[cfg(feature = "metrics")]
+        self.sample_soon(context);
         let planner_wake = self
             .planner
             .wake_at(self.seconds_at(now))

@@ -40,4 +40,23 @@ impl Router {
         self.sampler.sample(&snapshot);
         snapshot
     }
+
+    /// Has the metrics sampled soon. Sampling goes on while callers hold tasks or resident data, which they
+    /// can drop without the router hearing of it. Otherwise it stops, so that an idle scheduler sleeps.
+    #[cfg(feature = "metrics")]
+    pub(super) fn sample_soon(&mut self, context: &mut actix::Context<Self>) {
+        use actix::AsyncContext;
+
+        if !std::mem::replace(&mut self.is_sample_due, true) {
+            context.run_later(crate::metrics::SAMPLE_INTERVAL, |router, context| {
+                router.is_sample_due = false;
+                let snapshot = router.snapshot();
+                if snapshot.queued_tasks > 0
+                    || snapshot.tenants.iter().any(|tenant| tenant.resident_bytes > 0)
+                {
+                    router.sample_soon(context);
+                }
+            });
+        }
+    }
 }

@@ -67,6 +67,9 @@ pub(crate) struct Router {
     pub(super) draining: Option<Instant>,
     #[cfg(feature = "metrics")]
     pub(super) sampler: crate::metrics::Sampler,
+    /// Whether the timer for the next sample of the metrics is set.
+    #[cfg(feature = "metrics")]
+    pub(super) is_sample_due: bool,
     /// Dropped with the router, which ends the scheduler's thread.
     pub(super) _stop_signal: oneshot::Sender<()>,
 }
@@ -76,8 +79,7 @@ impl Actor for Router {
 
     #[cfg(feature = "metrics")]
     fn started(&mut self, context: &mut Context<Self>) {
-        use actix::AsyncContext;
-        context.run_interval(crate::metrics::SAMPLE_INTERVAL, |router, _| drop(router.snapshot()));
+        self.sample_soon(context);
     }
 
     /// Takes a last snapshot, so that the metrics have the devices' final totals.
