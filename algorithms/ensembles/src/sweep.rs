@@ -178,6 +178,12 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| sweep.events.push(clotilla_models::EventDefinition::of(event)))
     }
 
+    /// Keeps only these states in the results and their statistics, in this order. The name of an array
+    /// stands for all of its elements. The other states are solved, but never stored or downloaded.
+    pub fn output_states(self, states: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.change(|sweep| sweep.output_states = Some(states.into_iter().map(Into::into).collect()))
+    }
+
     /// Saves the states at these times, in the order of integration. It does not change the steps.
     pub fn save_at(self, times: impl Into<Axis>) -> Self {
         self.change(|sweep| sweep.save_at = Some(times.into()))

@@ -1,8 +1,10 @@
 //! A checked model, in the form that solvers read.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use clotilla_codegen::expr::{Graph, Id, Scope};
+use clotilla_input::{InputError, InputErrorKind, Key, suggestion};
 
 /// What a name in a model stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +54,26 @@ pub struct Equations {
     pub tables: Vec<Table>,
     /// Every expression as it was written, under its key, such as `equations.x`.
     pub texts: Vec<(String, String)>,
+}
+
+impl Equations {
+    /// All that generated code depends on. The values of parameters and of tables are not part of it.
+    pub fn structure(&self) -> impl Hash {
+        let tables: Vec<_> = self.tables.iter().map(|table| &table.name).collect();
+        (&self.parameters, &self.states, tables, &self.texts)
+    }
+
+    /// The numbers of the states that `name` stands for.
+    ///
+    /// # Errors
+    /// At `key`, if it stands for none.
+    pub fn states_named(&self, name: &str, key: &Key) -> Result<Vec<usize>, InputError> {
+        if let Some(&(Name::State(state), _)) = self.names.get(name) {
+            return Ok(vec![state]);
+        }
+        let hint = suggestion(name, self.states.iter().map(String::as_str));
+        Err(key.error(InputErrorKind::Unknown, format!("`{}` is not a state{hint}", name.escape_debug())))
+    }
 }
 
 impl Scope for Equations {

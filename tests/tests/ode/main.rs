@@ -10,6 +10,7 @@ mod kernels;
 mod large;
 mod members;
 mod orders;
+mod output_states;
 mod precision;
 mod rescue;
 mod round_trip;

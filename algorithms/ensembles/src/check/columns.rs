@@ -26,7 +26,7 @@ pub enum ColumnKind {
     Status,
 }
 
-/// What a [`Column`] holds. The numbers are those of the varied name, state, summary or event.
+/// What a [`Column`] holds. The numbers are those of the varied name, written state, summary or event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Content {
     Member,
@@ -58,8 +58,13 @@ impl Column {
     }
 }
 
-/// The columns in order, with no two of the same name. `varied` has each varied name with its key.
-pub(super) fn columns(settings: &Settings, varied: &[(&str, Key)]) -> Result<Vec<Column>, InputError> {
+/// The columns in order, with no two of the same name. `varied` has each varied name with its key, and
+/// `states` the written states.
+pub(super) fn columns(
+    settings: &Settings,
+    varied: &[(&str, Key)],
+    states: &[String],
+) -> Result<Vec<Column>, InputError> {
     let (model, summaries) = (settings.model.equations(), Key::of(&["output", "summaries"]));
     within(&Key::of(&["events"]), settings.events.len(), limits::EVENTS, "events")?;
     within(&summaries, settings.summaries.len(), limits::SUMMARIES, "summaries")?;
@@ -74,7 +79,7 @@ pub(super) fn columns(settings: &Settings, varied: &[(&str, Key)]) -> Result<Vec
         ));
     }
     columns.push(("t".into(), Content::Time, None));
-    for (index, name) in model.states.iter().enumerate() {
+    for (index, name) in states.iter().enumerate() {
         columns.push((name.clone(), Content::State(index), Some(Key::of(&["states", name]).name())));
     }
     for (index, (name, _)) in settings.summaries.iter().enumerate() {

@@ -8,8 +8,8 @@ use clotilla_models::{DirectionExt, ModelExt};
 /// The longest list that is written out. A longer one is hashed.
 const MAX_WRITTEN_VALUES: usize = 16;
 
-/// The keys and values that define a sweep, in the order of the keys.
-pub(super) fn of(settings: &Settings) -> Vec<(String, String)> {
+/// The keys and values that define a sweep, in the order of the keys. It writes the states `written`.
+pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String)> {
     let (model, mut entries) = (settings.model.equations(), Vec::new());
     let mut add = |key: &str, text: String| entries.push((key.to_owned(), text));
     let value = |name: &String, number| {
@@ -84,6 +84,7 @@ pub(super) fn of(settings: &Settings) -> Vec<(String, String)> {
         );
         add(&format!("events.{}", event.name), text);
     }
+    (written != model.states).then(|| add("output.states", written.join(", ")));
     settings.save_at.iter().for_each(|times| add("output.save_at", axis(times)));
     for (index, (name, text)) in settings.summaries.iter().enumerate() {
         add(&format!("output.summaries.{name}"), format!("summary {index}: {}", expression(text)));

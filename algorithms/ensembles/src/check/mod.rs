@@ -9,6 +9,7 @@ mod schema;
 mod statistics;
 mod times;
 mod warnings;
+mod written;
 
 pub(crate) use columns::Content;
 pub use columns::{Column, ColumnKind};

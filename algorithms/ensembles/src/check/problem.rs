@@ -1,5 +1,6 @@
 //! A sweep that has been checked, with its solver and its constants.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use clotilla_core::{Precision, PrecisionExt};
@@ -12,6 +13,7 @@ use super::inputs::Inputs;
 use super::statistics::{StatisticColumn, statistic_columns};
 use super::times::Span;
 use super::warnings::warnings;
+use super::written::written_states;
 use crate::define::Settings;
 use crate::layout::{BlockLayout, Constants, Layout, RealColumn, Reals, Slot};
 use crate::members::{MemberGenerator, varied_names};
@@ -25,6 +27,10 @@ pub(crate) struct Problem {
     pub(crate) members: MemberGenerator,
     /// The names that differ between members.
     pub(crate) varied: Vec<String>,
+    /// The names of the states that the results have.
+    pub(crate) states: Vec<String>,
+    /// For the number of each of those states in the model, its place among them.
+    state_columns: HashMap<usize, usize>,
     /// The constant words that the solver reads. They are even in number.
     pub(crate) words: Vec<u32>,
     /// The constant reals that the solver reads.
@@ -47,10 +53,12 @@ pub(crate) struct Problem {
 impl Problem {
     pub(crate) fn new(settings: Arc<Settings>) -> Result<Self, InputError> {
         let (model, span) = (settings.model.equations(), Span::new(&settings)?);
-        let (fixed_steps, saved_times) = (span.fixed_steps()?, span.saved_times(model.states.len())?);
+        let written = written_states(&settings)?;
+        let states: Vec<_> = written.iter().map(|&state| model.states[state].clone()).collect();
+        let (fixed_steps, saved_times) = (span.fixed_steps()?, span.saved_times(states.len())?);
         let required_steps = fixed_steps.or(span.bounded_steps()?);
         let varied = varied_names(&settings)?;
-        let (inputs, columns) = (Inputs::new(&settings, &varied)?, columns(&settings, &varied)?);
+        let (inputs, columns) = (Inputs::new(&settings, &varied)?, columns(&settings, &varied, &states)?);
         let options = SolverOptions {
             method: settings.method,
             precision: settings.precision,
@@ -60,6 +68,7 @@ impl Problem {
             starts_from_input: inputs.values[model.parameters.len()..].iter().map(Option::is_some).collect(),
             events: settings.events.clone(),
             summaries: settings.summaries.clone(),
+            written,
             has_saves: !saved_times.is_empty(),
         };
         let solver = Solver::cached(&settings.model, options)?;
@@ -80,11 +89,13 @@ impl Problem {
         let (words, data) = constants.finish();
         let varied: Vec<String> = varied.iter().map(|&(name, _)| name.into()).collect();
         Ok(Self {
-            statistics: statistic_columns(&settings, layout, saved_times.len())?,
+            statistics: statistic_columns(&settings, &states, layout, saved_times.len())?,
             rescue: rescue(&settings, &members, &varied)?,
             warnings: warnings(&settings, &inputs, &solver.literals),
             without_saves: OnceLock::new(),
             span: span.ends,
+            state_columns: solver.options.written.iter().copied().zip(0..).collect(),
+            states,
             settings,
             solver,
             members,
@@ -131,10 +142,10 @@ impl Problem {
         self.layout().end_time(self.saved_times.len())
     }
 
-    /// The number of the state with this name.
-    pub(crate) fn state_number(&self, name: &str) -> Option<usize> {
+    /// The place among the written states of the one with this name.
+    pub(crate) fn state_column(&self, name: &str) -> Option<usize> {
         match self.settings.model.equations().names.get(name) {
-            Some(&(Name::State(state), _)) => Some(state),
+            Some((Name::State(state), _)) => self.state_columns.get(state).copied(),
             _ => None,
         }
     }

@@ -28,9 +28,10 @@ impl Schema {
         &self.0.columns
     }
 
-    /// The names of the states.
+    /// The names of the states that the results have: all of the model's, unless
+    /// [`output_states`](crate::Sweep::output_states) chose some.
     pub fn states(&self) -> &[String] {
-        self.0.settings.model.states()
+        &self.0.states
     }
 
     /// The names that differ between members.
@@ -76,7 +77,7 @@ impl Schema {
     /// All that determines the results, as keys and values that stay the same in later releases.
     /// Comments, spacing and the spelling of values do not count. Long lists are hashed.
     pub fn definition(&self) -> Vec<(String, String)> {
-        definition::of(&self.0.settings)
+        definition::of(&self.0.settings, &self.0.states)
     }
 }
 

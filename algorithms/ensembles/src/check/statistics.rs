@@ -35,16 +35,20 @@ impl Bins {
 /// The end states and the summaries, and then, if they are wanted, the states at each saved time.
 pub(super) fn statistic_columns(
     settings: &Settings,
+    states: &[String],
     layout: &Layout,
     saves: usize,
 ) -> Result<Vec<StatisticColumn>, InputError> {
-    let names = settings.model.states().iter().chain(settings.summaries.iter().map(|(name, _)| name));
+    let names = states.iter().chain(settings.summaries.iter().map(|(name, _)| name));
     let mut columns: Vec<_> = (names.zip(layout.end_states.slots().chain(layout.summaries.slots())))
         .map(|(name, column)| StatisticColumn { name: name.as_str().into(), column, bins: None })
         .collect();
     for (name, range, count) in &settings.histograms {
         let key = Key::of(&["statistics", "histograms", name]);
         let Some(index) = columns.iter().position(|column| *column.name == **name) else {
+            if settings.model.states().contains(name) {
+                return Err(key.name().invalid(format!("`{name}` is not among the `states` of [output]")));
+            }
             let hint = suggestion(name, columns.iter().map(|column| &*column.name));
             let message = format!("`{name}` is neither a state nor a summary{hint}");
             return Err(key.name().error(InputErrorKind::Unknown, message));
@@ -64,7 +68,7 @@ pub(super) fn statistic_columns(
         }
     }
     if settings.statistics_at_saved {
-        let (key, states) = (Key::of(&["statistics", "at"]), columns[..layout.counts.states].to_vec());
+        let (key, states) = (Key::of(&["statistics", "at"]), columns[..layout.counts.written].to_vec());
         if saves == 0 {
             return Err(key.error(InputErrorKind::Missing, "statistics at the saved times need `save_at`"));
         }

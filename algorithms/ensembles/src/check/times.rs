@@ -82,7 +82,7 @@ impl<'a> Span<'a> {
         Ok(steps as u64)
     }
 
-    /// The times to save at, rounded to the sweep's precision, in a model with this many states.
+    /// The times to save at, rounded to the sweep's precision, in a sweep that writes this many states.
     pub(super) fn saved_times(&self, states: usize) -> Result<Vec<f64>, InputError> {
         let (Settings { time: [start, end], precision, .. }, key) =
             (self.settings, Key::of(&["output", "save_at"]));

@@ -37,6 +37,8 @@ pub(crate) struct Settings {
     /// The varied names of listed members, each with every member's value.
     pub(crate) listed: Vec<(String, Arc<[f64]>)>,
     pub(crate) events: Vec<EventDefinition>,
+    /// The states and arrays of states to write. None means all.
+    pub(crate) output_states: Option<Vec<String>>,
     pub(crate) save_at: Option<Axis>,
     /// The name and the expression of each summary.
     pub(crate) summaries: Vec<(String, String)>,
@@ -67,6 +69,7 @@ impl Settings {
             sample: None,
             listed: Vec::new(),
             events: Vec::new(),
+            output_states: None,
             save_at: None,
             summaries: Vec::new(),
             reports_statistics: false,

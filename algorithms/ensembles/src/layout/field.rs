@@ -73,6 +73,11 @@ impl<S: Copy> Field<S> {
         Self { start: self.start + distance, ..self }
     }
 
+    /// Its first place, or where that would be if it is empty.
+    pub(super) fn start(self) -> Slot<S> {
+        Slot(self.start, PhantomData)
+    }
+
     pub(crate) fn len(self) -> usize {
         self.len
     }

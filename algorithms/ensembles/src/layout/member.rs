@@ -7,6 +7,8 @@ use super::{ConstantReal, ConstantWord, Field, IntColumn, RealColumn, Slot};
 pub(crate) struct Counts {
     pub(crate) parameters: usize,
     pub(crate) states: usize,
+    /// The states that the results have.
+    pub(crate) written: usize,
     pub(crate) tables: usize,
     /// The names that differ between members.
     pub(crate) varied: usize,
@@ -56,7 +58,7 @@ pub(crate) struct Layout {
     pub(crate) event_counts: Field<IntColumn>,
     pub(crate) int_columns: Field<IntColumn>,
 
-    /// The states at the time that the member reached.
+    /// The written states at the time that the member reached.
     pub(crate) end_states: Field<RealColumn>,
     pub(crate) summaries: Field<RealColumn>,
     /// When each event first fired.
@@ -94,11 +96,11 @@ impl Layout {
             outcome: int_columns.grow_by_one(),
             event_counts: int_columns.grow(counts.events),
             int_columns,
-            end_states: real_columns.grow(counts.states),
+            end_states: real_columns.grow(counts.written),
             summaries: real_columns.grow(counts.summaries),
             event_firsts: real_columns.grow(counts.events),
             event_lasts: real_columns.grow(counts.events),
-            first_saved_states: real_columns.grow(counts.states),
+            first_saved_states: real_columns.grow(counts.written),
         }
     }
 
@@ -121,7 +123,7 @@ impl Layout {
 
     /// The time that the member reached, in a sweep with this many saved times.
     pub(crate) fn end_time(&self, saves: usize) -> Slot<RealColumn> {
-        self.saved_states(saves).at(0)
+        self.saved_states(saves).start()
     }
 
     /// Every column of reals, in a sweep with this many saved times.

@@ -81,7 +81,7 @@ impl<T: Real> Chunk<T> {
     pub fn state(&self, name: &str) -> Option<&[T]> {
         self.results
             .problem
-            .state_number(name)
+            .state_column(name)
             .map(|state| self.reals(self.schema.0.layout().end_states.at(state)))
     }
 

@@ -49,7 +49,7 @@ impl<T: Real> Ensemble<T> {
     /// A copy of a state where each member ended. A member that failed has its last good value, which
     /// [`masked_state`](Self::masked_state) leaves out.
     pub fn state_to_vec(&self, name: &str) -> Option<Vec<T>> {
-        self.schema.0.state_number(name)?;
+        self.schema.0.state_column(name)?;
         Some(self.chunks.iter().filter_map(|chunk| chunk.state(name)).collect::<Vec<_>>().concat())
     }
 

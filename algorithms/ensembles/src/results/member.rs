@@ -70,11 +70,11 @@ impl<'a, T: Real> Member<'a, T> {
     pub fn state(&self, name: &str) -> Option<T> {
         self.results
             .problem
-            .state_number(name)
+            .state_column(name)
             .map(|state| self.real(self.results.problem.layout().end_states.at(state)))
     }
 
-    /// Every [`state`](Self::state), in the model's order.
+    /// Every [`state`](Self::state), in the order of [`Schema::states`](crate::Schema::states).
     pub fn states(&self) -> impl ExactSizeIterator<Item = T> + Clone + use<'a, T> {
         let member = *self;
         self.results.problem.layout().end_states.slots().map(move |column| member.real(column))
@@ -83,7 +83,7 @@ impl<'a, T: Real> Member<'a, T> {
     /// A state at each saved time, or NaN at those that it did not reach.
     pub fn trajectory(&self, name: &str) -> Option<impl ExactSizeIterator<Item = T> + Clone + use<'a, T>> {
         let (member, problem) = (*self, &*self.results.problem);
-        let state = problem.state_number(name)?;
+        let state = problem.state_column(name)?;
         Some(
             (0..problem.saved_times.len())
                 .map(move |save| member.real(problem.layout().saved_states(save).at(state))),

@@ -87,10 +87,10 @@ impl Statistics {
         quantity: impl FnMut(&StatisticColumn) -> Quantity,
     ) -> Self {
         let (layout, mut quantities) = (problem.layout(), problem.statistics.iter().map(quantity));
-        let end = quantities.by_ref().take(layout.counts.states + layout.counts.summaries).collect();
+        let end = quantities.by_ref().take(layout.counts.written + layout.counts.summaries).collect();
         let times = problem.saved_times.iter().filter(|_| problem.settings.statistics_at_saved);
         let saved =
-            times.map(|&time| (time, quantities.by_ref().take(layout.counts.states).collect())).collect();
+            times.map(|&time| (time, quantities.by_ref().take(layout.counts.written).collect())).collect();
         let status =
             Status::ALL.iter().copied().zip(counts.iter().copied()).filter(|&(_, count)| count > 0).collect();
         Self { status, rescued: 0, end, saved }

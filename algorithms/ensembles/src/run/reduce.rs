@@ -54,6 +54,9 @@ pub(super) async fn statistics(
     counts: &[u64],
 ) -> Result<Statistics, JobError> {
     let (problem, device) = (&*part.problem, session.device());
+    if problem.statistics.is_empty() {
+        return Ok(Statistics::new(problem, counts, |column| Quantity::new(column, Moments::default(), &[])));
+    }
     let (mut columns, mut cells) = (Vec::new(), 0);
     for column in &problem.statistics {
         let mut described =

@@ -44,6 +44,7 @@ impl Solver {
         let layout = Layout::new(Counts {
             parameters: model.parameters.len(),
             states,
+            written: options.written.len(),
             tables: model.tables.len(),
             varied: options.varied.len(),
             words_per_rule: Rule::WORDS.len(),
@@ -69,8 +70,7 @@ impl Solver {
 
     /// The key of the solver that [`new`](Self::new) would compile. It covers all that a solver depends on.
     pub(super) fn key_of(model: &Equations, options: &SolverOptions) -> u128 {
-        let tables: Vec<_> = model.tables.iter().map(|table| &table.name).collect();
-        key_of(("sweep", &model.parameters, &model.states, tables, &model.texts, options))
+        key_of(("sweep", model.structure(), options))
     }
 
     pub(crate) fn assembly(&self) -> &Assembly {

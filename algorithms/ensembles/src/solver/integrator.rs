@@ -8,7 +8,7 @@ use super::groups::{RIGHT_SIDE_HELD, SCANNED_HELD};
 use super::observers::{Saves, Scan, Watched};
 use super::right_side::RightSide;
 use super::routines::Routines;
-use super::shell::{Shell, Simulation};
+use super::shell::{Shell, Simulation, WrittenStates};
 use super::steppers::{Attempt, Step, Stepper};
 use super::switches::Schedule;
 use super::system::System;
@@ -30,6 +30,7 @@ struct Integrator<'a, 'b> {
     schedule: Option<&'a Schedule<'a, 'b>>,
     scan: Option<Scan<'a, 'b>>,
     saves: Option<Saves<'b>>,
+    written: WrittenStates<'b>,
     /// The time that the member has reached.
     t: Value<'b>,
     /// The states at `t`.
@@ -62,6 +63,7 @@ pub(super) fn program<'b>(
     } else {
         Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt))
     };
+    let written = WrittenStates::new(b, &options.written);
     shell.run(&Integrator {
         shell,
         system,
@@ -73,7 +75,8 @@ pub(super) fn program<'b>(
             .watched
             .as_ref()
             .map(|watched| Scan::new(shell, system, watched, &held, options.has_fixed_step)),
-        saves: options.has_saves.then(|| Saves::new(shell)),
+        saves: options.has_saves.then(|| Saves::new(shell, written)),
+        written,
         t: checkpoint.variable(shell.memory.start()),
         y: checkpoint.array(Type::Real, system.states()),
     })
@@ -116,7 +119,7 @@ impl Simulation for Integrator<'_, '_> {
     fn store_results(&self) {
         let (memory, end) = (self.shell.memory, (self.t, &self.y));
         let states = memory.layout.end_states;
-        self.shell.b.each(0, states.len(), |state| memory.store_at(states, state, self.y.get(state)));
+        self.written.each(|column, state| memory.store_at(states, column, self.y.get(state)));
         self.scan.iter().for_each(|scan| scan.store(end));
         self.saves.iter().for_each(|saves| saves.finish(end));
         memory.store_end_time(self.t);

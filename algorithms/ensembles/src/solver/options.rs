@@ -19,5 +19,7 @@ pub(crate) struct SolverOptions {
     pub(crate) events: Vec<EventDefinition>,
     /// The name and the expression of each summary.
     pub(crate) summaries: Vec<(String, String)>,
+    /// The states that the results have, in the order of their columns.
+    pub(crate) written: Vec<usize>,
     pub(crate) has_saves: bool,
 }

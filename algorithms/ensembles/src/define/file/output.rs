@@ -9,6 +9,8 @@ use crate::define::Settings;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct OutputFile {
     #[serde(skip_serializing_if = "Option::is_none")]
+    states: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     save_at: Option<AxisFile>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(super) summaries: Named<String>,
@@ -17,19 +19,21 @@ pub(super) struct OutputFile {
 impl OutputFile {
     pub(super) fn of(settings: &Settings) -> Self {
         Self {
+            states: settings.output_states.clone(),
             save_at: settings.save_at.as_ref().map(AxisFile::of),
             summaries: Named(settings.summaries.clone()),
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        let Self { save_at, summaries } = self;
-        save_at.is_none() && summaries.is_empty()
+        let Self { states, save_at, summaries } = self;
+        states.is_none() && save_at.is_none() && summaries.is_empty()
     }
 
     pub(super) fn apply(self, settings: &mut Settings) -> Result<(), InputError> {
         let key = Key::of(&["output", "save_at"]);
         settings.save_at = self.save_at.map(|times| times.into_axis(&key)).transpose()?;
+        settings.output_states = self.states;
         settings.summaries = self.summaries.0;
         Ok(())
     }

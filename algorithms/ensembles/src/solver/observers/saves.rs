@@ -6,7 +6,7 @@
 use clotilla_codegen::ir::{Builder, Op, Value};
 
 use crate::solver::right_side::Point;
-use crate::solver::shell::{Memory, Shell};
+use crate::solver::shell::{Memory, Shell, WrittenStates};
 use crate::solver::steppers::{Dense, Step};
 
 /// A saved time within this many roundings of an event's time counts as that time.
@@ -16,6 +16,7 @@ const ROUNDINGS: f64 = 8.0;
 pub(crate) struct Saves<'b> {
     b: &'b Builder,
     memory: Memory<'b>,
+    written: WrittenStates<'b>,
     /// The number of the next time to save.
     next: Value<'b>,
     /// How many saved times there are.
@@ -23,8 +24,12 @@ pub(crate) struct Saves<'b> {
 }
 
 impl<'b> Saves<'b> {
-    pub(crate) fn new(&Shell { b, memory, ref checkpoint, .. }: &Shell<'b>) -> Self {
-        Self { b, memory, next: checkpoint.variable(b.int(0)), count: memory.word(memory.layout.save_count) }
+    pub(crate) fn new(
+        &Shell { b, memory, ref checkpoint, .. }: &Shell<'b>,
+        written: WrittenStates<'b>,
+    ) -> Self {
+        let (next, count) = (checkpoint.variable(b.int(0)), memory.word(memory.layout.save_count));
+        Self { b, memory, written, next, count }
     }
 
     fn next_time(&self) -> Value<'b> {
@@ -47,10 +52,9 @@ impl<'b> Saves<'b> {
             .mul_add(-ROUNDINGS * self.b.float.epsilon(), t)
     }
 
-    /// Stores the `value` of each state at the next time, and moves on to the one after.
+    /// Stores the `value` of each written state at the next time, and moves on to the one after.
     fn save(&self, value: impl Fn(Value<'b>) -> Value<'b>) {
-        let states = self.memory.layout.counts.states;
-        self.b.each(0, states, |state| self.memory.store_saved(self.next, state, value(state)));
+        self.written.each(|column, state| self.memory.store_saved(self.next, column, value(state)));
         self.next.set(self.next + 1);
     }
 

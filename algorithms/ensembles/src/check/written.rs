@@ -1,0 +1,20 @@
+//! Which states a sweep writes to its results.
+
+use std::collections::HashSet;
+
+use clotilla_input::{InputError, Key};
+use clotilla_models::ModelExt;
+
+use crate::define::Settings;
+
+/// The numbers of the states to write, in the order in which they were first named.
+pub(super) fn written_states(settings: &Settings) -> Result<Vec<usize>, InputError> {
+    let model = settings.model.equations();
+    let Some(names) = &settings.output_states else { return Ok((0..model.states.len()).collect()) };
+    let (mut written, mut seen) = (Vec::new(), HashSet::new());
+    for (position, name) in names.iter().enumerate() {
+        let states = model.states_named(name, &Key::of(&["output", "states"]).item(position))?;
+        written.extend(states.into_iter().filter(|&state| seen.insert(state)));
+    }
+    Ok(written)
+}
