@@ -73,6 +73,8 @@ pub enum Function {
     MinNumber,
     /// The larger argument. If one is NaN, the other.
     MaxNumber,
+    /// 2 to the power of `a·(b + c)`, where `b` is not zero and `c` is far smaller.
+    Exp2OfProduct,
 }
 
 use Function::*;
@@ -111,14 +113,19 @@ impl Function {
     /// How many arguments it takes.
     pub fn arity(self) -> usize {
         match self {
-            If => 3,
+            If | Exp2OfProduct => 3,
             Add | Sub | Mul | Div | Pow | Less | LessOrEqual | Equal | NotEqual | Atan2 => 2,
             Min | Max | MinNumber | MaxNumber => 2,
             _ => 1,
         }
     }
 
-    /// Whether back ends take it from their mathematical library.
+    /// Whether it is one of the functions that back ends compute without their mathematical library.
+    pub fn is_elementary(self) -> bool {
+        matches!(self, Exp | Log | Log10 | Pow | Exp2OfProduct | Sinh | Cosh | Tanh | Sin | Cos)
+    }
+
+    /// Whether back ends have it in their mathematical library.
     pub fn is_in_libraries(self) -> bool {
         matches!(
             self,
@@ -171,6 +178,7 @@ impl Function {
             FiniteOrZero => choose(a.is_finite(), a, 0.0),
             MinNumber => a.min(b),
             MaxNumber => a.max(b),
+            Exp2OfProduct => (a * (b + c)).exp2(),
         }
     }
 }

@@ -7,6 +7,7 @@
 //! [`Interface`](ir::Interface), and implements them for each back end.
 #![forbid(unsafe_code)]
 
+mod elementary;
 pub mod expr;
 mod float;
 mod function;

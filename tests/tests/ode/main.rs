@@ -6,6 +6,7 @@ mod crossings;
 mod edges;
 mod events;
 mod expressions;
+mod functions;
 mod kernels;
 mod large;
 mod members;

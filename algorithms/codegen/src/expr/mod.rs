@@ -11,6 +11,7 @@ mod parse;
 mod reduce_strength;
 mod resolve;
 mod routine;
+mod share_exponentials;
 mod symbol;
 #[cfg(test)]
 mod tests;

@@ -4,13 +4,19 @@ use std::collections::HashMap;
 
 use super::{Graph, Id, Node};
 use crate::Function::*;
+use crate::ir::host::split_log2;
 
 /// Whole and half powers up to this are multiplied out.
 const LARGEST_POWER: f64 = 16.0;
 
+/// Whether the powers of `base` have no special case, in `f32` either.
+fn is_plain_base(base: f64) -> bool {
+    base > 0.0 && (base as f32).is_normal() && base as f32 != 1.0
+}
+
 impl Graph {
-    /// Nodes for the values of `outputs` with small powers multiplied out, a division that is
-    /// repeated done once, and `b - a` sharing the work of `a - b`.
+    /// Nodes for the values of `outputs` with small powers multiplied out, the logarithm of a constant base
+    /// taken beforehand, a division that is repeated done once, and `b - a` sharing the work of `a - b`.
     pub(super) fn reduce_strength(&mut self, outputs: &[Id]) -> Vec<Id> {
         let (needed, invariant) = (self.needed(outputs), self.invariants());
         let mut divisions = HashMap::<Id, usize>::new();
@@ -36,6 +42,10 @@ impl Graph {
                         (Div, ..) if divisions[&old[1]] > 1 => {
                             let reciprocal = self.power(b, -1.0);
                             self.product(a, reciprocal)
+                        }
+                        (Pow, ..) if let Some(base) = self.value(a).filter(|&base| is_plain_base(base)) => {
+                            let [high, low] = split_log2(base).map(|part| self.constant(part));
+                            self.apply(Exp2OfProduct, &[b, high, low])
                         }
                         (Mul, ..) => self.product(a, b),
                         _ => self.apply(function, &[a, b, c][..function.arity()]),

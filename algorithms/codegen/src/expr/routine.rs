@@ -32,7 +32,8 @@ pub struct Routine {
 impl Routine {
     /// Prepares `outputs`, adding to `graph` the cheaper forms that it finds.
     pub fn new(graph: &mut Graph, outputs: &[Id]) -> Self {
-        let outputs = graph.reduce_strength(outputs);
+        let outputs = graph.share_exponentials(outputs);
+        let outputs = graph.reduce_strength(&outputs);
         let (needed, invariant) = (graph.needed(&outputs), graph.invariants());
         let mut uses = vec![0; graph.node_count()];
         let used = needed.iter().flat_map(|id| graph.nodes[id.0].operands());
@@ -141,6 +142,10 @@ impl Routine {
                 Node::Apply(sum @ (Add | Sub), [x, y, _]) if let Some([p, q]) = factors(x) => {
                     p.apply(if sum == Add { Op::MulAdd } else { Op::MulSub }, &[q, real(y)])
                 }
+                Node::Apply(function, _) if function.is_elementary() => {
+                    let operands: Vec<_> = node.operands().iter().map(|&id| real(id)).collect();
+                    operands[0].apply(Op::Elementary(function), &operands[1..])
+                }
                 Node::Apply(function, [x, y, _]) => apply(function, real(x), real(y)),
             };
             values.insert(id, value);
@@ -170,7 +175,7 @@ fn apply<'b>(function: Function, a: Value<'b>, b: Value<'b>) -> Value<'b> {
         MinNumber => a.min_number(b),
         MaxNumber => a.max_number(b),
         FiniteOrZero => a.is_finite().select(a, 0.0),
-        Pow | Atan2 => a.apply(Op::Library(function), &[b]),
+        Atan2 => a.apply(Op::Library(function), &[b]),
         _ => a.apply(Op::Library(function), &[]),
     }
 }

@@ -176,3 +176,28 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn exponentials_share_a_call_only_where_that_keeps_their_range_and_accuracy() {
+    let cases = [
+        ("exp(-(x + 65) / 80) + exp(-(x + 65) / 20) + exp(-(x + 60) / 20) + exp(-(x + 65) / 18)", 2),
+        ("(x + 40) / (1 - exp(-(x + 40) / 10)) + 1 / (1 + exp(-0.1 * x - 3.5))", 1),
+        ("exp(3 - x) * exp(-x) + σ * exp(1 - 3 * x)", 1),
+        ("x / (exp(x) - 1) + exp(x - 1)", 2),
+        ("exp(x) + exp(x + 300) + exp(5 * x) + exp(-x) + exp(x + σ)", 5),
+    ];
+    for (text, calls) in cases {
+        let (mut graph, id) = build(text).unwrap();
+        let shared = graph.share_exponentials(&[id]);
+        let is_call = |id: &&Id| matches!(graph.node(**id), Node::Apply(Function::Exp, _));
+        assert_eq!(graph.needed(&shared).iter().filter(is_call).count(), calls, "{text}");
+        for x in [-9000.0, -709.5, -236.0, -70.0, -39.9, -1e-9, 0.3, 50.0, 709.5, 9000.0] {
+            let [found, right] = [shared[0], id].map(|id| evaluate(&graph, id, [x, 0.7]));
+            let tolerance = (8.0 + 4.0 * x.abs()) * f64::EPSILON * right.abs() + f64::MIN_POSITIVE;
+            assert!(
+                found == right || (found - right).abs() <= tolerance,
+                "{text} at {x}: {found}, not {right}"
+            );
+        }
+    }
+}

@@ -48,7 +48,7 @@ pub enum Op {
     Sub,
     /// `a·b`
     Mul,
-    /// `a / b`
+    /// `a / b`. On NVIDIA's GPUs a near tie may round the wrong way, and a tiny quotient be off by two.
     Div,
     /// `a·b + c`, rounded once.
     MulAdd,
@@ -76,6 +76,8 @@ pub enum Op {
     Floor,
     /// A function of the back end's mathematical library.
     Library(Function),
+    /// A function that [is elementary](Function::is_elementary).
+    Elementary(Function),
     /// Within 0.2% of `1 / a` for a positive, normal `a`, and not finite if `a` is not.
     RoughReciprocal,
     /// At most 0.09 below `log₂|a|`, as an int with [`LOG_BITS`] fraction bits. NaN counts as huge.
@@ -112,6 +114,12 @@ pub enum Op {
     ToReal,
     /// The bits of an int as an unsigned integer, or the reverse.
     Reinterpret,
+    /// The upper 32 bits of the real `a`, as an unsigned integer.
+    HighWord,
+    /// The lower 32 bits of the real `a`, as an unsigned integer.
+    LowWord,
+    /// The real `a` with the unsigned integer `b` as its upper 32 bits.
+    WithHighWord,
     /// The constant word at the index `a`, as an index.
     Word,
     /// The constant real at `a`, which is an index or each lane's own int.

@@ -30,6 +30,7 @@ pub(super) enum Code {
     Reciprocal,
     Floor,
     Library(Function),
+    Elementary(Function),
     RoughReciprocal,
     Log2,
     Exp2,
@@ -62,6 +63,9 @@ pub(super) enum Code {
     Not,
     Select,
     ToReal,
+    HighWord,
+    LowWord,
+    WithHighWord,
     /// Reads the constant real at each lane of `a`.
     Gather,
     /// Looks up `a` in the table that the constant word `b` describes.

@@ -2,7 +2,7 @@
 
 use super::assembly::{Code, Instruction};
 use super::register::{Register, RegisterFile};
-use super::{Assembly, Environment, Lane};
+use super::{Assembly, Environment, Lane, elementary};
 use crate::ir::TablePart;
 
 /// Runs `assembly` once. It is inlined so that it gets its caller's target features.
@@ -95,6 +95,9 @@ pub(super) fn execute<T: Lane, const W: usize, const V: usize>(
             Code::Not => each!(|x| T::of_bits(!x.bits())),
             Code::Select => each!(|mask, x, y| blend(mask, x, y)),
             Code::ToReal => each!(|x| T::from_f64(x.to_i32().into())),
+            Code::HighWord => each!(|x| T::of_u32(x.high_word())),
+            Code::LowWord => each!(|x| T::of_u32(x.to_u32())),
+            Code::WithHighWord => each!(|x, y| x.with_high_word(y.to_u32())),
             Code::Broadcast => lanes[to].set([[T::of_i32(indices[a] as i32); W]; V]),
             Code::Data => lanes[to].set([[environment.data()[indices[a]]; W]; V]),
             Code::Read => lanes[to].assign([&lanes[assembly.registers + indices[a]]; 3], |x, _, _| x),
@@ -123,7 +126,7 @@ pub(super) fn execute<T: Lane, const W: usize, const V: usize>(
                 Some(caller) => next = caller,
                 None => return,
             },
-            _ => lane_by_lane(assembly.instructions[next - 1], lanes, indices, environment),
+            _ => out_of_line(assembly.instructions[next - 1], lanes, indices, environment),
         }
     }
 }
@@ -157,9 +160,9 @@ fn combine<T: Lane, const W: usize, const V: usize>(
     }
 }
 
-/// Runs an instruction that gains nothing from vectors.
+/// Runs an instruction that gains nothing from vectors, or is long enough to be worth a call.
 #[inline(never)]
-fn lane_by_lane<T: Lane, const W: usize, const V: usize>(
+fn out_of_line<T: Lane, const W: usize, const V: usize>(
     Instruction { code, to, a, b, c }: Instruction,
     lanes: &[Register<T, W, V>],
     indices: &[usize],
@@ -176,6 +179,10 @@ fn lane_by_lane<T: Lane, const W: usize, const V: usize>(
         Code::Library(function) => {
             let pairs = values.iter_mut().zip(get(b).into_iter().flatten());
             pairs.for_each(|(x, y)| *x = T::from_f64(function.evaluate([(*x).into(), y.into(), 0.0])));
+        }
+        Code::Elementary(function) => {
+            let [a, b, c] = [a, b, c].map(get);
+            elementary::apply(function, values, a.as_flattened(), b.as_flattened(), c.as_flattened());
         }
         Code::Gather => values.iter_mut().for_each(|x| *x = environment.data()[x.to_i32() as usize]),
         Code::Table(part) => {

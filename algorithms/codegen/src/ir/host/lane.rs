@@ -52,6 +52,10 @@ pub trait Lane:
     fn of_bits(bits: Self::Int) -> Self;
     /// The int that its bits hold.
     fn to_i32(self) -> i32;
+    /// Its upper 32 bits.
+    fn high_word(self) -> u32;
+    /// The lane with these upper 32 bits.
+    fn with_high_word(self, word: u32) -> Self;
     /// `self · factor + term`, rounded once.
     fn fused(self, factor: Self, term: Self) -> Self;
     /// Its absolute value.
@@ -146,6 +150,17 @@ macro_rules! lane {
             #[inline(always)]
             fn to_i32(self) -> i32 {
                 self.to_bits() as i32
+            }
+
+            #[inline(always)]
+            fn high_word(self) -> u32 {
+                (self.to_bits() >> (<$int>::BITS - 32)) as u32
+            }
+
+            #[inline(always)]
+            fn with_high_word(self, word: u32) -> Self {
+                let low = self.to_bits() as $int & ((1 << (<$int>::BITS - 32)) - 1);
+                Self::from_bits((low | (word as $int) << (<$int>::BITS - 32)) as _)
             }
 
             #[inline(always)]

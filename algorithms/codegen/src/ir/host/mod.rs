@@ -5,6 +5,7 @@
 
 mod assemble;
 mod assembly;
+mod elementary;
 mod environment;
 mod execute;
 mod lane;
@@ -13,6 +14,7 @@ mod machine;
 mod register;
 
 pub use assembly::Assembly;
+pub(crate) use elementary::split_log2;
 pub use environment::Environment;
 pub use lane::Lane;
 pub(super) use lane::{RECIPROCAL_SEED_F32, RECIPROCAL_SEED_F64};

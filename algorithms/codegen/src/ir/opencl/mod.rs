@@ -10,6 +10,7 @@
 //! - For a buffer NAME: `load_NAME(item, column)`, `store_NAME(item, column, value, mask)`, and
 //!   `scatter_NAME` with a `vint` of columns.
 
+mod elementary;
 mod prelude;
 mod print;
 

@@ -30,6 +30,24 @@
 #define CALL(routine) routine(item)
 #endif
 
+// NVIDIA's compiler overlaps independent functions, and shares their constants, only if they are inlined.
+#ifdef NVIDIA
+#define ELEMENTARY INLINE
+#else
+#define ELEMENTARY OUTLINE_ON_CPU
+#endif
+
+#if FRACTION_BITS > 32
+#define HIGH_WORD(x) to_vuint(as_unsigned(x) >> 32)
+#define LOW_WORD(x) to_vuint(as_unsigned(x))
+#define WITH_HIGH_WORD(x, word) as_vreal((as_unsigned(x) & 0xFFFFFFFFUL) | to_unsigned(word) << 32)
+#else
+#define HIGH_WORD as_vuint
+#define LOW_WORD as_vuint
+#define WITH_HIGH_WORD(x, word) as_vreal(word)
+#endif
+
+#define DIVIDE(a, b) ((a) / (b))
 #define RECIPROCAL(x) ((vreal)(1) / (x))
 #define RSQRT(x) (LANES == 1 ? rsqrt(x) : RECIPROCAL(sqrt(x)))
 

@@ -31,6 +31,8 @@ pub fn prelude(float: Float, lanes: usize) -> String {
 #define to_vreal convert_{real}{width}
 #define to_vbits convert_{int}{width}
 #define to_vint convert_{lane_int}{width}
+#define to_unsigned convert_u{int}{width}
+#define to_vuint convert_uint{width}
 #define to_int32 convert_int{width}
 #define as_int32 as_int{width}
 #define as_vuint as_uint{width}

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crate::Float;
+use super::elementary::definition;
 use crate::ir::predicate::predicate;
 use crate::ir::program::{Operand, Statement, walk};
 use crate::ir::{Op, Program, Type};
+use crate::{Float, Function};
 
 /// The routines of `program`, and then its body as the function `run`, for this many `lanes`.
 pub fn functions(program: &Program, lanes: usize) -> String {
@@ -20,19 +21,7 @@ pub fn functions(program: &Program, lanes: usize) -> String {
     let mut printer =
         Printer { program, lanes, declared: vec![false; program.types.len()], out: String::new() };
 
-    let mut library = BTreeSet::new();
-    for block in program.blocks() {
-        walk(block, &mut |statement| {
-            if let Statement::Let { op: Op::Library(function), .. } = statement {
-                library.insert(*function);
-            }
-        });
-    }
-    for function in library {
-        let name = function.name();
-        let arguments = if function.arity() == 2 { "x, y" } else { "x" };
-        let _ = writeln!(printer.out, "EACH_LANE(each_{name}, {name}({arguments}))");
-    }
+    printer.out = callees(program, lanes);
     for (number, routine) in program.routines.iter().enumerate() {
         printer
             .function(&format!("__attribute__((noinline)) void routine{number}(const Item *item)"), routine);
@@ -40,6 +29,40 @@ pub fn functions(program: &Program, lanes: usize) -> String {
     let uniforms: String = (0..program.uniforms).map(|slot| format!(", real u{slot}")).collect();
     printer.function(&format!("INLINE void run(const Item *item{uniforms})"), &program.body);
     printer.out
+}
+
+/// The definitions of the mathematical functions that `program` calls.
+fn callees(program: &Program, lanes: usize) -> String {
+    let (mut library, mut elementary, mut out) = (BTreeSet::new(), BTreeSet::new(), String::new());
+    for block in program.blocks() {
+        walk(block, &mut |statement| match statement {
+            Statement::Let { op: Op::Library(function), .. } => _ = library.insert(*function),
+            Statement::Let { op: Op::Elementary(function), .. } => _ = elementary.insert(*function),
+            _ => {}
+        });
+    }
+    for function in library {
+        let name = function.name();
+        let arguments = if function.arity() == 2 { "x, y" } else { "x" };
+        let _ = writeln!(out, "EACH_LANE(each_{name}, {name}({arguments}))");
+    }
+    for function in elementary {
+        let program = &predicate(&definition(function, program.float, lanes));
+        let [body @ .., Statement::Store { value, .. }] = &program.body[..] else {
+            unreachable!("no result")
+        };
+        let parameters: Vec<_> = (0..function.arity()).map(|slot| format!("vreal u{slot}")).collect();
+        let (callees, name) = (callees(program, lanes), elementary_name(function));
+        let _ = writeln!(out, "{callees}\nELEMENTARY vreal {name}({}) {{", parameters.join(", "));
+        let mut printer = Printer { program, lanes, declared: vec![false; program.types.len()], out };
+        printer.block(body, 1);
+        out = format!("{}  return {};\n}}\n", printer.out, printer.operand(*value));
+    }
+    out
+}
+
+fn elementary_name(function: Function) -> String {
+    format!("own_{function:?}").to_lowercase()
 }
 
 struct Printer<'a> {
@@ -121,7 +144,7 @@ impl Printer<'_> {
             Op::Add => infix("+"),
             Op::Sub => infix("-"),
             Op::Mul => infix("*"),
-            Op::Div => infix("/"),
+            Op::Div => call("DIVIDE"),
             Op::MulAdd => call("FMA"),
             Op::MulSub => format!("FMA({a}, {b}, -({c}))"),
             Op::NegMulAdd => format!("FMA(-({a}), {b}, {c})"),
@@ -140,6 +163,10 @@ impl Printer<'_> {
             Op::Reciprocal => call("RECIPROCAL"),
             Op::Floor => call("floor"),
             Op::Library(function) => format!("each_{}({a}, {})", function.name(), texts[texts.len() - 1]),
+            Op::Elementary(function) => format!("{}({})", elementary_name(*function), texts.join(", ")),
+            Op::HighWord => call("HIGH_WORD"),
+            Op::LowWord => call("LOW_WORD"),
+            Op::WithHighWord => call("WITH_HIGH_WORD"),
             Op::RoughReciprocal => call("rough_reciprocal"),
             Op::Log2 => call("fixed_log2"),
             Op::Exp2 => call("fixed_exp2"),

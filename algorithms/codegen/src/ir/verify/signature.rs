@@ -19,6 +19,9 @@ pub(super) fn exists(op: &Op, operands: &[Type], result: Type) -> bool {
         Op::MulAdd | Op::MulSub | Op::NegMulAdd => uniform(3, &[Real]),
         Op::Combine(factors) => !factors.is_empty() && uniform(factors.len(), &[Real]),
         Op::Library(function) => function.is_in_libraries() && uniform(function.arity(), &[Real]),
+        Op::Elementary(function) => function.is_elementary() && uniform(function.arity(), &[Real]),
+        Op::HighWord | Op::LowWord => matches!((operands, result), ([Real], Unsigned)),
+        Op::WithHighWord => matches!((operands, result), ([Real, Unsigned], Real)),
         Op::Less | Op::LessOrEqual | Op::Equal | Op::NotEqual => {
             matches!((operands, result), ([Real, Real] | [Int, Int] | [Unsigned, Unsigned], Mask))
         }
