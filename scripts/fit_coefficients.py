@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mpmath import atanh, cos, exp, ln, matrix, mp, mpf, pi, qr_solve, sin, sqrt, workprec
+from mpmath import mp
 
 mp.prec = 300
 NODES = 64
@@ -11,7 +11,7 @@ Curve = Callable[[Any], Any]
 
 
 def rounded(value: Any, bits: int) -> Any:
-    with workprec(bits):
+    with mp.workprec(bits):
         return +value
 
 
@@ -23,42 +23,42 @@ def parts(value: Any, count: int, bits: int) -> list[Any]:
 
 def fit(curve: Curve, weight: Curve, low: Any, high: Any, count: int, bits: int) -> list[Any]:
     """Weighted least squares at Chebyshev's nodes. Later coefficients make up for rounding earlier ones."""
-    nodes = [(low + high + (high - low) * cos(pi * (2 * i + 1) / (2 * NODES))) / 2 for i in range(NODES)]
+    nodes = [(low + high + (high - low) * mp.cospi((i + 0.5) / NODES)) / 2 for i in range(NODES)]
     found: list[Any] = []
     for first in range(count):
-        powers = matrix([[weight(x) * x**power for power in range(first, count)] for x in nodes])
-        rest = matrix([weight(x) * (curve(x) - sum(c * x**i for i, c in enumerate(found))) for x in nodes])
-        found.append(rounded(qr_solve(powers, rest)[0][0], bits))
+        powers = mp.matrix([[weight(x) * x**power for power in range(first, count)] for x in nodes])
+        rest = mp.matrix([weight(x) * (curve(x) - mp.polyval(found[::-1], x)) for x in nodes])
+        found.append(rounded(mp.qr_solve(powers, rest)[0][0], bits))
     return found
 
 
 def odd_tail(function: Curve) -> Curve:
     """P, where the function of x is x + x³ P(x²)."""
-    return lambda z: (function(sqrt(z)) - sqrt(z)) / sqrt(z) ** 3
+    return lambda z: (function(mp.sqrt(z)) - mp.sqrt(z)) / mp.sqrt(z) ** 3
 
 
 print("//! The constants of the elementary functions, as `scripts/fit_coefficients.py` prints them.")
 print('#![expect(clippy::approx_constant, reason = "each is rounded for its own type")]')
 print("\nuse super::format::Coefficients;")
 for name, bits, counts in [("F32", 24, [5, 6, 3, 4, 4, 4]), ("F64", 53, [10, 11, 7, 8, 6, 7])]:
-    half, ratio, angle = mpf(0.5001), (3 - sqrt(8)) ** 2 * 1.0001, (pi / 4) ** 2 * 1.01
+    half, ratio, angle = mp.mpf(0.5001), (3 - mp.sqrt(8)) ** 2 * 1.0001, (mp.pi / 4) ** 2 * 1.01
     curves: dict[str, tuple[Curve, Curve, Any, Any]] = {
-        "exp": (lambda r: (exp(r) - 1 - r) / r**2, abs, -half * ln(2), half * ln(2)),
+        "exp": (lambda r: (mp.exp(r) - 1 - r) / r**2, abs, -half * mp.ln(2), half * mp.ln(2)),
         "exp2": (lambda r: (2**r - 1) / r, lambda r: abs(r) / 2**r, -half, half),
-        "log": (lambda z: 2 * odd_tail(atanh)(z), abs, 0, ratio),
-        "atanh": (odd_tail(atanh), abs, 0, ratio),
-        "sin": (odd_tail(sin), abs, 0, angle),
-        "cos": (lambda z: (cos(sqrt(z)) - 1) / z, abs, 0, angle),
+        "log": (lambda z: 2 * odd_tail(mp.atanh)(z), abs, 0, ratio),
+        "atanh": (odd_tail(mp.atanh), abs, 0, ratio),
+        "sin": (odd_tail(mp.sin), abs, 0, angle),
+        "cos": (lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, abs, 0, angle),
     }
     print(f"\npub(super) const {name}: Coefficients = Coefficients {{")
     for (field, curve), count in zip(curves.items(), counts):
         print(f"    {field}: &{[float(c) for c in fit(*curve, count, bits)]},")
     for field, value, count in [
-        ("ln_2", ln(2), 2),
-        ("log10_2", ln(2) / ln(10), 2),
-        ("two_over_ln_2", 2 / ln(2), 2),
-        ("two_over_ln_10", 2 / ln(10), 2),
-        ("half_pi", pi / 2, 3),
+        ("ln_2", mp.ln(2), 2),
+        ("log10_2", mp.ln(2) / mp.ln(10), 2),
+        ("two_over_ln_2", 2 / mp.ln(2), 2),
+        ("two_over_ln_10", 2 / mp.ln(10), 2),
+        ("half_pi", mp.pi / 2, 3),
     ]:
         print(f"    {field}: {[float(part) for part in parts(value, count, bits)]},")
     print("};")

@@ -25,9 +25,10 @@ macro_rules! workloads {
 }
 
 impl Workload {
-    /// The five workloads that peers are timed on, and four others, which show whether tuning carries over.
-    pub const ALL: [Self; 9] = workloads!(
+    /// The ten workloads that peers are timed on, and four others, which show whether tuning carries over.
+    pub const ALL: [Self; 14] = workloads!(
         "lorenz" => 1.5e-5, "vanderpol" => 1e-5, "robertson" => 2e-6, "pollution" => 1e-8, "pleiades" => 4e-7,
+        "repressor" => 1.8e-6, "neuron" => 3e-5, "ring64" => 1.2e-6, "cascade60" => 1.2e-10, "irregular100" => 6e-8,
         "pendulum" => 1e-5, "hires" => 1e-5, "lorenz96" => 1e-5, "brusselator" => 1e-5
     );
 

@@ -70,7 +70,9 @@ fn the_error_of_each_adaptive_method_follows_its_tolerance() {
 fn step_counts_are_as_reviewed() {
     on_host(|on| {
         let line = |workload: &Workload| {
-            let steps = on.solve(&workload.sweep::<f64>(Some(17))).iter().map(|m| m.steps()).sum::<u64>();
+            let ensemble = on.solve(&workload.sweep::<f64>(Some(17)));
+            let (error, steps) = (workload.error(&ensemble), ensemble.iter().map(|m| m.steps()).sum::<u64>());
+            assert!(error <= workload.bound, "{}: {error:e}", workload.name);
             format!("{}: {}\n", workload.name, steps / 17)
         };
         insta::assert_snapshot!(Workload::ALL.iter().map(line).collect::<String>());

@@ -1,5 +1,7 @@
 //! Times the ensemble workloads, from `submit` until the whole result is in host memory.
 
+mod sizes;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
@@ -36,6 +38,10 @@ struct Arguments {
     /// Time this build of peers/odeint_lorenz.cpp too
     #[arg(long)]
     odeint: Option<PathBuf>,
+    /// Measure the cost against size on one device, and add it to this file. Workloads are then `ring`,
+    /// `cascade`, or one size such as `ring@128`
+    #[arg(long, value_name = "CSV")]
+    sizes: Option<PathBuf>,
 }
 
 /// How long a solver took over a workload, and its error there.
@@ -51,6 +57,9 @@ fn main() {
     let names: Vec<_> =
         scheduler.devices().iter().map(|device| format!("{} ({})", device.id(), device.name())).collect();
     println!("{}; started in {:.2} s", names.join(", "), began.elapsed().as_secs_f64());
+    if let Some(csv) = &arguments.sizes {
+        return sizes::run(&scheduler, &arguments.workloads, arguments.members, csv);
+    }
     let chosen = arguments.workloads.iter().map(|name| Workload::named(name).expect("a workload's name"));
     for workload in if arguments.workloads.is_empty() { Workload::ALL.into() } else { Vec::from_iter(chosen) }
     {
