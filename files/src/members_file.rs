@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use clotilla::{Model, Real, Sweep};
-use clotilla_input::csv;
+use clotilla_input::{compact, csv};
 
 use crate::error::{Error, Result};
 
@@ -83,8 +83,10 @@ impl<'a> ModelNames<'a> {
         Self(names)
     }
 
-    /// The name that `word` means. Letter case counts only between names that differ in nothing else.
+    /// The name that `word` means. Spaces in an element's brackets never count, and letter case counts
+    /// only between names that differ in nothing else.
     fn find(&self, word: &str) -> Option<&'a str> {
+        let word = compact(word);
         let alike = self.0.get(&word.to_lowercase())?;
         alike.iter().copied().find(|&name| alike.len() == 1 || name == word)
     }

@@ -1,7 +1,10 @@
 //! Reading results back from any of their forms, a row at a time.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+
+use clotilla_input::compact;
 
 use crate::error::{Error, Result, invalid_data, invalid_input};
 #[cfg(feature = "parquet")]
@@ -28,6 +31,8 @@ pub struct ResultsReader {
     path: PathBuf,
     source: Source,
     columns: Vec<String>,
+    /// The position of the first column with each name, which is spelt without needless spaces.
+    positions: HashMap<String, usize>,
 }
 
 impl ResultsReader {
@@ -39,7 +44,7 @@ impl ResultsReader {
     /// If `path` cannot be read, or does not hold results.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (source, columns) = match Format::from_path(path) {
+        let (source, columns): (_, Vec<String>) = match Format::from_path(path) {
             #[cfg(feature = "parquet")]
             _ if path.is_dir() => {
                 let store = PartStore::open(path)?;
@@ -57,7 +62,9 @@ impl ResultsReader {
                 ));
             }
         };
-        Ok(Self { path: path.into(), source, columns })
+        let positions =
+            columns.iter().enumerate().rev().map(|(position, name)| (compact(name), position)).collect();
+        Ok(Self { path: path.into(), source, columns, positions })
     }
 
     /// The names of the columns, in order.
@@ -72,7 +79,8 @@ impl ResultsReader {
         between.unwrap_or_default()
     }
 
-    /// The position of `name` among the [`columns`](Self::columns).
+    /// The position of `name` among the [`columns`](Self::columns). Spaces within an element's brackets
+    /// make no difference.
     ///
     /// # Errors
     /// [`Error::UnknownColumn`], whose message suggests a similar name.
@@ -132,7 +140,7 @@ impl ResultsReader {
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        self.columns.iter().position(|column| column == name)
+        self.positions.get(&compact(name)).copied()
     }
 
     /// A file is opened again for each pass, and may have been replaced meanwhile.

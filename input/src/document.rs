@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Focus, Step};
-use crate::spelling::same_word;
+use crate::spelling::{compact, same_word};
 use crate::{InputError, InputErrorKind, Key, Location, Tree};
 
 /// The largest sweep or configuration file.
@@ -47,6 +47,11 @@ impl Document {
         Ok(Self { file, text: text.into() })
     }
 
+    /// The file that it was read from, if any.
+    pub fn path(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
     /// The whole text.
     pub fn text(&self) -> &str {
         &self.text
@@ -78,6 +83,7 @@ impl Document {
                 (Step::Name(name), DeValue::Table(table)) => {
                     (table.iter().find(|(k, _)| k.get_ref() == name))
                         .or_else(|| table.iter().find(|(k, _)| same_word(k.get_ref(), name)))
+                        .or_else(|| table.iter().find(|(k, _)| compact(k.get_ref()) == *name))
                         .map(|(k, v)| (k.span(), v))
                 }
                 _ => None,
@@ -100,7 +106,8 @@ impl Document {
         let location = self.location(error.span().map_or(0, |span| span.start));
         let name = location.text.split('=').next().unwrap_or_default().trim();
         let mut message = error.message().to_owned();
-        if message.contains("unquoted key") && !name.is_ascii() {
+        let is_element = name.ends_with(']') && name.starts_with(|c: char| c.is_alphabetic() || c == '_');
+        if is_element || message.contains("unquoted key") && !name.is_ascii() {
             message += &format!("; TOML wants this key in quotes: \"{name}\"");
         }
         let mut error = Key::default().error(InputErrorKind::Syntax, message);

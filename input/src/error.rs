@@ -178,9 +178,10 @@ impl Key {
         Self { path: self.path.clone(), focus: Focus::Name }
     }
 
-    /// Points at one byte of a string value.
+    /// Points at one byte of a string value. A key that points at its entry's name stays there.
     pub fn byte(&self, offset: usize) -> Self {
-        Self { path: self.path.clone(), focus: Focus::Byte(offset) }
+        let focus = if self.focus == Focus::Name { Focus::Name } else { Focus::Byte(offset) };
+        Self { path: self.path.clone(), focus }
     }
 
     /// An error about this value.

@@ -18,6 +18,11 @@ pub(crate) const MAX_EXACT_INTEGER: u64 = 1 << 53;
 pub struct Number(pub f64);
 
 impl Number {
+    /// The number that is written as this word, such as `"inf"`.
+    pub fn from_word(text: &str) -> Option<f64> {
+        text.parse().ok().filter(|_| !text.contains(char::is_numeric))
+    }
+
     /// These values, ready to be written.
     pub fn list(values: &[f64]) -> Vec<Self> {
         values.iter().copied().map(Self).collect()
@@ -171,6 +176,24 @@ impl<T: Serialize, O: Serialize> Serialize for TableOr<T, O> {
 pub enum TextOr<O> {
     /// The value was text.
     Text(String),
+    /// The value was anything else.
+    Other(O),
+}
+
+impl<O: Serialize> Serialize for TextOr<O> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Text(text) => text.serialize(serializer),
+            Self::Other(other) => other.serialize(serializer),
+        }
+    }
+}
+
+/// A value that is a list of `T`s, or else is read as an `O`, with the errors of an `O`.
+#[derive(Clone, Debug, Deserialize)]
+pub enum ListOr<T, O> {
+    /// The value was a list.
+    List(Vec<T>),
     /// The value was anything else.
     Other(O),
 }

@@ -13,12 +13,16 @@ mod document;
 mod error;
 mod fields;
 mod key_order;
+#[cfg(feature = "csv")]
+mod named_files;
 mod spelling;
 mod tree;
 
 pub use document::{Document, MAX_FILE_BYTES};
 pub use error::{InputError, InputErrorKind, Key, Location, within};
-pub use fields::{Count, Joined, Named, Number, Pair, TableOr, TextOr};
+pub use fields::{Count, Joined, ListOr, Named, Number, Pair, TableOr, TextOr};
 pub use key_order::KeyOrder;
-pub use spelling::{choose, suggestion};
+#[cfg(feature = "csv")]
+pub use named_files::NamedFiles;
+pub use spelling::{choose, compact, suggestion};
 pub use tree::Tree;

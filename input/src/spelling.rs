@@ -134,6 +134,15 @@ pub fn choose(key: &Key, noun: &str, word: &str, valid: &[&str]) -> Result<usize
     })
 }
 
+/// `text` with a space only where it parts two words, so `u[3, 4]` becomes `u[3,4]`.
+pub fn compact(text: &str) -> String {
+    let in_word = |c: char| c.is_alphanumeric() || c == '_';
+    text.split_whitespace().fold(String::new(), |mut compact, part| {
+        compact.extend((compact.ends_with(in_word) && part.starts_with(in_word)).then_some(' '));
+        compact + part
+    })
+}
+
 /// Whether two words differ only in letter case, in `-` for `_`, and in the spaces around them.
 pub(crate) fn same_word(a: &str, b: &str) -> bool {
     let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use clotilla_core::{Precision, Real};
-use clotilla_input::{Document, InputError, Key, Tree};
+use clotilla_input::{Document, InputError, Key, Tree, compact};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 use crate::Schema;
@@ -57,7 +57,7 @@ impl<T: Real> Sweep<T> {
         Self::unchecked(Settings::new(model, [time.start, time.end], T::PRECISION))
     }
 
-    /// Reads a sweep file.
+    /// Reads a sweep file, and the files that it names, which are relative to it.
     ///
     /// # Errors
     /// With the line and the cause, for any mistake, or if the file names another precision.
@@ -65,7 +65,7 @@ impl<T: Real> Sweep<T> {
         Self::from_document(&Document::from_path(path.as_ref())?)
     }
 
-    /// Reads the text of a sweep file.
+    /// Reads the text of a sweep file. It never opens a file, so the text may name none.
     ///
     /// # Errors
     /// As [`from_path`](Self::from_path).
@@ -74,11 +74,11 @@ impl<T: Real> Sweep<T> {
     }
 
     fn from_document(document: &Document) -> Result<Self, InputError> {
-        document.read(|tree| Self::read(tree, Some(document.text())))
+        document.read(|tree| Self::read(tree, Some(document)))
     }
 
-    /// Reads and checks a sweep. `source` is the text of its file, if it has one.
-    fn read(tree: Tree, source: Option<&str>) -> Result<Self, InputError> {
+    /// Reads and checks a sweep. `source` is the document that it is from, if any.
+    fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
         Self::check(file::read(tree, source, Some(T::PRECISION))?)
     }
 
@@ -122,7 +122,7 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| sweep.atol = atol)
     }
 
-    /// The absolute tolerance of one state.
+    /// The absolute tolerance of one state, or of all the elements of an array that have none of their own.
     pub fn state_atol(self, state: impl Into<String>, atol: f64) -> Self {
         self.change(|sweep| sweep.state_atols.push((state.into(), atol)))
     }
@@ -148,7 +148,8 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| sweep.rescue = Some(rescue))
     }
 
-    /// Gives a parameter or an initial state another value, for every member.
+    /// Gives a parameter or an initial state another value, for every member. The name of an array
+    /// stands for all of its elements.
     pub fn set(self, name: impl Into<String>, value: f64) -> Self {
         self.change(|sweep| sweep.values.push((name.into(), value)))
     }
@@ -157,9 +158,11 @@ impl<T: Real> Sweep<T> {
     /// that has an axis already keeps its place and gets this one.
     pub fn vary(self, name: impl Into<String>, axis: impl Into<Axis>) -> Self {
         let (name, axis) = (name.into(), axis.into());
-        self.change(|sweep| match sweep.axes.iter_mut().find(|(varied, _)| *varied == name) {
-            Some((_, old)) => *old = axis,
-            None => sweep.axes.push((name, axis)),
+        self.change(|sweep| {
+            match sweep.axes.iter_mut().find(|(varied, _)| compact(varied) == compact(&name)) {
+                Some((_, old)) => *old = axis,
+                None => sweep.axes.push((name, axis)),
+            }
         })
     }
 
@@ -258,13 +261,13 @@ impl<T: Real> Serialize for Sweep<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // Only a checked sweep is sure to fit the file's keys: a table cannot hold one name twice.
         let (problem, members) = self.checked().map_err(ser::Error::custom)?;
-        if members != (0..Schema(problem).member_count()) {
+        if members != (0..problem.members.count) {
             return Err(ser::Error::custom(format!(
                 "a sweep file has no key for `range({members:?})`; serialise the whole sweep, and keep the \
                  range beside it"
             )));
         }
-        file::write(&self.settings, serializer)
+        file::write(&problem.settings, serializer)
     }
 }
 
@@ -299,7 +302,7 @@ pub enum AnySweep {
 }
 
 impl AnySweep {
-    /// Reads a sweep file.
+    /// Reads a sweep file, and the files that it names, which are relative to it.
     ///
     /// # Errors
     /// With the line and the cause, for any mistake.
@@ -307,7 +310,7 @@ impl AnySweep {
         Self::from_document(&Document::from_path(path.as_ref())?)
     }
 
-    /// Reads the text of a sweep file.
+    /// Reads the text of a sweep file. It never opens a file, so the text may name none.
     ///
     /// # Errors
     /// As [`from_path`](Self::from_path).
@@ -316,11 +319,11 @@ impl AnySweep {
     }
 
     fn from_document(document: &Document) -> Result<Self, InputError> {
-        document.read(|tree| Self::read(tree, Some(document.text())))
+        document.read(|tree| Self::read(tree, Some(document)))
     }
 
-    /// Reads and checks a sweep. `source` is the text of its file, if it has one.
-    fn read(tree: Tree, source: Option<&str>) -> Result<Self, InputError> {
+    /// Reads and checks a sweep. `source` is the document that it is from, if any.
+    fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
         let settings = file::read(tree, source, None)?;
         match settings.precision {
             Precision::F32 => Sweep::check(settings).map(Self::F32),

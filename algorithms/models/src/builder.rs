@@ -1,14 +1,34 @@
 //! Building a model in Rust.
 
-use clotilla_input::{InputError, Number};
+use clotilla_codegen::expr::MAX_RANK;
+use clotilla_input::{InputError, InputErrorKind, Key, Number, within};
 
+use crate::definition::Definition;
 use crate::file::{ModelFile, TableFile};
 use crate::{Formula, Model};
 
 /// The parts of a [`Model`], in any order. Mistakes are reported by [`build`](Self::build).
+///
+/// A name may be an element such as `v[0]`, or a family such as `v[i in 1..n]`, as in a sweep file.
+///
+/// ```
+/// # use clotilla_models::Model;
+/// let chain = Model::builder()
+///     .constant("n", 3)
+///     .parameter_array("k", [3], [1.0, 0.5, 0.25])
+///     .state("v[0]", 1.0, "-k[0] * v[0]")
+///     .state("v[i in 1..n]", 0.0, "k[i - 1] * v[i - 1] - k[i] * v[i]")
+///     .build()?;
+/// assert_eq!(chain.states(), ["v[0]", "v[1]", "v[2]"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct ModelBuilder(ModelFile);
+pub struct ModelBuilder {
+    file: ModelFile,
+    /// The first array whose values did not fit its shape.
+    mistake: Option<InputError>,
+}
 
 impl Model {
     /// A model with nothing in it yet.
@@ -18,34 +38,95 @@ impl Model {
 }
 
 impl ModelBuilder {
+    /// Adds a number that is fixed when the model is built, such as a size. It may be an expression of
+    /// other constants.
+    pub fn constant(mut self, name: impl Into<String>, value: impl Into<Formula>) -> Self {
+        self.file.constants.push((name.into(), Definition::One(value.into().0)));
+        self
+    }
+
+    /// Adds an array of constants, such as a list of indices. `shape` has the length along each index, and
+    /// in `values` the last index runs fastest.
+    pub fn constant_array(
+        mut self,
+        name: impl Into<String>,
+        shape: impl AsRef<[usize]>,
+        values: impl IntoIterator<Item = impl Into<f64>>,
+    ) -> Self {
+        let entry = self.array("constants", name.into(), shape.as_ref(), values);
+        self.file.constants.extend(entry);
+        self
+    }
+
     /// Adds a parameter, with the value that it has unless a sweep sets or varies it.
-    pub fn parameter(mut self, name: impl Into<String>, value: f64) -> Self {
-        self.0.parameters.push((name.into(), Number(value)));
+    pub fn parameter(self, name: impl Into<String>, value: f64) -> Self {
+        self.computed_parameter(name, value)
+    }
+
+    /// Adds a parameter, or a family of them, whose value is an expression of constants and indices.
+    pub fn computed_parameter(mut self, name: impl Into<String>, value: impl Into<Formula>) -> Self {
+        self.file.parameters.push((name.into(), Definition::One(value.into().0)));
+        self
+    }
+
+    /// Adds an array of parameters, as [`constant_array`](Self::constant_array) adds one of constants.
+    pub fn parameter_array(
+        mut self,
+        name: impl Into<String>,
+        shape: impl AsRef<[usize]>,
+        values: impl IntoIterator<Item = impl Into<f64>>,
+    ) -> Self {
+        let entry = self.array("parameters", name.into(), shape.as_ref(), values);
+        self.file.parameters.extend(entry);
         self
     }
 
     /// Adds a state, with its time derivative. It starts from a number or an expression of parameters.
     pub fn state(
-        mut self,
+        self,
         name: impl Into<String>,
         initial: impl Into<Formula>,
         derivative: impl Into<Formula>,
     ) -> Self {
         let name = name.into();
-        self.0.states.push((name.clone(), initial.into().0));
-        self.0.equations.push((name, derivative.into().0));
+        self.initial(name.clone(), initial).equation(name, derivative)
+    }
+
+    /// Adds states without their derivatives, for an array whose [`equation`](Self::equation)s are divided
+    /// in another way than its initial values.
+    pub fn initial(mut self, name: impl Into<String>, value: impl Into<Formula>) -> Self {
+        self.file.states.push((name.into(), Definition::One(value.into().0)));
+        self
+    }
+
+    /// Adds an array of states that start from these values, as [`constant_array`](Self::constant_array)
+    /// adds one of constants. Each needs an [`equation`](Self::equation).
+    pub fn initial_array(
+        mut self,
+        name: impl Into<String>,
+        shape: impl AsRef<[usize]>,
+        values: impl IntoIterator<Item = impl Into<f64>>,
+    ) -> Self {
+        let entry = self.array("states", name.into(), shape.as_ref(), values);
+        self.file.states.extend(entry);
+        self
+    }
+
+    /// Gives the time derivative of states that [`initial`](Self::initial) adds.
+    pub fn equation(mut self, name: impl Into<String>, derivative: impl Into<Formula>) -> Self {
+        self.file.equations.push((name.into(), derivative.into().0));
         self
     }
 
     /// Names an expression, as a file does under `[let]`.
     pub fn define(mut self, name: impl Into<String>, expression: impl Into<Formula>) -> Self {
-        self.0.lets.push((name.into(), expression.into().0));
+        self.file.lets.push((name.into(), expression.into().0));
         self
     }
 
     /// Adds a function of one argument, which is linear between these points and constant beyond them.
     pub fn table(mut self, name: impl Into<String>, x: impl Into<Vec<f64>>, y: impl Into<Vec<f64>>) -> Self {
-        self.0
+        self.file
             .tables
             .push((name.into(), TableFile { x: Number::list(&x.into()), y: Number::list(&y.into()) }));
         self
@@ -55,8 +136,31 @@ impl ModelBuilder {
     ///
     /// # Errors
     /// For a malformed expression, a name that is unknown or given twice, definitions that form a
-    /// cycle, a table whose x does not increase, or a size beyond a limit.
+    /// cycle, a table whose x does not increase, an index out of range, an element with no equation
+    /// or with two, or a size beyond a limit.
     pub fn build(self) -> Result<Model, InputError> {
-        Model::new(self.0)
+        self.mistake.map_or_else(|| Model::new(self.file), Err)
+    }
+
+    /// The entry of an array in `section`, unless its values do not fit its shape.
+    fn array(
+        &mut self,
+        section: &str,
+        name: String,
+        shape: &[usize],
+        values: impl IntoIterator<Item = impl Into<f64>>,
+    ) -> Option<(String, Definition)> {
+        let (key, values) = (Key::of(&[section, &name]), Vec::from_iter(values.into_iter().map(Into::into)));
+        let fits =
+            if shape.iter().try_fold(1, |count: usize, &it| count.checked_mul(it)) == Some(values.len()) {
+                within(&key, shape.len(), MAX_RANK, "indices")
+            } else {
+                Err(key.error(
+                    InputErrorKind::Shape,
+                    format!("{} values do not fill the shape {shape:?}", values.len()),
+                ))
+            };
+        fits.map_err(|error| self.mistake.get_or_insert(error)).ok()?;
+        Some((name, Definition::nested(shape, &values)))
     }
 }

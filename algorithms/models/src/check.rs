@@ -1,72 +1,68 @@
 //! From a model as it was written to its checked [`Equations`].
+//!
+//! Every range is measured and every index is checked before the first node is built, so a mistake in a
+//! large model is reported at once.
 
 use std::collections::{HashMap, HashSet};
 
-use clotilla_codegen::expr::{Id, Input, Parsed, is_name};
+use clotilla_codegen::expr::{Allowed, Budget, Graph, Id, Input, Scope, Shape, Template, Values};
 use clotilla_input::{InputError, InputErrorKind, Key, Number, Tree, suggestion, within};
 
+use crate::declaration::{Declaration, Entries, Source, Value, array_name};
 use crate::file::{ModelFile, TableFile};
-use crate::formula::NumberOrText;
 use crate::order::topological_order;
-use crate::{Equations, Name, Table, limits};
-use crate::{STATES, TIME};
+use crate::table::check_tables;
+use crate::{Equations, Name, STATES, TIME, Table, limits, narrowest_last};
 
 /// Checks `file`, and builds the graph of its expressions.
 pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
-    let ModelFile { parameters, states, lets, tables, .. } = file;
-    let derivatives = derivatives(file)?;
-    let lets: Vec<_> = lets.iter().map(|(name, value)| (name.clone(), value.to_text())).collect();
     let table = |(name, TableFile { x, y }): &(String, TableFile)| Table {
         name: name.clone(),
         x: Number::values(x),
         y: Number::values(y),
     };
-    let tables: Vec<_> = tables.iter().map(table).collect();
-    if states.is_empty() {
+    let mut model = Equations { tables: file.tables.iter().map(table).collect(), ..Equations::default() };
+    check_tables(&model.tables)?;
+    model.scope.tables = model.tables.iter().map(|table| table.name.clone()).collect();
+    let time = model.graph.input(Input::Variable(TIME, 0));
+    model.scope.add_node("t", time);
+    model.kinds.push(Name::Time);
+
+    let mut checker = Checker { model, budget: Budget::default() };
+    checker.constants(file)?;
+    let parameters = checker.declare("parameters", &file.parameters, limits::ELEMENTS, Name::Parameter)?;
+    let states = checker.declare("states", &file.states, limits::STATES, Name::State)?;
+    if states.iter().all(|states| states.sources.is_empty()) {
         return Err(Key::of(&["states"]).error(InputErrorKind::Missing, "a model needs at least one state"));
     }
-    within(&Key::of(&["states"]), states.len(), limits::STATES, "states")?;
-    within(&Key::of(&["parameters"]), parameters.len(), limits::PARAMETERS, "parameters")?;
-    check_tables(&tables)?;
+    let lets = checker.declare("let", &file.lets, limits::ELEMENTS, Name::Let)?;
+    let rates = checker.rates(file, &states)?;
+    let [lets, states, rates] = [lets, states, rates].map(|section| checker.resolve(section));
+    let (lets, states, rates) = (lets?, states?, rates?);
 
-    let mut model = Equations { tables, ..Equations::default() };
-    let time = model.graph.input(Input::Variable(TIME, 0));
-    model.names.insert("t".into(), (Name::Time, time));
-    for (index, (name, value)) in parameters.iter().enumerate() {
-        let id = model.graph.input(Input::Parameter(index));
-        declare(&mut model, "parameters", name, Name::Parameter(index), id)?;
-        model.parameters.push(name.clone());
-        model.defaults.push(Some(value.0));
+    let Checker { mut model, mut budget } = checker;
+    for parameter in &parameters {
+        model.defaults.extend(parameter.values(&model.scope, &mut budget)?.into_iter().map(Some));
     }
-    for (index, name) in states.names().enumerate() {
-        let id = model.graph.input(Input::Variable(STATES, index));
-        declare(&mut model, "states", name, Name::State(index), id)?;
+    let order = order_of_lets(&model, &lets)?;
+    for array in states.iter().chain(&rates) {
+        (0..array.len()).try_for_each(|position| array.references(&model.scope, position, |_, _| {}))?;
     }
-    // Every named expression is declared before any is built, so that a name which is given twice is
-    // reported as a duplicate and not as a cycle.
-    lets.iter().try_for_each(|(name, _)| declare(&mut model, "let", name, Name::Let, time))?;
-    for index in topological_order(&lets)? {
-        let (name, text) = &lets[index];
-        let id = add_expression(&mut model, "let", name, text)?;
-        model.names.insert(name.clone(), (Name::Let, id));
+
+    model.parameters = add_inputs(&mut model, parameters.iter(), Input::Parameter);
+    let declared = states.iter().map(|states| &states.declaration);
+    model.states = add_inputs(&mut model, declared, |state| Input::Variable(STATES, state));
+    for array in &lets {
+        *nodes(&mut model.scope, array.declaration.name) = vec![time; array.len()];
+        array.add_texts(&mut model, |_| true);
     }
-    for ((name, initial), derivative) in states.iter().zip(derivatives) {
-        let number = initial.number();
-        let initial = match number {
-            Some(_) => model.graph.input(Input::Parameter(model.defaults.len())),
-            None => add_expression(&mut model, "states", name, &initial.to_text())?,
-        };
-        let changes_with_time = |input: &Input| !matches!(input, Input::Parameter(_));
-        if number.is_none() && model.graph.inputs(&[initial]).iter().any(changes_with_time) {
-            let message = "an initial value may depend on parameters, but not on states or `t`";
-            return Err(Key::of(&["states", name]).invalid(message));
-        }
-        let rate = add_expression(&mut model, "equations", name, &derivative.to_text())?;
-        model.defaults.push(number);
-        model.initial.push(initial);
-        model.rates.push(rate);
-        model.states.push(name.clone());
+    for (array, position) in order {
+        let id = array.build(&mut model.graph, &model.scope, position)?;
+        nodes(&mut model.scope, array.declaration.name)[position] = id;
     }
+    states.iter().zip(&rates).try_for_each(|(states, rates)| add_states(&mut model, states, rates))?;
+    check_initial_values(&model, &states)?;
+    apply_overrides(&mut model, file, &mut budget)?;
     Ok(model)
 }
 
@@ -76,82 +72,269 @@ pub(crate) fn equation_names(tree: &Tree) -> Result<(), InputError> {
     let (Some(states), Some(equations)) = (tree.names("states"), tree.names("equations")) else {
         return Ok(());
     };
+    let states: Vec<_> = states.into_iter().map(array_name).collect();
     let known: HashSet<_> = states.iter().collect();
-    let Some(name) = equations.iter().find(|name| !known.contains(name)) else { return Ok(()) };
-    let message = format!("`{name}` is not a state{}", suggestion(name, states));
-    Err(Key::of(&["equations", name]).name().error(InputErrorKind::Unknown, message))
+    let Some(name) = equations.iter().find(|name| !known.contains(&array_name(name))) else { return Ok(()) };
+    Err(not_a_state(&Key::of(&["equations", name]), array_name(name), states))
 }
 
-/// Each state's entry under `[equations]`, in the order of the states.
-fn derivatives(file: &ModelFile) -> Result<Vec<&NumberOrText>, InputError> {
-    let by_state: HashMap<_, _> = file.equations.iter().map(|(name, rate)| (name.as_str(), rate)).collect();
-    let missing = |name| {
-        let message = format!("the state `{name}` has no equation under [equations]");
-        Key::of(&["states", name]).name().error(InputErrorKind::Missing, message)
-    };
-    file.states.names().map(|name| by_state.get(name).copied().ok_or_else(|| missing(name))).collect()
+fn not_a_state<'a>(key: &Key, name: &str, states: impl IntoIterator<Item = &'a str>) -> InputError {
+    key.name().error(InputErrorKind::Unknown, format!("`{name}` is not a state{}", suggestion(name, states)))
 }
 
-/// Refuses a `name` that an expression could not refer to.
-///
-/// # Errors
-/// At `key`, with the rule for names.
-pub fn check_name(key: &Key, name: &str) -> Result<(), InputError> {
-    let rule = "a name is a letter or `_`, and then letters, digits and `_`";
-    is_name(name).then_some(()).ok_or_else(|| key.invalid(format!("{name:?} is not a name: {rule}")))
+/// A model whose names are being declared.
+struct Checker {
+    model: Equations,
+    budget: Budget,
 }
 
-/// Makes `name`, from the file's `section`, stand for the node `id`, unless the name is taken.
-fn declare(model: &mut Equations, section: &str, name: &str, kind: Name, id: Id) -> Result<(), InputError> {
-    let key = Key::of(&[section, name]).name();
-    check_name(&key, name)?;
-    let taken_by = match model.names.insert(name.into(), (kind, id)) {
-        _ if name == "pi" => "the number π",
-        None => return Ok(()),
-        Some((Name::Time, _)) => "the time",
-        Some((Name::Parameter(_), _)) => "a parameter",
-        Some((Name::State(_), _)) => "a state",
-        Some((Name::Let, _)) => "a named expression",
-    };
-    Err(key.error(InputErrorKind::Duplicate, format!("`{name}` is {taken_by} already")))
-}
-
-/// Parses `text`, the entry `name` of the file's `section`, into the model's graph.
-fn add_expression(model: &mut Equations, section: &str, name: &str, text: &str) -> Result<Id, InputError> {
-    let (key, mut graph) = (Key::of(&[section, name]), std::mem::take(&mut model.graph));
-    model.texts.push((key.to_string(), text.into()));
-    let built = Parsed::new(text, key)?.build(&mut graph, model);
-    model.graph = graph;
-    built
-}
-
-fn check_tables(tables: &[Table]) -> Result<(), InputError> {
-    within(&Key::of(&["tables"]), tables.len(), limits::TABLES, "tables")?;
-    let points = tables.iter().map(|table| table.x.len()).sum::<usize>();
-    within(&Key::of(&["tables"]), points, limits::TABLE_POINTS, "points in tables")?;
-    for (position, Table { name, x, y }) in tables.iter().enumerate() {
-        let key = Key::of(&["tables", name]);
-        check_name(&key.name(), name)?;
-        if tables[..position].iter().any(|other| other.name == *name) {
-            return Err(key.name().error(InputErrorKind::Duplicate, format!("`{name}` is a table already")));
+impl Checker {
+    /// Computes the constants, each after those that it uses.
+    fn constants(&mut self, file: &ModelFile) -> Result<(), InputError> {
+        let constants = Entries::of("constants", &file.constants)?;
+        let numbers: HashMap<_, _> = constants.iter().map(|constant| constant.name).zip(0..).collect();
+        let used = |names: Vec<&str>| names.iter().filter_map(|name| numbers.get(name).copied()).collect();
+        let used = constants.iter().map(|constant| constant.names().map(used)).collect::<Result<_, _>>()?;
+        let mut count = 0;
+        for number in
+            topological_order(used, |number| (constants[number].name.into(), constants[number].key()))?
+        {
+            let constant = constants[number].declare(&self.model.scope, &mut self.budget)?;
+            count += constant.sources.len();
+            within(&constant.key, count, limits::ELEMENTS, "constants")?;
+            let values = constant.values(&self.model.scope, &mut self.budget)?;
+            self.add(&constant, Name::Constant, Values::Constants(values))?;
         }
-        if x.is_empty() || x.len() != y.len() {
-            let message = format!(
-                "x has {} values and y has {}; they need the same number, at least 1",
-                x.len(),
-                y.len()
-            );
-            return Err(key.error(InputErrorKind::Shape, message));
+        Ok(())
+    }
+
+    /// Adds the names in a section, with no nodes yet. `kind` takes the number of an element in the section.
+    fn declare<'a, T>(
+        &mut self,
+        section: &'static str,
+        table: &'a [(String, T)],
+        limit: usize,
+        kind: fn(usize) -> Name,
+    ) -> Result<Vec<Declaration<'a>>, InputError>
+    where
+        &'a T: Into<Value<'a>>,
+    {
+        let (mut declarations, mut count) = (Vec::new(), 0);
+        for entries in Entries::of(section, table)? {
+            let declaration = entries.declare(&self.model.scope, &mut self.budget)?;
+            self.add(&declaration, kind(count), Values::Nodes(Vec::new()))?;
+            count += declaration.sources.len();
+            declarations.push((declaration, count));
         }
-        for (axis, values) in [("x", x), ("y", y)] {
-            if let Some(index) = values.iter().position(|value| !value.is_finite()) {
-                return Err(key.at(axis).item(index).invalid(format!("{} is not finite", values[index])));
+        if let Some((declaration, _)) = declarations.iter().find(|&&(_, so_far)| so_far > limit) {
+            within(
+                &declaration.key,
+                count,
+                limit,
+                if section == "let" { "named expressions" } else { section },
+            )?;
+        }
+        Ok(declarations.into_iter().map(|(declaration, _)| declaration).collect())
+    }
+
+    /// Adds a name to the scope, unless it is taken.
+    fn add(&mut self, declaration: &Declaration<'_>, kind: Name, values: Values) -> Result<(), InputError> {
+        let (Declaration { name, key, shape, .. }, model) = (declaration, &mut self.model);
+        let taken_by = match model.scope.find(name).map(|array| model.kinds[array]) {
+            _ if *name == "pi" => "the number π",
+            None => {
+                model.scope.add(name, shape.clone(), values);
+                model.kinds.push(kind);
+                return Ok(());
+            }
+            Some(Name::Time) => "the time",
+            Some(Name::Constant) => "a constant",
+            Some(Name::Parameter(_)) => "a parameter",
+            Some(Name::State(_)) => "a state",
+            Some(Name::Let(_)) => "a named expression",
+        };
+        Err(key.error(InputErrorKind::Duplicate, format!("`{name}` is {taken_by} already")))
+    }
+
+    /// The equations of each of `states`, with exactly its elements.
+    fn rates<'a>(
+        &mut self,
+        file: &'a ModelFile,
+        states: &[Declaration<'_>],
+    ) -> Result<Vec<Declaration<'a>>, InputError> {
+        let (names, mut by_name) = (|| states.iter().map(|state| state.name), HashMap::new());
+        for entries in Entries::of("equations", &file.equations)? {
+            let kind = self.model.scope.find(entries.name).map(|array| self.model.kinds[array]);
+            if !matches!(kind, Some(Name::State(_))) {
+                return Err(not_a_state(&entries.key(), entries.name, names()));
+            }
+            by_name.insert(entries.name, entries.declare(&self.model.scope, &mut self.budget)?);
+        }
+        states.iter().map(|state| covering(state, by_name.remove(state.name))).collect()
+    }
+
+    fn resolve<'a>(&mut self, section: Vec<Declaration<'a>>) -> Result<Vec<Resolved<'a>>, InputError> {
+        let resolve = |declaration: Declaration<'a>| {
+            let templates = declaration.resolve(&self.model.scope, Allowed::Anything, &mut self.budget)?;
+            Ok(Resolved { declaration, templates })
+        };
+        section.into_iter().map(resolve).collect()
+    }
+}
+
+/// `rates`, if it has an equation for each element of `states` and for nothing else.
+fn covering<'a>(
+    states: &Declaration<'_>,
+    rates: Option<Declaration<'a>>,
+) -> Result<Declaration<'a>, InputError> {
+    let missing = |key: &Key, state: &str| {
+        let message = format!("the state `{state}` has no equation under [equations]");
+        key.name().error(InputErrorKind::Missing, message)
+    };
+    let Some(rates) = rates else { return Err(missing(&states.key, states.name)) };
+    let (name, rank) = (states.name, rates.shape.rank());
+    if rank != states.shape.rank() {
+        return Err(rates.key.error(InputErrorKind::Shape, states.shape.wrong_rank(name, rank)));
+    }
+    let first_outside = |shape: &Shape, other: &Shape| {
+        (0..shape.count()).find(|&position| other.position(&shape.indices(position)).is_none())
+    };
+    if let Some(position) = first_outside(&rates.shape, &states.shape) {
+        let (element, known) = (rates.element(position), states.shape.describe(name));
+        let message = format!("`{element}` is out of range, so it is not a state: {known}");
+        return Err(rates.key_of(position).name().error(InputErrorKind::Shape, message));
+    }
+    match first_outside(&states.shape, &rates.shape) {
+        Some(position) => Err(missing(&rates.key, &states.element(position))),
+        None => Ok(rates),
+    }
+}
+
+/// A declaration, with the template of each of its pieces.
+struct Resolved<'a> {
+    declaration: Declaration<'a>,
+    templates: Vec<Template<'a>>,
+}
+
+impl Resolved<'_> {
+    fn len(&self) -> usize {
+        self.declaration.sources.len()
+    }
+
+    fn references(
+        &self,
+        scope: &Scope,
+        position: usize,
+        visit: impl FnMut(usize, usize),
+    ) -> Result<(), InputError> {
+        let Source::Piece(piece) = self.declaration.sources[position] else { return Ok(()) };
+        self.templates[piece].references(scope, &self.declaration.shape.indices(position), visit)
+    }
+
+    fn build(&self, graph: &mut Graph, scope: &Scope, position: usize) -> Result<Id, InputError> {
+        match self.declaration.sources[position] {
+            Source::Number(number) => Ok(graph.constant(number)),
+            Source::Piece(piece) => {
+                self.templates[piece].build(graph, scope, &self.declaration.shape.indices(position))
             }
         }
-        if let Some(index) = (1..x.len()).find(|&index| x[index] <= x[index - 1]) {
-            let message = format!("x must increase, but {} follows {}", x[index], x[index - 1]);
-            return Err(key.at("x").item(index).invalid(message));
-        }
+    }
+
+    /// Records the text of each piece that `is_built`.
+    fn add_texts(&self, model: &mut Equations, is_built: impl Fn(usize) -> bool) {
+        let pieces = self.declaration.pieces.iter().enumerate().filter(|&(piece, _)| is_built(piece));
+        model.texts.extend(pieces.map(|(_, piece)| (piece.key.to_string(), piece.formula.to_text())));
+    }
+}
+
+/// Each element of `lets` as its array and its position, after those that it uses.
+fn order_of_lets<'r, 'a>(
+    model: &Equations,
+    lets: &'r [Resolved<'a>],
+) -> Result<Vec<(&'r Resolved<'a>, usize)>, InputError> {
+    let elements: Vec<_> =
+        lets.iter().flat_map(|array| (0..array.len()).map(move |at| (array, at))).collect();
+    let mut used = vec![Vec::new(); elements.len()];
+    for (&(array, position), used) in elements.iter().zip(&mut used) {
+        array.references(&model.scope, position, |other, position| {
+            if let Name::Let(first) = model.kinds[other] {
+                used.push(first + position);
+            }
+        })?;
+    }
+    let order = topological_order(used, |element| {
+        let (Resolved { declaration, .. }, position) = elements[element];
+        (declaration.element(position), declaration.key_of(position).clone())
+    })?;
+    Ok(order.into_iter().map(|element| elements[element]).collect())
+}
+
+fn nodes<'s>(scope: &'s mut Scope, name: &str) -> &'s mut Vec<Id> {
+    let nodes = scope.find(name).and_then(|array| scope.nodes_mut(array));
+    nodes.unwrap_or_else(|| unreachable!("`{name}` was declared with nodes"))
+}
+
+/// Makes each element of `arrays` stand for the `input` of its number, and gives their names.
+fn add_inputs<'d>(
+    model: &mut Equations,
+    arrays: impl Iterator<Item = &'d Declaration<'d>>,
+    input: impl Fn(usize) -> Input,
+) -> Vec<String> {
+    let mut names = Vec::new();
+    for array in arrays {
+        let numbers = names.len()..names.len() + array.sources.len();
+        *nodes(&mut model.scope, array.name) =
+            numbers.map(|number| model.graph.input(input(number))).collect();
+        names.extend((0..array.sources.len()).map(|position| array.element(position)));
+    }
+    names
+}
+
+/// Builds the initial value and the derivative of each element of `states`.
+fn add_states(model: &mut Equations, states: &Resolved<'_>, rates: &Resolved<'_>) -> Result<(), InputError> {
+    let Resolved { declaration: Declaration { shape, pieces, sources, .. }, templates } = states;
+    // An array's constant initial values are data, so that code does not grow with their number. A single
+    // state keeps its expression, which is part of the definition that run directories store.
+    let is_data = |piece: usize| {
+        pieces[piece].formula.number().is_some() || shape.rank() > 0 && templates[piece].is_constant()
+    };
+    states.add_texts(model, |piece| !is_data(piece));
+    rates.add_texts(model, |_| true);
+    for (position, &source) in sources.iter().enumerate() {
+        let number = match source {
+            Source::Number(number) => Some(number),
+            Source::Piece(piece) if is_data(piece) => {
+                Some(templates[piece].value(&model.scope, &shape.indices(position))?)
+            }
+            Source::Piece(_) => None,
+        };
+        model.initial.push(match number {
+            Some(_) => model.graph.input(Input::Parameter(model.defaults.len())),
+            None => states.build(&mut model.graph, &model.scope, position)?,
+        });
+        model.defaults.push(number);
+        model.rates.push(rates.build(&mut model.graph, &model.scope, position)?);
+    }
+    Ok(())
+}
+
+fn check_initial_values(model: &Equations, states: &[Resolved<'_>]) -> Result<(), InputError> {
+    let invariant = model.graph.invariants();
+    let keys =
+        states.iter().flat_map(|array| (0..array.len()).map(|position| array.declaration.key_of(position)));
+    let varying = keys.zip(&model.initial).find(|(_, initial)| !invariant[initial.index()]);
+    varying.map_or(Ok(()), |(key, _)| {
+        Err(key.invalid("an initial value may depend on parameters, but not on states or `t`"))
+    })
+}
+
+/// Gives the parameters and initial states in `[overrides]` their values.
+fn apply_overrides(model: &mut Equations, file: &ModelFile, budget: &mut Budget) -> Result<(), InputError> {
+    let values = file.overrides.iter().map(|(name, value)| {
+        Ok((model.inputs_named(name, &Key::of(&["overrides", name]).name(), budget)?, value.0))
+    });
+    for (input, value) in narrowest_last(values.collect::<Result<_, InputError>>()?) {
+        model.defaults[input] = Some(value);
     }
     Ok(())
 }

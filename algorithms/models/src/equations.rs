@@ -1,36 +1,31 @@
 //! A checked model, in the form that solvers read.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 use std::hash::Hash;
 
-use clotilla_codegen::expr::{Graph, Id, Scope};
+use clotilla_codegen::expr::{Array, Budget, Family, Graph, Id, Parsed, Scope, Shape, Values, element_name};
 use clotilla_input::{InputError, InputErrorKind, Key, suggestion};
 
-/// What a name in a model stands for.
+use crate::Table;
+use crate::declaration::array_name;
+
+/// What a name in a model stands for. An array has the number of its first element, and the others follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Name {
     /// `t`
     Time,
+    /// A number that is fixed when the model is built.
+    Constant,
     /// The parameter with this number.
     Parameter(usize),
     /// The state with this number.
     State(usize),
-    /// A named expression.
-    Let,
+    /// The named expression with this number.
+    Let(usize),
 }
 
-/// A function of one argument, linear between its points and constant beyond them.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Table {
-    /// The name by which expressions call it.
-    pub name: String,
-    /// The arguments at its points, increasing.
-    pub x: Vec<f64>,
-    /// The values at its points.
-    pub y: Vec<f64>,
-}
-
-/// A model's expressions as one graph, with their names and numbers.
+/// A model's expressions as one graph, with their names and numbers. Arrays are written out: each element
+/// is a parameter or a state of its own, with a name such as `u[3,4]`.
 ///
 /// The graph's `Input::Parameter`s are the model's inputs: each parameter, and then each state's
 /// initial value.
@@ -38,56 +33,162 @@ pub struct Table {
 pub struct Equations {
     /// Every expression of the model.
     pub graph: Graph,
-    /// What each name stands for, and its node in the graph.
-    pub names: HashMap<String, (Name, Id)>,
+    /// The names that expressions may use, with their nodes in the graph.
+    pub scope: Scope,
+    /// What each of the scope's arrays stands for.
+    pub kinds: Vec<Name>,
     /// The names of the parameters, in order.
     pub parameters: Vec<String>,
     /// The names of the states, in order.
     pub states: Vec<String>,
     /// Default value of each parameter, then of each state. None if the state starts from an expression.
     pub defaults: Vec<Option<f64>>,
-    /// Each state's initial value.
+    /// Each state's initial value, unless it has a default.
     pub initial: Vec<Id>,
     /// Each state's time derivative.
     pub rates: Vec<Id>,
     /// The tables, in the order in which the graph numbers them.
     pub tables: Vec<Table>,
-    /// Every expression as it was written, under its key, such as `equations.x`.
+    /// Every expression in the graph as it was written, under its key, such as `equations.x`.
     pub texts: Vec<(String, String)>,
 }
 
 impl Equations {
     /// All that generated code depends on. The values of parameters and of tables are not part of it.
     pub fn structure(&self) -> impl Hash {
-        let tables: Vec<_> = self.tables.iter().map(|table| &table.name).collect();
-        (&self.parameters, &self.states, tables, &self.texts)
+        let bits = |values: &[f64]| Vec::from_iter(values.iter().map(|value| value.to_bits()));
+        let constants: Vec<_> = self.constants().map(|(_, values)| bits(values)).collect();
+        let arrays: Vec<_> = self.scope.arrays().iter().map(|array| (&array.name, &array.shape)).collect();
+        (arrays, [self.parameters.len(), self.states.len()], constants, &self.scope.tables, &self.texts)
     }
 
-    /// The numbers of the states that `name` stands for.
+    /// Each constant, with its values.
+    pub fn constants(&self) -> impl Iterator<Item = (&Array, &[f64])> {
+        self.scope.arrays().iter().filter_map(|array| match &array.values {
+            Values::Constants(values) => Some((array, &values[..])),
+            Values::Nodes(_) => None,
+        })
+    }
+
+    /// The value of an expression of the model's constants.
     ///
     /// # Errors
-    /// At `key`, if it stands for none.
-    pub fn states_named(&self, name: &str, key: &Key) -> Result<Vec<usize>, InputError> {
-        if let Some(&(Name::State(state), _)) = self.names.get(name) {
-            return Ok(vec![state]);
+    /// At `key`, for any mistake in it.
+    pub fn evaluate(&self, text: &str, key: Key, budget: &mut Budget) -> Result<f64, InputError> {
+        Parsed::new(text, key)?.value(&self.scope, budget)
+    }
+
+    /// The number of the input that `name` is: a parameter or an initial state.
+    pub fn input_of(&self, name: Name) -> Option<usize> {
+        match name {
+            Name::Parameter(parameter) => Some(parameter),
+            Name::State(state) => Some(self.parameters.len() + state),
+            _ => None,
         }
-        let hint = suggestion(name, self.states.iter().map(String::as_str));
-        Err(key.error(InputErrorKind::Unknown, format!("`{}` is not a state{hint}", name.escape_debug())))
+    }
+
+    /// The name of the input with this number.
+    pub fn input_name(&self, input: usize) -> &String {
+        self.parameters.get(input).unwrap_or_else(|| &self.states[input - self.parameters.len()])
+    }
+
+    /// What the name before any brackets in `name` stands for.
+    pub fn kind_of(&self, name: &str) -> Option<Name> {
+        self.scope.find(array_name(name)).map(|array| self.kinds[array])
+    }
+
+    /// The names of the single values and arrays whose kind is `wanted`, for suggestions.
+    pub fn names_of(&self, wanted: impl Fn(Name) -> bool) -> impl Iterator<Item = &str> {
+        let arrays = self.scope.arrays().iter().zip(&self.kinds);
+        arrays.filter(move |&(_, &kind)| wanted(kind)).map(|(array, _)| array.name.as_str())
+    }
+
+    /// The numbers of the states that `name` stands for: one, all of an array, or a family such as
+    /// `v[i in 0..4]`.
+    ///
+    /// # Errors
+    /// At `key`, if it is no state, or has an index out of range.
+    pub fn states_named(&self, name: &str, key: &Key, budget: &mut Budget) -> Result<Vec<usize>, InputError> {
+        let Some(Name::State(first)) = self.kind_of(name) else {
+            let hint = suggestion(array_name(name), self.names_of(|kind| matches!(kind, Name::State(_))));
+            return Err(
+                key.error(InputErrorKind::Unknown, format!("`{}` is not a state{hint}", name.escape_debug()))
+            );
+        };
+        self.numbers(name, first, key, budget)
+    }
+
+    /// As [`states_named`](Self::states_named), for the inputs: parameters and initial states.
+    ///
+    /// # Errors
+    /// At `key`, if it is neither, or has an index out of range.
+    pub fn inputs_named(&self, name: &str, key: &Key, budget: &mut Budget) -> Result<Vec<usize>, InputError> {
+        match self.kind_of(name) {
+            Some(kind) if let Some(first) = self.input_of(kind) => self.numbers(name, first, key, budget),
+            Some(Name::Constant) => Err(key.invalid(format!(
+                "`{name}` is a constant, which is fixed when the model is built; make it a parameter"
+            ))),
+            Some(_) => Err(key.invalid(format!("`{name}` is neither a parameter nor a state"))),
+            None => {
+                let hint = suggestion(array_name(name), self.names_of(|kind| self.input_of(kind).is_some()));
+                let message = format!("unknown parameter or state `{}`{hint}", name.escape_debug());
+                Err(key.error(InputErrorKind::Unknown, message))
+            }
+        }
+    }
+
+    /// The number of the one input that `name` stands for.
+    ///
+    /// # Errors
+    /// As [`inputs_named`](Self::inputs_named), or if it stands for several.
+    pub fn input_named(&self, name: &str, key: &Key, budget: &mut Budget) -> Result<usize, InputError> {
+        match self.inputs_named(name, key, budget)?[..] {
+            [input] => Ok(input),
+            ref inputs => {
+                let example = inputs.first().map(|&first| format!(", such as `{}`", self.input_name(first)));
+                let message = format!(
+                    "`{name}` has {} elements; name one{}",
+                    inputs.len(),
+                    example.unwrap_or_default()
+                );
+                Err(key.error(InputErrorKind::Shape, message))
+            }
+        }
+    }
+
+    /// The numbers of the elements that `text` names, in an array whose first element has the number `first`.
+    fn numbers(
+        &self,
+        text: &str,
+        first: usize,
+        key: &Key,
+        budget: &mut Budget,
+    ) -> Result<Vec<usize>, InputError> {
+        let (name, single) = (array_name(text), Shape::default());
+        let shape = self.scope.find(name).map_or(&single, |array| &self.scope.arrays()[array].shape);
+        if name == text {
+            budget.charge_elements(shape.count(), key)?;
+            return Ok((first..first + shape.count()).collect());
+        }
+        let number = |indices: &[i64]| {
+            shape.position(indices).map(|position| first + position).ok_or_else(|| {
+                let message = if indices.len() == shape.rank() {
+                    format!("`{}` is out of range: {}", element_name(name, indices), shape.describe(name))
+                } else {
+                    shape.wrong_rank(name, indices.len())
+                };
+                key.error(InputErrorKind::Shape, message)
+            })
+        };
+        Family::new(text, key.clone())?.elements(&self.scope, budget)?.iter().map(number).collect()
     }
 }
 
-impl Scope for Equations {
-    fn value(&self, name: &str) -> Option<Id> {
-        self.names.get(name).map(|&(_, id)| id)
-    }
-
-    fn names(&self) -> Vec<&str> {
-        let mut names: Vec<_> = self.names.keys().map(String::as_str).collect();
-        names.sort_unstable();
-        names
-    }
-
-    fn tables(&self) -> Vec<&str> {
-        self.tables.iter().map(|table| table.name.as_str()).collect()
-    }
+/// Each element of `entries` with its entry's value, where those of the entries with fewer elements come
+/// later. If the last value counts, `v[0]` thus wins over `v` in any order.
+pub fn narrowest_last<T: Copy>(mut entries: Vec<(Vec<usize>, T)>) -> impl Iterator<Item = (usize, T)> {
+    entries.sort_by_key(|(elements, _)| Reverse(elements.len()));
+    entries
+        .into_iter()
+        .flat_map(|(elements, value)| elements.into_iter().map(move |element| (element, value)))
 }

@@ -2,19 +2,22 @@
 
 use std::collections::HashMap;
 
-use clotilla_input::{KeyOrder, Named, Number};
-use serde::{Deserialize, Serialize};
+use clotilla_input::{InputError, Key, KeyOrder, Named, NamedFiles, Number, TableOr};
+use serde::{Deserialize, Serialize, Serializer};
 
+use crate::definition::Definition;
 use crate::formula::NumberOrText;
-use crate::{Direction, EventDefinition};
+use crate::{Direction, EventDefinition, limits};
 
 /// A model as it was written, in a file or with the builder, before any check.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModelFile {
     #[serde(default, skip_serializing_if = "Named::is_empty")]
-    pub(crate) parameters: Named<Number>,
+    pub(crate) constants: Named<Definition>,
+    #[serde(default, skip_serializing_if = "Named::is_empty", serialize_with = "write_parameters")]
+    pub(crate) parameters: Named<Definition>,
     /// Each state's initial value.
-    pub(crate) states: Named<NumberOrText>,
+    pub(crate) states: Named<Definition>,
     #[serde(rename = "let", default, skip_serializing_if = "Named::is_empty")]
     pub(crate) lets: Named<NumberOrText>,
     /// Each state's time derivative.
@@ -22,6 +25,17 @@ pub struct ModelFile {
     pub(crate) equations: Named<NumberOrText>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) tables: Named<TableFile>,
+    /// Parameters and initial states that have another value than their array or family gives them.
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(crate) overrides: Named<Number>,
+}
+
+/// Writes a parameter that is one number as a [`Number`], which is how every release reads it.
+fn write_parameters<S: Serializer>(parameters: &Named<Definition>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(parameters.iter().map(|(name, definition)| match *definition {
+        Definition::One(NumberOrText::Number(number)) => (name, TableOr::Other(Number(number))),
+        _ => (name, TableOr::Table(definition)),
+    }))
 }
 
 /// The points of one entry of `[tables]`.
@@ -32,18 +46,36 @@ pub(crate) struct TableFile {
 }
 
 impl ModelFile {
-    /// A copy in which these parameters and initial states have these values. A name's last entry counts.
-    pub fn with_values(&self, values: &[(String, f64)]) -> Self {
-        let values: HashMap<_, _> = values.iter().map(|(name, value)| (name, *value)).collect();
-        let mut file = self.clone();
-        for (name, parameter) in file.parameters.iter_mut() {
-            parameter.0 = values.get(name).copied().unwrap_or(parameter.0);
-        }
-        for (name, initial) in file.states.iter_mut() {
-            if let Some(&value) = values.get(name) {
-                *initial = NumberOrText::Number(value);
+    /// Replaces the name of each file with its numbers.
+    pub(crate) fn load(&mut self, files: &mut NamedFiles) -> Result<(), InputError> {
+        let Self { constants, parameters, states, .. } = self;
+        let mut room = limits::ELEMENTS;
+        for (section, table) in [("constants", constants), ("parameters", parameters), ("states", states)] {
+            for (name, definition) in table.iter_mut() {
+                definition.load(&Key::of(&[section, name]), files, &mut room)?;
             }
         }
+        Ok(())
+    }
+
+    /// A copy in which these parameters and initial states have these values. A name's last entry counts.
+    /// Elements must be spelt as results spell them.
+    pub fn with_values(&self, values: &[(String, f64)]) -> Self {
+        let mut file = self.clone();
+        file.overrides.extend(values.iter().map(|(name, value)| (name.clone(), Number(*value))));
+        let places: HashMap<_, _> = file.overrides.names().map(String::from).zip(0..).collect();
+        let mut is_kept = vec![false; file.overrides.len()];
+        places.values().for_each(|&last| is_kept[last] = true);
+        // A single value is replaced where it is defined, and only elements stay among the overrides.
+        for (name, definition) in file.parameters.iter_mut().chain(file.states.iter_mut()) {
+            if let (Some(&place), Definition::One(_), false) =
+                (places.get(name), &*definition, name.contains('['))
+            {
+                (*definition, is_kept[place]) = (file.overrides[place].1.0.into(), false);
+            }
+        }
+        let mut is_kept = is_kept.into_iter();
+        file.overrides.retain(|_| is_kept.next() == Some(true));
         file
     }
 
@@ -55,6 +87,7 @@ impl ModelFile {
             .with("states", Some(&self.states))
             .with("let", Some(&self.lets))
             .with("tables", Some(&self.tables))
+            .with("overrides", Some(&self.overrides))
     }
 }
 

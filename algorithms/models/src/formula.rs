@@ -19,6 +19,14 @@ impl NumberOrText {
         if let Self::Number(number) = *self { Some(number) } else { None }
     }
 
+    /// The number that it is where only constants can be named. There `"inf"` and `"nan"` are numbers.
+    pub(crate) fn literal(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Text(text) => Number::from_word(text),
+        }
+    }
+
     /// The text of an expression with this value.
     pub(crate) fn to_text(&self) -> String {
         match self {
@@ -84,5 +92,11 @@ impl From<&String> for Formula {
 impl From<i32> for Formula {
     fn from(number: i32) -> Self {
         f64::from(number).into()
+    }
+}
+
+impl From<usize> for Formula {
+    fn from(number: usize) -> Self {
+        (number as f64).into()
     }
 }

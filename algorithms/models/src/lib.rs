@@ -3,6 +3,8 @@
 
 mod builder;
 mod check;
+mod declaration;
+mod definition;
 mod equations;
 mod event;
 mod file;
@@ -10,13 +12,15 @@ mod formula;
 mod limits;
 mod model;
 mod order;
+mod table;
 mod variables;
 
 pub use builder::ModelBuilder;
-pub use check::check_name;
-pub use equations::{Equations, Name, Table};
+pub use declaration::check_name;
+pub use equations::{Equations, Name, narrowest_last};
 pub use event::{Direction, DirectionExt, Event, EventDefinition};
 pub use file::{EventFile, ModelFile};
 pub use formula::Formula;
 pub use model::{Model, ModelExt};
+pub use table::Table;
 pub use variables::{STATES, TIME};

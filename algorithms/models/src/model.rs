@@ -5,7 +5,8 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
-use clotilla_input::{InputError, Tree};
+use clotilla_codegen::expr::Budget;
+use clotilla_input::{InputError, Key, NamedFiles, Tree};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Equations, ModelFile, check};
@@ -36,14 +37,22 @@ pub struct Model {
 }
 
 impl Model {
-    /// The names of its parameters, in their order.
+    /// The names of its parameters, in their order. Each element of an array has one, such as `contact[0,1]`.
     pub fn parameters(&self) -> &[String] {
         &self.equations.parameters
     }
 
-    /// The names of its states, in their order.
+    /// The names of its states, in their order. Each element of an array has one, such as `v[3]`.
     pub fn states(&self) -> &[String] {
         &self.equations.states
+    }
+
+    /// The value of an expression of its constants, such as `"n"` or `"2 * pi / omega"`.
+    ///
+    /// # Errors
+    /// If the expression is malformed, or has a name that is no constant.
+    pub fn constant(&self, expression: &str) -> Result<f64, InputError> {
+        self.equations.evaluate(expression, Key::default(), &mut Budget::default())
     }
 
     pub(crate) fn new(file: ModelFile) -> Result<Self, InputError> {
@@ -54,11 +63,12 @@ impl Model {
 
 /// What solvers need of a [`Model`]. It is a trait so that it stays out of the public API.
 pub trait ModelExt: Sized {
-    /// Reads and checks a model from a tree that has only the keys of a [`ModelFile`].
+    /// Reads and checks a model from a tree that has only the keys of a [`ModelFile`]. `files` opens the
+    /// files that it names.
     ///
     /// # Errors
     /// For any mistake in the model.
-    fn read(tree: Tree) -> Result<Self, InputError>;
+    fn read(tree: Tree, files: &mut NamedFiles) -> Result<Self, InputError>;
 
     /// The model as it was written.
     fn file(&self) -> &ModelFile;
@@ -72,9 +82,11 @@ pub trait ModelExt: Sized {
 }
 
 impl ModelExt for Model {
-    fn read(tree: Tree) -> Result<Self, InputError> {
+    fn read(tree: Tree, files: &mut NamedFiles) -> Result<Self, InputError> {
         check::equation_names(&tree)?;
-        Self::new(tree.read()?)
+        let mut file: ModelFile = tree.read()?;
+        file.load(files)?;
+        Self::new(file)
     }
 
     fn file(&self) -> &ModelFile {
@@ -99,7 +111,7 @@ impl Serialize for Model {
 
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Tree::deserialize_with(deserializer, Self::read)
+        Tree::deserialize_with(deserializer, |tree| Self::read(tree, &mut NamedFiles::default()))
     }
 }
 

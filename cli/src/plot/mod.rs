@@ -5,6 +5,7 @@ mod draw;
 mod points;
 mod scale;
 
+use std::convert::Infallible;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -30,23 +31,23 @@ pub struct Arguments {
     results: PathBuf,
 
     /// The column along the bottom: a swept name, or t for trajectories
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = column)]
     x: String,
 
     /// The column up the side, for a heat map
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = column)]
     y: Option<String>,
 
     /// The column to show, as height or as colour
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = column)]
     value: String,
 
     /// Give this column a logarithmic axis (repeatable) [default: those that were swept geometrically]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = column)]
     log: Vec<String>,
 
     /// Give this column a linear axis (repeatable)
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = column)]
     linear: Vec<String>,
 
     /// A .png or .svg file
@@ -58,6 +59,13 @@ impl Arguments {
     pub fn paths(&self) -> Paths<'_> {
         Paths::default().input(&self.results).output(&self.out)
     }
+}
+
+/// A column's name as results spell it, so `u[3, 4]` as `u[3,4]`.
+fn column(name: &str) -> std::result::Result<String, Infallible> {
+    Ok(name
+        .split_once('[')
+        .map_or(name.into(), |(array, rest)| format!("{}[{}", array.trim(), rest.replace(' ', ""))))
 }
 
 struct Plot<'a> {

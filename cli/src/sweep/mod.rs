@@ -59,6 +59,7 @@ pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
         ));
     }
     let (sweep, schema) = source.load()?;
+    schema.named_files().iter().fold(arguments.paths(), Paths::input).check()?;
     schema.warnings().iter().for_each(|warning| print_message(format_args!("warning: {warning}")));
     let (outcome, builds) = match sweep {
         AnySweep::F32(sweep) => solve(sweep, &schema, destination, arguments, options).await?,

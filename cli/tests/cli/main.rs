@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod devices;
+mod indices;
 mod long_runs;
 mod members;
 mod outputs;

@@ -2,8 +2,31 @@
 
 use super::numbers::parse_number;
 
-/// No name holds one of these, so the first of them that is in the header separates the cells.
+/// No name holds one of these outside its brackets, so the first of them that is there in the header
+/// separates the cells.
 const DELIMITERS: [char; 5] = [';', ',', '\t', '|', ' '];
+
+/// A pattern for those `marks` that are not within an element's brackets, as the comma of `u[3,4]` is.
+fn outside_brackets(marks: &[char]) -> impl FnMut(char) -> bool {
+    let mut is_inside = false;
+    move |c| {
+        is_inside = c == '[' || is_inside && c != ']';
+        !is_inside && marks.contains(&c)
+    }
+}
+
+/// The header's cells, with an element that was typed without quotes, and so was split, joined again.
+pub(super) fn rejoin<'a>(cells: impl Iterator<Item = &'a str>, delimiter: char) -> Vec<String> {
+    let (mut names, mut is_open) = (Vec::<String>::new(), false);
+    for cell in cells {
+        match names.last_mut() {
+            Some(name) if is_open => name.extend([delimiter].into_iter().chain(cell.chars())),
+            _ => names.push(cell.into()),
+        }
+        is_open = cell.rfind(['[', ']']).map_or(is_open, |at| cell[at..].starts_with('['));
+    }
+    names
+}
 
 /// The header's byte offset, and the delimiter.
 ///
@@ -11,7 +34,9 @@ const DELIMITERS: [char; 5] = [';', ',', '\t', '|', ' '];
 /// of known names.
 pub(super) fn find<'a>(text: &'a str, is_known: impl Fn(&str) -> bool) -> Option<(usize, char)> {
     let words = |line: &'a str| {
-        line.split(DELIMITERS).map(|word| word.trim().trim_matches('"')).filter(|word| !word.is_empty())
+        line.split(outside_brackets(&DELIMITERS))
+            .map(|word| word.trim().trim_matches('"'))
+            .filter(|word| !word.is_empty())
     };
     let lines = text.split_inclusive(['\n', '\r']).scan(0, |end, full_line| {
         // NumPy writes its header as a comment.
@@ -25,5 +50,8 @@ pub(super) fn find<'a>(text: &'a str, is_known: impl Fn(&str) -> bool) -> Option
         .filter(|&(_, line)| words(line).next().is_some())
         .take_while(|&(_, line)| !words(line).all(is_number))
         .max_by_key(|&(_, line)| known_share(line))?;
-    Some((offset, DELIMITERS.into_iter().find(|&mark| header.trim().contains(mark)).unwrap_or(',')))
+    Some((
+        offset,
+        DELIMITERS.into_iter().find(|&mark| header.trim().contains(outside_brackets(&[mark]))).unwrap_or(','),
+    ))
 }

@@ -5,11 +5,13 @@
 
 mod header;
 mod lines;
+mod matrix;
 mod numbers;
 mod reader;
 mod text;
 
 pub use lines::Error;
+pub use matrix::Matrix;
 pub use numbers::parse_number;
 pub use reader::Reader;
 pub use text::{decode, read_text};

@@ -38,8 +38,8 @@ impl<'a> Reader<'a> {
         let mut reader =
             Self { text, records, delimiter, header_offset, names, positions, row, row_offset, numbers };
         reader.read_record()?;
-        let named = reader.row.iter().enumerate().filter(|(_, name)| !name.is_empty());
-        (reader.positions, reader.names) = named.map(|(position, name)| (position, name.to_owned())).unzip();
+        let names = header::rejoin(reader.row.iter(), delimiter).into_iter();
+        (reader.positions, reader.names) = names.enumerate().filter(|(_, name)| !name.is_empty()).unzip();
         Ok(reader)
     }
 

@@ -1,7 +1,7 @@
 //! One value of the input, whatever format it came in.
 
 use crate::fields::MAX_EXACT_INTEGER;
-use crate::{InputError, InputErrorKind, Key, within};
+use crate::{InputError, InputErrorKind, Key, Number, within};
 
 /// The deepest nesting of lists and tables. Code that walks a tree may recurse this far.
 const MAX_DEPTH: usize = 100;
@@ -35,7 +35,7 @@ impl Node {
         let number = match self {
             Self::Unsigned(integer) => Some(*integer as f64),
             Self::Float(float) => Some(*float),
-            Self::Text(text) if !text.contains(char::is_numeric) => text.parse().ok(),
+            Self::Text(text) => Number::from_word(text),
             _ => None,
         };
         number.ok_or_else(|| self.expected("a number"))

@@ -142,7 +142,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor.visit_map(TableAccess { entries, current: None })
     }
 
-    /// `TableOr` and `TextOr` get the variant that fits the value's type. Any other enum is a word.
+    /// `TableOr`, `TextOr` and `ListOr` get the variant that fits the value's type. Any other enum is a word.
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         name: &str,
@@ -152,7 +152,8 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         let variant = match (name, self.0) {
             ("TableOr", Node::Table(_)) => "Table",
             ("TextOr", Node::Text(_)) => "Text",
-            ("TableOr" | "TextOr", _) => "Other",
+            ("ListOr", Node::List(_)) => "List",
+            ("TableOr" | "TextOr" | "ListOr", _) => "Other",
             (noun, word) => {
                 let variant = variants[choose(&Key::default(), noun, word.text()?, variants)?];
                 return visitor.visit_enum(variant.into_deserializer());

@@ -6,6 +6,7 @@ use clotilla_tests::runner;
 use futures::executor::block_on;
 use proptest::prelude::*;
 
+use crate::indices::GRID;
 use crate::{on_host, scalar};
 
 const GOOD: &str = r#"[parameters]
@@ -111,16 +112,25 @@ fn a_mistake_in_rust_is_a_typed_error() {
         }
         assert_eq!(Model::builder().build().unwrap_err().kind(), Missing);
         let states =
-            (0..2001).fold(Model::builder(), |model, state| model.state(format!("y{state}"), 0.0, 0.0));
+            (0..10_001).fold(Model::builder(), |model, state| model.state(format!("y{state}"), 0.0, 0.0));
         assert_eq!(states.build().unwrap_err().kind(), Limit);
     });
 }
 
-/// `CLOTILLA_FUZZ_CASES` sets more cases than the default.
 #[test]
 fn a_mutated_file_is_refused_or_runs() {
+    mutations_are_refused_or_run(GOOD);
+}
+
+#[test]
+fn a_mutated_file_with_indices_is_refused_or_runs() {
+    mutations_are_refused_or_run(GRID);
+}
+
+/// `CLOTILLA_FUZZ_CASES` sets more cases than the default.
+fn mutations_are_refused_or_run(good: &'static str) {
     on_host(|on| {
-        let words: Vec<_> = GOOD.split_inclusive([' ', '\n', '[', ']', '(', ')', '"', ',']).collect();
+        let words: Vec<_> = good.split_inclusive([' ', '\n', '[', ']', '(', ')', '"', ',']).collect();
         let numbers = "0 -0.0 -1 2 0.5 1e-320 1e-45 1e38 1e308 -1e308 inf nan 9223372036854775807 \"y\" \"1/0\" [] {} true";
         let lines = "precision = \"f32\"|method = \"rodas5p\"|method = \"vern7\"|dt = 0.1|atol = 1e-300|stop = true|at = \"saved\"\
             |rescue = { precision = \"f32\" }|[sample]\ncount = 2\nvary = { y = { loguniform = [1, 2] } }|\u{feff}|\r";
@@ -133,7 +143,7 @@ fn a_mutated_file_is_refused_or_runs() {
         ];
         let ran = std::cell::Cell::new(0);
         let check = |changes: Vec<(prop::sample::Index, (bool, String))>| {
-            let mut text = GOOD.to_string();
+            let mut text = good.to_string();
             for (index, (replaces_a_number, new)) in changes {
                 let is_place = |c: char| {
                     if replaces_a_number {

@@ -7,6 +7,7 @@ mod edges;
 mod events;
 mod expressions;
 mod functions;
+mod indices;
 mod kernels;
 mod large;
 mod members;

@@ -2,8 +2,8 @@
 
 use clotilla::{Axis, Column, InputErrorKind, Sweep};
 
-use crate::everywhere;
 use crate::large::rod;
+use crate::{On, everywhere};
 
 fn columns(sweep: &Sweep<f64>) -> String {
     sweep.schema().unwrap().columns().iter().map(Column::name).collect::<Vec<_>>().join(" ")
@@ -17,9 +17,9 @@ fn chosen_states_have_the_values_that_they_have_among_all() {
             let all = rod(cells).vary("diffusion", Axis::linspace(0.0, 2.0, 5)).save_at([0.25, 1.0]);
             let some = all.clone().output_states(["u4", "u2", "u4"]).statistics_at_saved();
             assert_eq!(columns(&some), "member diffusion t u4 u2 t_end status steps");
-            let (all, chosen) = (on.solve(&all), on.solve_in_parts(&some, 2, 1.0));
+            let (all, chosen) = (On { id: "host", ..on }.solve(&all), on.solve_in_parts(&some, 2, 1.0));
             for (right, found) in all.iter().zip(chosen.iter()) {
-                let close = |(a, b): (f64, f64)| (a - b).abs() < 1e-12;
+                let close = |(a, b): (f64, f64)| (a - b).abs() < 1e-9;
                 assert!(
                     ["u4", "u2"]
                         .map(|name| right.state(name).unwrap())
@@ -35,7 +35,7 @@ fn chosen_states_have_the_values_that_they_have_among_all() {
             let [right, found] =
                 [&all.statistics(), &statistics].map(|it| it.get("u2").unwrap().mean().unwrap());
             assert!(
-                (right - found).abs() < 1e-12 && statistics.at_saved().all(|(_, states)| states.len() == 2)
+                (right - found).abs() < 1e-9 && statistics.at_saved().all(|(_, states)| states.len() == 2)
             );
         }
     });

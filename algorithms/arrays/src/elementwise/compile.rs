@@ -1,29 +1,13 @@
 //! Compiling an element-wise expression into a program of the statement language.
 
 use clotilla_codegen::Float;
-use clotilla_codegen::expr::{Bindings, Graph, Group, Id, Input, Parsed, Routine, Scope};
+use clotilla_codegen::expr::{Bindings, Budget, Graph, Group, Input, Parsed, Routine, Scope};
 use clotilla_codegen::ir::{Buffer, Builder, Interface, Program, Type};
 use clotilla_core::{Precision, PrecisionExt};
 use clotilla_input::{InputError, InputErrorKind, Key};
 
 /// Drivers take minutes to compile an expression of more operations than this.
 const MAX_OPERATIONS: usize = 10_000;
-
-/// The names that an expression may use, and each one's node in the expression graph.
-struct Names<'a> {
-    names: Vec<&'a str>,
-    nodes: Vec<Id>,
-}
-
-impl Scope for Names<'_> {
-    fn value(&self, name: &str) -> Option<Id> {
-        self.names.iter().position(|&known| known == name).map(|position| self.nodes[position])
-    }
-
-    fn names(&self) -> Vec<&str> {
-        self.names.clone()
-    }
-}
 
 /// Compiles `expression`, in which the first `scalars` of `names` are scalars and the rest are vectors.
 /// Returns the program and its number of operations.
@@ -45,8 +29,11 @@ pub(super) fn compile(
         element: Type::Real,
         columns,
     });
-    let nodes = (0..names.len()).map(|index| graph.input(input(index))).collect();
-    let output = Parsed::new(expression, key.clone())?.build(&mut graph, &Names { names, nodes })?;
+    let mut scope = Scope::default();
+    for (index, name) in names.iter().enumerate() {
+        scope.add_node(name, graph.input(input(index)));
+    }
+    let output = Parsed::new(expression, key.clone())?.build(&mut graph, &scope, &mut Budget::default())?;
     let routine = Routine::new(&mut graph, &[output]);
     let operations = routine.operations();
     if operations > MAX_OPERATIONS {

@@ -6,7 +6,7 @@ use crate::Function::{self, *};
 use crate::ir::TablePart;
 
 /// The most distinct operations in one graph.
-pub(super) const MAX_OPERATIONS: usize = 500_000;
+pub(super) const MAX_OPERATIONS: usize = 8_000_000;
 
 /// A node's place in its [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

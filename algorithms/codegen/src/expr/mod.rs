@@ -2,23 +2,38 @@
 //!
 //! Names are resolved to numbered [`Input`]s as the graph is built, so nothing that a user wrote
 //! can reach generated source.
+//!
+//! Text is [`Parsed`], its names are looked up in a [`Scope`] to give a [`Template`], and that is built for
+//! each value of its indices. Ranges are written out, so a graph knows nothing of arrays.
 
+mod budget;
 mod derive;
+mod elements;
 mod enclose;
+mod evaluate;
+mod expand;
 mod graph;
 mod order;
 mod parse;
 mod reduce_strength;
 mod resolve;
 mod routine;
+mod scope;
+mod shape;
 mod share_exponentials;
 mod symbol;
+mod template;
 #[cfg(test)]
 mod tests;
 
+pub use budget::Budget;
+pub use elements::Elements;
 pub use enclose::Enclosure;
 pub use graph::{Graph, Group, Id, Input, Node};
-pub use parse::{Parsed, is_name};
-pub use resolve::Scope;
+pub use parse::{Family, Parsed, is_name};
+pub use resolve::Allowed;
 pub use routine::{Bindings, Routine};
+pub use scope::{Array, Scope, Values};
+pub use shape::{MAX_RANK, Shape, element_name};
 pub use symbol::{IntoSymbol, Symbol, Symbols};
+pub use template::Template;

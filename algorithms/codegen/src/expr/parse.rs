@@ -1,33 +1,49 @@
-//! Parsing the text of an expression into a flat list of terms, in postfix order.
+//! Parsing the text of an expression into a list of terms, in postfix order.
 //!
 //! Only nesting recurses, so a sum of any length is safe.
 
 use clotilla_input::{InputError, InputErrorKind, Key};
 
+use super::MAX_RANK;
+use super::template::Subscript;
 use crate::Function::{self, *};
+use Operator::{Plain, Reversed};
 
-/// The deepest nesting of parentheses, calls, signs and powers.
+/// The deepest nesting of parentheses, brackets, calls, signs and powers.
 const MAX_DEPTH: usize = 100;
 
-/// One item of an expression in postfix order.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// An expression in postfix order. Each term has its offset in the text.
+pub(super) type Terms<'a> = Vec<(Term<'a>, usize)>;
+
+/// One item of an expression. It holds those of its operands that are not evaluated exactly once.
+#[derive(Clone, Debug)]
 pub(super) enum Term<'a> {
     Number(f64),
-    Name(&'a str),
+    /// A name, and its indices if it has any.
+    Name(&'a str, Vec<Terms<'a>>),
     /// A function's name, and how many arguments it is given.
     Call(&'a str, usize),
-    Operator(Function),
+    Operator(Operator),
+    /// `if`: the condition and the two branches.
+    Choice(Box<[Terms<'a>; 3]>),
+    /// A call such as `sum(x[i] for i in 0..n)`: the function's name, the ranges, and what they repeat.
+    Reduction(&'a str, Box<[Subscript<'a, Terms<'a>>]>, Terms<'a>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Operator {
+    Plain(Function),
     /// An operator whose operands are to be swapped.
     Reversed(Function),
 }
 
-const COMPARISONS: [(&str, Term<'static>); 6] = [
-    ("<=", Term::Operator(LessOrEqual)),
-    (">=", Term::Reversed(LessOrEqual)),
-    ("<", Term::Operator(Less)),
-    (">", Term::Reversed(Less)),
-    ("==", Term::Operator(Equal)),
-    ("!=", Term::Operator(NotEqual)),
+const COMPARISONS: [(&str, Operator); 6] = [
+    ("<=", Plain(LessOrEqual)),
+    (">=", Reversed(LessOrEqual)),
+    ("<", Plain(Less)),
+    (">", Reversed(Less)),
+    ("==", Plain(Equal)),
+    ("!=", Plain(NotEqual)),
 ];
 
 /// An expression with good syntax. Its names have not been looked up.
@@ -35,8 +51,17 @@ const COMPARISONS: [(&str, Term<'static>); 6] = [
 pub struct Parsed<'a> {
     /// Where the expression was written, for errors.
     pub(super) key: Key,
-    /// Each term with its offset in the text.
-    pub(super) terms: Vec<(Term<'a>, usize)>,
+    pub(super) terms: Terms<'a>,
+}
+
+/// A name, an element such as `v[0]`, or a family such as `u[i in 0..n, j in 0..i]`.
+#[derive(Clone, Debug)]
+pub struct Family<'a> {
+    /// The name before the brackets.
+    pub name: &'a str,
+    /// Where it was written, for errors.
+    pub(super) key: Key,
+    pub(super) subscripts: Vec<Subscript<'a, Terms<'a>>>,
 }
 
 /// Whether `text` is an identifier, in any script.
@@ -54,25 +79,88 @@ fn name_length(text: &str) -> usize {
 impl<'a> Parsed<'a> {
     /// Parses `text`. Errors are placed within the string at `key`.
     pub fn new(text: &'a str, key: Key) -> Result<Self, InputError> {
-        let mut parser = Parser { text, at: 0, depth: 0, parsed: Self { key, terms: Vec::new() } };
+        let mut parser = Parser::new(text, key);
         parser.comparison()?;
-        if parser.rest().is_empty() { Ok(parser.parsed) } else { Err(parser.unexpected("an operator")) }
+        parser.finish("an operator")?;
+        Ok(Self { key: parser.key, terms: parser.terms })
     }
 
-    /// The names of values that it uses.
-    pub fn names(&self) -> impl Iterator<Item = &'a str> {
-        self.terms.iter().filter_map(|(term, _)| if let Term::Name(name) = term { Some(*name) } else { None })
+    /// The names of values that it uses, other than `indices` and those of its own ranges.
+    pub fn names(&self, indices: &[&'a str]) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        free_names(&self.terms, &mut indices.into(), &mut names);
+        names
     }
 
     /// If the whole of it is a comparison, gives the operator as it was written.
     pub fn outer_comparison(&self) -> Option<&'static str> {
-        let (last, _) = self.terms.last()?;
-        COMPARISONS.iter().find(|(_, term)| term == last).map(|&(operator, _)| operator)
+        let (Term::Operator(last), _) = self.terms.last()? else { return None };
+        COMPARISONS.iter().find(|(_, operator)| operator == last).map(|&(operator, _)| operator)
     }
 
     /// If the whole of it is a call with one argument, gives the function's name and that argument.
     pub fn split_call(mut self) -> Option<(&'a str, Self)> {
         if let Some((Term::Call(name, 1), _)) = self.terms.pop() { Some((name, self)) } else { None }
+    }
+}
+
+impl<'a> Family<'a> {
+    /// Parses `text`. Errors are placed at `key`.
+    pub fn new(text: &'a str, key: Key) -> Result<Self, InputError> {
+        let mut parser = Parser::new(text, key);
+        let name = parser.name().ok_or_else(|| parser.unexpected("a name"))?;
+        let mut subscripts = Vec::new();
+        if parser.eat("[") {
+            while subscripts.is_empty() || parser.eat(",") {
+                parser.subscript(&mut subscripts)?;
+            }
+            parser.close_bracket()?;
+        }
+        parser.finish("the end of the name")?;
+        Ok(Self { name, key: parser.key, subscripts })
+    }
+
+    /// The name of each of its indices. One that has a single value has an empty name.
+    pub fn indices(&self) -> Vec<&'a str> {
+        self.subscripts.iter().map(|subscript| subscript.name).collect()
+    }
+
+    /// The names of values that its indices and ranges use.
+    pub fn names(&self) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        free_names_of_ranges(&self.subscripts, &mut Vec::new(), &mut names);
+        names
+    }
+}
+
+/// Adds to `names` those in `terms` that are not among `indices`.
+fn free_names<'a>(terms: &Terms<'a>, indices: &mut Vec<&'a str>, names: &mut Vec<&'a str>) {
+    for (term, _) in terms {
+        match term {
+            Term::Name(name, parts) => {
+                names.extend((!parts.is_empty() || !indices.contains(name)).then_some(name));
+                parts.iter().for_each(|part| free_names(part, indices, names));
+            }
+            Term::Choice(parts) => parts.iter().for_each(|part| free_names(part, indices, names)),
+            Term::Reduction(_, ranges, body) => {
+                free_names_of_ranges(ranges, indices, names);
+                free_names(body, indices, names);
+                indices.truncate(indices.len() - ranges.len());
+            }
+            Term::Number(_) | Term::Call(..) | Term::Operator(_) => {}
+        }
+    }
+}
+
+/// As [`free_names`]. It also adds the ranges' own names to `indices`.
+fn free_names_of_ranges<'a>(
+    ranges: &[Subscript<'a, Terms<'a>>],
+    indices: &mut Vec<&'a str>,
+    names: &mut Vec<&'a str>,
+) {
+    for range in ranges {
+        range.ends().for_each(|end| free_names(end, indices, names));
+        indices.push(range.name);
     }
 }
 
@@ -82,12 +170,17 @@ struct Parser<'a> {
     /// The offset of the next byte to read.
     at: usize,
     depth: usize,
-    parsed: Parsed<'a>,
+    key: Key,
+    terms: Terms<'a>,
 }
 
 type Parse = Result<(), InputError>;
 
 impl<'a> Parser<'a> {
+    fn new(text: &'a str, key: Key) -> Self {
+        Self { text, at: 0, depth: 0, key, terms: Vec::new() }
+    }
+
     /// Skips spaces, and returns the text that is left.
     fn rest(&mut self) -> &'a str {
         let rest = self.text[self.at..].trim_start();
@@ -101,18 +194,30 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn operator(&mut self, operators: &[(&str, Term<'a>)]) -> Option<(Term<'a>, usize)> {
+    fn name(&mut self) -> Option<&'a str> {
+        let rest = self.rest();
+        let name = &rest[..name_length(rest)];
+        self.at += name.len();
+        Some(name).filter(|name| !name.is_empty())
+    }
+
+    /// Reads the word `for` or `in`. They are keywords only where no name could stand.
+    fn eat_word(&mut self, word: &str) -> bool {
+        name_length(self.rest()) == word.len() && self.eat(word)
+    }
+
+    fn operator(&mut self, operators: &[(&str, Operator)]) -> Option<(Term<'a>, usize)> {
         operators
             .iter()
             .find(|(token, _)| self.eat(token))
-            .map(|&(token, term)| (term, self.at - token.len()))
+            .map(|&(token, operator)| (Term::Operator(operator), self.at - token.len()))
     }
 
     fn comparison(&mut self) -> Parse {
         self.sum()?;
         let Some(term) = self.operator(&COMPARISONS) else { return Ok(()) };
         self.sum()?;
-        self.parsed.terms.push(term);
+        self.terms.push(term);
         match self.operator(&COMPARISONS) {
             Some((_, offset)) => {
                 Err(self.error(offset, "comparisons do not chain; write `(a < b) * (b < c)`"))
@@ -122,18 +227,18 @@ impl<'a> Parser<'a> {
     }
 
     fn sum(&mut self) -> Parse {
-        self.chain(&[("+", Term::Operator(Add)), ("-", Term::Operator(Sub))], Self::product)
+        self.chain(&[("+", Plain(Add)), ("-", Plain(Sub))], Self::product)
     }
 
     fn product(&mut self) -> Parse {
-        self.chain(&[("*", Term::Operator(Mul)), ("/", Term::Operator(Div))], Self::signed)
+        self.chain(&[("*", Plain(Mul)), ("/", Plain(Div))], Self::signed)
     }
 
-    fn chain(&mut self, operators: &[(&str, Term<'a>)], operand: fn(&mut Self) -> Parse) -> Parse {
+    fn chain(&mut self, operators: &[(&str, Operator)], operand: fn(&mut Self) -> Parse) -> Parse {
         operand(self)?;
         while let Some(term) = self.operator(operators) {
             operand(self)?;
-            self.parsed.terms.push(term);
+            self.terms.push(term);
         }
         Ok(())
     }
@@ -142,19 +247,19 @@ impl<'a> Parser<'a> {
     fn signed(&mut self) -> Parse {
         if self.depth > MAX_DEPTH {
             let message = format!("the expression is nested deeper than the limit of {MAX_DEPTH}");
-            return Err(self.parsed.key.byte(self.at).error(InputErrorKind::Limit, message));
+            return Err(self.key.byte(self.at).error(InputErrorKind::Limit, message));
         }
         self.depth += 1;
-        if let Some(term) = self.operator(&[("-", Term::Operator(Neg))]) {
+        if let Some(term) = self.operator(&[("-", Plain(Neg))]) {
             self.signed()?;
-            self.parsed.terms.push(term);
+            self.terms.push(term);
         } else if self.eat("+") {
             self.signed()?;
         } else {
             self.atom()?;
-            if let Some(term) = self.operator(&[("^", Term::Operator(Pow)), ("**", Term::Operator(Pow))]) {
+            if let Some(term) = self.operator(&[("^", Plain(Pow)), ("**", Plain(Pow))]) {
                 self.signed()?;
-                self.parsed.terms.push(term);
+                self.terms.push(term);
             }
         }
         self.depth -= 1;
@@ -166,32 +271,106 @@ impl<'a> Parser<'a> {
         let term = if self.eat("(") {
             self.comparison()?;
             return self.close();
-        } else if rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        } else if rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') && !rest.starts_with("..") {
             let text = &rest[..number_length(rest)];
             self.at += text.len();
             let value = text.parse().ok().filter(|value: &f64| value.is_finite());
             Term::Number(value.ok_or_else(|| self.error(start, format!("`{text}` is not a finite number")))?)
-        } else if let length @ 1.. = name_length(rest) {
-            self.at += length;
-            if self.eat("(") {
-                Term::Call(&rest[..length], self.arguments()?)
-            } else {
-                Term::Name(&rest[..length])
-            }
+        } else if let Some(name) = self.name() {
+            if self.eat("(") { self.call(name)? } else { Term::Name(name, self.indices()?) }
         } else {
             return Err(self.unexpected("a number, a name or `(`"));
         };
-        self.parsed.terms.push((term, start));
+        self.terms.push((term, start));
         Ok(())
     }
 
-    fn arguments(&mut self) -> Result<usize, InputError> {
-        let mut count = 0;
-        while count == 0 || self.eat(",") {
+    /// Parses what follows a function's name and its `(`.
+    fn call(&mut self, name: &'a str) -> Result<Term<'a>, InputError> {
+        let mut starts = Vec::new();
+        while starts.is_empty() || self.eat(",") {
+            starts.push(self.terms.len());
             self.comparison()?;
-            count += 1;
         }
-        self.close().map(|()| count)
+        let term = match starts[..] {
+            [body] if self.eat_word("for") => {
+                let (body, mut ranges) = (self.terms.split_off(body), Vec::new());
+                while ranges.is_empty() || self.eat(",") || self.eat_word("for") {
+                    self.subscript(&mut ranges)?;
+                    if let Some(Subscript { to: None, offset, .. }) = ranges.last() {
+                        return Err(self.error(*offset, "expected an index and its range, as in `i in 0..n`"));
+                    }
+                }
+                Term::Reduction(name, ranges.into(), body)
+            }
+            [condition, first, second] if name == "if" => {
+                let [second, first, condition] =
+                    [second, first, condition].map(|at| self.terms.split_off(at));
+                Term::Choice(Box::new([condition, first, second]))
+            }
+            _ => Term::Call(name, starts.len()),
+        };
+        self.close().map(|()| term)
+    }
+
+    /// Parses an expression into terms of its own.
+    fn separate(&mut self) -> Result<Terms<'a>, InputError> {
+        let start = self.terms.len();
+        self.comparison()?;
+        Ok(self.terms.split_off(start))
+    }
+
+    /// Parses the brackets after a name, if it has any.
+    fn indices(&mut self) -> Result<Vec<Terms<'a>>, InputError> {
+        let mut indices = Vec::new();
+        if self.eat("[") {
+            while indices.is_empty() || self.eat(",") {
+                indices.push(self.separate()?);
+            }
+            self.close_bracket()?;
+        }
+        Ok(indices)
+    }
+
+    /// Parses `i in a..b`, or else a single index, and adds it to the `earlier` ones.
+    fn subscript(&mut self, earlier: &mut Vec<Subscript<'a, Terms<'a>>>) -> Parse {
+        let offset = self.text.len() - self.rest().len();
+        if earlier.len() == MAX_RANK {
+            let message = format!("there are more indices than the limit of {MAX_RANK}");
+            return Err(self.key.byte(offset).error(InputErrorKind::Limit, message));
+        }
+        let Some(name) = self.name().filter(|_| self.eat_word("in")) else {
+            self.at = offset;
+            earlier.push(Subscript { name: "", from: self.separate()?, to: None, offset });
+            return Ok(());
+        };
+        if earlier.iter().any(|other| other.name == name) {
+            let message = format!("the index `{name}` is given twice");
+            return Err(self.key.byte(offset).error(InputErrorKind::Duplicate, message));
+        }
+        let from = self.separate()?;
+        if !self.eat("..") {
+            return Err(self.unexpected("`..`, as in `0..n`"));
+        }
+        earlier.push(Subscript { name, from, to: Some(self.separate()?), offset });
+        Ok(())
+    }
+
+    fn close_bracket(&mut self) -> Parse {
+        if self.rest().starts_with("..") {
+            Err(self
+                .error(self.at, "a range needs an index, as in `v[i in 0..n]` or `sum(v[i] for i in 0..n)`"))
+        } else if !self.eat("]") {
+            Err(self.unexpected("an operator, `,` or `]`"))
+        } else if self.rest().starts_with('[') {
+            Err(self.error(self.at, "several indices go in one pair of brackets, as in `u[i, j]`"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn finish(&mut self, expected: &str) -> Parse {
+        if self.rest().is_empty() { Ok(()) } else { Err(self.unexpected(expected)) }
     }
 
     fn close(&mut self) -> Parse {
@@ -212,13 +391,16 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, offset: usize, message: impl Into<String>) -> InputError {
-        self.parsed.key.byte(offset).error(InputErrorKind::Syntax, message)
+        self.key.byte(offset).error(InputErrorKind::Syntax, message)
     }
 }
 
 fn number_length(text: &str) -> usize {
-    let digits =
-        |from: usize| from + text[from..].bytes().take_while(|&b| b.is_ascii_digit() || b == b'.').count();
+    // Two points end a number, since they make a range.
+    let continues = |&at: &usize| {
+        matches!(text.as_bytes()[at..], [b'0'..=b'9', ..] | [b'.', ..]) && !text[at..].starts_with("..")
+    };
+    let digits = |from: usize| from + (from..).take_while(continues).count();
     let mantissa = digits(0);
     match text.as_bytes()[mantissa..] {
         [b'e' | b'E', b'0'..=b'9', ..] => digits(mantissa + 1),

@@ -8,22 +8,15 @@ use crate::Function;
 
 const XY: Group = Group(0);
 
-struct Xy([Id; 2]);
-
-impl Scope for Xy {
-    fn value(&self, name: &str) -> Option<Id> {
-        self.names().iter().position(|&known| known == name).map(|index| self.0[index])
-    }
-
-    fn names(&self) -> Vec<&str> {
-        vec!["x", "σ"]
-    }
-}
-
 fn build(text: &str) -> Result<(Graph, Id), InputError> {
     let mut graph = Graph::default();
-    let scope = Xy([0, 1].map(|index| graph.input(Input::Variable(XY, index))));
-    let id = Parsed::new(text, Key::of(&["e"]))?.build(&mut graph, &scope)?;
+    let mut scope = Scope::default();
+    let nodes = [0, 1].map(|index| graph.input(Input::Variable(XY, index)));
+    scope.add_node("x", nodes[0]);
+    scope.add_node("σ", nodes[1]);
+    scope.add("v", Shape::dense(&[2]), Values::Nodes(nodes.into()));
+    scope.add("m", Shape::dense(&[2, 3]), Values::Constants(vec![1.0, 0.0, 2.0, 3.0, 4.0, 0.5]));
+    let id = Parsed::new(text, Key::of(&["e"]))?.build(&mut graph, &scope, &mut Budget::default())?;
     Ok((graph, id))
 }
 
@@ -70,11 +63,38 @@ fn operators_bind_as_in_mathematics() {
         ("if(x >= σ, 1, 2) + (x != 3)", 2.0),
         ("max(1, σ, x) + .5e1 + 2. + 1E-1", 12.1),
         ("cos(pi)", -1.0),
+        ("mod(σ, x) + 10 * mod(-σ, x) + 100 * mod(σ, -x) + 1000 * mod(-1, 4)", 2912.0),
     ];
     for (text, expected) in cases {
         let (graph, id) = build(text).unwrap();
         assert_eq!(evaluate(&graph, id, [3.0, 5.0]), expected, "{text}");
     }
+}
+
+#[test]
+fn ranges_are_written_out() {
+    let cases = [
+        ("v[m[0, 0]] - v[mod(-2, 2)]", 2.0),
+        ("sum(m[1, i] * v[i] for i in 0..2)", 29.0),
+        ("prod(v[i] + j for i in 0..2, j in -1..i)", 2.0 * 4.0 * 5.0),
+        ("sum(sum(x for j in 0..i) for i in 0..4) + sum(i for i in 1..3 for j in 0..2)", 24.0),
+        (
+            "min(v[i] for i in 0..2) + max(-v[i] for i in 0..2) + max(min(x for j in 0..i) < 9 for i in 0..2)",
+            1.0,
+        ),
+        ("sum(x for i in 3..3) + prod(x for i in 2..0)", 1.0),
+        ("max(x for i in 0..0)", f64::NEG_INFINITY),
+        ("sum(if(i > 0, v[i - 1], 7) for i in 0..3)", 15.0),
+        ("sum(v[v] * x for v in 0..2, x in 2..3) + x", 19.0),
+        ("sum(for * in for for in 1..3, in in for..3)", 7.0),
+        ("v[sum(i for i in 0..2)]", 5.0),
+    ];
+    for (text, expected) in cases {
+        let (graph, id) = build(text).unwrap();
+        assert_eq!(evaluate(&graph, id, [3.0, 5.0]), expected, "{text}");
+    }
+    let (graph, id) = build("sum(m[0, i] * sin(v[i]) / x for i in 0..2)").unwrap();
+    assert_eq!(graph.inputs(&[id]), [Input::Variable(XY, 0)]);
 }
 
 #[test]
@@ -87,6 +107,18 @@ fn mistakes_are_named_and_placed() {
         ("1.2.3", "offset 0: `1.2.3` is not a finite number"),
         ("1 + X", "offset 4: unknown name `X`; did you mean `x`?"),
         ("ln(x)", "offset 0: unknown function `ln`; did you mean `log`?"),
+        (
+            "1 + sum(v[i] for i in 0..3)",
+            "offset 8: `v[2]` is out of range at i = 2: `v` has the elements `v[0]` to `v[1]`",
+        ),
+        ("if(x > 0, v[-1], 0)", "offset 10: `v[-1]` is out of range: `v` has the elements `v[0]` to `v[1]`"),
+        ("if(1, 0, w[0])", "offset 9: unknown name `w`"),
+        ("v[1 / 2]", "offset 0: an index of `v` is 0.5, which is not a whole number"),
+        ("v[x]", "offset 2: `x` is not a constant, and only constants and indices can be used here"),
+        ("m[1]", "offset 0: `m` takes 2 indices, not 1: `m` has the elements `m[0,0]` to `m[1,2]`"),
+        ("m[0][1]", "offset 4: several indices go in one pair of brackets, as in `u[i, j]`"),
+        ("sum(x for i in 0:2)", "offset 16: expected `..`, as in `0..n`, found `:`"),
+        ("abs(x for i in 0..2)", "offset 0: `for` goes with sum, prod, min or max, and not with `abs`"),
         ("atan2(x)", "offset 0: `atan2` takes 2 arguments, not 1"),
         ("0 < x < 1", "offset 6: comparisons do not chain; write `(a < b) * (b < c)`"),
     ];
@@ -99,7 +131,14 @@ fn mistakes_are_named_and_placed() {
 fn nesting_is_limited_but_length_is_not() {
     let nested = |depth| format!("{}x{}", "(".repeat(depth), ")".repeat(depth));
     assert!(build(&nested(100)).is_ok());
-    for text in [nested(101), "-".repeat(1 << 20), "x^".repeat(1 << 20), "sin(".repeat(1 << 20)] {
+    for text in [
+        nested(101),
+        "-".repeat(1 << 20),
+        "x^".repeat(1 << 20),
+        "sin(".repeat(1 << 20),
+        "v[".repeat(1 << 20),
+        "sum(1 for i in ".repeat(1 << 16),
+    ] {
         assert_eq!(build(&text).unwrap_err().kind(), InputErrorKind::Limit);
     }
     let (mut graph, id) = build(&vec!["x"; 50_000].join("+")).unwrap();
@@ -170,7 +209,7 @@ proptest! {
     }
 
     #[test]
-    fn no_text_makes_the_parser_panic(text in "[-+*/^()<>=!,. xσe0-9a-z_−\u{0}]{0,24}") {
+    fn no_text_makes_the_parser_panic(text in "([-+*/^()<>=!,. xσe0-9a-z_−\u{0}]|v\\[|\\]|sum\\(| for i in |\\.\\.){0,24}") {
         if let Err(error) = build(&text) {
             prop_assert!(!error.message().is_empty());
         }

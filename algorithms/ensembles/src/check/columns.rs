@@ -71,7 +71,7 @@ pub(super) fn columns(
     // Each column has the key of the name that it comes from, unless every sweep has that column.
     let mut columns = vec![("member".to_owned(), Content::Member, None)];
     for (index, (name, key)) in varied.iter().enumerate() {
-        let is_state = matches!(model.names.get(*name), Some((Name::State(_), _)));
+        let is_state = matches!(model.kind_of(name), Some(Name::State(_)));
         columns.push((
             format!("{name}{}", if is_state { "_initial" } else { "" }),
             Content::Varied(index),

@@ -1,8 +1,9 @@
 //! Checking a sweep's tolerances, tables and limit of steps, and writing them to its constants.
 
+use clotilla_codegen::expr::Budget;
 use clotilla_core::PrecisionExt;
-use clotilla_input::{InputError, InputErrorKind, Key, suggestion, within};
-use clotilla_models::{Equations, ModelExt, Name, Table};
+use clotilla_input::{InputError, Key, within};
+use clotilla_models::{Equations, ModelExt, Table};
 
 use crate::define::Settings;
 use crate::layout::{Constants, Layout, Outcome};
@@ -37,14 +38,9 @@ pub(super) fn write_tolerances(
     let atol = positive(&key, settings.atol, precision)?;
     layout.atols.slots().for_each(|slot| constants.set_real(slot, atol));
     for (name, atol) in &settings.state_atols {
-        let Some(&(Name::State(state), _)) = model.names.get(name) else {
-            let hint = suggestion(name, model.states.iter().map(String::as_str));
-            return Err(key
-                .at(name)
-                .name()
-                .error(InputErrorKind::Unknown, format!("`{name}` is not a state{hint}")));
-        };
-        constants.set_real(layout.atols.at(state), positive(&key.at(name), *atol, precision)?);
+        for state in model.states_named(name, &key.at(name).name(), &mut Budget::default())? {
+            constants.set_real(layout.atols.at(state), positive(&key.at(name), *atol, precision)?);
+        }
     }
     Ok(())
 }

@@ -1,9 +1,14 @@
 //! A sweep as canonical text. Run directories store it, so no key or spelling here may change, and
 //! a new setting may add a key only where it is used.
 
+use std::collections::{HashMap, HashSet};
+
+use clotilla_codegen::expr::Array;
+use clotilla_input::compact;
+use clotilla_models::{DirectionExt, ModelExt};
+
 use crate::Axis;
 use crate::define::{Points, Settings};
-use clotilla_models::{DirectionExt, ModelExt};
 
 /// The longest list that is written out. A longer one is hashed.
 const MAX_WRITTEN_VALUES: usize = 16;
@@ -12,25 +17,36 @@ const MAX_WRITTEN_VALUES: usize = 16;
 pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String)> {
     let (model, mut entries) = (settings.model.equations(), Vec::new());
     let mut add = |key: &str, text: String| entries.push((key.to_owned(), text));
-    let value = |name: &String, number| {
-        settings.values.iter().rfind(|(set, _)| set == name).map(|(_, value)| *value).or(number)
-    };
-    let sections = model
-        .parameters
-        .iter()
-        .map(|name| ("parameters", name))
-        .chain(model.states.iter().map(|name| ("states", name)));
-    let mut texts = model.texts.clone();
-    for ((section, name), &number) in sections.zip(&model.defaults) {
-        let Some(value) = value(name, number) else { continue };
-        let key = format!("{section}.{name}");
-        if number.is_none() {
-            texts.retain(|(other, _)| *other != key);
+    for (constant, values) in model.constants() {
+        add(&format!("constants.{}", constant.name), array(constant, values));
+    }
+    let set: HashMap<_, _> = settings.values.iter().map(|(name, value)| (name, *value)).collect();
+    let value = |input| set.get(model.input_name(input)).copied().or(model.defaults[input]);
+    let mut replaced = HashSet::new();
+    for (inputs, &kind) in model.scope.arrays().iter().zip(&model.kinds) {
+        let Some(first) = model.input_of(kind) else { continue };
+        let key = format!(
+            "{}.{}",
+            if first < model.parameters.len() { "parameters" } else { "states" },
+            inputs.name
+        );
+        let values: Vec<_> = (first..first + inputs.shape.count()).map(value).collect();
+        if let Some(values) = values.iter().copied().collect::<Option<Vec<_>>>() {
+            add(&key, array(inputs, &values));
+            replaced.insert(key);
+        } else {
+            // Some elements start from expressions, which are among the texts.
+            for (input, value) in (first..).zip(values) {
+                value
+                    .into_iter()
+                    .for_each(|it| add(&format!("initial.{}", model.input_name(input)), numbers(&[it])));
+            }
         }
-        add(&key, numbers(&[value]));
     }
     add("states", model.states.join(", "));
-    texts.iter().for_each(|(key, text)| add(key, expression(text)));
+    for (key, text) in model.texts.iter().filter(|(key, _)| !replaced.contains(key)) {
+        add(&compact(key), expression(text));
+    }
     for clotilla_models::Table { name, x, y } in &model.tables {
         add(&format!("tables.{name}"), format!("x {}, y {}", numbers(x), numbers(y)));
     }
@@ -39,9 +55,8 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
     add("solve.method", settings.method.to_string());
     add("solve.precision", settings.precision.to_string());
     add("solve.rtol", numbers(&[settings.rtol]));
-    let atol = |state| {
-        settings.state_atols.iter().rfind(|(name, _)| name == state).map_or(settings.atol, |(_, atol)| *atol)
-    };
+    let atols: HashMap<_, _> = settings.state_atols.iter().map(|(state, atol)| (state, *atol)).collect();
+    let atol = |state| atols.get(state).copied().unwrap_or(settings.atol);
     add("solve.atol", numbers(&model.states.iter().map(atol).collect::<Vec<_>>()));
     add("solve.max_steps", settings.max_steps.to_string());
     settings.dt.into_iter().for_each(|dt| add("solve.dt", numbers(&[dt])));
@@ -101,7 +116,16 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
 }
 
 fn expression(text: &str) -> String {
-    text.split_whitespace().collect::<String>().replace("**", "^")
+    compact(text).replace("**", "^")
+}
+
+/// The values of an array, after its indices. A single value has none.
+fn array(Array { shape, .. }: &Array, values: &[f64]) -> String {
+    if shape.rank() == 0 {
+        return numbers(values);
+    }
+    let indices = (0..shape.count()).flat_map(|position| shape.indices(position)).map(|index| index as f64);
+    format!("{} at the indices {}", numbers(values), numbers(&Vec::from_iter(indices)))
 }
 
 fn numbers(values: &[f64]) -> String {

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use clotilla_input::{InputError, InputErrorKind, Key, suggestion, within};
-use clotilla_models::{Equations, ModelExt, Name};
+use clotilla_codegen::expr::Budget;
+use clotilla_input::{InputError, InputErrorKind, Key, within};
+use clotilla_models::ModelExt;
 
 use crate::define::Settings;
 use crate::limits;
@@ -20,12 +21,13 @@ impl Inputs {
     pub(super) fn new(settings: &Settings, names: &[(&str, Key)]) -> Result<Self, InputError> {
         let model = settings.model.equations();
         let (mut values, mut varied, mut seen) = (model.defaults.clone(), Vec::new(), HashSet::new());
+        let input = |name: &str, key: &Key| model.input_named(name, &key.name(), &mut Budget::default());
         for (name, value) in &settings.values {
-            values[input(model, name, &Key::of(&["set", name]))?] = Some(*value);
+            values[input(name, &Key::of(&["set", name]))?] = Some(*value);
         }
         for (name, key) in names {
             within(key, names.len(), limits::VARIED, "varied names")?;
-            let input = input(model, name, key)?;
+            let input = input(name, key)?;
             if !seen.insert(input) {
                 return Err(key.name().error(InputErrorKind::Duplicate, format!("`{name}` is varied twice")));
             }
@@ -33,21 +35,5 @@ impl Inputs {
             varied.push(input);
         }
         Ok(Self { values, varied })
-    }
-}
-
-/// The number of the model's input with this `name`.
-fn input(model: &Equations, name: &str, key: &Key) -> Result<usize, InputError> {
-    match model.names.get(name) {
-        Some(&(Name::Parameter(index), _)) => Ok(index),
-        Some(&(Name::State(index), _)) => Ok(model.parameters.len() + index),
-        Some(_) => Err(key.name().invalid(format!("`{name}` is neither a parameter nor a state"))),
-        None => {
-            let hint = suggestion(name, model.parameters.iter().chain(&model.states).map(String::as_str));
-            Err(key.name().error(
-                InputErrorKind::Unknown,
-                format!("unknown parameter or state `{}`{hint}", name.escape_debug()),
-            ))
-        }
     }
 }

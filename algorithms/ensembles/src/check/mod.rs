@@ -4,6 +4,7 @@ mod columns;
 mod constants;
 mod definition;
 mod inputs;
+mod names;
 mod problem;
 mod schema;
 mod statistics;

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use clotilla_core::{Precision, PrecisionExt};
-use clotilla_input::{InputError, Key};
-use clotilla_models::{ModelExt, Name};
+use clotilla_input::{InputError, Key, compact};
+use clotilla_models::ModelExt;
 
 use super::columns::{Column, columns};
 use super::constants::{write_max_attempts, write_tables, write_tolerances};
 use super::inputs::Inputs;
+use super::names::with_element_names;
 use super::statistics::{StatisticColumn, statistic_columns};
 use super::times::Span;
 use super::warnings::warnings;
@@ -29,8 +30,8 @@ pub(crate) struct Problem {
     pub(crate) varied: Vec<String>,
     /// The names of the states that the results have.
     pub(crate) states: Vec<String>,
-    /// For the number of each of those states in the model, its place among them.
-    state_columns: HashMap<usize, usize>,
+    /// The place of each of those names among them.
+    state_columns: HashMap<String, usize>,
     /// The constant words that the solver reads. They are even in number.
     pub(crate) words: Vec<u32>,
     /// The constant reals that the solver reads.
@@ -52,6 +53,7 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub(crate) fn new(settings: Arc<Settings>) -> Result<Self, InputError> {
+        let settings = with_element_names(settings)?;
         let (model, span) = (settings.model.equations(), Span::new(&settings)?);
         let written = written_states(&settings)?;
         let states: Vec<_> = written.iter().map(|&state| model.states[state].clone()).collect();
@@ -94,7 +96,7 @@ impl Problem {
             warnings: warnings(&settings, &inputs, &solver.literals),
             without_saves: OnceLock::new(),
             span: span.ends,
-            state_columns: solver.options.written.iter().copied().zip(0..).collect(),
+            state_columns: states.iter().cloned().zip(0..).collect(),
             states,
             settings,
             solver,
@@ -144,10 +146,13 @@ impl Problem {
 
     /// The place among the written states of the one with this name.
     pub(crate) fn state_column(&self, name: &str) -> Option<usize> {
-        match self.settings.model.equations().names.get(name) {
-            Some((Name::State(state), _)) => self.state_columns.get(state).copied(),
-            _ => None,
-        }
+        self.state_columns.get(name).or_else(|| self.state_columns.get(&compact(name))).copied()
+    }
+
+    /// The place of `name` among the varied names.
+    pub(crate) fn varied_number(&self, name: &str) -> Option<usize> {
+        let find = |name: &str| self.varied.iter().position(|varied| varied == name);
+        find(name).or_else(|| find(&compact(name)))
     }
 
     /// The column of the summary with this name.

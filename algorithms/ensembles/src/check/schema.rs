@@ -1,6 +1,7 @@
 //! What users can learn of a checked sweep.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clotilla_core::Precision;
@@ -72,6 +73,11 @@ impl Schema {
     /// The text of the file that the sweep was read from, whatever has been changed since.
     pub fn source(&self) -> Option<&str> {
         self.0.settings.source.as_deref()
+    }
+
+    /// The other files that the sweep's file named, such as those of arrays. Their numbers are in the sweep.
+    pub fn named_files(&self) -> &[PathBuf] {
+        &self.0.settings.named_files
     }
 
     /// All that determines the results, as keys and values that stay the same in later releases.

@@ -1,5 +1,6 @@
 //! Which columns of the results statistics are taken of.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use clotilla_input::{InputError, InputErrorKind, Key, suggestion, within};
@@ -43,9 +44,10 @@ pub(super) fn statistic_columns(
     let mut columns: Vec<_> = (names.zip(layout.end_states.slots().chain(layout.summaries.slots())))
         .map(|(name, column)| StatisticColumn { name: name.as_str().into(), column, bins: None })
         .collect();
+    let places: HashMap<_, _> = columns.iter().map(|column| column.name.clone()).zip(0..).collect();
     for (name, range, count) in &settings.histograms {
         let key = Key::of(&["statistics", "histograms", name]);
-        let Some(index) = columns.iter().position(|column| *column.name == **name) else {
+        let Some(&index) = places.get(name.as_str()) else {
             if settings.model.states().contains(name) {
                 return Err(key.name().invalid(format!("`{name}` is not among the `states` of [output]")));
             }

@@ -1,5 +1,7 @@
 //! What is allowed in a sweep, but probably not what its author meant.
 
+use std::collections::HashSet;
+
 use clotilla_core::PrecisionExt;
 use clotilla_models::ModelExt;
 
@@ -31,9 +33,9 @@ pub(super) fn warnings(settings: &Settings, inputs: &Inputs, literals: &[f64]) -
     };
 
     let names = model.parameters.iter().chain(&model.states).zip(&inputs.values).enumerate();
-    let shared = names
-        .filter(|(input, _)| !inputs.varied.contains(input))
-        .map(|(_, (name, value))| (name, value.as_slice()));
+    let varied: HashSet<_> = inputs.varied.iter().collect();
+    let shared =
+        names.filter(|(input, _)| !varied.contains(input)).map(|(_, (name, value))| (name, value.as_slice()));
     let axes = settings.axes.iter().map(|(name, axis)| match &axis.0 {
         Points::Linear(ends, _) | Points::Geometric(ends, _) => (name, &ends[..]),
         Points::Values(values) => (name, &values[..]),

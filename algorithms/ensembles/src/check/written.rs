@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use clotilla_codegen::expr::Budget;
 use clotilla_input::{InputError, Key};
 use clotilla_models::ModelExt;
 
@@ -11,9 +12,9 @@ use crate::define::Settings;
 pub(super) fn written_states(settings: &Settings) -> Result<Vec<usize>, InputError> {
     let model = settings.model.equations();
     let Some(names) = &settings.output_states else { return Ok((0..model.states.len()).collect()) };
-    let (mut written, mut seen) = (Vec::new(), HashSet::new());
+    let (mut written, mut seen, budget) = (Vec::new(), HashSet::new(), &mut Budget::default());
     for (position, name) in names.iter().enumerate() {
-        let states = model.states_named(name, &Key::of(&["output", "states"]).item(position))?;
+        let states = model.states_named(name, &Key::of(&["output", "states"]).item(position), budget)?;
         written.extend(states.into_iter().filter(|&state| seen.insert(state)));
     }
     Ok(written)

@@ -1,6 +1,7 @@
 //! Everything that defines a sweep, whether it came from builders or from a file.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clotilla_core::Precision;
@@ -16,6 +17,8 @@ pub(super) const DEFAULT_ATOL: f64 = 1e-9;
 pub(crate) struct Settings {
     /// The text of its file, if it came from one.
     pub(crate) source: Option<Arc<str>>,
+    /// The other files that its file named.
+    pub(crate) named_files: Vec<PathBuf>,
     pub(crate) model: Model,
     pub(crate) time: [f64; 2],
     pub(crate) precision: Precision,
@@ -53,6 +56,7 @@ impl Settings {
     pub(crate) fn new(model: Model, time: [f64; 2], precision: Precision) -> Self {
         Self {
             source: None,
+            named_files: Vec::new(),
             model,
             time,
             precision,

@@ -62,7 +62,7 @@ impl<'a, T: Real> Member<'a, T> {
 
     /// Its value of a varied parameter or initial state.
     pub fn varied(&self, name: &str) -> Option<T> {
-        let name = self.results.problem.varied.iter().position(|varied| varied == name)?;
+        let name = self.results.problem.varied_number(name)?;
         Some(T::nearest(self.results.problem.varied_value(name, self.number())))
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use clotilla_core::task::misshapen;
 use clotilla_core::{Real, with_real};
-use clotilla_input::InputError;
+use clotilla_input::{InputError, compact};
 use serde::{Deserialize, Serialize};
 
 use super::quantity::add;
@@ -47,6 +47,7 @@ impl Statistics {
 
     /// The one of [`at_end`](Self::at_end) with this name.
     pub fn get(&self, name: &str) -> Option<&Quantity> {
+        let name = compact(name);
         self.end.iter().find(|quantity| quantity.name() == name)
     }
 

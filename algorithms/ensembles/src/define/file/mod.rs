@@ -4,16 +4,18 @@
 //! the shape is checked here. What the values mean is checked later, as it is for builders.
 
 mod axis;
+mod constant;
 mod output;
 mod sample;
 mod solve;
 
 use clotilla_core::Precision;
-use clotilla_input::{InputError, Joined, Key, Named, Number, Tree};
+use clotilla_input::{Document, InputError, Joined, Key, Named, NamedFiles, Number, Tree};
 use clotilla_models::{EventFile, Model, ModelExt, ModelFile};
 use serde::{Deserialize, Serialize, Serializer};
 
 use self::axis::AxisFile;
+use self::constant::Evaluator;
 use self::output::{OutputFile, StatisticsFile};
 use self::sample::SampleFile;
 use self::solve::SolveFile;
@@ -37,26 +39,29 @@ struct SweepFile {
     statistics: Option<StatisticsFile>,
 }
 
-/// Reads a sweep. `source` is the text of its file, if it has one. If a precision is `wanted`, it is the
-/// default, and the other one is refused.
+/// Reads a sweep. `source` is the document that it is from, if any, and only one with a path may name
+/// other files. If a precision is `wanted`, it is the default, and the other one is refused.
 pub(crate) fn read(
     tree: Tree,
-    source: Option<&str>,
+    source: Option<&Document>,
     wanted: Option<Precision>,
 ) -> Result<Settings, InputError> {
     let (model, sections) = tree.split::<ModelFile, SweepFile>()?;
-    let model = Model::read(model)?;
+    let mut files = source.and_then(Document::path).map(NamedFiles::beside).unwrap_or_default();
+    let model = Model::read(model, &mut files)?;
+    let constants = &mut Evaluator::new(model.equations());
     let SweepFile { solve, sweep, sample, members, events, output, statistics } = sections.read()?;
-    let mut settings = solve.into_settings(model, wanted)?;
-    settings.source = source.map(Into::into);
+    let mut settings = solve.into_settings(model.clone(), wanted, constants)?;
+    settings.source = source.map(|source| source.text().into());
+    settings.named_files = files.into_paths();
     for (name, axis) in sweep.0 {
-        let axis = axis.into_axis(&Key::of(&["sweep", &name]))?;
+        let axis = axis.into_axis(&Key::of(&["sweep", &name]), constants)?;
         settings.axes.push((name, axis));
     }
     settings.sample = sample.map(SampleFile::into_sample);
     settings.listed = members.into_entries(|column| Number::values(&column));
     settings.events = events.into_iter().map(Into::into).collect();
-    output.apply(&mut settings)?;
+    output.apply(&mut settings, constants)?;
     if let Some(statistics) = statistics {
         statistics.apply(&mut settings);
     }

@@ -4,6 +4,7 @@ use clotilla_input::{Count, InputError, Key, Named, Pair};
 use serde::{Deserialize, Serialize};
 
 use super::axis::AxisFile;
+use super::constant::Evaluator;
 use crate::define::Settings;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -30,9 +31,13 @@ impl OutputFile {
         states.is_none() && save_at.is_none() && summaries.is_empty()
     }
 
-    pub(super) fn apply(self, settings: &mut Settings) -> Result<(), InputError> {
+    pub(super) fn apply(
+        self,
+        settings: &mut Settings,
+        constants: &mut Evaluator<'_>,
+    ) -> Result<(), InputError> {
         let key = Key::of(&["output", "save_at"]);
-        settings.save_at = self.save_at.map(|times| times.into_axis(&key)).transpose()?;
+        settings.save_at = self.save_at.map(|times| times.into_axis(&key, constants)).transpose()?;
         settings.output_states = self.states;
         settings.summaries = self.summaries.0;
         Ok(())

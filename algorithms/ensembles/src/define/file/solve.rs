@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use clotilla_core::Precision;
-use clotilla_input::{Count, InputError, Key, Named, Number, Pair, TableOr};
+use clotilla_input::{Count, InputError, Key, Named, Number, TableOr};
 use clotilla_models::Model;
 use serde::{Deserialize, Serialize};
 
+use super::constant::{Constant, ConstantPair, Evaluator, constant};
 use crate::define::settings::DEFAULT_ATOL;
 use crate::define::{Method, Rescue, Settings};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SolveFile {
-    time: Pair,
+    time: ConstantPair,
     #[serde(default)]
     method: Method,
     rtol: Option<Number>,
@@ -22,9 +23,9 @@ pub(super) struct SolveFile {
     #[serde(skip_serializing_if = "Option::is_none")]
     default_atol: Option<Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    dt: Option<Number>,
+    dt: Option<Constant>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    max_dt: Option<Number>,
+    max_dt: Option<Constant>,
     precision: Option<PrecisionWord>,
     max_steps: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,13 +77,13 @@ impl SolveFile {
             (TableOr::Table(Named(by_state.into_iter().collect())), default_atol)
         };
         Self {
-            time: Pair(settings.time),
+            time: settings.time.into(),
             method: settings.method,
             rtol: Some(Number(settings.rtol)),
             atol: Some(atol),
             default_atol,
-            dt: settings.dt.map(Number),
-            max_dt: settings.max_dt.map(Number),
+            dt: settings.dt.map(constant),
+            max_dt: settings.max_dt.map(constant),
             precision: Some(settings.precision.into()),
             max_steps: Some(Count(settings.max_steps)),
             rescue: settings.rescue.map(|Rescue { method, precision, max_steps }| RescueFile {
@@ -99,6 +100,7 @@ impl SolveFile {
         self,
         model: Model,
         wanted: Option<Precision>,
+        constants: &mut Evaluator<'_>,
     ) -> Result<Settings, InputError> {
         let chosen = self.precision.map(Precision::from).or(wanted).unwrap_or(Precision::F64);
         if let Some(wanted) = wanted.filter(|&wanted| wanted != chosen) {
@@ -116,14 +118,18 @@ impl SolveFile {
             (Some(TableOr::Other(atol)), None) => (Some(atol), Named::default()),
             (None, None) => (None, Named::default()),
         };
-        let defaults = Settings::new(model, self.time.0, chosen);
+        let defaults =
+            Settings::new(model, constants.pair(&self.time, &Key::of(&["solve", "time"]))?, chosen);
+        let mut step = |name, step: Option<Constant>| {
+            step.map(|it| constants.number(&it, || Key::of(&["solve", name]))).transpose()
+        };
         Ok(Settings {
             method: self.method,
             rtol: self.rtol.map_or(defaults.rtol, |rtol| rtol.0),
             atol: atol.map_or(defaults.atol, |atol| atol.0),
             state_atols: by_state.into_entries(|atol| atol.0),
-            dt: self.dt.map(|dt| dt.0),
-            max_dt: self.max_dt.map(|dt| dt.0),
+            dt: step("dt", self.dt)?,
+            max_dt: step("max_dt", self.max_dt)?,
             max_steps: self.max_steps.map_or(defaults.max_steps, |steps| steps.0),
             rescue: self.rescue.map(|RescueFile { method, precision, max_steps }| Rescue {
                 method,

@@ -1,7 +1,7 @@
 //! A sweep's events and summaries, from their text to nodes of the model's graph.
 
 use clotilla_codegen::Function;
-use clotilla_codegen::expr::{Graph, Id, Node, Parsed, Routine};
+use clotilla_codegen::expr::{Budget, Graph, Id, Node, Parsed, Routine};
 use clotilla_input::{InputError, InputErrorKind, Key, choose, suggestion};
 use clotilla_models::{Direction, Equations, EventDefinition, Name};
 
@@ -55,12 +55,15 @@ impl Definitions {
         model: &Equations,
         options: &SolverOptions,
     ) -> Result<Self, InputError> {
+        let budget = &mut Budget::default();
         let events = (options.events.iter().enumerate())
-            .map(|(index, definition)| event(graph, model, definition, &Key::of(&["events"]).item(index)))
+            .map(|(index, definition)| {
+                event(graph, model, definition, &Key::of(&["events"]).item(index), budget)
+            })
             .collect::<Result<_, _>>()?;
         let summaries = (options.summaries.iter().enumerate())
             .map(|(number, (name, text))| {
-                summary(graph, model, number, text, &Key::of(&["output", "summaries", name]))
+                summary(graph, model, number, text, &Key::of(&["output", "summaries", name]), budget)
             })
             .collect::<Result<Vec<_>, _>>()?;
         let (extremes, integrals) =
@@ -81,13 +84,16 @@ fn summary(
     number: usize,
     text: &str,
     key: &Key,
+    budget: &mut Budget,
 ) -> Result<Summary, InputError> {
     let no_call = || {
         key.invalid(format!("expected one of {} around the whole expression", Reduction::WORDS.join(", ")))
     };
     let (word, operand) = Parsed::new(text, key.clone())?.split_call().ok_or_else(no_call)?;
-    let (reduction, operand) =
-        (Reduction::ALL[choose(key, "summary", word, &Reduction::WORDS)?], operand.build(graph, model)?);
+    let (reduction, operand) = (
+        Reduction::ALL[choose(key, "summary", word, &Reduction::WORDS)?],
+        operand.build(graph, &model.scope, budget)?,
+    );
     let operand = if reduction == Reduction::Min { graph.apply(Function::Neg, &[operand]) } else { operand };
     Ok(Summary { number, reduction, operand })
 }
@@ -97,9 +103,10 @@ fn event(
     model: &Equations,
     definition: &EventDefinition,
     key: &Key,
+    budget: &mut Budget,
 ) -> Result<Event, InputError> {
     let parsed = Parsed::new(&definition.when, key.at("when"))?;
-    let when = parsed.build(graph, model)?;
+    let when = parsed.build(graph, &model.scope, budget)?;
     if matches!(graph.node(when), Node::Apply(function, _) if function.is_comparison()) {
         let advice = match parsed.outer_comparison() {
             Some(operator @ ("<" | "<=")) => {
@@ -119,7 +126,7 @@ fn event(
     for (name, text) in &definition.sets {
         let key = key.at("set").at(name);
         states.push(state_to_set(model, name, &states, &key.name())?);
-        values.push(Parsed::new(text, key)?.build(graph, model)?);
+        values.push(Parsed::new(text, key)?.build(graph, &model.scope, budget)?);
     }
     Ok(Event {
         when,
@@ -132,11 +139,15 @@ fn event(
 
 /// The number of the state `name`, which must not be among the `earlier` ones that its event sets.
 fn state_to_set(model: &Equations, name: &str, earlier: &[usize], key: &Key) -> Result<usize, InputError> {
-    match model.names.get(name) {
-        Some((Name::State(state), _)) if earlier.contains(state) => {
-            Err(key.error(InputErrorKind::Duplicate, format!("`{name}` is set twice")))
+    match model.kind_of(name) {
+        Some(Name::State(_)) => {
+            match model.input_named(name, key, &mut Budget::default())? - model.parameters.len() {
+                state if earlier.contains(&state) => {
+                    Err(key.error(InputErrorKind::Duplicate, format!("`{name}` is set twice")))
+                }
+                state => Ok(state),
+            }
         }
-        Some(&(Name::State(state), _)) => Ok(state),
         Some(_) => Err(key.invalid(format!("`{name}` is not a state, and an event can set only states"))),
         None => {
             let hint = suggestion(name, model.states.iter().map(String::as_str));
