@@ -1,4 +1,4 @@
-//! The operands of a vector task, and what the jobs of all vector tasks have in common.
+//! The operands of a vector task, and the costs and program that follow from them.
 
 use std::ops::Range;
 

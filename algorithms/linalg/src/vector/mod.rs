@@ -1,6 +1,7 @@
 //! Tasks on vectors alone. Each is bound by memory, and reads its operands once.
 
 mod inputs;
+mod job;
 mod partial;
 mod reduce;
 mod update;

@@ -1,20 +1,18 @@
 //! Reducing vectors to one number.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use clotilla_core::data::{VectorOperand, VectorOperandExt};
 use clotilla_core::task::Sealed;
-use clotilla_core::{Plan, Real, Task, with_real};
+use clotilla_core::{Plan, Real, Task};
 use clotilla_device_actors::launch::{Group, Request};
 use clotilla_device_actors::opencl::{Argument, Need, Session};
-use clotilla_device_actors::{Capabilities, Done, Host, Job, JobError, Operand, Profile, Shape};
+use clotilla_device_actors::{Host, JobError};
 use clotilla_input::InputError;
-use futures::FutureExt;
-use futures::future::{BoxFuture, LocalBoxFuture};
 use rayon::prelude::*;
 
 use super::inputs::{VALUES_PER_THREAD, VectorInputs};
+use super::job::{Operation, VectorJob};
 use super::partial::{Partial, Reduction};
 use crate::dense_host::FaerReal;
 use crate::opencl::max_group_size;
@@ -98,7 +96,7 @@ macro_rules! reductions {
                 let $task = self;
                 let reduction = $reduction;
                 let inputs = VectorInputs::new($name, T::PRECISION, self.0.untyped(), $y, false)?;
-                Ok(Plan::joining(ReduceJob { inputs, reduction }, move |parts: Vec<Partial>| {
+                Ok(Plan::joining(VectorJob { inputs, operation: reduction }, move |parts: Vec<Partial>| {
                     Some($finish(reduction, reduction.join_all(parts)))
                 }))
             }
@@ -128,42 +126,41 @@ impl Reduction {
     }
 }
 
-struct ReduceJob {
-    inputs: VectorInputs,
-    reduction: Reduction,
-}
+impl Operation for Reduction {
+    type Part<T: FaerReal> = Partial;
 
-impl ReduceJob {
-    async fn run_on_host<T: FaerReal>(&self, values: Range<usize>, host: &Host) -> Result<Partial, JobError> {
-        let Self { inputs, reduction } = self;
+    async fn on_host<T: FaerReal>(
+        &self,
+        inputs: &VectorInputs,
+        values: Range<usize>,
+        host: &Host,
+    ) -> Result<Partial, JobError> {
         let (x, y) = (host.read(&inputs.x).await?, host.read(inputs.y.as_ref().unwrap_or(&inputs.x)).await?);
         let (x, y) = (x.as_slice::<T>(), y.as_slice::<T>());
         let reduce_from = |start: usize| {
             let end = values.end.min(start + VALUES_PER_THREAD);
             (start..end).step_by(MAX_TERMS).fold(Partial::default(), |earlier, first| {
                 let terms = first..end.min(first + MAX_TERMS);
-                reduction.extend(earlier, first, &x[terms.clone()], &y[terms])
+                self.extend(earlier, first, &x[terms.clone()], &y[terms])
             })
         };
         // The threads' results are combined in order, so that the total does not depend on the number of
         // threads.
         let parts: Vec<_> =
             values.clone().into_par_iter().step_by(VALUES_PER_THREAD).map(reduce_from).collect();
-        Ok(reduction.join_all(parts))
+        Ok(self.join_all(parts))
     }
 
-    async fn run_on_device<T: FaerReal>(
+    async fn on_device<T: FaerReal>(
         &self,
+        inputs: &VectorInputs,
         values: Range<usize>,
         session: &Session,
     ) -> Result<Partial, JobError> {
-        let (Self { inputs, reduction }, device) = (self, session.device());
+        let device = session.device();
         let (program, [x, y]) = (inputs.program(session).await?, inputs.parts::<T>(&values, session).await?);
-        let group = if device.kind.is_cpu() {
-            1
-        } else {
-            max_group_size(session, &program, reduction.kernel_name())?
-        };
+        let group =
+            if device.kind.is_cpu() { 1 } else { max_group_size(session, &program, self.kernel_name())? };
         // Launch only as many groups as the device holds at once, since each has a result to download.
         let per_item = values.len().div_ceil(device.compute_units.max(1) as usize * 4 * group);
         let values_per_group = group * per_item.clamp(1, MAX_TERMS).next_multiple_of(8);
@@ -188,57 +185,9 @@ impl ReduceJob {
         // SAFETY: the kernel reads `len` values of `x`, and of `y` only for a dot product, and writes a
         // result for each group. The group size is a power of two, and no larger than the kernel's local
         // array.
-        unsafe { session.launch(&program, reduction.kernel_name(), &request, &arguments)? };
+        unsafe { session.launch(&program, self.kernel_name(), &request, &arguments)? };
         let results = session.download(&buffers[2], 0..buffers[2].bytes()).await?;
         let parts = results.as_slice::<u8>().chunks(Partial::size_on_device::<T>());
-        Ok(reduction.join_all(parts.map(|bytes| Partial::read::<T>(bytes, values.start))))
-    }
-}
-
-impl Job for ReduceJob {
-    fn profile(&self) -> Profile {
-        self.inputs.profile(0)
-    }
-
-    fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
-        self.inputs.shape(device, 0)
-    }
-
-    fn operands(&self) -> Vec<&Operand> {
-        self.inputs.operands()
-    }
-
-    fn listing(&self, device: &Capabilities) -> Option<String> {
-        self.inputs.listing(device)
-    }
-
-    fn build(self: Arc<Self>, session: Session) -> LocalBoxFuture<'static, Result<(), JobError>> {
-        async move { self.inputs.program(&session).await.map(drop) }.boxed_local()
-    }
-
-    fn on_host(self: Arc<Self>, range: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
-        let values = self.inputs.values(range);
-        let work = self.inputs.work(values.len());
-        async move {
-            with_real!(self.inputs.precision, T => {
-                Ok(Done::part(self.run_on_host::<T>(values, &host).await?, work))
-            })
-        }
-        .boxed()
-    }
-
-    fn on_opencl(
-        self: Arc<Self>,
-        range: Range<u64>,
-        session: Session,
-    ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
-        let values = self.inputs.values(range);
-        let work = self.inputs.work(values.len());
-        async move {
-            with_real!(self.inputs.precision, T => {
-                Ok(Done::part(self.run_on_device::<T>(values, &session).await?, work))
-            })
-        }
-        .boxed_local()
+        Ok(self.join_all(parts.map(|bytes| Partial::read::<T>(bytes, values.start))))
     }
 }

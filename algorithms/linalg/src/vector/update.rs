@@ -7,17 +7,16 @@ use clotilla_core::data::{
     self, Keep, Keepable, Resident, ResultArray, Vector, VectorOperand, VectorOperandExt,
 };
 use clotilla_core::task::Sealed;
-use clotilla_core::{Plan, Real, Task, with_real};
+use clotilla_core::{Plan, Real, Task};
 use clotilla_device_actors::launch::{Group, Request};
 use clotilla_device_actors::memory::zeros;
 use clotilla_device_actors::opencl::{Argument, Need, Session};
-use clotilla_device_actors::{Capabilities, Done, Host, Job, JobError, Operand, Profile, Shape};
+use clotilla_device_actors::{Host, Job, JobError, Operand};
 use clotilla_input::InputError;
-use futures::FutureExt;
-use futures::future::{BoxFuture, LocalBoxFuture};
 use rayon::prelude::*;
 
 use super::inputs::{VALUES_PER_THREAD, VectorInputs};
+use super::job::{Operation, VectorJob};
 use crate::assemble::assembling_plan;
 use crate::dense_host::FaerReal;
 use crate::opencl::max_group_size;
@@ -78,7 +77,7 @@ macro_rules! updates {
             fn job(&self, keep: bool) -> Result<Arc<dyn Job>, InputError> {
                 let $task = self;
                 let inputs = VectorInputs::new($name, T::PRECISION, self.x.untyped(), $y, keep)?;
-                Ok(Arc::new(UpdateJob { inputs, alpha: self.alpha.into(), keep }))
+                Ok(Arc::new(VectorJob { inputs, operation: Update { alpha: self.alpha.into(), keep } }))
             }
         }
 
@@ -107,25 +106,27 @@ updates! {
     Scale, "scale", |_task| None;
 }
 
-struct UpdateJob {
-    inputs: VectorInputs,
+/// `alpha·x`, plus `y` if there is one.
+struct Update {
     alpha: f64,
     /// Whether the result stays on the device.
     keep: bool,
 }
 
-impl UpdateJob {
-    /// The size of the result that goes to the host.
-    fn result_bytes(&self) -> usize {
-        if self.keep { 0 } else { self.inputs.x.size() }
+impl Operation for Update {
+    type Part<T: FaerReal> = ResultArray<T>;
+
+    fn result_bytes(&self, inputs: &VectorInputs) -> usize {
+        if self.keep { 0 } else { inputs.x.size() }
     }
 
-    async fn run_on_host<T: FaerReal>(
+    async fn on_host<T: FaerReal>(
         &self,
+        inputs: &VectorInputs,
         values: Range<usize>,
         host: &Host,
     ) -> Result<ResultArray<T>, JobError> {
-        let (VectorInputs { x, y, .. }, alpha) = (&self.inputs, T::nearest(self.alpha));
+        let (VectorInputs { x, y, .. }, alpha) = (inputs, T::nearest(self.alpha));
         let (has_y, x, y) = (y.is_some(), host.read(x).await?, host.read(y.as_ref().unwrap_or(x)).await?);
         let [x, y] =
             [&x, &y].map(|bytes| bytes.as_slice::<T>()[values.clone()].par_chunks(VALUES_PER_THREAD));
@@ -140,12 +141,12 @@ impl UpdateJob {
         Ok(ResultArray::on_host(result, self.keep, host))
     }
 
-    async fn run_on_device<T: FaerReal>(
+    async fn on_device<T: FaerReal>(
         &self,
+        inputs: &VectorInputs,
         values: Range<usize>,
         session: &Session,
     ) -> Result<ResultArray<T>, JobError> {
-        let inputs = &self.inputs;
         let (program, [x, y]) = (inputs.program(session).await?, inputs.parts::<T>(&values, session).await?);
         let (x, y) = (x.as_ref().unwrap_or(&inputs.x), y.as_ref().or(inputs.y.as_ref()));
         // The result overwrites the last operand's buffer, unless another handle can still read that.
@@ -182,53 +183,5 @@ impl UpdateJob {
             )?
         };
         ResultArray::on_device(buffers.swap_remove(result), self.keep, session).await
-    }
-}
-
-impl Job for UpdateJob {
-    fn profile(&self) -> Profile {
-        self.inputs.profile(self.result_bytes())
-    }
-
-    fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
-        self.inputs.shape(device, self.result_bytes())
-    }
-
-    fn operands(&self) -> Vec<&Operand> {
-        self.inputs.operands()
-    }
-
-    fn listing(&self, device: &Capabilities) -> Option<String> {
-        self.inputs.listing(device)
-    }
-
-    fn build(self: Arc<Self>, session: Session) -> LocalBoxFuture<'static, Result<(), JobError>> {
-        async move { self.inputs.program(&session).await.map(drop) }.boxed_local()
-    }
-
-    fn on_host(self: Arc<Self>, range: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
-        let values = self.inputs.values(range);
-        let work = self.inputs.work(values.len());
-        async move {
-            with_real!(self.inputs.precision, T => {
-                Ok(Done::part(self.run_on_host::<T>(values, &host).await?, work))
-            })
-        }
-        .boxed()
-    }
-
-    fn on_opencl(
-        self: Arc<Self>,
-        range: Range<u64>,
-        session: Session,
-    ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
-        let values = self.inputs.values(range);
-        let work = self.inputs.work(values.len());
-        async move {
-            with_real!(self.inputs.precision, T => {
-                Ok(Done::part(self.run_on_device::<T>(values, &session).await?, work))
-            })
-        }
-        .boxed_local()
     }
 }
