@@ -1,13 +1,17 @@
 //! The actor that owns a device: it forwards work to the device's threads, detects stalls, and restarts the
 //! device after a fault.
 
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use actix::prelude::*;
 
+use crate::engine::Engine;
 use crate::resident::Fetch;
+use crate::state::DeviceState;
 use crate::{
     Backend, DeviceEvent, Environment, EventSink, Job, OpenDevice, TransferTotals, UsageMeter, WorkOrder,
 };
@@ -22,8 +26,8 @@ const SLOW_WAIT_FACTOR: u32 = 10;
 
 /// What the router asks of a device.
 pub enum Command {
-    /// Run these work orders.
-    Run(Vec<WorkOrder>),
+    /// Start checking that the device makes progress, now that it has work.
+    WatchProgress,
     /// Build a job's kernels, inside this tracing span.
     Build(Arc<dyn Job>, tracing::Span),
     /// Look for cancelled work orders now, instead of at the device's next event.
@@ -45,16 +49,54 @@ impl Message for Stop {
     type Result = ();
 }
 
+/// The part of a device's actor that its [`DeviceAddress`] shares.
+#[derive(Default)]
+struct Running {
+    /// `None` between a fault and the restart.
+    device: RefCell<Option<OpenDevice>>,
+    /// The last value of the progress counter, and when it was first seen. `None` while the device is idle.
+    last_progress: Cell<Option<(u64, Instant)>>,
+}
+
+impl Running {
+    /// Counts `count` more outstanding requests, and has `give` pass them on, if the device is running.
+    fn accept(&self, count: usize, give: impl FnOnce(&dyn Engine, &DeviceState)) {
+        if let Some(OpenDevice { engine, instance }) = &*self.device.borrow() {
+            if instance.state.outstanding.fetch_add(count as u64, Relaxed) == 0 {
+                instance.state.record_progress();
+            }
+            give(&**engine, &instance.state);
+        }
+    }
+}
+
+/// How the router, which is on the same thread, reaches a device's actor.
+pub struct DeviceAddress {
+    /// The actor's mailbox.
+    pub mailbox: Addr<DeviceActor>,
+    running: Rc<Running>,
+}
+
+impl DeviceAddress {
+    /// Gives all of `orders` to the device's threads. They bypass the mailbox, which would cost a small task
+    /// more than the decision that placed it.
+    pub fn run(&self, orders: &mut Vec<WorkOrder>) {
+        self.running.accept(orders.len(), |engine, _| engine.run(orders));
+        // A device that is not running has been reported lost, so the router takes these orders back.
+        orders.clear();
+        if self.running.last_progress.get().is_none() {
+            self.mailbox.do_send(Command::WatchProgress);
+        }
+    }
+}
+
 /// The actor that owns one device. It never blocks: driver calls run on the device's own threads.
 pub struct DeviceActor {
     backend: Backend,
     environment: Environment,
     sink: EventSink,
-    /// The running device. `None` between a fault and the restart.
-    current: Option<OpenDevice>,
+    running: Rc<Running>,
     meter: UsageMeter,
-    /// The last value of the progress counter, and when it was first seen. `None` while the device is idle.
-    last_progress: Option<(u64, Instant)>,
     /// The latest timer for the check of progress.
     stall_check: Option<SpawnHandle>,
     /// The delay before the next restart.
@@ -74,15 +116,15 @@ impl DeviceActor {
         opened: OpenDevice,
         environment: Environment,
         sink: EventSink,
-    ) -> (Addr<Self>, UsageMeter) {
+    ) -> (DeviceAddress, UsageMeter) {
         let meter = UsageMeter::new(opened.instance.state.clone());
+        let running = Rc::new(Running::default());
         let mut actor = Self {
             backend,
             environment,
             sink,
-            current: None,
+            running: running.clone(),
             meter: meter.clone(),
-            last_progress: None,
             stall_check: None,
             backoff: FIRST_BACKOFF,
             up_since: Instant::now(),
@@ -92,28 +134,29 @@ impl DeviceActor {
             actor.install(opened, TransferTotals::default(), context);
             actor
         };
-        (Self::create(start), meter)
+        (DeviceAddress { mailbox: Self::create(start), running }, meter)
     }
 
     /// Makes `opened` the running device, and carries over the transfer totals from before a restart.
     fn install(&mut self, opened: OpenDevice, so_far: TransferTotals, context: &Context<Self>) {
         opened.instance.connect(self.sink.clone(), context.address().downgrade().recipient());
         self.meter.switch_to(opened.instance.state.clone(), so_far);
-        (self.current, self.up_since, self.failed_restarts) = (Some(opened), Instant::now(), 0);
+        self.running.device.replace(Some(opened));
+        (self.up_since, self.failed_restarts) = (Instant::now(), 0);
     }
 
-    /// Counts `count` more outstanding requests, and returns the device to give them to, if it is running.
-    /// The stall timer runs only while requests are outstanding, so that an idle scheduler never wakes.
-    fn accept_requests(&mut self, count: usize, context: &mut Context<Self>) -> Option<&OpenDevice> {
-        let state = &self.current.as_ref()?.instance.state;
-        if state.outstanding.fetch_add(count as u64, Relaxed) == 0 {
-            state.record_progress();
-        }
-        if self.last_progress.is_none() {
-            self.last_progress = Some((state.progress.load(Relaxed), Instant::now()));
+    /// The state of the device, if it is running.
+    fn state(&self) -> Option<Arc<DeviceState>> {
+        self.running.device.borrow().as_ref().map(|opened| opened.instance.state.clone())
+    }
+
+    /// Starts the stall timer. It runs only while requests are outstanding, so that an idle scheduler never
+    /// wakes.
+    fn watch_progress(&mut self, context: &mut Context<Self>) {
+        if let (None, Some(state)) = (self.running.last_progress.get(), self.state()) {
+            self.running.last_progress.set(Some((state.progress.load(Relaxed), Instant::now())));
             self.schedule_stall_check(context);
         }
-        self.current.as_ref()
     }
 
     fn schedule_stall_check(&mut self, context: &mut Context<Self>) {
@@ -123,10 +166,9 @@ impl DeviceActor {
 
     /// Fails the device if it has outstanding requests and has made no progress within the timeout.
     fn check_for_stall(&mut self, context: &mut Context<Self>) {
-        let (Some((seen, since)), Some(opened)) = (self.last_progress.take(), &self.current) else {
+        let (Some((seen, since)), Some(state)) = (self.running.last_progress.take(), self.state()) else {
             return;
         };
-        let state = &opened.instance.state;
         if state.outstanding.load(Relaxed) == 0 {
             return;
         }
@@ -135,9 +177,12 @@ impl DeviceActor {
         let allowed = self.environment.timeout.saturating_mul(factor);
         if progress == seen && since.elapsed() >= allowed {
             self.environment.threads.abandon(&state.thread_prefix);
+            self.environment.threads.abandon_if_busy(&crate::threads::compiler_name(&state.device_id));
             return state.fail(format!("it made no progress for {allowed:?}"));
         }
-        self.last_progress = Some((progress, if progress == seen { since } else { Instant::now() }));
+        self.running
+            .last_progress
+            .set(Some((progress, if progress == seen { since } else { Instant::now() })));
         self.schedule_stall_check(context);
     }
 
@@ -169,20 +214,16 @@ impl Handler<Command> for DeviceActor {
 
     fn handle(&mut self, command: Command, context: &mut Context<Self>) {
         match command {
-            Command::Run(orders) => {
-                if let Some(opened) = self.accept_requests(orders.len(), context) {
-                    opened.engine.run(orders);
-                }
-            }
+            Command::WatchProgress => self.watch_progress(context),
             Command::Build(job, span) => {
-                if let Some(opened) = self.accept_requests(1, context) {
-                    opened.instance.state.slow_waits.fetch_add(1, Relaxed);
-                    opened.engine.build(job, span);
-                }
+                self.running.accept(1, |engine, state| {
+                    state.slow_waits.fetch_add(1, Relaxed);
+                    engine.build(job, span);
+                });
+                self.watch_progress(context);
             }
-
             Command::CheckCancellations => {
-                self.current.iter().for_each(|opened| opened.engine.check_cancellations())
+                self.running.device.borrow().iter().for_each(|opened| opened.engine.check_cancellations())
             }
             Command::SetTimeout(timeout) => {
                 // The check that is scheduled may be far off under the old timeout.
@@ -192,7 +233,7 @@ impl Handler<Command> for DeviceActor {
                 }
             }
             Command::Restart => {
-                self.current = None;
+                self.running.device.take();
                 if self.up_since.elapsed() > 4 * self.backoff {
                     self.backoff = FIRST_BACKOFF;
                 }
@@ -206,7 +247,7 @@ impl Handler<Stop> for DeviceActor {
     type Result = ();
 
     fn handle(&mut self, _: Stop, context: &mut Context<Self>) {
-        if let Some(opened) = self.current.take() {
+        if let Some(opened) = self.running.device.take() {
             opened.instance.state.stop();
         }
         self.environment.threads.retire(&crate::threads::name_prefix(&self.backend.capabilities.id));
@@ -218,8 +259,7 @@ impl Handler<Fetch> for DeviceActor {
     type Result = ();
 
     fn handle(&mut self, Fetch(data, reply): Fetch, context: &mut Context<Self>) {
-        if let Some(opened) = self.accept_requests(1, context) {
-            opened.engine.fetch(data, reply);
-        }
+        self.running.accept(1, |engine, _| engine.fetch(data, reply));
+        self.watch_progress(context);
     }
 }

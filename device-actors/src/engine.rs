@@ -13,7 +13,8 @@ pub(crate) type StartReply = oneshot::Sender<Result<(), String>>;
 /// The threads of a running device, as its actor sees them. No method blocks, and dropping the engine tells
 /// the threads to end.
 pub(crate) trait Engine {
-    fn run(&self, orders: Vec<WorkOrder>);
+    /// Takes all of `orders`.
+    fn run(&self, orders: &mut Vec<WorkOrder>);
     fn build(&self, job: Arc<dyn Job>, span: tracing::Span);
     /// Downloads a host copy of `data`. The host's own data always has one, so the host is never asked.
     fn fetch(&self, _data: Data, _reply: FetchReply) {}

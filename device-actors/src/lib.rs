@@ -39,7 +39,7 @@ pub mod testing;
 mod threads;
 mod usage;
 
-pub use actor::{Command, DeviceActor, Stop};
+pub use actor::{Command, DeviceActor, DeviceAddress, Stop};
 pub use backend::Backend;
 pub use environment::{Environment, SchedulerId};
 pub use error::JobError;
@@ -49,7 +49,7 @@ pub use info::{Capabilities, DeviceInfo, DeviceKind, DeviceProblem, configuratio
 pub use job::{Done, Job, Product, Profile, Shape};
 pub use open::OpenDevice;
 pub use operand::{Distance, Operand};
-pub use order::{OrderOutcome, WorkOrder};
+pub use order::{ChunkSpan, OrderOutcome, WorkOrder};
 pub use recipients::{Part, Recipients, ResidentQuota};
 pub use resident::Data;
 pub use threads::ThreadRegistry;

@@ -19,7 +19,26 @@ pub struct WorkOrder {
     /// The most arithmetic operations that one kernel launch should do.
     pub launch_work: f64,
     /// Entered while the job's code runs, and closed when the work order ends.
-    pub span: tracing::Span,
+    pub span: ChunkSpan,
+}
+
+/// A work order's tracing span. Dropping it records how the order ended, in the span's field `outcome`.
+pub struct ChunkSpan {
+    pub(crate) span: tracing::Span,
+    outcome: &'static str,
+}
+
+impl From<tracing::Span> for ChunkSpan {
+    fn from(span: tracing::Span) -> Self {
+        // A work order that is never completed was on a device that failed or stopped.
+        Self { span, outcome: "abandoned" }
+    }
+}
+
+impl Drop for ChunkSpan {
+    fn drop(&mut self) {
+        self.span.record("outcome", self.outcome);
+    }
 }
 
 /// How a work order ended.
@@ -31,7 +50,7 @@ pub enum OrderOutcome {
         /// Jobs whose results will stand in for this run's, each with the index of its recipient.
         follow_ups: Vec<(usize, Arc<dyn Job>)>,
     },
-    /// Every recipient was cancelled.
+    /// Every recipient was cancelled, or another run of the same units has won.
     Cancelled,
     /// The job failed, and the device still works.
     Failed(JobError),
@@ -41,19 +60,31 @@ impl WorkOrder {
     /// Delivers the products of a run, whose `result` is `None` if it was cancelled. Returns `None` if the
     /// router has already taken the work order back.
     pub(crate) fn complete(self, result: Option<Result<Done, JobError>>) -> Option<OrderOutcome> {
-        let Self { recipients, span, job, .. } = self;
-        // Dropped before any delivery wakes the caller, so that it finds the operands free and the span
-        // closed.
-        drop((span, job));
+        let Self { recipients, mut span, job, .. } = self;
         if !recipients.claim() {
             return None;
         }
-        Some(match result {
+        let result = match result {
+            Some(Ok(done)) if done.products.len() != recipients.count() => {
+                Some(Err(JobError::Refused("the job gave the wrong number of results".into())))
+            }
+            result => result,
+        };
+        let has_lost =
+            if matches!(result, Some(Ok(_))) { !recipients.try_win() } else { recipients.has_lost() };
+        span.outcome = match &result {
+            _ if has_lost => "superseded",
+            None => "cancelled",
+            Some(Err(_)) => "failed",
+            Some(Ok(done)) if matches!(done.products[..], [Product::FollowUp(_)]) => "continued",
+            Some(Ok(_)) => "delivered",
+        };
+        // Dropped before any delivery wakes the caller, so that it finds the operands free and the span
+        // closed.
+        drop((span, job));
+        Some(match result.filter(|_| !has_lost) {
             None => OrderOutcome::Cancelled,
             Some(Err(error)) => OrderOutcome::Failed(error),
-            Some(Ok(done)) if done.products.len() != recipients.count() => {
-                OrderOutcome::Failed(JobError::Refused("the job gave the wrong number of results".into()))
-            }
             Some(Ok(Done { products, work })) => {
                 let mut follow_ups = Vec::new();
                 for (index, product) in products.into_iter().enumerate() {

@@ -24,10 +24,18 @@ pub trait Recipients: Send + Sync {
     /// one of them goes ahead and no result is delivered twice.
     fn claim(&self) -> bool;
 
-    /// Hands a result to the recipient with this index. Called on a device's thread, so it must not block.
+    /// Makes this the run whose results count, unless another run of the same units is already. Returns
+    /// whether it is.
+    fn try_win(&self) -> bool;
+
+    /// Whether the results of another run of the same units count instead.
+    fn has_lost(&self) -> bool;
+
+    /// Hands a result of a run that has won to the recipient with this index. Called on a device's thread, so
+    /// it must not block.
     fn deliver(&self, recipient: usize, part: Part);
 
-    /// Whether every recipient has been cancelled, so that the work can stop.
+    /// Whether the run has lost or every recipient has been cancelled, so that the work can stop.
     fn are_cancelled(&self) -> bool;
 
     /// Counts a result of this many bytes that stays resident, and returns the quota that it counts against.

@@ -11,6 +11,8 @@ const SAMPLES: usize = 4;
 const MAX_LAUNCH_SECONDS: f64 = 5e-3;
 /// How many tasks may skip a device before it gets its first retry.
 const SKIPS_BEFORE_FIRST_RETRY: u32 = 4;
+/// The most tasks that may skip a device before it is given another chance.
+const MAX_SKIPS: u32 = 4096;
 
 /// The latest samples of one term, the newest first.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +39,10 @@ pub(crate) struct CostModel {
     skips: u32,
     /// The number of skips at which the device gets its next retry.
     skips_before_retry: u32,
+    /// How many tasks must skip the device before its probation ends. Zero if it is not on probation.
+    probation: u32,
+    /// The length of the device's last probation, which doubles with each race that it loses in a row.
+    last_probation: u32,
 }
 
 impl CostModel {
@@ -50,6 +56,8 @@ impl CostModel {
             best_ever: (launch, 1.0),
             skips: 0,
             skips_before_retry: SKIPS_BEFORE_FIRST_RETRY,
+            probation: 0,
+            last_probation: 0,
         }
     }
 
@@ -80,13 +88,29 @@ impl CostModel {
         slowdown
     }
 
+    /// Whether the device's last chunk lost to its backup. Such a chunk shows only a lower bound of its time,
+    /// so the estimates may still be far too low.
+    pub(crate) fn is_on_probation(&self) -> bool {
+        self.probation > 0
+    }
+
+    /// Records whether a chunk on the device gave its results, or lost to its backup.
+    pub(crate) fn record_race(&mut self, has_won: bool) {
+        self.probation = if has_won {
+            0
+        } else {
+            (2 * self.last_probation).clamp(2 * SKIPS_BEFORE_FIRST_RETRY, MAX_SKIPS)
+        };
+        self.last_probation = self.probation;
+    }
+
     /// Counts a task that could have used this device and did not. A device that is never used is never
     /// measured again, so after enough skips its best estimate is restored, to give it another try. Each
     /// retry takes four times as many skips as the last.
     pub(crate) fn record_skip(&mut self) {
-        self.skips += 1;
+        (self.skips, self.probation) = (self.skips + 1, self.probation.saturating_sub(1));
         if self.skips >= self.skips_before_retry {
-            (self.skips, self.skips_before_retry) = (0, (self.skips_before_retry * 4).min(4096));
+            (self.skips, self.skips_before_retry) = (0, (self.skips_before_retry * 4).min(MAX_SKIPS));
             // Stored as the oldest sample, so that the next real one replaces it.
             self.launch.0[SAMPLES - 1] = self.best_ever.0;
             self.slowdown.0[SAMPLES - 1] = self.best_ever.1;

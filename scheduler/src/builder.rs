@@ -16,7 +16,7 @@ use crate::configuration::Configuration;
 use crate::inner::SchedulerInner;
 use crate::router::RouterLinks;
 use crate::runtime::{self, DeviceSources};
-use crate::spin::{self, RecentLatency};
+use crate::spin::RecentLatency;
 use crate::{AdoptedQueue, Config, Error, Scheduler};
 
 /// Sets up a [`Scheduler`].
@@ -79,7 +79,7 @@ impl SchedulerBuilder {
         guard_exit();
         let (settings, policy) = Settings::new(self.config)?;
         let (started, thread) = runtime::start(settings.clone(), policy, self.sources).await?;
-        let RouterLinks { pool, admission, planning } = started.links;
+        let RouterLinks { pool, admission, planning, is_spin_affordable } = started.links;
         let tenant = Tenant::new(&admission, DEFAULT_TENANT);
         let inner = Arc::new(SchedulerInner {
             process: Process::current(),
@@ -89,7 +89,7 @@ impl SchedulerBuilder {
             admission,
             planning,
             devices: pool.backends.iter().map(|backend| backend.capabilities.info()).collect(),
-            recent_latency: spin::is_affordable(&pool.backends).then(RecentLatency::default),
+            recent_latency: is_spin_affordable.then(RecentLatency::default),
             may_spin: started.may_spin,
             pool,
             problems: started.problems,

@@ -87,7 +87,7 @@ impl Completion {
 
     /// Runs `access` on the task's permit. `None` if the task has ended, or has not been admitted.
     pub(crate) fn with_permit<T>(&self, access: impl FnOnce(&mut Permit) -> T) -> Option<T> {
-        self.state.lock().as_mut()?.permit.as_mut().map(access)
+        self.state.lock().as_mut().filter(|state| state.ending.is_none())?.permit.as_mut().map(access)
     }
 
     /// Sets the number of units of a task that had not been planned when it was submitted.
@@ -132,7 +132,9 @@ impl Completion {
         if let Some(result) = change(state) {
             // The permit is released under the lock, so that a caller who sees the end can be admitted
             // again at once.
-            (state.ending, state.permit) = (Some((result, Instant::now())), None);
+            let now = Instant::now();
+            state.permit.iter_mut().for_each(|permit| permit.release(now));
+            state.ending = Some((result, now));
             self.ended.store(true, Ordering::Release);
         }
         let waker = state.waker.take();

@@ -5,7 +5,7 @@ use clotilla_device_actors::{
     Backend, Capabilities, DeviceKind, Distance, Job, Operand, Profile, SchedulerId, Shape,
 };
 use clotilla_input::{InputErrorKind, Key};
-use clotilla_policies::{Device, Kind, Offer, Priority, Task, TaskId, TenantId, Ticket};
+use clotilla_policies::{Device, DeviceSet, Kind, Offer, Priority, Task, TaskId, TenantId, Ticket};
 use smallvec::SmallVec;
 
 use crate::Error;
@@ -87,28 +87,24 @@ impl DevicePool {
     /// If none of the pinned devices can run the job, or an operand is not this scheduler's.
     pub(crate) fn task(&self, job: &dyn Job, placement: &Placement, streamed: bool) -> Result<Task, Error> {
         let (profile, operands) = (job.profile(), job.operands());
-        let uses = operands.iter().map(|operand| self.count_use(operand)).collect::<Result<Vec<_>, _>>()?;
+        let uses = operands
+            .iter()
+            .map(|operand| self.count_use(operand))
+            .collect::<Result<SmallVec<[_; 4]>, _>>()?;
         let offer = |(backend, device): (&Backend, &Device)| {
-            if !placement.allows(device) {
-                return Err("it is not pinned".into());
-            }
-            let shape = job.shape(&backend.capabilities)?;
-            if shape.needs_adopted && !backend.is_adopted() {
-                return Err("it is not on an adopted queue".into());
-            }
+            let shape = placement.allows(device).then(|| shape(job, &operands, backend).ok())??;
             let mut offer = offer(&profile, &shape, backend);
             for (operand, &uses) in operands.iter().zip(&uses) {
-                add_operand(&mut offer, operand, uses, backend)?;
+                add_operand(&mut offer, operand, uses, backend);
             }
             offer.max_units =
                 offer.max_units.min(placement.chunking.map_or(u64::MAX, |(max_units, _)| max_units.max(1)));
-            Ok(offer)
+            Some(offer)
         };
         let offers: SmallVec<[_; 3]> = self.backends.iter().zip(&self.devices).map(offer).collect();
-        if offers.iter().all(Result::is_err) {
-            return Err(self.no_device(offers.into_iter().filter_map(Result::err), placement));
+        if offers.iter().all(Option::is_none) {
+            return Err(self.no_device(job, placement));
         }
-        let offers: SmallVec<_> = offers.into_iter().map(Result::ok).collect();
         Ok(Task {
             name: profile.name,
             size: profile.size,
@@ -124,11 +120,36 @@ impl DevicePool {
         })
     }
 
-    /// The error for a task that every device refuses. `refusals` has each device's reason, in their order.
-    fn no_device(&self, refusals: impl Iterator<Item = String>, placement: &Placement) -> Error {
-        let allowed = refusals.zip(&self.devices).filter(|(_, device)| placement.allows(device));
-        let mut reasons: Vec<_> =
-            allowed.map(|(why, d)| format!("not {} ({}): {why}", d.id, d.name)).collect();
+    /// Why each of `devices` that the pins allow cannot run `job`.
+    fn refusals(&self, devices: DeviceSet, job: &dyn Job, placement: &Placement) -> Vec<String> {
+        let refusal = |index: usize| {
+            let Device { id, name, .. } =
+                Some(&self.devices[index]).filter(|device| placement.allows(device))?;
+            let why = shape(job, &job.operands(), &self.backends[index]).err()?;
+            Some(format!("not {id} ({name}): {why}"))
+        };
+        devices.iter().filter_map(refusal).collect()
+    }
+
+    /// The error for a task that a `rule`, given in words, sends to `devices` that all refuse it.
+    pub(crate) fn refused_by_rule(
+        &self,
+        rule: &str,
+        devices: DeviceSet,
+        job: &dyn Job,
+        placement: &Placement,
+    ) -> Error {
+        let mut reasons = vec![rule.to_owned()];
+        if devices.iter().any(|device| !placement.allows(&self.devices[device])) {
+            reasons.push(format!("the task is pinned to {:?}", placement.pins));
+        }
+        reasons.extend(self.refusals(devices, job, placement));
+        Error::NoDevice { reason: reasons.join("; ") }
+    }
+
+    /// The error for a task that every device refuses.
+    fn no_device(&self, job: &dyn Job, placement: &Placement) -> Error {
+        let mut reasons = self.refusals((0..self.devices.len()).collect(), job, placement);
         if !placement.pins.is_empty() {
             let matching = if reasons.is_empty() { ", which names no device in use" } else { "" };
             reasons.insert(0, format!("the task is pinned to {:?}{matching}", placement.pins));
@@ -185,6 +206,21 @@ fn is_repeatable(profile: &Profile, operands: &[&Operand]) -> bool {
     (profile.units > 1 || profile.output_bytes_per_unit > 0) && operands.iter().all(is_safe)
 }
 
+/// How the device of `backend` would run `job`, which has these `operands`, or why it cannot.
+fn shape(job: &dyn Job, operands: &[&Operand], backend: &Backend) -> Result<Shape, String> {
+    let shape = job.shape(&backend.capabilities)?;
+    let is_unreachable = |operand: &&Operand| {
+        matches!(operand, Operand::Shared(_)) && operand.distance(backend) == Distance::Unreachable
+    };
+    if shape.needs_adopted && !backend.is_adopted() {
+        Err("it is not on an adopted queue".into())
+    } else if operands.iter().any(is_unreachable) {
+        Err("a shared buffer is in another context".into())
+    } else {
+        Ok(shape)
+    }
+}
+
 /// A device's offer before operands are counted: the job's shape, limited by the size of results and
 /// memory.
 fn offer(profile: &Profile, shape: &Shape, backend: &Backend) -> Offer {
@@ -219,7 +255,7 @@ fn offer(profile: &Profile, shape: &Shape, backend: &Backend) -> Offer {
 
 /// Adds to `offer` the cost of bringing `operand` to the device. Resident data moves only once, so that
 /// cost is shared among its `uses`: data that is used again and again ends up on the fastest device.
-fn add_operand(offer: &mut Offer, operand: &Operand, uses: u64, backend: &Backend) -> Result<(), String> {
+fn add_operand(offer: &mut Offer, operand: &Operand, uses: u64, backend: &Backend) {
     let size = operand.size() as f64;
     match operand.distance(backend) {
         Distance::Here if operand.as_host().is_some() => {}
@@ -232,7 +268,6 @@ fn add_operand(offer: &mut Offer, operand: &Operand, uses: u64, backend: &Backen
             offer.fallback_rank +=
                 u8::from(backend.capabilities.kind == DeviceKind::Host && offer.fallback_rank == 0);
         }
-        Distance::Unreachable => return Err("a shared buffer is in another context".into()),
+        Distance::Unreachable => {}
     }
-    Ok(())
 }

@@ -52,14 +52,6 @@ impl OrderRecipients {
         self.original.is_some()
     }
 
-    /// Makes this the one work order, of an original and its backup, whose results count, unless the other is
-    /// already. Returns whether it is.
-    pub(crate) fn try_win(&self) -> bool {
-        let before =
-            self.winner().compare_exchange(UNDECIDED, self.side(), Ordering::AcqRel, Ordering::Acquire);
-        before.err().is_none_or(|winner| winner == self.side())
-    }
-
     fn side(&self) -> u8 {
         self.is_backup().into()
     }
@@ -78,17 +70,23 @@ impl Recipients for OrderRecipients {
         !self.claimed.swap(true, Ordering::AcqRel)
     }
 
+    fn try_win(&self) -> bool {
+        let before =
+            self.winner().compare_exchange(UNDECIDED, self.side(), Ordering::AcqRel, Ordering::Acquire);
+        before.err().is_none_or(|winner| winner == self.side())
+    }
+
+    fn has_lost(&self) -> bool {
+        ![UNDECIDED, self.side()].contains(&self.winner().load(Ordering::Acquire))
+    }
+
     fn deliver(&self, recipient: usize, part: Part) {
-        if !self.try_win() {
-            return;
-        }
         let ChunkOrigin { range, device, started } = self.tasks[recipient].origin.clone();
         self.tasks[recipient].completion.deliver(Delivery { range, device, started, part });
     }
 
     fn are_cancelled(&self) -> bool {
-        let has_lost = ![UNDECIDED, self.side()].contains(&self.winner().load(Ordering::Acquire));
-        has_lost || self.tasks.iter().all(|recipient| recipient.completion.has_ended())
+        self.has_lost() || self.tasks.iter().all(|recipient| recipient.completion.has_ended())
     }
 
     fn charge_resident(&self, bytes: u64) -> Option<Arc<dyn ResidentQuota>> {

@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
 use crate::admission::{Permit, Waiter};
 use crate::{Chunks, Error, Priority, Scheduler, StreamTask, Submit, Task};
@@ -48,7 +49,8 @@ impl Future for Reserve {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { scheduler, priority, waiter } = self.get_mut();
         scheduler.inner.check_process()?;
-        let at_once = waiter.is_none().then(|| Permit::try_new(&scheduler.tenant, 0).ok()).flatten();
+        let at_once =
+            waiter.is_none().then(|| Permit::try_new(&scheduler.tenant, 0, Instant::now()).ok()).flatten();
         let permit = match at_once {
             Some(permit) => Ok(permit),
             None => ready!(

@@ -23,7 +23,7 @@ use crate::configuration::{Inventory, RouterSettings};
 use crate::offers::{self, DevicePool};
 use crate::planning::PlanningPool;
 use crate::router::{Inbox, Request, Router, RouterLinks};
-use crate::{Error, Policy};
+use crate::{Error, Policy, spin};
 
 /// The longest that shutdown waits for a thread that is inside a driver.
 const MAX_JOIN_WAIT: Duration = Duration::from_secs(30);
@@ -107,6 +107,8 @@ async fn start_devices_and_router(
     backends.truncate(MAX_DEVICES - 1);
     backends.push(Backend::host());
     sources.hook.into_iter().for_each(|hook| hook(&mut backends));
+    // The host is the last backend, and has every core until the limits are applied.
+    let cores = backends.last().map_or(1, |host| host.capabilities.compute_units);
     let found: Vec<_> = backends.iter().map(|backend| offers::device(&backend.capabilities)).collect();
     let skipped_drivers = !settings.may_use_opencl() && !sources.skip_discovery;
     let inventory = Inventory { selected: settings.select(&found)?, found, skipped_drivers };
@@ -140,7 +142,8 @@ async fn start_devices_and_router(
     let admission = Arc::new(Admission::new(settings.clone()));
     let for_router = RouterSettings::new(settings, policy, &pool.devices, &admission)?;
     problems.extend(inventory.warn_of_unmatched_words(settings, policy));
-    let links = RouterLinks { pool, admission, planning: Arc::new(PlanningPool::new()) };
+    let is_spin_affordable = spin::is_affordable(&pool.backends, cores);
+    let links = RouterLinks { pool, admission, planning: Arc::new(PlanningPool::new()), is_spin_affordable };
     let may_spin = environment.may_spin.clone();
     let router = Router::start(links.clone(), opened, environment, for_router, stop_signal);
     Ok(Started { router, links, inventory, may_spin, problems, joined })

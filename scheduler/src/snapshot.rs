@@ -61,11 +61,11 @@ pub struct DeviceSnapshot {
     pub last_fault: Option<String>,
     /// The number of chunks that the device holds now.
     pub running_chunks: u64,
-    /// The number of chunks that the device has finished.
+    /// The number of chunks that the device has finished, and whose results counted.
     pub finished_chunks: u64,
     /// The number of kernel builds that the device has begun, cached or not.
     pub builds: u64,
-    /// The device's part of all the arithmetic done, from 0 to 1.
+    /// The device's part of the arithmetic in all finished chunks, from 0 to 1.
     pub share: f64,
     /// For how long the device has had work.
     #[serde(rename = "busy_seconds", serialize_with = "crate::report::seconds")]
@@ -82,6 +82,9 @@ pub struct DeviceSnapshot {
     pub evictions: u64,
     /// How many late chunks of other devices the device has been given to run again.
     pub backup_chunks: u64,
+    /// The number of chunks that left the device with no result that counted: another device's run of them
+    /// won, they failed or were cancelled, or the device failed.
+    pub discarded_chunks: u64,
 }
 
 /// Whether a device is in use.

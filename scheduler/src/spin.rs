@@ -4,8 +4,6 @@
 //! through three threads: the caller, the router and the device's worker. So each spins briefly, where
 //! there are cores to spare for that.
 
-use std::cell::Cell;
-use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -13,33 +11,13 @@ use std::time::{Duration, Instant};
 use clotilla_device_actors::Backend;
 
 /// How long a thread spins. For a task that takes longer than this, the cost of a wake-up hardly shows.
-const SPIN_TIME: Duration = Duration::from_micros(500);
+pub(crate) const SPIN_TIME: Duration = Duration::from_micros(500);
 
 /// Whether spinning is worthwhile: there is a GPU, and after a core for each GPU's worker there is one for
 /// the router, one for a caller and one for everything else.
-pub(crate) fn is_affordable(backends: &[Backend]) -> bool {
+pub(crate) fn is_affordable(backends: &[Backend], cores: u32) -> bool {
     let gpus = backends.iter().filter(|backend| !backend.capabilities.kind.is_cpu()).count();
-    gpus > 0 && std::thread::available_parallelism().is_ok_and(|cores| cores.get() >= gpus + 3)
-}
-
-/// Keeps the router polling instead of sleeping. Holds the deadline while it is active.
-#[derive(Default)]
-pub(crate) struct SpinWindow(Rc<Cell<Option<Instant>>>);
-
-impl SpinWindow {
-    /// Keeps the router's thread awake for `SPIN_TIME` from now, with a future that yields until the
-    /// deadline.
-    pub(crate) fn extend(&self) {
-        if self.0.replace(Some(Instant::now() + SPIN_TIME)).is_none() {
-            let until = self.0.clone();
-            actix::spawn(async move {
-                while until.get().is_some_and(|until| Instant::now() < until) {
-                    tokio::task::yield_now().await;
-                }
-                until.set(None);
-            });
-        }
-    }
+    gpus > 0 && cores as usize >= gpus + 3
 }
 
 /// Whether the last task ended within `SPIN_TIME`, so that the next one is worth polling for.
@@ -76,19 +54,5 @@ mod tests {
         );
         recent_latency.record(SPIN_TIME * 2);
         assert!(!recent_latency.expects_end_soon(later));
-    }
-
-    #[test]
-    fn a_spin_window_lets_other_work_run_and_then_ends() {
-        actix::System::new().block_on(async {
-            let (spin_window, start) = (SpinWindow::default(), Instant::now());
-            (0..2).for_each(|_| spin_window.extend());
-            assert_eq!(Rc::strong_count(&spin_window.0), 2);
-            while Rc::strong_count(&spin_window.0) > 1 {
-                assert!(start.elapsed() < Duration::from_secs(60), "it never ended");
-                tokio::task::yield_now().await;
-            }
-            assert!(start.elapsed() >= SPIN_TIME && spin_window.0.get().is_none());
-        });
     }
 }

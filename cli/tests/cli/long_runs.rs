@@ -1,7 +1,7 @@
 //! Parquet files and run directories.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clotilla_tests::until;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -91,20 +91,26 @@ fn a_sweep_that_is_killed_again_and_again_ends_with_the_same_rows() {
 
 #[test]
 fn a_kill_loses_only_the_last_seconds_of_a_slow_part() {
-    // The manifest is made to fix one part, which takes this machine about eight seconds.
-    let dir = TestDir::new(&slow_decay(2000, 5000));
-    let seconds = dir.json("clotilla sweep sweep.toml --threads 1")["seconds"].as_f64().unwrap();
-    let members = (2000.0 * 8.0 / seconds) as u64;
-    dir.write("sweep.toml", slow_decay(members, 5000));
-    dir.succeed(&format!("{SWEEP_INTO_RUN} --shard 999/1000"));
-    let mut manifest: serde_json::Value = serde_json::from_str(&dir.read("run/_manifest.json")).unwrap();
-    manifest["part_members"] = members.into();
-    dir.write("run/_manifest.json", manifest.to_string());
+    let calibration = TestDir::new(&slow_decay(2000, 5000)).json("clotilla sweep sweep.toml --threads 1");
+    let members_a_second = 2000.0 / calibration["seconds"].as_f64().unwrap();
+    // The manifest is made to fix one part, which takes this machine about so many seconds.
+    let kill_midway = |seconds: f64| {
+        let members = (members_a_second * seconds) as u64;
+        let dir = TestDir::new(&slow_decay(members, 5000));
+        dir.succeed(&format!("{SWEEP_INTO_RUN} --shard 999/1000"));
+        let mut manifest: serde_json::Value = serde_json::from_str(&dir.read("run/_manifest.json")).unwrap();
+        manifest["part_members"] = members.into();
+        dir.write("run/_manifest.json", manifest.to_string());
 
-    let (running, start) = (dir.start(&format!("{SWEEP_INTO_RUN} --threads 1")), Instant::now());
-    until("some of it is kept", || dir.list("run").iter().any(|name| name.ends_with(".partial")));
-    drop(running);
-    assert!(dir.parts().is_empty(), "the part was done after {:?}", start.elapsed());
+        let running = dir.start(&format!("{SWEEP_INTO_RUN} --threads 1"));
+        until("some of it is kept", || {
+            dir.list("run").iter().any(|name| name.ends_with(".partial")) || !dir.parts().is_empty()
+        });
+        drop(running);
+        dir.parts().is_empty().then_some((dir, members))
+    };
+    // A machine that was busy during the calibration may finish the first part too soon.
+    let (dir, members) = [8.0, 32.0].into_iter().find_map(kill_midway).expect("only the whole part was kept");
     let summary = dir.json(SWEEP_INTO_RUN);
     assert!(
         summary["status"]["ok"] == members && (1..members).contains(&solved_members(&summary)),

@@ -159,11 +159,19 @@ fn a_build_that_outlasts_the_sweep_is_announced_and_given_up() {
 #[test]
 fn the_trace_has_every_chunk_on_rows_that_do_not_overlap() {
     let dir = TestDir::new(&decay(200_000)).with_drivers(Drivers::TwoPocl);
-    dir.succeed("clotilla sweep sweep.toml --device cpu --out y.parquet --trace trace.json");
+    dir.succeed(
+        "clotilla sweep sweep.toml --device cpu --out y.parquet --trace trace.json --wait-for-builds",
+    );
     let trace: serde_json::Value = serde_json::from_str(&dir.read("trace.json")).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
     let named = |name: &'static str| events.iter().filter(move |event| event["name"] == name);
-    assert_eq!(named("chunk").map(|chunk| chunk["args"]["units"].as_u64().unwrap()).sum::<u64>(), 200_000);
+    // A chunk that is late may run on both devices, and only one of the two is delivered.
+    let delivered = named("chunk").filter(|chunk| chunk["args"]["outcome"] == "delivered");
+    let mut ranges: Vec<_> =
+        delivered.map(|chunk| ["first", "units"].map(|key| chunk["args"][key].as_u64().unwrap())).collect();
+    ranges.sort_unstable();
+    let end = ranges.iter().try_fold(0, |next, &[first, units]| (first == next).then_some(first + units));
+    assert_eq!(end, Some(200_000), "{ranges:?}");
     assert!(named("task").count() == 1 && named("build").count() == 2 && named("write").count() > 0);
     for row in named("thread_name") {
         let on_row = events.iter().filter(|event| event["ph"] == "X" && event["tid"] == row["tid"]);

@@ -121,7 +121,7 @@ impl Executor {
                 return;
             };
             let running = catch_job_panic(|| {
-                let (host, span) = (host.clone(), order.span.clone());
+                let (host, span) = (host.clone(), order.span.span.clone());
                 async move {
                     injected?;
                     tracing::Instrument::instrument(job.on_host(range, host), span).await
@@ -138,8 +138,8 @@ impl Executor {
 }
 
 impl Engine for Arc<Executor> {
-    fn run(&self, orders: Vec<WorkOrder>) {
-        self.schedule(orders.into_iter().map(Work::Begin));
+    fn run(&self, orders: &mut Vec<WorkOrder>) {
+        self.schedule(orders.drain(..).map(Work::Begin));
     }
 
     fn build(&self, job: Arc<dyn Job>, _: tracing::Span) {

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::ptr::null_mut;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
@@ -17,7 +17,8 @@ use super::handle::Handle;
 use super::kernel::{self, BuiltProgram, c_string};
 use super::{SIGNATURES_OPTION, Source, disk_cache, exit, loop_limit, status};
 use crate::state::DeviceState;
-use crate::{Capabilities, Environment, JobError};
+use crate::threads::compiler_name;
+use crate::{Capabilities, Environment, JobError, ThreadRegistry};
 
 /// Generates a program's source. It runs on the compiler thread, since it can be slow.
 pub(super) type SourceGenerator = Box<dyn FnOnce(&Capabilities) -> Source + Send>;
@@ -30,37 +31,25 @@ struct BuildRequest {
     reply: oneshot::Sender<Result<BuiltProgram, JobError>>,
 }
 
-/// The builds that wait for a device's compiler thread, which ends when this is dropped.
+/// The builds that wait for a device's compiler thread, which outlives the device's restarts.
 pub(super) struct BuildQueue {
     waiting: Arc<Mutex<VecDeque<BuildRequest>>>,
-    /// Tells the thread to look at `waiting`. If the channel is full, the thread is going to.
-    notify: mpsc::SyncSender<()>,
+    compiler: Arc<Compiler>,
+    threads: ThreadRegistry,
+    state: Arc<DeviceState>,
 }
 
 impl BuildQueue {
-    /// Starts the compiler thread. `options` precede those of every program.
-    pub(super) fn start(
+    /// An empty queue. `options` precede those of every program.
+    pub(super) fn new(
         context: Arc<Context>,
         device: Capabilities,
         options: String,
         environment: &Environment,
         state: Arc<DeviceState>,
-    ) -> std::io::Result<Self> {
-        let (notify, notifications) = mpsc::sync_channel(1);
-        let queue = Self { waiting: Arc::default(), notify };
-        let (compiler, waiting) =
-            (Compiler { context, device, options, cache: environment.cache.clone() }, queue.waiting.clone());
-        environment.threads.spawn(format!("{}compiler", state.thread_prefix), move || {
-            state.catch_device_panic(|| {
-                let take = || waiting.lock().pop_front();
-                let requests = notifications.iter().flat_map(|()| std::iter::from_fn(take));
-                requests.take_while(|_| !state.is_stopped()).for_each(|request| compiler.serve(request));
-            });
-            // Nothing more will be built, and a worker that blocks for a build must learn that.
-            drop(notifications);
-            drop(std::mem::take(&mut *waiting.lock()));
-        })?;
-        Ok(queue)
+    ) -> Self {
+        let compiler = Arc::new(Compiler { context, device, options, cache: environment.cache.clone() });
+        Self { waiting: Arc::default(), compiler, threads: environment.threads.clone(), state }
     }
 
     /// Queues a build, and returns the future of its program.
@@ -72,7 +61,15 @@ impl BuildQueue {
         let (reply, built) = oneshot::channel();
         let request = BuildRequest { key, generate, parent: tracing::Span::current(), reply };
         self.waiting.lock().push_back(request);
-        if self.notify.try_send(()) == Err(mpsc::TrySendError::Disconnected(())) {
+        let (waiting, compiler, state) = (self.waiting.clone(), self.compiler.clone(), self.state.clone());
+        let build_next = move || {
+            // A stopped device's request is dropped, which tells a worker that blocks for it.
+            let next = waiting.lock().pop_front().filter(|_| !state.is_stopped());
+            next.map(|request| state.catch_device_panic(|| compiler.serve(request)));
+        };
+        if self.state.is_stopped()
+            || self.threads.queue(compiler_name(&self.state.device_id), build_next).is_err()
+        {
             self.cancel(key);
         }
         built.map(|built| built.unwrap_or_else(|_| Err(JobError::Device("its compiler stopped".into()))))

@@ -61,17 +61,17 @@ impl Drop for Waiter<'_> {
 }
 
 impl ProgramCache {
-    pub(super) fn start(
+    pub(super) fn new(
         context: Arc<Context>,
         device: Capabilities,
         environment: &Environment,
         state: Arc<DeviceState>,
-    ) -> std::io::Result<Self> {
+    ) -> Self {
         let namespace = pocl::is_pocl(&device).then(pocl::ProgramNamespace::take);
         let options = namespace.as_ref().map(pocl::ProgramNamespace::option).unwrap_or_default();
         let blocks_worker = device.driver.starts_with("Oclgrind");
-        let queue = BuildQueue::start(context, device, options, environment, state.clone())?;
-        Ok(Self { queue, entries: RefCell::default(), state, blocks_worker, _namespace: namespace })
+        let queue = BuildQueue::new(context, device, options, environment, state.clone());
+        Self { queue, entries: RefCell::default(), state, blocks_worker, _namespace: namespace }
     }
 
     /// The program with this key. If it is not in memory, it is built from the source that `generate`

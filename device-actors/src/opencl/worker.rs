@@ -56,8 +56,8 @@ struct OpenClEngine {
 }
 
 impl Engine for OpenClEngine {
-    fn run(&self, orders: Vec<WorkOrder>) {
-        orders.into_iter().for_each(|order| _ = self.inbox.send(Work::Run(order)));
+    fn run(&self, orders: &mut Vec<WorkOrder>) {
+        orders.drain(..).for_each(|order| _ = self.inbox.send(Work::Run(order)));
         self.check_cancellations();
     }
 
@@ -132,10 +132,10 @@ fn open(
     let _signals = super::signals::HandlerGuard::while_loading();
     let context = Arc::new(Context::new(id, backend.adopted.as_ref())?);
     let programs =
-        ProgramCache::start(context.clone(), backend.capabilities.clone(), environment, state.clone());
+        ProgramCache::new(context.clone(), backend.capabilities.clone(), environment, state.clone());
     let device = Rc::new(Device {
         capabilities: backend.capabilities.clone(),
-        programs: programs.map_err(|error| JobError::Device(format!("its thread did not start: {error}")))?,
+        programs,
         buffers: BufferPool::new(context.clone(), state.clone(), backend),
         context,
         state: state.clone(),
@@ -281,7 +281,7 @@ impl Worker {
                 );
                 match self.instance.inject_fault(order) {
                     Ok(()) => catch_job_panic(|| job.on_opencl(range, session))
-                        .instrument(order.span.clone())
+                        .instrument(order.span.span.clone())
                         .boxed_local(),
                     Err(error) => futures::future::err(error).boxed_local(),
                 }

@@ -13,6 +13,8 @@ pub(crate) struct Candidate {
     pub(crate) has_capacity: bool,
     /// Whether the task's code is built for the device, or needs no build.
     pub(crate) ready: bool,
+    /// Whether the device's last chunk of this kind of task lost to its backup.
+    pub(crate) is_on_probation: bool,
     /// The number of work orders that the device holds.
     pub(crate) orders: usize,
     /// Seconds until the device's queued work, and any build for this task, is done.
@@ -33,6 +35,11 @@ impl Candidate {
     /// Seconds that a chunk of `units` takes, once it starts.
     pub(crate) fn time(&self, units: u64) -> f64 {
         self.launch + units.max(self.offer.min_saturating_units) as f64 * self.per_unit
+    }
+
+    /// Like [`time`](Self::time), by the slower of the estimates.
+    pub(crate) fn cautious_time(&self, units: u64) -> f64 {
+        Self { per_unit: self.cautious_per_unit, ..*self }.time(units)
     }
 
     /// The most operations in one launch, if a unit has `unit_work` operations.

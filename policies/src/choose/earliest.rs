@@ -20,10 +20,20 @@ struct Allocation<'a> {
     makespan: f64,
 }
 
+/// Seconds until a device could have finished the smallest chunk that it would take.
+fn first_finish(candidate: &Candidate, demand: Demand) -> f64 {
+    candidate.backlog + candidate.time(candidate.min_chunk(demand.remaining))
+}
+
+/// Whether a chunk on this device would be found late, and could run elsewhere, before `makespan` is over.
+fn has_time_to_be_late(candidate: &Candidate, demand: Demand, makespan: f64) -> bool {
+    2.0 * first_finish(candidate, demand) + JITTER_SECONDS < makespan
+}
+
 /// Adds devices, in the order in which they could finish a first chunk, for as long as that brings the
 /// common finish forward.
 fn allocate<'a>(candidates: impl IntoIterator<Item = &'a Candidate>, demand: Demand) -> Allocation<'a> {
-    let first_finish = |c: &Candidate| c.backlog + c.time(c.min_chunk(demand.remaining));
+    let first_finish = |c: &Candidate| first_finish(c, demand);
     let mut devices: SmallVec<[_; 8]> = candidates.into_iter().collect();
     devices.sort_by(|a, b| first_finish(a).total_cmp(&first_finish(b)));
 
@@ -45,9 +55,7 @@ fn allocate<'a>(candidates: impl IntoIterator<Item = &'a Candidate>, demand: Dem
     });
 
     let fastest = devices.iter().map(|c| per_unit(c)).fold(f64::INFINITY, f64::min);
-    devices.retain(|c| {
-        per_unit(c) < SLOW_DEVICE_RATIO * fastest || 2.0 * first_finish(c) + JITTER_SECONDS < makespan
-    });
+    devices.retain(|c| per_unit(c) < SLOW_DEVICE_RATIO * fastest || has_time_to_be_late(c, demand, makespan));
     Allocation { devices, makespan }
 }
 
@@ -63,7 +71,13 @@ pub(super) fn choose(candidates: &[Candidate], demand: Demand) -> Option<(usize,
             .has_capacity
             .then(|| (only.device, only.chunk(demand.remaining as f64 / 2.0, demand.remaining)));
     }
-    let Allocation { devices, makespan } = allocate(candidates, demand);
+    // A device on probation may be far slower than its estimates, so it gets no chunk that the end waits for.
+    let proven = candidates.iter().filter(|c| !c.is_on_probation);
+    let without = candidates.iter().any(|c| c.is_on_probation).then(|| finish_time(proven, demand));
+    let may_join = |c: &&Candidate| {
+        !c.is_on_probation || without.is_some_and(|makespan| has_time_to_be_late(c, demand, makespan))
+    };
+    let Allocation { devices, makespan } = allocate(candidates.iter().filter(may_join), demand);
     let chunk = |c: &Candidate| {
         // Half of the device's share: the other half is handed out later, on better estimates.
         c.chunk((makespan - c.backlog) / c.cautious_per_unit / 2.0, demand.remaining)

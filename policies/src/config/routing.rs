@@ -44,12 +44,28 @@ impl Routing {
         Ok(Self { strategy: policy.strategy, weights: devices.iter().map(weight).collect(), rules })
     }
 
-    /// Narrows `devices` by the first rule that matches a task of this name and size.
-    pub(crate) fn narrow(&self, name: &str, size: u64, devices: DeviceSet) -> DeviceSet {
+    /// The position and the devices of the first rule that matches a task of this name and size.
+    pub(crate) fn rule_for(&self, name: &str, size: u64) -> Option<(usize, DeviceSet)> {
         let matches = |rule: &Rule| {
             rule.task.as_ref().is_none_or(|task| task == name)
                 && (rule.min_size..=rule.max_size).contains(&size)
         };
-        self.rules.iter().find(|(rule, _)| matches(rule)).map_or(devices, |&(_, set)| devices.and(set))
+        self.rules
+            .iter()
+            .position(|(rule, _)| matches(rule))
+            .map(|position| (position, self.rules[position].1))
+    }
+
+    /// Names the rule at `position` and what it does, as in `rule 1 sends "gemv" tasks to ["host"]`.
+    pub(crate) fn describe_rule(&self, position: usize) -> String {
+        let Rule { task, min_size, max_size, devices } = &self.rules[position].0;
+        let name = task.as_ref().map_or_else(String::new, |task| format!("{task:?} "));
+        let sizes = match (*min_size, *max_size) {
+            (0, u64::MAX) => String::new(),
+            (0, most) => format!(" of size {most} or less"),
+            (least, u64::MAX) => format!(" of size {least} or more"),
+            (least, most) => format!(" of size {least} to {most}"),
+        };
+        format!("rule {} sends {name}tasks{sizes} to {devices:?}", position + 1)
     }
 }

@@ -4,7 +4,7 @@
 //! priority, and each only for as long as the task that asked for it.
 
 use super::candidates::excluded_cpu_devices;
-use super::decision::Decision;
+use super::decision::{Decision, Failure};
 use super::history::Build;
 use super::progress::TaskProgress;
 use super::state::{Health, Planner};
@@ -15,7 +15,19 @@ impl Planner {
     /// Queues the builds that `task` would ask for, without running it: those of one run or, if it is
     /// `repeated`, those of many. Returns the devices whose builds the caller should wait for. They wait
     /// under `id`, until they start or are [dropped](Self::drop_builds).
-    pub fn prepare(&mut self, id: TaskId, task: Task, repeated: bool, now: f64) -> DeviceSet {
+    ///
+    /// # Errors
+    /// If a rule leaves the task no device.
+    pub fn prepare(
+        &mut self,
+        id: TaskId,
+        task: Task,
+        repeated: bool,
+        now: f64,
+    ) -> Result<DeviceSet, Failure> {
+        if self.allowed(&task).is_empty() {
+            return Err(self.rule_failure(&task));
+        }
         let is_usable = |device: usize| self.statuses[device].health == Health::Up;
         let allowed = self.allowed(&task).without(self.drained).filter(is_usable);
         let unit_work = task.work_per_unit * self.history.get(task.key, &self.devices).work_factor;
@@ -26,7 +38,7 @@ impl Planner {
         let demand = Demand { remaining: progress.task.units, waiting: 1 };
         let wanted = self.wanted_builds(&progress, &candidates, demand, repeated);
         self.queue_builds(progress.task.ticket(id), progress.task.key, wanted);
-        wanted
+        Ok(wanted)
     }
 
     /// Drops the builds that a task has asked for and that have not started.

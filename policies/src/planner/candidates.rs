@@ -48,6 +48,7 @@ impl Planner {
                 offer,
                 has_capacity: ready && has_capacity(device),
                 ready,
+                is_on_probation: cost.is_on_probation(),
                 orders: status.load.orders().len(),
                 backlog: status.load.backlog().max(building),
                 launch: cost.launch(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::TaskId;
+use crate::{DeviceSet, TaskId};
 
 /// Identifies a work order while a device holds it.
 pub type OrderId = u64;
@@ -50,8 +50,9 @@ pub enum Decision {
 /// Why a task cannot finish. Each `usize` is a device's index.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
-    /// The routing rules allow none of the devices that could run the task.
-    Rules,
+    /// A routing rule allows only devices that did not offer to run the task. These are the rule in words,
+    /// and its devices.
+    Rule(String, DeviceSet),
     /// Every device that may run the task is drained. This is one of them.
     Drained(usize),
     /// No allowed device could build the task's code. This is one of them, with its compiler's log.

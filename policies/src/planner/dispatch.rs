@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::candidates::{excluded_cpu_devices, prefer_merging_on_gpu};
+use super::classes::ClassIndex;
 use super::decision::{Decision, WorkOrder};
 use super::history::Build;
 use super::load::SHORT_ORDER_SECONDS;
-use super::queue::TaskClass;
 use super::state::{Health, Lateness, Planner, RunningOrder};
 use crate::choose::{self, Candidate, Demand};
 use crate::{DeviceSet, TaskId, Ticket};
@@ -15,9 +15,10 @@ use crate::{DeviceSet, TaskId, Ticket};
 const MAX_MERGED_TASKS: usize = 64;
 
 impl Planner {
-    /// Offers the first task of `class` to the policy. Returns whether that led to any decision.
-    pub(super) fn offer_to_policy(&mut self, class: &TaskClass, free: DeviceSet, now: f64) -> bool {
-        let (waiting, Some(id)) = (self.queue.tasks(class).len(), self.queue.tasks(class).next()) else {
+    /// Offers the first task of a class to the policy. Returns whether that led to any decision.
+    pub(super) fn offer_to_policy(&mut self, index: ClassIndex, free: DeviceSet, now: f64) -> bool {
+        let queued = &self.queue.classes[index];
+        let (class, waiting, Some(id)) = (queued.class, queued.len(), queued.tasks().next()) else {
             return false;
         };
         if class.devices.and(free).is_empty() {
@@ -73,18 +74,18 @@ impl Planner {
             && let Some(candidate) = candidates.iter().find(|candidate| candidate.device == device)
         {
             let units = units.min(progress.available());
-            self.make_order(class, candidate, units, 0, now);
+            self.make_order(index, candidate, units, 0, now);
             // A decision costs more than a tiny task does, so identical tasks behind this one go to the
             // same device, up to that device's share. Not while other tenants or priorities wait: they take
             // turns by work order, and a run of orders would upset their shares.
             let share =
                 ((SHORT_ORDER_SECONDS / candidate.time(units)) as usize).min(waiting / candidates.len());
-            if share > 1 && self.queue.is_alone(class) {
+            if share > 1 && self.queue.is_alone(index, &class) {
                 for made in 1..share {
-                    if !self.can_reuse_decision(id, units, class, device) {
+                    if !self.can_reuse_decision(id, units, index, device) {
                         break;
                     }
-                    self.make_order(class, candidate, units, made, now);
+                    self.make_order(index, candidate, units, made, now);
                 }
             }
         }
@@ -92,25 +93,28 @@ impl Planner {
         !self.decided.is_empty()
     }
 
-    /// Whether the next task of `class` may go to `device` with no new decision, because it is identical to
+    /// Whether the next task of a class may go to `device` with no new decision, because it is identical to
     /// `leader`, all of whose `units` just went there.
-    fn can_reuse_decision(&self, leader: TaskId, units: u64, class: &TaskClass, device: usize) -> bool {
+    fn can_reuse_decision(&self, leader: TaskId, units: u64, index: ClassIndex, device: usize) -> bool {
+        let queued = &self.queue.classes[index];
+        let class = &queued.class;
         let is_plain = self.routing.strategy.learns() && class.merge_key.is_none() && !class.suspect;
         let leader = self.tasks.get(&leader).filter(|leader| leader.task.units == units);
         let Some(leader) = leader.filter(|_| is_plain && self.has_capacity(device, 0.0)) else {
             return false;
         };
-        self.queue.tasks(class).next().map(|next| &self.tasks[&next]).is_some_and(|next| {
+        queued.tasks().next().map(|next| &self.tasks[&next]).is_some_and(|next| {
             next.task.units == units && next.available() == units && next.task.offers == leader.task.offers
         })
     }
 
-    /// Decides on a work order of `units` from the first task of `class`, or of several tasks if the class
+    /// Decides on a work order of `units` from the first task of a class, or of several tasks if the class
     /// merges. It follows the `made` orders of the same round.
-    fn make_order(&mut self, class: &TaskClass, candidate: &Candidate, units: u64, made: usize, now: f64) {
-        let (id, device) = (self.next_order, candidate.device);
+    fn make_order(&mut self, index: ClassIndex, candidate: &Candidate, units: u64, made: usize, now: f64) {
+        let (id, device, class) = (self.next_order, candidate.device, self.queue.classes[index].class);
         let merge_count = if class.merge_key.is_some() { MAX_MERGED_TASKS } else { 1 };
-        let tasks: SmallVec<[TaskId; 1]> = self.queue.tasks(class).take(merge_count).collect();
+        let mut tasks = SmallVec::<[TaskId; 1]>::new();
+        self.queue.classes[index].tasks().take(merge_count).for_each(|task| tasks.push(task));
         let (mut chunks, mut launch_work, mut lateness) = (SmallVec::<[_; 1]>::new(), 0.0, None);
         let mut whole_slot = class.merge_key.is_some();
         // The policies that do not learn promise fixed shares, whatever the devices' speeds.
@@ -125,7 +129,10 @@ impl Planner {
             whole_slot |= !progress.pending.is_empty();
             progress.used.insert(device);
             progress.builds_considered = None;
-            self.requeue(task);
+            match progress.position.take_if(|_| progress.pending.is_empty()) {
+                Some(position) => self.queue.remove(position),
+                None => self.requeue(task),
+            }
         }
         let ticket = Ticket { tenant: class.tenant, priority: class.priority, task: tasks[0] };
         let (running, range) = (

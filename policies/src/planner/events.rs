@@ -53,6 +53,7 @@ impl Planner {
                     let known = self.history.get(progress.task.key, &self.devices);
                     let slowdown =
                         known.costs[device].observe(nominal * units.max(saturating_units) as f64, seconds);
+                    known.costs[device].record_race(true);
                     known.spent += seconds;
                     known.work_factor = work / units as f64 / progress.task.work_per_unit.max(1.0);
                     progress.learn(device, &chunk.range, work, slowdown);

@@ -48,6 +48,8 @@ pub(super) struct Load {
     backlog: f64,
     /// Seconds during which any work order was in flight.
     pub(super) busy: f64,
+    /// The time at which a work order last ended.
+    pub(super) last_end: f64,
 }
 
 impl Load {
@@ -86,6 +88,7 @@ impl Load {
     pub(super) fn end(&mut self, order: OrderId) -> f64 {
         let Some(position) = self.in_flight.iter().position(|entry| entry.order == order) else { return 0.0 };
         let entry = self.in_flight.swap_remove(position);
+        self.last_end = self.updated;
         (self.slots_used, self.backlog) = match self.in_flight[..] {
             [] => (0.0, 0.0),
             _ => (self.slots_used - entry.slots_used, (self.backlog - entry.remaining()).max(0.0)),

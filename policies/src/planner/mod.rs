@@ -3,6 +3,7 @@
 
 mod builds;
 mod candidates;
+mod classes;
 mod decision;
 mod dispatch;
 mod events;

@@ -9,34 +9,21 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::classes::{ClassIndex, Classes, TaskClass};
 use super::shares::Shares;
-use crate::{DeviceSet, Priority, TaskId, TenantId, Ticket};
+use crate::{Priority, TaskId, TenantId, Ticket};
 
-/// Device time that a priority gets for each second of the one below it.
-const PRIORITY_RATIO: f64 = 16.0;
+/// The virtual time that a second of device time costs each priority, from `Low` up. So each gets 16 times
+/// the device time of the one below it.
+const PRIORITY_COSTS: [f64; 3] = [1.0, 1.0 / 16.0, 1.0 / 256.0];
 /// How many tenants with nothing waiting keep their part of the queue, so that their next task allocates
 /// less.
 const MAX_IDLE_TENANTS: usize = 64;
 
-/// The properties that the tasks of one class have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct TaskClass {
-    pub(super) tenant: TenantId,
-    pub(super) priority: Priority,
-    pub(super) key: u128,
-    pub(super) merge_key: Option<u64>,
-    /// The devices that may run the task's next chunk.
-    pub(super) devices: DeviceSet,
-    /// The base-2 logarithm of the task's estimated operations.
-    pub(super) magnitude: i32,
-    /// Whether a device was lost under the task's next chunk, which must then run alone.
-    pub(super) suspect: bool,
-}
-
 /// A task's position in the queue: its class, and a sequence number that rises with each arrival.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct QueuePosition {
-    class: TaskClass,
+    class: ClassIndex,
     sequence: u64,
 }
 
@@ -44,7 +31,7 @@ pub(super) struct QueuePosition {
 #[derive(Debug, Default)]
 struct TenantQueue {
     /// For each priority, its classes by the sequence number of their first task.
-    heads: [BTreeMap<u64, TaskClass>; 3],
+    heads: [BTreeMap<u64, ClassIndex>; 3],
     /// For each priority, the virtual start time of its next work order, relative to the current virtual
     /// time.
     virtual_starts: [f64; 3],
@@ -58,8 +45,7 @@ impl TenantQueue {
 
 #[derive(Debug, Default)]
 pub(super) struct Queue {
-    /// The tasks of each class, by sequence number.
-    tasks: HashMap<TaskClass, BTreeMap<u64, TaskId>>,
+    pub(super) classes: Classes,
     tenants: HashMap<TenantId, TenantQueue>,
     pub(super) shares: Shares,
     next_sequence: u64,
@@ -69,8 +55,9 @@ impl Queue {
     pub(super) fn push(&mut self, task: TaskId, class: TaskClass) -> QueuePosition {
         let sequence = self.next_sequence;
         self.next_sequence += 1;
-        let tasks = self.tasks.entry(class).or_default();
-        if tasks.is_empty() {
+        let index = self.classes.index_of(class);
+        let tasks = &mut self.classes[index];
+        if tasks.len() == 0 {
             if self.tenants.len() > 2 * self.shares.waiting_tenants() + MAX_IDLE_TENANTS {
                 self.tenants.retain(|_, tenant| !tenant.is_empty());
                 self.tenants.shrink_to_fit();
@@ -79,24 +66,23 @@ impl Queue {
             if tenant.is_empty() {
                 self.shares.set_waiting(class.tenant, true);
             }
-            tenant.heads[class.priority as usize].insert(sequence, class);
+            tenant.heads[class.priority as usize].insert(sequence, index);
         }
-        tasks.insert(sequence, task);
-        QueuePosition { class, sequence }
+        tasks.push(sequence, task);
+        QueuePosition { class: index, sequence }
     }
 
     pub(super) fn remove(&mut self, QueuePosition { class, sequence }: QueuePosition) {
-        let Some(tasks) = self.tasks.get_mut(&class) else { return };
-        let Some(tenant) = self.tenants.get_mut(&class.tenant) else { return };
-        tasks.remove(&sequence);
-        let heads = &mut tenant.heads[class.priority as usize];
+        let tasks = &mut self.classes[class];
+        let was_first = tasks.first_sequence() == Some(sequence);
+        tasks.remove(sequence);
+        let Some(tenant) = self.tenants.get_mut(&tasks.class.tenant).filter(|_| was_first) else { return };
+        let heads = &mut tenant.heads[tasks.class.priority as usize];
         heads.remove(&sequence);
-        match tasks.first_key_value() {
-            Some((&first, _)) => _ = heads.insert(first, class),
-            None => _ = self.tasks.remove(&class),
-        }
-        if tenant.is_empty() {
-            self.shares.set_waiting(class.tenant, false);
+        if let Some(first) = tasks.first_sequence() {
+            heads.insert(first, class);
+        } else if tenant.is_empty() {
+            self.shares.set_waiting(tasks.class.tenant, false);
         }
     }
 
@@ -110,10 +96,10 @@ impl Queue {
         waiting.unwrap_or_default().into_iter().flatten()
     }
 
-    /// Whether no other tenant or priority than that of `class` has tasks waiting.
-    pub(super) fn is_alone(&self, class: &TaskClass) -> bool {
+    /// Whether `class` still has this `index`, and no other tenant or priority has tasks waiting.
+    pub(super) fn is_alone(&self, index: ClassIndex, class: &TaskClass) -> bool {
         self.shares.waiting_tenants() == 1
-            && self.tasks.contains_key(class)
+            && self.classes[index].class == *class
             && self.priorities(class.tenant).all(|priority| priority == class.priority)
     }
 
@@ -124,13 +110,9 @@ impl Queue {
         tenant: TenantId,
         priority: Priority,
         from: u64,
-    ) -> Option<(TaskClass, u64)> {
+    ) -> Option<(ClassIndex, u64)> {
         let heads = &self.tenants.get(&tenant)?.heads[priority as usize];
         heads.range(from..).next().map(|(&sequence, &class)| (class, sequence + 1))
-    }
-
-    pub(super) fn tasks(&self, class: &TaskClass) -> impl ExactSizeIterator<Item = TaskId> {
-        self.tasks[class].values().copied()
     }
 
     /// Charges a task's tenant and priority for a work order that is expected to take `seconds`.
@@ -138,7 +120,7 @@ impl Queue {
         self.shares.charge(tenant, seconds);
         let Some(TenantQueue { virtual_starts, .. }) = self.tenants.get_mut(&tenant) else { return };
         let now = virtual_starts[priority as usize];
-        virtual_starts[priority as usize] += seconds / PRIORITY_RATIO.powi(priority as i32);
+        virtual_starts[priority as usize] += seconds * PRIORITY_COSTS[priority as usize];
         // Clamped at zero: a priority earns no credit while it is idle, or while it waits for a device that
         // others do not use.
         virtual_starts.iter_mut().for_each(|start| *start = (*start - now).max(0.0));
@@ -149,7 +131,7 @@ impl Queue {
     pub(super) fn refund(&mut self, Ticket { tenant, priority, .. }: Ticket, seconds: f64) {
         if let Some(tenant) = self.tenants.get_mut(&tenant) {
             let start = &mut tenant.virtual_starts[priority as usize];
-            *start = (*start - seconds / PRIORITY_RATIO.powi(priority as i32)).max(0.0);
+            *start = (*start - seconds * PRIORITY_COSTS[priority as usize]).max(0.0);
         }
     }
 }

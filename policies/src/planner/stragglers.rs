@@ -15,19 +15,21 @@ const STALL_SECONDS: f64 = 0.25;
 /// A task that is expected to take less than this is late mostly when a thread wakes late, which a backup
 /// would not cure. It gets one only after `STALL_SECONDS`.
 const SMALL_TASK_SECONDS: f64 = 1e-3;
+/// A backup must be expected to end this many times sooner than the late work order. Equal devices that are
+/// all slower than their estimates would otherwise run each other's chunks again, and gain nothing.
+const MIN_BACKUP_SPEEDUP: f64 = 2.0;
 
 impl Lateness {
     /// When a work order of `units` that `candidate` gets at `now` will count as late.
     pub(super) fn new(task: &Task, candidate: &Candidate, units: u64, now: f64) -> Self {
         let expected = candidate.backlog + candidate.time(units);
-        let cautious = Candidate { per_unit: candidate.cautious_per_unit, ..*candidate };
-        let due = now + cautious.backlog + cautious.time(units);
+        let due = now + candidate.backlog + candidate.cautious_time(units);
         let is_small = candidate.time(task.units) < SMALL_TASK_SECONDS;
         let patience = if is_small { STALL_SECONDS } else { candidate.kind.target_chunk_seconds() };
         let late_at = now + 2.0 * expected + patience;
-        // If the task's last chunk on the device was so slow that this one is sure to be late, it is late
-        // now.
-        Self { started: now, due, late_at: if due > late_at { now } else { late_at } }
+        // If the device's last chunk was so slow that this one is likely to be late too, it is late now.
+        let is_late_now = due > late_at || candidate.is_on_probation;
+        Self { started: now, due, late_at: if is_late_now { now } else { late_at } }
     }
 }
 
@@ -62,6 +64,7 @@ impl Planner {
         if load.spent(original) > cost.launch() + cost.slowdown() * nominal {
             progress.records[device].last_slowdown = cost.observe(nominal, load.spent(original));
         }
+        cost.record_race(false);
         if split < chunk.range.end {
             progress.put_back(Chunk { range: split..chunk.range.end, ..chunk });
             self.requeue(id);
@@ -113,12 +116,13 @@ impl Planner {
         });
         let candidates = self.candidates(progress, usable, |d| self.has_capacity(d, 0.0), now, Vec::new());
         let units = chunk.range.end - chunk.range.start;
-        let finish =
-            |c: &Candidate| c.backlog + Candidate { per_unit: c.cautious_per_unit, ..*c }.time(units);
-        // An overdue work order is taken to need as long again as it has had.
-        let remaining = (times.due - now).max(now - times.started);
+        let finish = |c: &Candidate| c.backlog + c.cautious_time(units);
+        // An overdue work order is taken to need as long again as it has had. Its wait behind orders that have
+        // since ended does not count.
+        let load = &self.statuses[*slow].load;
+        let remaining = (times.due - now).max(load.spent(order)).max(now - times.started.max(load.last_end));
         let best = candidates.into_iter().min_by(|a, b| finish(a).total_cmp(&finish(b)));
-        best.filter(|best| best.has_capacity && finish(best) < remaining)
+        best.filter(|best| best.has_capacity && MIN_BACKUP_SPEEDUP * finish(best) < remaining)
     }
 
     /// Whether work on `device` would slow down other work, since the host and OpenCL on the CPU use the same

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
+use super::classes::TaskClass;
 use super::decision::{Decision, Failure};
 use super::history::Build;
 use super::progress::{Chunk, TaskProgress};
-use super::queue::TaskClass;
 use super::state::{Health, Planner};
 use crate::choose::RoundRobin;
 use crate::config::Routing;
@@ -33,7 +33,7 @@ impl Planner {
 
     fn insert(&mut self, id: TaskId, task: Task, allowed: DeviceSet) {
         if allowed.is_empty() {
-            return self.decided.push_back(Decision::Fail(id, Failure::Rules));
+            return self.decided.push_back(Decision::Fail(id, self.rule_failure(&task)));
         }
         let known = self.history.get(task.key, &self.devices);
         known.tasks += 1;
@@ -101,8 +101,17 @@ impl Planner {
     /// are no others.
     pub(super) fn allowed(&self, task: &Task) -> DeviceSet {
         let offered = (0..task.offers.len()).filter(|&device| task.offers[device].is_some()).collect();
-        let allowed = self.routing.narrow(task.name, task.size, offered);
+        let allowed =
+            self.routing.rule_for(task.name, task.size).map_or(offered, |(_, set)| set.and(offered));
         Some(allowed.without(self.drained)).filter(|in_use| !in_use.is_empty()).unwrap_or(allowed)
+    }
+
+    /// The failure of a task that is allowed no device.
+    pub(super) fn rule_failure(&self, task: &Task) -> Failure {
+        let rule = self.routing.rule_for(task.name, task.size);
+        let (words, devices) =
+            rule.map(|(position, set)| (self.routing.describe_rule(position), set)).unzip();
+        Failure::Rule(words.unwrap_or_default(), devices.unwrap_or_default())
     }
 
     pub(super) fn fail(&mut self, id: TaskId, failure: Failure) {

@@ -1,6 +1,7 @@
 //! Whose turn it is: going through the waiting tasks by tenant, priority and age, and deciding which devices
 //! have capacity for each.
 
+use super::classes::TaskClass;
 use super::decision::Decision;
 use super::state::Planner;
 use crate::{DeviceSet, Priority, TenantId};
@@ -68,11 +69,12 @@ impl Planner {
                     && let Some((class, next)) = self.queue.class_from(tenant, priority, from)
                 {
                     from = next;
-                    if self.offer_to_policy(&class, free.without(reserved), now) {
+                    let TaskClass { suspect, devices, .. } = self.queue.classes[class].class;
+                    if self.offer_to_policy(class, free.without(reserved), now) {
                         return;
                     }
-                    if class.suspect {
-                        reserved = reserved.or(class.devices);
+                    if suspect {
+                        reserved = reserved.or(devices);
                     }
                 }
             }

@@ -39,6 +39,8 @@ pub(super) struct Simulation<'a> {
     backups: HashMap<OrderId, OrderId>,
     /// The work orders that have lost to their backups or originals.
     losers: HashSet<OrderId>,
+    /// The units that have been given to a second device.
+    pub(super) backup_units: u64,
 }
 
 impl<'a> Simulation<'a> {
@@ -57,6 +59,7 @@ impl<'a> Simulation<'a> {
             queues,
             backups: HashMap::default(),
             losers: HashSet::default(),
+            backup_units: 0,
         })
     }
 
@@ -116,6 +119,7 @@ impl<'a> Simulation<'a> {
             _ => time_for(work, launched, |until| capacity(speeds, launched, until)),
         };
         self.backups.extend(order.backup_of.map(|original| (original, order.id)));
+        self.backup_units += order.backup_of.map_or(0, |_| order.range.end - order.range.start);
         queue.push_back(Scheduled { order, start, end });
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use clotilla_input::InputError;
 
 use super::devices::{Event, RATE, Simulation, capacity, time_for};
+use crate::Offer;
 use crate::config::Policy;
 
 /// Arithmetic operations in a sweep's first member.
@@ -21,15 +22,19 @@ pub struct Scenario {
     pub members: u64,
     /// The cost of the last member divided by that of the first. The cost changes geometrically in between.
     pub unevenness: f64,
+    /// The fewest members that a device takes at a time.
+    pub min_chunk: u64,
 }
 
 /// The result of simulating a [`Scenario`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    /// The time at which the last chunk ended.
+    /// The time from the sweep's start until its last result.
     pub seconds: f64,
     /// For each device, the chunks whose results it delivered.
     pub chunks: Vec<Vec<Range<u64>>>,
+    /// The members that were given to a second device because they were late.
+    pub backup_members: u64,
 }
 
 impl Scenario {
@@ -41,6 +46,7 @@ impl Scenario {
             speeds: speeds.iter().map(|&speed| vec![(0.0, speed)]).collect(),
             members,
             unevenness: 1.0,
+            min_chunk: 1,
         }
     }
 
@@ -79,13 +85,20 @@ impl Scenario {
     /// # Errors
     /// If `policy` does not fit the devices.
     pub fn run(&self, policy: &Policy) -> Result<Run, InputError> {
-        let mut simulation = Simulation::new(&self.speeds, policy)?;
-        simulation.planner.add(0, simulation.sweep(self.members, FIRST_MEMBER_WORK));
+        Ok(self.sweep(&mut Simulation::new(&self.speeds, policy)?, 0))
+    }
+
+    /// Runs the sweep as the task `id`, on a planner that may have learnt from earlier ones.
+    fn sweep(&self, simulation: &mut Simulation<'_>, id: u64) -> Run {
+        let (start, mut task) = (simulation.now, simulation.sweep(self.members, FIRST_MEMBER_WORK));
+        task.offers.fill(Some(Offer { min_efficient_units: self.min_chunk, ..Offer::default() }));
+        simulation.planner.add(id, task);
         let mut chunks = vec![Vec::new(); self.speeds.len()];
         while let Some(Event::Delivered(order, _)) = simulation.next_event(|order| self.work(&order.range)) {
             chunks[order.device].push(order.range);
         }
-        Ok(Run { seconds: simulation.now, chunks })
+        let backup_members = std::mem::take(&mut simulation.backup_units);
+        Run { seconds: simulation.now - start, chunks, backup_members }
     }
 
     /// The arithmetic operations in the members of `range`.
@@ -132,6 +145,53 @@ mod tests {
             let [alone, both] =
                 [alone, both].map(|scenario| scenario.run(&Policy::default()).unwrap().seconds);
             assert!(both <= 1.1 * alone, "{both} against {alone}");
+        }
+    }
+
+    /// Runs the scenario's sweep this many times in a row.
+    fn repeat(scenario: &Scenario, sweeps: u64) -> Vec<Run> {
+        let mut simulation = Simulation::new(&scenario.speeds, &Policy::default()).unwrap();
+        (0..sweeps).map(|id| scenario.sweep(&mut simulation, id)).collect()
+    }
+
+    #[test]
+    fn a_device_a_hundred_times_slower_costs_no_later_sweep_more_than_five_percent() {
+        // At a speed below 1 the planner's first estimate is too high, as it is for real devices.
+        for (speed, seconds, unevenness, chunks) in [
+            (1.0, 0.1, 1.0, 250),
+            (1.0, 0.03, 1.0, 50),
+            (0.2, 0.1, 1.0, 100),
+            (0.2, 0.03, 10.0, 250),
+            (0.05, 0.03, 10.0, 250),
+            (3.0, 0.01, 30.0, 250),
+        ] {
+            let alone = Scenario { unevenness, ..Scenario::steady("", &[speed], seconds) };
+            let alone = Scenario { min_chunk: alone.members / chunks, ..alone };
+            let both =
+                Scenario { speeds: vec![vec![(0.0, speed)], vec![(0.0, speed / 100.0)]], ..alone.clone() };
+            let runs = repeat(&both, 24).into_iter().zip(repeat(&alone, 24));
+            let ratios: Vec<_> = runs.map(|(both, alone)| both.seconds / alone.seconds).collect();
+            assert!(ratios[1..].iter().all(|&ratio| ratio <= 1.05), "{ratios:.2?} for {both:?}");
+        }
+    }
+
+    #[test]
+    fn a_device_that_lost_races_in_one_stall_gets_its_share_again() {
+        for seconds in [0.004, 0.2] {
+            let mut scenario = Scenario::steady("", &[1.0, 1.0], seconds);
+            scenario.speeds[0].extend([(seconds / 2.0, 0.0), (seconds + 0.1, 1.0)]);
+            let runs = repeat(&scenario, 60);
+            assert!(runs[0].backup_members > 0 && runs[59].seconds < 1.2 * seconds, "{:?}", runs[59]);
+        }
+    }
+
+    #[test]
+    fn equal_devices_run_nothing_twice_however_wrong_their_first_estimates() {
+        for (speed, seconds, chunks) in [(0.1, 0.5, 6), (0.01, 1.0, 7), (0.01, 0.2, 20), (0.003, 2.0, 50)] {
+            let scenario = Scenario::steady("", &[speed; 2], seconds);
+            let scenario = Scenario { min_chunk: scenario.members / chunks / 2, ..scenario };
+            let repeated: Vec<_> = repeat(&scenario, 3).iter().map(|run| run.backup_members).collect();
+            assert_eq!(repeated, [0; 3], "{scenario:?}");
         }
     }
 

@@ -18,7 +18,7 @@ pub(super) struct Room {
 }
 
 /// The room that a tenant or the whole queue has in use.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Usage {
     pub(super) room: Room,
     /// A moving average of the seconds for which a task holds its room. `None` until one has ended.

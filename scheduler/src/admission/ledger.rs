@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::account::{Account, Claim, Room, Turn, Usage};
 use super::refusal::{Denied, Limit, Refusal};
+use super::sole_tenant::SoleTenant;
 
 /// The highest limit, which keeps sums from overflowing.
 const MAX_LIMIT: u64 = 1 << 61;
@@ -119,6 +120,23 @@ impl Ledger {
             None => self.release(id, claim.room, None),
         }
         self.grant_waiting();
+    }
+
+    /// The account of the tenant `id` for the quick path, if no other holds room and no claim waits.
+    pub(super) fn delegate(&self, id: TenantId) -> Option<SoleTenant> {
+        let (account, Room { tasks, bytes }) = (self.accounts.get(&id)?, self.limits());
+        let is_alone = self.usage.room == account.usage.room && self.active_weight == account.active_weight();
+        (is_alone && account.waiting() == 0 && self.phase == Phase::Open).then(|| {
+            let quotas = &account.settings;
+            let limit = Room { tasks: tasks.min(quotas.queued_tasks), bytes: bytes.min(quotas.queued_bytes) };
+            SoleTenant { id, limit, usage: account.usage }
+        })
+    }
+
+    /// Takes back an account from the quick path.
+    pub(super) fn recall(&mut self, SoleTenant { id, usage, .. }: SoleTenant) {
+        self.update(id, |account| account.usage = usage);
+        self.usage = Usage { mean_stay: usage.mean_stay.or(self.usage.mean_stay), ..usage };
     }
 
     pub(super) fn is_closed_to(&self, room: Room) -> bool {

@@ -9,6 +9,7 @@ mod account;
 mod ledger;
 mod permit;
 mod refusal;
+mod sole_tenant;
 mod state;
 mod tenant;
 

@@ -17,16 +17,24 @@ pub(crate) struct Permit {
     pub(crate) tenant: Arc<Tenant>,
     room: Room,
     since: Instant,
+    /// Whether no other task was in the queue when this one was admitted.
+    pub(crate) was_alone: bool,
 }
 
 impl Permit {
-    /// Admits a task of this many bytes, if there is room and no caller that should go first waits for it.
-    pub(crate) fn try_new(tenant: &Arc<Tenant>, bytes: u64) -> Result<Self, Denied> {
-        let room = tenant.admission.with_ledger(|ledger| {
-            let room = ledger.room(1, bytes);
-            ledger.try_take(tenant.id, room).map(|()| room)
-        })?;
-        Ok(Self { tenant: tenant.clone(), room, since: Instant::now() })
+    /// Admits a task of this many bytes at `now`, if there is room and no caller that should go first waits
+    /// for it.
+    pub(crate) fn try_new(tenant: &Arc<Tenant>, bytes: u64, now: Instant) -> Result<Self, Denied> {
+        let (room, admitted) = tenant.admission.try_take(tenant.id, bytes)?;
+        Ok(Self { tenant: tenant.clone(), room, since: now, was_alone: admitted == 1 })
+    }
+
+    /// Gives the room back at `now`. The permit can then be dropped on the thread that made it, which spares
+    /// another core the tenant's reference count.
+    pub(crate) fn release(&mut self, now: Instant) {
+        let room = std::mem::take(&mut self.room);
+        let stay = (room.tasks > 0).then(|| (now - self.since).as_secs_f64());
+        self.tenant.admission.release(self.tenant.id, room, stay);
     }
 
     /// Makes the permit hold `bytes`, and returns whether there was room for them.
@@ -55,8 +63,9 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let stay = (self.room.tasks > 0).then(|| self.since.elapsed().as_secs_f64());
-        self.tenant.admission.unless_forked(|ledger| ledger.release(self.tenant.id, self.room, stay));
+        if self.room != Room::default() {
+            self.release(Instant::now());
+        }
     }
 }
 
@@ -103,7 +112,12 @@ impl Waiter {
             }
         }))?;
         self.claim = None;
-        Poll::Ready(Ok(Permit { tenant: self.tenant.clone(), room: claim.room, since: Instant::now() }))
+        Poll::Ready(Ok(Permit {
+            tenant: self.tenant.clone(),
+            room: claim.room,
+            since: Instant::now(),
+            was_alone: false,
+        }))
     }
 }
 

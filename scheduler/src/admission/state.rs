@@ -1,7 +1,7 @@
-//! The admission state that all of a scheduler's threads share: the ledger, behind one lock.
+//! The admission state that all of a scheduler's threads share: the ledger behind one lock, and the quick
+//! path in front of it.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Waker;
 
 use clotilla_device_actors::fork::Process;
@@ -9,16 +9,23 @@ use clotilla_policies::TenantId;
 use clotilla_policies::config::Settings;
 use parking_lot::Mutex;
 
-use super::account::Account;
+use super::account::{Account, Room};
 use super::ledger::{Ledger, Phase};
+use super::refusal::Denied;
+use super::sole_tenant::SoleTenant;
 use crate::snapshot::{Snapshot, TenantSnapshot};
+
+/// Keeps other data off a value's cache line, and off the line that is prefetched with it.
+#[derive(Debug)]
+#[repr(align(128))]
+struct CacheAligned<T>(T);
 
 #[derive(Debug)]
 pub(crate) struct Admission {
     process: Process,
     ledger: Mutex<Ledger>,
-    /// The ledger's number of admitted tasks, for a caller that spins and must not take the lock.
-    admitted: AtomicU64,
+    /// Emptied by whoever locks the ledger, and filled only under that lock.
+    sole_tenant: CacheAligned<Mutex<Option<SoleTenant>>>,
     /// Turns names into ids. Its keys are secret, so no client can choose a name that collides with
     /// another's.
     names: RandomState,
@@ -29,7 +36,7 @@ impl Admission {
         Self {
             process: Process::current(),
             ledger: Mutex::new(Ledger::new(settings)),
-            admitted: AtomicU64::new(0),
+            sole_tenant: CacheAligned(Mutex::new(None)),
             names: RandomState::new(),
         }
     }
@@ -40,7 +47,37 @@ impl Admission {
     }
 
     pub(crate) fn admitted_tasks(&self) -> u64 {
-        self.admitted.load(Ordering::Relaxed)
+        self.with_ledger(|ledger| ledger.usage.room.tasks)
+    }
+
+    /// Admits a task of the tenant `id` with this many bytes, if there is room and no caller that should go
+    /// first waits for it. Returns the task's room, and the number of admitted tasks.
+    pub(super) fn try_take(&self, id: TenantId, bytes: u64) -> Result<(Room, u64), Denied> {
+        let room = Room { tasks: 1, bytes };
+        if let Some(admitted) = self.with_sole_tenant(id, |tenant| tenant.try_take(room)).flatten() {
+            return Ok((room, admitted));
+        }
+        self.with_ledger(|ledger| {
+            let room = ledger.room(1, bytes);
+            ledger.try_take(id, room)?;
+            if let Some(tenant) = ledger.delegate(id) {
+                *self.sole_tenant.0.lock() = Some(tenant);
+            }
+            Ok((room, ledger.usage.room.tasks))
+        })
+    }
+
+    /// Gives back room of the tenant `id`. If that ends a task's stay, `stay` is its length in seconds.
+    pub(super) fn release(&self, id: TenantId, room: Room, stay: Option<f64>) {
+        if !self.process.has_forked()
+            && self.with_sole_tenant(id, |tenant| tenant.usage.remove(room, stay)).is_none()
+        {
+            self.with_ledger(|ledger| ledger.release(id, room, stay));
+        }
+    }
+
+    fn with_sole_tenant<T>(&self, id: TenantId, access: impl FnOnce(&mut SoleTenant) -> T) -> Option<T> {
+        self.sole_tenant.0.lock().as_mut().filter(|tenant| tenant.id == id).map(access)
     }
 
     pub(crate) fn configure(&self, settings: Settings) {
@@ -81,8 +118,9 @@ impl Admission {
     /// Runs `access` under the lock, and then wakes the callers whose claims it has granted.
     pub(super) fn with_ledger<T>(&self, access: impl FnOnce(&mut Ledger) -> T) -> T {
         let mut ledger = self.ledger.lock();
+        let delegated = self.sole_tenant.0.lock().take();
+        delegated.into_iter().for_each(|tenant| ledger.recall(tenant));
         let result = access(&mut ledger);
-        self.admitted.store(ledger.usage.room.tasks, Ordering::Relaxed);
         let wakers = std::mem::take(&mut ledger.to_wake);
         drop(ledger);
         wakers.into_iter().for_each(Waker::wake);

@@ -94,8 +94,14 @@ pub(super) const DEVICE_POOLED: Metric = Metric::new(
 );
 pub(super) const RUNNING_CHUNKS: Metric =
     Metric::new("clotilla_device_running_chunks", "Chunks that a device holds.");
-pub(super) const CHUNKS: Metric =
-    Metric::new("clotilla_device_chunks_total", "Chunks that a device has finished.");
+pub(super) const CHUNKS: Metric = Metric::new(
+    "clotilla_device_chunks_total",
+    "Chunks that a device has finished, and whose results counted.",
+);
+pub(super) const DISCARDED_CHUNKS: Metric = Metric::new(
+    "clotilla_device_discarded_chunks_total",
+    "Chunks that lost to another device's run of them, failed or were cancelled.",
+);
 pub(super) const BACKUP_CHUNKS: Metric = Metric::new(
     "clotilla_device_backup_chunks_total",
     "Late chunks of other devices that a device was given to run again.",

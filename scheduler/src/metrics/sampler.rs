@@ -107,6 +107,7 @@ fn add_device(values: &mut Values, device: &DeviceSnapshot) {
         (Shape::Level, catalog::DEVICE_POOLED, device.pooled_bytes),
         (Shape::Level, catalog::RUNNING_CHUNKS, device.running_chunks),
         (Shape::Count, catalog::CHUNKS, device.finished_chunks),
+        (Shape::Count, catalog::DISCARDED_CHUNKS, device.discarded_chunks),
         (Shape::Count, catalog::BACKUP_CHUNKS, device.backup_chunks),
         (Shape::Count, catalog::BUILDS, device.builds),
         (Shape::Count, catalog::FAULTS, device.faults),

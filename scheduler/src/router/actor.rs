@@ -12,11 +12,11 @@ use futures::channel::oneshot;
 use super::deadlines::Deadlines;
 use super::device::{DeviceHandle, DeviceMessage};
 use super::inbox::{Inbox, InboxReady};
+use super::poller::InboxPoller;
 use super::request::Request;
 use super::state::{Router, RouterLinks};
 use crate::Error;
 use crate::configuration::RouterSettings;
-use crate::spin::{self, SpinWindow};
 
 /// How long a drain waits for streams whose readers take nothing, and for admitted futures that nobody
 /// polls.
@@ -25,7 +25,7 @@ const DRAIN_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 impl Router {
     /// Starts the router and an actor for each open device, and returns the router's inbox.
     pub(crate) fn start(
-        RouterLinks { pool, admission, planning }: RouterLinks,
+        RouterLinks { pool, admission, planning, is_spin_affordable }: RouterLinks,
         opened: Vec<OpenDevice>,
         environment: Environment,
         settings: RouterSettings,
@@ -45,7 +45,9 @@ impl Router {
             events,
             spare_buffers: Default::default(),
             planner: Planner::new(pool.devices.clone(), settings.routing.clone()),
-            spin_window: None,
+            is_spin_affordable,
+            may_spin: false,
+            is_polling: false,
             pool,
             admission,
             planning,
@@ -74,8 +76,10 @@ impl Router {
     fn configure(&mut self, RouterSettings { routing, weights, device_timeout, spin }: RouterSettings) {
         self.planner.set_routing(routing);
         self.planner.set_weights(weights);
-        self.devices.iter().for_each(|handle| handle.actor.do_send(Command::SetTimeout(device_timeout)));
-        self.spin_window = (spin && spin::is_affordable(&self.pool.backends)).then(SpinWindow::default);
+        self.devices
+            .iter()
+            .for_each(|handle| handle.actor.mailbox.do_send(Command::SetTimeout(device_timeout)));
+        self.may_spin = spin && self.is_spin_affordable;
     }
 
     /// Ends the tasks whose deadlines have passed, and lets the planner look for late work.
@@ -98,14 +102,27 @@ impl Router {
             context.spawn(fut::ready(()).map(|(), router: &mut Self, context| {
                 router.advance_scheduled = false;
                 router.advance(context);
-                router.spin_window.iter().for_each(SpinWindow::extend);
+                InboxPoller::start(router, context, Self::serve);
             }));
         }
     }
 
     /// Dispatches work, sets the timer, and ends the drains of devices or of the scheduler that are complete.
     fn advance(&mut self, context: &mut Context<Self>) {
+        self.advance_at(Instant::now(), context);
+    }
+
+    /// Handles the waiting messages and advances at once. Returns the time at which it advanced.
+    fn serve(&mut self, context: &mut Context<Self>) -> Instant {
+        self.handle_messages(context);
         let now = Instant::now();
+        if context.state().alive() {
+            self.advance_at(now, context);
+        }
+        now
+    }
+
+    fn advance_at(&mut self, now: Instant, context: &mut Context<Self>) {
         self.dispatch(now);
         #[cfg(feature = "metrics")]
         self.sample_soon(context);
@@ -138,7 +155,7 @@ impl Router {
 
     fn stop(&mut self, context: &mut Context<Self>) {
         self.entries.drain().for_each(|(_, entry)| entry.guard.0.end(Err(Error::ShutDown)));
-        self.devices.iter().for_each(|handle| handle.actor.do_send(Stop));
+        self.devices.iter().for_each(|handle| handle.actor.mailbox.do_send(Stop));
         context.stop();
     }
 }
@@ -147,21 +164,27 @@ impl Handler<InboxReady> for Router {
     type Result = ();
 
     fn handle(&mut self, _: InboxReady, context: &mut Context<Self>) {
+        self.handle_messages(context);
+        self.advance_soon(context);
+    }
+}
+
+impl Router {
+    fn handle_messages(&mut self, context: &mut Context<Self>) {
         let (requests, events) = std::mem::take(&mut self.spare_buffers);
         let (mut requests, mut events) = (self.requests.take_all(requests), self.events.take_all(events));
-        let now = self.now();
-        events.drain(..).for_each(|event| self.handle_event(event, now));
+        if !events.is_empty() {
+            let now = self.now();
+            events.drain(..).for_each(|event| self.handle_event(event, now));
+        }
         for request in requests.drain(..) {
             if context.state().alive() {
                 self.handle_request(request, context);
             }
         }
         self.spare_buffers = (requests, events);
-        self.advance_soon(context);
     }
-}
 
-impl Router {
     fn handle_request(&mut self, request: Request, context: &mut Context<Self>) {
         match request {
             Request::Submit(entry, task) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clotilla_device_actors::Command;
+use clotilla_device_actors::{Command, Recipients};
 use clotilla_policies::OrderId;
 
 use super::state::{Router, RunningOrder};
@@ -40,7 +40,7 @@ impl Router {
             self.planner.superseded(if is_backup { rival } else { order }, now);
         }
         if let Some(loser) = self.running.get(&rival).filter(|_| has_won) {
-            self.devices[loser.device].actor.do_send(Command::CheckCancellations);
+            self.devices[loser.device].actor.mailbox.do_send(Command::CheckCancellations);
         }
         has_won
     }

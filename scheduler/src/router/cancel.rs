@@ -20,7 +20,7 @@ impl Router {
                     .values()
                     .filter(|running| running.recipients.tasks.iter().any(|recipient| recipient.task == id));
                 holding.for_each(|running| {
-                    self.devices[running.device].actor.do_send(Command::CheckCancellations)
+                    self.devices[running.device].actor.mailbox.do_send(Command::CheckCancellations)
                 });
             }
         }

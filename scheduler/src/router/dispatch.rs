@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use clotilla_device_actors::{Command, WorkOrder};
+use clotilla_device_actors::{Job, WorkOrder};
 use clotilla_policies::{Decision, Failure, Outcome, TaskId};
 use smallvec::SmallVec;
-use tracing::Span;
+use tracing::{Span, field};
 
 use super::request::TaskEntry;
 use super::state::{Router, RunningOrder};
 use crate::Error;
+use crate::offers::Placement;
 use crate::recipients::{ChunkOrigin, OrderRecipients, TaskRecipient};
 
 impl Router {
@@ -29,12 +30,15 @@ impl Router {
                     }
                 }
                 Decision::Finish(task) => self.finish(task),
-                Decision::Fail(task, failure) => self.fail(task, self.error_for(failure)),
+                Decision::Fail(task, failure) => {
+                    if let Some(TaskEntry { job, placement, .. }) = self.entries.get(&task) {
+                        self.fail(task, self.error_for(failure, &**job, placement));
+                    }
+                }
             }
         }
         for handle in self.devices.iter_mut().filter(|handle| !handle.orders.is_empty()) {
-            let next = Vec::with_capacity(handle.orders.len());
-            handle.actor.do_send(Command::Run(std::mem::replace(&mut handle.orders, next)));
+            handle.actor.run(&mut handle.orders);
         }
     }
 
@@ -68,15 +72,32 @@ impl Router {
         let recipients =
             Arc::new(OrderRecipients::new(tasks.iter().zip(&entries).map(recipient).collect(), original));
         let span = child_span(&entries[0].span, |parent| {
-            let (device, units) = (&self.pool.devices[device].id, range.end - range.start);
-            tracing::info_span!(parent: parent, "chunk", device, first = range.start, units, tasks = tasks.len())
+            // A follow-up's span has the units that its result stands for.
+            let range = &recipients.tasks[0].origin.range;
+            tracing::info_span!(
+                parent: parent,
+                "chunk",
+                device = self.pool.devices[device].id,
+                first = range.start,
+                units = range.end - range.start,
+                tasks = tasks.len(),
+                backup = backup_of.map(|_| true),
+                outcome = field::Empty,
+            )
         });
         entries[1..].iter().for_each(|merged| _ = span.follows_from(&merged.span));
         let launch_work = entries[0].placement.chunking.map_or(launch_work, |(_, work)| work);
 
         self.running.insert(id, RunningOrder { device, recipients: recipients.clone(), rival: backup_of });
         self.devices[device].backups += u64::from(backup_of.is_some());
-        self.devices[device].orders.push(WorkOrder { id, job, range, recipients, launch_work, span });
+        self.devices[device].orders.push(WorkOrder {
+            id,
+            job,
+            range,
+            recipients,
+            launch_work,
+            span: span.into(),
+        });
     }
 
     /// Forgets a task or follow-up that has no units left. Its results went straight from the device to its
@@ -84,21 +105,19 @@ impl Router {
     fn finish(&mut self, id: TaskId) {
         let Some(entry) = self.entries.remove(&id) else { return };
         let task = entry.guard.0.id;
-        if let Some(follow_ups) = self.follow_ups.get_mut(&task) {
-            follow_ups.retain(|&other| other != id);
-        }
-        if entry.guard.0.has_ended() {
-            self.cancel(task);
+        let follow_ups = self.follow_ups.get_mut(&task).map(|ids| ids.retain(|&other| other != id));
+        match follow_ups {
+            _ if !entry.guard.0.has_ended() => {}
+            Some(()) => self.cancel(task),
+            None => self.deadlines.remove(task),
         }
     }
 
-    /// The error that a user sees for the planner's `failure`.
-    fn error_for(&self, failure: Failure) -> Error {
+    /// The error that a user sees for the planner's `failure` of `job`.
+    pub(super) fn error_for(&self, failure: Failure, job: &dyn Job, placement: &Placement) -> Error {
         let cause = |device: usize| self.devices[device].last_fault.clone().unwrap_or_default();
         match failure {
-            Failure::Rules => {
-                Error::NoDevice { reason: "a rule allows only devices that cannot or may not".into() }
-            }
+            Failure::Rule(rule, devices) => self.pool.refused_by_rule(&rule, devices, job, placement),
             Failure::Drained(device) => Error::NoDevice {
                 reason: format!("{} is drained, as is any other that could", self.device_id(device)),
             },

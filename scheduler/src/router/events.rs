@@ -82,6 +82,7 @@ impl Router {
                 Outcome::Dropped
             }
         };
+        self.devices[running.device].discarded += u64::from(!matches!(outcome, Outcome::Done(_)));
         self.planner.ended(order, outcome, now);
     }
 
@@ -113,17 +114,18 @@ impl Router {
         for (order, running) in racing.map(|(&order, running)| (order, running.clone())).collect::<Vec<_>>() {
             self.settle(order, &running, false, now);
         }
-        let running = &mut self.running;
+        let (held, running) = (self.running.len(), &mut self.running);
         let reclaim = |order| {
             running.get(&order).is_some_and(|running| running.recipients.claim())
                 && running.remove(&order).is_some()
         };
         self.planner.lost(device, reclaim, now);
         let handle = &mut self.devices[device];
+        handle.discarded += (held - self.running.len()) as u64;
         (handle.health, handle.last_fault, handle.faults) =
             (Health::Restarting, Some(cause), handle.faults + 1);
         // Restart only now, so that no work order sent before this moment can reach the restarted device.
-        handle.actor.do_send(Command::Restart);
+        handle.actor.mailbox.do_send(Command::Restart);
         self.finish_prepares(|_, other| other == device);
     }
 }

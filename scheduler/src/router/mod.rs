@@ -11,6 +11,7 @@ mod device;
 mod dispatch;
 mod events;
 mod inbox;
+mod poller;
 mod prepare;
 mod request;
 mod snapshot;

@@ -4,10 +4,20 @@ use clotilla_policies::{Task, TaskId};
 
 use super::request::PendingPrepare;
 use super::state::Router;
+use crate::offers::Placement;
 
 impl Router {
     pub(super) fn prepare(&mut self, mut pending: PendingPrepare, task: Task, repeated: bool) {
-        pending.devices = self.planner.prepare(pending.ticket.task, task, repeated, self.now());
+        match self.planner.prepare(pending.ticket.task, task, repeated, self.now()) {
+            Ok(devices) => pending.devices = devices,
+            Err(failure) => {
+                return pending.guard.0.end(Err(self.error_for(
+                    failure,
+                    &*pending.job,
+                    &Placement::default(),
+                )));
+            }
+        }
         self.pending_prepares.push(pending);
         self.finish_prepares(|_, _| false);
     }

@@ -29,6 +29,7 @@ impl Router {
             downloaded_bytes: handle.meter.transfers().downloaded_bytes,
             evictions: handle.meter.transfers().evictions,
             backup_chunks: handle.backups,
+            discarded_chunks: handle.discarded,
         };
         let devices = self.devices.iter().enumerate().map(device).collect();
         let waiting_tasks = self.planner.waiting() as u64;

@@ -16,7 +16,6 @@ use crate::admission::Admission;
 use crate::offers::DevicePool;
 use crate::planning::PlanningPool;
 use crate::recipients::OrderRecipients;
-use crate::spin::SpinWindow;
 
 /// What the router shares with the scheduler's handles.
 #[derive(Clone)]
@@ -24,6 +23,8 @@ pub(crate) struct RouterLinks {
     pub(crate) pool: Arc<DevicePool>,
     pub(crate) admission: Arc<Admission>,
     pub(crate) planning: Arc<PlanningPool>,
+    /// Whether the machine has a GPU, and cores to spare for spinning.
+    pub(crate) is_spin_affordable: bool,
 }
 
 /// A work order that a device holds.
@@ -61,8 +62,11 @@ pub(crate) struct Router {
     pub(super) timer: Option<(Instant, SpawnHandle)>,
     /// Whether a call of `advance` has been scheduled and has not run yet.
     pub(super) advance_scheduled: bool,
-    /// `None` on a machine where spinning is not worthwhile, or if it is switched off.
-    pub(super) spin_window: Option<SpinWindow>,
+    pub(super) is_spin_affordable: bool,
+    /// Whether spinning is affordable, and the configuration allows it.
+    pub(super) may_spin: bool,
+    /// Whether an `InboxPoller` is running.
+    pub(super) is_polling: bool,
     /// Set during a drain: when work last made progress.
     pub(super) draining: Option<Instant>,
     #[cfg(feature = "metrics")]

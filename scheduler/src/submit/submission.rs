@@ -40,6 +40,8 @@ pub(crate) struct Submission {
     pub(super) tenant: Arc<Tenant>,
     stage: Stage,
     first_poll: Option<Instant>,
+    /// Whether no other task was in the queue when this one was admitted.
+    was_alone: bool,
     /// The time from the first poll until the earliest delivered chunk was given to a device.
     pub(super) waited: Option<Duration>,
     /// The time from the first poll until the task ended.
@@ -85,14 +87,24 @@ impl Submission {
         });
         let placement = Placement { tenant: tenant.id, ..Placement::default() };
         let envelope = Envelope { scheduler: scheduler.clone(), completion, placement, streamed, span };
-        let (timeout, first_poll, waited, elapsed, shares) = Default::default();
-        Self { envelope, timeout, tenant: tenant.clone(), stage, first_poll, waited, elapsed, shares }
+        let (timeout, first_poll, was_alone, waited, elapsed, shares) = Default::default();
+        Self {
+            envelope,
+            timeout,
+            tenant: tenant.clone(),
+            stage,
+            first_poll,
+            was_alone,
+            waited,
+            elapsed,
+            shares,
+        }
     }
 
     /// Takes the task's admission permit without waiting.
     pub(crate) fn try_admit(&mut self) -> Result<(), Denied> {
         let Stage::New(work, _) = &self.stage else { return Ok(()) };
-        let permit = Permit::try_new(&self.tenant, work.bytes());
+        let permit = Permit::try_new(&self.tenant, work.bytes(), Instant::now());
         if let Err(Denied::Full(limit)) = permit {
             self.tenant.record_refusal(limit);
         }
@@ -166,15 +178,13 @@ impl Submission {
     /// admitted task, and it should be nearly done. The executor still runs its other futures in between.
     fn should_spin(&self, first_poll: Instant) -> bool {
         let Envelope { scheduler, completion, streamed, .. } = &self.envelope;
-        scheduler
-            .recent_latency
-            .as_ref()
-            .is_some_and(|recent_latency| recent_latency.expects_end_soon(first_poll))
+        self.was_alone
+            && scheduler.next_task.load(Relaxed) == completion.id + 1
             && scheduler.may_spin.load(Relaxed)
             && !streamed
             && matches!(self.stage, Stage::Sent)
             && !completion.has_ended()
-            && scheduler.admission.admitted_tasks() <= 1
+            && scheduler.recent_latency.as_ref().is_some_and(|latency| latency.expects_end_soon(first_poll))
     }
 
     fn end_if_cancelled(&self) {
@@ -190,7 +200,7 @@ impl Submission {
                 Stage::New(Work::Planned { units: 0, .. }, _) => return self.envelope.completion.end(Ok(())),
                 Stage::New(work, permit) => {
                     self.set_deadline(first_poll);
-                    self.admit(work, permit)
+                    self.admit(work, permit, first_poll)
                 }
                 Stage::Waiting(work, mut waiter) => match waiter.poll(context) {
                     Poll::Ready(Ok(permit)) => self.start(work, permit),
@@ -216,10 +226,10 @@ impl Submission {
         }
     }
 
-    fn admit(&self, work: Work, permit: Option<Permit>) -> Stage {
+    fn admit(&mut self, work: Work, permit: Option<Permit>, now: Instant) -> Stage {
         let Some(mut permit) = permit else {
             let (bytes, priority) = (work.bytes(), self.envelope.placement.priority);
-            return match Permit::try_new(&self.tenant, bytes) {
+            return match Permit::try_new(&self.tenant, bytes, now) {
                 Ok(permit) => self.start(work, permit),
                 Err(_) => Stage::Waiting(work, Waiter::for_task(&self.tenant, bytes, priority)),
             };
@@ -237,7 +247,8 @@ impl Submission {
     }
 
     /// Passes an admitted task on to the router, or first to the planning threads.
-    fn start(&self, work: Work, permit: Permit) -> Stage {
+    fn start(&mut self, work: Work, permit: Permit) -> Stage {
+        self.was_alone = permit.was_alone;
         let Envelope { scheduler, completion, placement, .. } = &self.envelope;
         completion.hold_permit(permit);
         match work {

@@ -260,6 +260,15 @@ fn a_kept_result_that_cannot_fit_is_a_typed_error_and_the_next_task_works() {
     });
 }
 
+/// The chunks that each device has been given first. Unlike its share of a result, that does not depend on
+/// which device wins when a late chunk runs twice.
+fn chunks_given(scheduler: &Scheduler) -> Vec<u64> {
+    let devices = block_on(scheduler.snapshot()).unwrap().devices.into_iter();
+    devices
+        .map(|it| it.running_chunks + it.finished_chunks + it.discarded_chunks - it.backup_chunks)
+        .collect()
+}
+
 #[test]
 fn a_large_product_is_shared_and_a_small_one_is_not() {
     Drivers::TwoPocl.run(|| {
@@ -268,9 +277,10 @@ fn a_large_product_is_shared_and_a_small_one_is_not() {
             let a = matrix::<f32>(size, size, ROWS, |row, _| row as f64);
             let task = Gemm::new(&a, matrix(size, size, ROWS, |_, _| 1.0));
             block_on(scheduler.prepare(&task)).unwrap();
-            let (result, report) = block_on(scheduler.submit(task).with_report()).unwrap();
+            let before = chunks_given(&scheduler);
+            let result = block_on(scheduler.submit(task)).unwrap();
             assert!(result.values().iter().zip(a.values()).all(|(&sum, &row)| sum == row * size as f32));
-            report.shares().len()
+            chunks_given(&scheduler).into_iter().zip(before).filter(|(after, before)| after > before).count()
         };
         assert_eq!([devices_used(1024), devices_used(24)], [2, 1]);
     });
@@ -281,7 +291,7 @@ fn a_gpu_takes_a_quick_product_in_one_chunk() {
     Drivers::Oclgrind(1024).run(|| {
         let scheduler = start(&["gpu"]);
         block_on(Case { keep: false, ..Case::new([601, 130, 1], [ROWS; 3]) }.check::<f32>(&scheduler, "gpu"));
-        assert_eq!(block_on(scheduler.snapshot()).unwrap().devices[0].finished_chunks, 1);
+        assert_eq!(chunks_given(&scheduler), [1]);
     });
 }
 

@@ -1,7 +1,7 @@
 //! Timeouts and cancellation stop the work, not only the wait.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clotilla::testing::Probe;
 use clotilla::{Config, Error, Gemv, Matrix};
@@ -47,9 +47,15 @@ fn a_timeout_covers_the_wait_for_room_and_a_device_that_never_answers() {
 #[test]
 fn a_task_that_ended_in_time_keeps_its_result_however_late_it_is_polled() {
     on_rig(Config::default().devices(["host"]), |rig| {
-        let task = begin(rig.scheduler.submit(Probe::Empty).timeout(Duration::from_secs(1)));
-        rig.until_empty();
-        std::thread::sleep(Duration::from_millis(1100));
+        // The timeout is doubled until the task is seen to have ended within it.
+        let ended_in_time = |timeout| {
+            let (start, task) = (Instant::now(), begin(rig.scheduler.submit(Probe::Empty).timeout(timeout)));
+            rig.until_empty();
+            (start.elapsed() < timeout).then_some((task, timeout))
+        };
+        let (task, timeout) = (0..12).map(|power| SHORT * (1 << power)).find_map(ended_in_time).unwrap();
+        std::thread::sleep(timeout + SHORT);
+        rig.snapshot();
         assert_eq!(block_on(task), Ok(1));
     });
 }

@@ -8,6 +8,7 @@ use clotilla_tests::{Drivers, Rig, begin, until};
 use futures::executor::block_on;
 use futures::future::{join_all, try_join_all};
 
+use crate::spans::Recorder;
 use crate::{DEVICES, answer, on_rig, product, threads};
 
 /// Round-robin gives every device work, so a fault that is injected is sure to be met.
@@ -66,6 +67,29 @@ fn a_device_that_stops_answering_is_replaced_and_its_late_results_are_ignored() 
             until("the abandoned threads end", || threads().is_empty());
         });
     }
+}
+
+#[test]
+fn a_device_keeps_its_compiler_thread_through_a_fault_and_a_stall() {
+    on_rig(Config::default().devices(["cpu:0"]), |rig| {
+        let builds = Recorder::install();
+        check_product(rig, 3);
+        rig.faults("cpu:0").inject([Fault::Error]);
+        check_product(rig, 3);
+
+        let with_timeout = |timeout| Config::default().devices(["cpu:0"]).device_timeout(timeout);
+        rig.faults("cpu:0").set_held(true);
+        let stuck = begin(rig.scheduler.submit(Probe::Empty));
+        rig.scheduler.reconfigure(with_timeout(Duration::from_millis(50))).unwrap();
+        until("it is set aside", || faults(rig)[0] > 1);
+        rig.scheduler.reconfigure(with_timeout(Duration::from_secs(3600))).unwrap();
+        drop(stuck);
+        rig.snapshot();
+        rig.faults("cpu:0").set_held(false);
+        check_product(rig, 3);
+        let threads = builds.threads("build");
+        assert!(threads.len() == 3 && threads.iter().all(|thread| *thread == threads[0]), "{threads:?}");
+    });
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod rusticl;
 mod service;
 mod shutdown;
 mod spans;
+mod spinning;
 mod stragglers;
 mod sweeps;
 mod tenants;

@@ -132,6 +132,7 @@ fn times_and_the_devices_totals_equal_those_of_reports_and_snapshots() {
         }
         rig.until_empty();
         let snapshot = rig.snapshot();
+        assert_eq!(recorder.sum("device_discarded_chunks_total", &[]), 3.0);
         for device in snapshot.devices {
             let value = |name| recorder.sum(&format!("device_{name}"), &[&device.id]);
             assert_eq!(
@@ -177,7 +178,8 @@ fn two_schedulers_add_up_and_each_takes_its_gauges_back_when_it_stops() {
             let tenant = rig.scheduler.tenant("anyone");
             let resident = block_on(tenant.upload(vec![1.0; 10])).unwrap();
             let tasks = (tenant.try_submit(product(100)).unwrap(), begin(tenant.submit(product(1))));
-            rig.snapshot();
+            // A result reaches its caller before the router hears of it.
+            until("the upload is counted", || rig.device("host").finished_chunks == 1);
             (resident, tasks)
         });
         assert_eq!(recorder.sum("tasks_total", &["finished"]), 2.0);

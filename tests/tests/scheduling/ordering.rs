@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clotilla::testing::Probe;
-use clotilla::{Config, Error, Policy, Priority, Rule};
+use clotilla::{Config, DeviceSnapshot, Error, Policy, Priority, Rule};
 use clotilla_tests::{Rig, begin};
 use futures::executor::block_on;
 use futures::future::try_join_all;
@@ -91,7 +91,13 @@ fn two_units_or_ten_on_three_devices_are_each_done_once() {
                 assert_eq!(report.shares().iter().map(|share| share.units()).sum::<u64>(), rows as u64);
             }
         }
-        assert_eq!(DEVICES.map(|device| rig.faults(device).orders()).iter().sum::<u64>(), 5 * 12);
+        rig.until_empty();
+        let devices = rig.snapshot().devices;
+        let total = |count: fn(&DeviceSnapshot) -> u64| devices.iter().map(count).sum::<u64>();
+        // On a busy machine a chunk may be late and run twice. One of the two runs is then discarded.
+        let backups = total(|device| device.backup_chunks);
+        assert_eq!([total(|it| it.finished_chunks), total(|it| it.discarded_chunks)], [5 * 12, backups]);
+        assert_eq!(DEVICES.map(|device| rig.faults(device).orders()).iter().sum::<u64>(), 5 * 12 + backups);
     });
 }
 
@@ -104,10 +110,17 @@ fn rules_and_pins_narrow_a_tasks_devices_and_may_leave_none() {
             let (_, report) = block_on(rig.scheduler.submit(product(rows)).with_report()).unwrap();
             assert_eq!(report.shares().iter().map(|share| share.device().id()).collect::<Vec<_>>(), [device]);
         }
-        for (pin, cause) in [("cpu:0", "rule"), ("gpu", "pinned to [\"gpu\"]")] {
+        let rule =
+            r#"rule 1 sends "gemv" tasks of size 10 or less to ["cpu:1"]; the task is pinned to ["cpu:0"]"#;
+        for (pin, cause) in [("cpu:0", rule), ("gpu", "pinned to [\"gpu\"]")] {
             let error = block_on(rig.scheduler.submit(product(10)).device(pin)).unwrap_err();
             assert!(matches!(error, Error::NoDevice { .. }) && error.to_string().contains(cause), "{error}");
         }
+        let error = block_on(rig.scheduler.submit(Probe::Unbuildable)).unwrap_err();
+        assert_eq!(block_on(rig.scheduler.prepare(&Probe::Unbuildable)), Err(error.clone()));
+        let message = error.to_string();
+        assert!(message.contains(r#"rule 2 sends tasks to ["host"]; not host ("#), "{message}");
+        assert!(message.ends_with("it runs no OpenCL"), "{message}");
     });
 }
 

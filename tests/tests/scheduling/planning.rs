@@ -149,6 +149,7 @@ fn builds_are_dropped_with_their_tasks_and_only_those_that_ran_are_counted() {
         assert_eq!(rig.device("cpu:0").builds, 1);
         drop((tasks, prepares));
         let urgent = begin(rig.scheduler.submit(add(1000)).priority(Priority::High));
+        assert_eq!(rig.snapshot().queued_tasks, 2);
         rig.faults("cpu:0").set_held(false);
         assert_eq!((block_on(holder), block_on(urgent)), (Ok(1), Ok(vec![1001.0])));
         assert_eq!(rig.device("cpu:0").builds, 2);

@@ -65,7 +65,7 @@ fn only_the_device_that_is_stuck_in_its_driver_is_left_behind() {
         until("it is stuck", || rig.faults("cpu:0").orders() == 1);
         block_on(rig.scheduler.shutdown(Shutdown::Abort));
         assert_eq!(block_on(task), Err(Error::ShutDown));
-        until("only its worker and compiler are left", || threads().len() == 2 && running > 2);
+        until("only its worker is left", || threads().len() == 1 && running > 2);
         rig.faults("cpu:0").set_held(false);
         assert_joined();
     });

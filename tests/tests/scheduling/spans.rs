@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
-use clotilla::testing::Probe;
+use clotilla::testing::{Fault, Probe};
 use clotilla::{Config, Shutdown};
+use clotilla_tests::{begin, until};
 use futures::executor::block_on;
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
@@ -13,9 +15,12 @@ use tracing_subscriber::{Layer, Registry};
 
 use crate::{on_rig, product};
 
+/// A closed span's name and text, and the thread that closed it.
+type Closed = (&'static str, String, ThreadId);
+
 /// A tracing layer that keeps each closed span as the text `outer/inner field=value …`.
 #[derive(Clone, Default)]
-pub struct Recorder(Arc<Mutex<Vec<(&'static str, String)>>>);
+pub struct Recorder(Arc<Mutex<Vec<Closed>>>);
 
 impl Recorder {
     pub fn install() -> Self {
@@ -26,7 +31,18 @@ impl Recorder {
 
     /// Takes the spans of this name that have closed.
     pub fn take(&self, name: &str) -> Vec<String> {
-        self.0.lock().unwrap().extract_if(.., |(other, _)| *other == name).map(|(_, text)| text).collect()
+        self.0.lock().unwrap().extract_if(.., |(other, ..)| *other == name).map(|(_, text, _)| text).collect()
+    }
+
+    /// The thread that closed each span of this name.
+    pub fn threads(&self, name: &str) -> Vec<ThreadId> {
+        self.0
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(other, ..)| *other == name)
+            .map(|&(.., thread)| thread)
+            .collect()
     }
 }
 
@@ -47,7 +63,11 @@ impl Layer<Registry> for Recorder {
 
     fn on_close(&self, id: Id, context: Context<'_, Registry>) {
         let span = context.span(&id).unwrap();
-        self.0.lock().unwrap().push((span.name(), span.extensions_mut().remove().unwrap()));
+        self.0.lock().unwrap().push((
+            span.name(),
+            span.extensions_mut().remove().unwrap(),
+            thread::current().id(),
+        ));
     }
 }
 
@@ -58,6 +78,7 @@ fn spans_follow_a_task_from_the_callers_span_to_its_devices() {
         tracing::info_span!("request").in_scope(|| {
             block_on(rig.scheduler.submit(product(6)).chunking(3, 1e9).device("cpu:1")).unwrap();
             block_on(rig.scheduler.submit(Probe::Panics).device("host")).unwrap_err();
+            block_on(rig.scheduler.submit(Probe::Relayed(0)).device("cpu:0")).unwrap();
         });
         block_on(rig.scheduler.shutdown(Shutdown::Drain));
         let mut tasks = recorder.take("task");
@@ -66,11 +87,42 @@ fn spans_follow_a_task_from_the_callers_span_to_its_devices() {
         assert!(tasks[1].ends_with("error=the task failed on host: panicked: a probe"), "{tasks:?}");
         let mut chunks = recorder.take("chunk");
         chunks.sort();
-        let chunk = |device, first, units| {
-            format!("request/task/chunk device={device:?} first={first} units={units} tasks=1")
+        let chunk = |(device, first, units, outcome)| {
+            format!(
+                "request/task/chunk device={device:?} first={first} units={units} tasks=1 outcome={outcome:?}"
+            )
         };
-        assert_eq!(chunks, [chunk("cpu:1", 0, 3), chunk("cpu:1", 3, 3), chunk("host", 0, 1)]);
+        let expected = [
+            ("cpu:0", 0, 1, "continued"),
+            ("cpu:0", 0, 1, "delivered"),
+            ("cpu:1", 0, 3, "delivered"),
+            ("cpu:1", 3, 3, "delivered"),
+            ("host", 0, 1, "failed"),
+        ];
+        assert_eq!(chunks, expected.map(chunk));
         assert_eq!(recorder.take("request").len(), 1);
         assert!(recorder.take("build")[0].starts_with("request/task/build device=\"cpu:1\""));
+    });
+}
+
+#[test]
+fn a_chunk_that_is_cancelled_or_whose_device_fails_says_so() {
+    on_rig(Config::default().devices(["cpu:0"]), |rig| {
+        let (recorder, faults) = (Recorder::install(), rig.faults("cpu:0"));
+        faults.set_held(true);
+        let task = begin(rig.scheduler.submit(Probe::Empty));
+        until("it is stuck", || faults.orders() == 1);
+        drop(task);
+        faults.set_held(false);
+        rig.until_empty();
+        faults.inject([Fault::Error]);
+        block_on(rig.scheduler.submit(Probe::Empty)).unwrap();
+        rig.until_empty();
+        assert_eq!((rig.device("cpu:0").finished_chunks, rig.device("cpu:0").discarded_chunks), (1, 2));
+        block_on(rig.scheduler.shutdown(Shutdown::Drain));
+        let chunks = recorder.take("chunk");
+        let mut outcomes: Vec<_> = chunks.iter().filter_map(|chunk| chunk.rsplit('"').nth(1)).collect();
+        outcomes.sort_unstable();
+        assert_eq!(outcomes, ["abandoned", "cancelled", "delivered"]);
     });
 }

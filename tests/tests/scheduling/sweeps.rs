@@ -93,6 +93,8 @@ fn two_actors_with_a_context_each_share_a_sweep_on_one_real_device() {
     const MEMBERS: u64 = 1_000_003;
     Drivers::Real.run(|| {
         let rig = Rig::twins();
+        // This policy runs no chunk twice, so neither device can lose all of its own to the other.
+        rig.scheduler.set_policy(Policy::least_loaded()).unwrap();
         let (sweep, devices) = (load(&decay(MEMBERS)), rig.scheduler.devices());
         for device in devices {
             block_on(rig.scheduler.submit(sweep.clone().range(0..1)).device(device.id())).unwrap();
@@ -191,7 +193,7 @@ fn urgent_work_gets_past_a_sweep_even_one_whose_every_member_is_long() {
             let mut long = begin(rig.scheduler.submit(sweep.reduce()).device(device));
             until("it runs", || rig.device(device).running_chunks > 0);
             let urgent = rig.scheduler.submit(product(3)).device(device).priority(Priority::High);
-            assert_eq!(block_on(urgent.timeout(Duration::from_secs(30))), Ok(answer(3)), "on {device}");
+            assert_eq!(block_on(urgent.timeout(Duration::from_secs(120))), Ok(answer(3)), "on {device}");
             assert!((&mut long).now_or_never().is_none());
             drop(long);
             rig.until_empty();

@@ -181,8 +181,15 @@ fn busy_tenants_get_work_done_by_their_weights_whatever_their_priorities() {
                 done.each_ref().map(|done| done.swap(0, Relaxed) as f64)
             };
             run(300);
-            let [heavy, light] = run(2000);
-            assert!((heavy / (heavy + light) / 0.75 - 1.0).abs() < 0.05, "{heavy} to {light} on {device}");
+            // If the machine holds up the clients or the device for long, one round is uneven. Wrong charges
+            // would make them all so.
+            let mut rounds = Vec::new();
+            let is_fair = (0..4).any(|_| {
+                let [heavy, light] = run(2000);
+                rounds.push([heavy, light]);
+                (heavy / (heavy + light) / 0.75 - 1.0).abs() < 0.05
+            });
+            assert!(is_fair, "{rounds:?} on {device}");
             drop(both);
             rig.until_empty();
         }

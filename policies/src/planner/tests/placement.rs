@@ -35,7 +35,7 @@ fn tiny_tasks_start_in_order_on_every_device_and_only_equals_share_a_decision() 
 fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
     let builds = |units, repeated| {
         let mut planner = planner(&[(Kind::Gpu, 1e13), (Kind::Host, 1e10)]);
-        planner.prepare(0, unbuilt_task(&planner, units, 1e4), repeated, 0.0);
+        planner.prepare(0, unbuilt_task(&planner, units, 1e4), repeated, 0.0).unwrap();
         decisions(&mut planner, 0.0).len()
     };
     // On the host these three sizes take 5 µs, 5 ms and 5 s.
@@ -47,7 +47,7 @@ fn preparing_for_many_runs_builds_wherever_that_is_much_faster() {
 fn beside_a_gpu_the_cpu_builds_only_for_a_long_job() {
     let builds = |units| {
         let mut planner = planner(&[(Kind::Cpu, 5e10), (Kind::Gpu, 1e11), (Kind::Host, 1e10)]);
-        planner.prepare(0, unbuilt_task(&planner, units, 1e4), false, 0.0).iter().collect::<Vec<_>>()
+        planner.prepare(0, unbuilt_task(&planner, units, 1e4), false, 0.0).unwrap().iter().collect::<Vec<_>>()
     };
     assert_eq!([10_000_000, 1_000_000_000].map(builds), [vec![1], vec![0, 1]]);
 }

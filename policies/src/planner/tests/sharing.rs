@@ -3,7 +3,9 @@
 use smallvec::smallvec;
 
 use super::fixtures::{decisions, orders, planner, task, unbuilt_task};
-use crate::{Decision, DeviceSet, Failure, Kind, Offer, Outcome, Planner, Priority, Task, TenantId};
+use crate::{
+    Decision, DeviceSet, Failure, Kind, Offer, Outcome, Planner, Priority, Task, TenantId, Weights, WorkOrder,
+};
 
 fn builds(planner: &mut Planner, now: f64) -> Vec<u64> {
     let task = |decision| if let Decision::Build { task, .. } = decision { Some(task) } else { None };
@@ -121,5 +123,37 @@ fn a_long_launch_is_its_tenants_time_but_a_stall_is_not() {
         planner.ended(order.id, outcome, 5.0);
         decisions(&mut planner, 5.0);
         assert_eq!(planner.tenant_busy(TenantId::default()), busy);
+    }
+}
+
+/// A GPU runs the kernels of its queues side by side, so its work orders end in clusters and out of order.
+#[test]
+fn tenants_share_a_device_that_interleaves_its_work_orders_by_weight() {
+    const RATE: f64 = 1e9;
+    for (weight, slowdown) in [(1.0, 1.0), (3.0, 1.0), (1.0, 5.0), (3.0, 0.3)] {
+        let mut planner = planner(&[(Kind::Gpu, RATE)]);
+        let listed = [(TenantId(0), weight)].into_iter().collect();
+        planner.set_weights(Weights { listed, ..Weights::default() });
+        for id in 0..10 {
+            let (tenant, priority) = if id < 2 { (0, Priority::Normal) } else { (1, Priority::High) };
+            planner.add(id, Task { tenant: TenantId(tenant), priority, ..task(&planner, 1 << 40, 1e3) });
+        }
+        let work = |order: &WorkOrder| (order.range.end - order.range.start) as f64 * 1e3;
+        // Each running work order, and the seconds of the whole device that it still needs.
+        let (mut running, mut used, mut now) = (Vec::new(), [0.0; 2], 0.0);
+        while now < 2.0 {
+            let started = orders(&mut planner, now).into_iter();
+            running.extend(started.map(|order| (work(&order) * slowdown / RATE, order)));
+            let step = running.iter().map(|&(left, _)| left).fold(f64::INFINITY, f64::min);
+            now += step * running.len() as f64;
+            for (left, order) in &mut running {
+                *left -= step;
+                used[usize::from(order.tasks[0] >= 2)] += step;
+            }
+            for (_, order) in running.extract_if(.., |(left, _)| *left <= 0.0) {
+                planner.ended(order.id, Outcome::Done(work(&order)), now);
+            }
+        }
+        assert!((used[0] / used[1] / weight - 1.0).abs() < 0.05, "{used:?} at the weight {weight}");
     }
 }
