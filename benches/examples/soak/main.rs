@@ -1,12 +1,16 @@
 //! Ten times the load that the queue admits, for ten minutes, from several tenants and with ever new models,
 //! while devices fail, stall and are drained, and the configuration changes:
-//! `cargo run --release -p clotilla-benches --example soak [SECONDS]`.
+//! `cargo run --release -p clotilla-benches --example soak [SECONDS [thread-per-core]]`.
 //!
 //! It fails unless every request is answered, every result is right, every quota holds and returns to zero,
 //! and memory stays flat.
+//!
+//! The clients share one work-stealing runtime. With `thread-per-core` each stays on one of as many threads,
+//! so that its operands always come from the same one of glibc's arenas.
 
 mod clients;
 mod disturbances;
+mod heap;
 mod requests;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,6 +19,7 @@ use std::time::{Duration, Instant};
 use clotilla::{Shutdown, Snapshot};
 use clotilla_benches::{median, memory};
 use clotilla_tests::{Rig, until};
+use tokio::runtime::{Builder, Runtime};
 
 use crate::clients::{FAILED_AS_SUSPECT, Outcomes, building_client, client};
 use crate::disturbances::{
@@ -34,23 +39,27 @@ fn main() {
     let seconds: usize =
         std::env::args().nth(1).map_or(600, |seconds| seconds.parse().expect("a number of seconds"));
     assert!(seconds >= 4, "it takes at least four seconds");
-    let (rig, runtime) = (Rig::new(configuration(0)), tokio::runtime::Runtime::new().unwrap());
+    let (rig, runtimes) = (Rig::new(configuration(0)), runtimes(std::env::args().nth(2).as_deref()));
+    let runtime = &runtimes[0];
     let [first, second] = [0, 1].map(|number| rig.scheduler.kernels(&numbered_model(number).0).unwrap());
     assert!(first.iter().zip(&second).all(|(a, b)| a.1 != b.1), "distinct models share their code");
     for _ in 0..MODELS_TO_FILL_CACHES {
         runtime.block_on(new_model(&rig.scheduler, Some("host"))).unwrap();
     }
 
+    let live_before = heap::live_mebibytes();
     let end = Instant::now() + Duration::from_secs(seconds as u64);
-    let mut clients: Vec<_> =
-        (0..CLIENTS).map(|number| runtime.spawn(client(rig.scheduler.clone(), number, end))).collect();
+    let spawn =
+        |(number, runtime): (u64, &Runtime)| runtime.spawn(client(rig.scheduler.clone(), number, end));
+    let mut clients: Vec<_> = (0..CLIENTS).zip(runtimes.iter().cycle()).map(spawn).collect();
     clients.push(runtime.spawn(building_client(rig.scheduler.clone(), end)));
-    let (mut sizes, mut depths) = (Vec::new(), Vec::new());
+    let (mut sizes, mut live_sizes, mut depths) = (Vec::new(), Vec::new(), Vec::new());
     for second in 1..=seconds {
         std::thread::sleep(Duration::from_secs(1));
         let snapshot = rig.snapshot();
         assert_within_limits(&snapshot);
         sizes.push(memory("self").unwrap().now);
+        live_sizes.push(heap::live_mebibytes());
         depths.push(snapshot.queued_tasks as f64);
         disturb(&rig, second);
     }
@@ -83,13 +92,28 @@ fn main() {
     }
     let [models, names] = [&MODELS, &NAMES].map(|count| count.load(Relaxed));
     println!("{models} distinct models and {names} short-lived tenants; every quota is back at zero");
-    let quarters: Vec<_> =
-        sizes.chunks_exact(seconds / 4).take(4).map(|sizes| median(sizes.to_vec())).collect();
+    let [quarters, live_quarters]: [Vec<_>; 2] = [sizes, live_sizes]
+        .map(|sizes| sizes.chunks_exact(seconds / 4).take(4).map(|sizes| median(sizes.to_vec())).collect());
     println!("median memory in each quarter: {quarters:.1?} MiB");
+    println!(
+        "of that, live in Rust's heap: {live_quarters:.1?} MiB; {live_before:.1} before the load and {:.1} after",
+        heap::live_mebibytes()
+    );
     let suspects = outcomes.0.get(FAILED_AS_SUSPECT).map_or(0, |&(count, _)| count as usize);
     assert!(suspects <= seconds / SECONDS_BETWEEN_FAULTS, "more requests failed than there were faults");
     assert!(quarters[3] <= MAX_MEMORY_GROWTH * quarters[1], "memory grew");
     runtime.block_on(rig.scheduler.shutdown(Shutdown::Drain));
+}
+
+/// The clients' runtimes, with a thread for each core among them.
+fn runtimes(mode: Option<&str>) -> Vec<Runtime> {
+    let shared = Runtime::new().unwrap();
+    let single = |_| Builder::new_multi_thread().worker_threads(1).enable_time().build().unwrap();
+    match mode {
+        None => vec![shared],
+        Some("thread-per-core") => (0..shared.metrics().num_workers()).map(single).collect(),
+        Some(other) => panic!("{other:?} is not `thread-per-core`"),
+    }
 }
 
 fn assert_within_limits(snapshot: &Snapshot) {
