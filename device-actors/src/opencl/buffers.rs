@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 
 use super::SharedMemory;
-use super::context::Context;
+use super::context::{Context, Mapping};
 use super::handle::Handle;
 use crate::state::DeviceState;
 use crate::{Backend, JobError};
@@ -145,6 +145,8 @@ impl Drop for Lease {
 enum Memory {
     Pooled(Lease),
     Shared(SharedMemory),
+    /// This many bytes from the start of a buffer in host memory.
+    Mapped(Arc<Mapping>, usize),
 }
 
 /// Device memory. Commands hold clones of a buffer, so it is not reused before they have ended.
@@ -156,11 +158,20 @@ impl Buffer {
         Self(Arc::new(Memory::Shared(memory)))
     }
 
+    pub(super) fn mapped(mapping: Arc<Mapping>, bytes: usize) -> Self {
+        Self(Arc::new(Memory::Mapped(mapping, bytes)))
+    }
+
+    pub(super) fn mapping(&self) -> Option<&Mapping> {
+        if let Memory::Mapped(mapping, _) = &*self.0 { Some(mapping) } else { None }
+    }
+
     /// The buffer's size in bytes.
     pub fn bytes(&self) -> usize {
         match &*self.0 {
             Memory::Pooled(lease) => lease.len,
             Memory::Shared(memory) => memory.size(),
+            Memory::Mapped(_, bytes) => *bytes,
         }
     }
 
@@ -172,6 +183,7 @@ impl Buffer {
         match &*self.0 {
             Memory::Pooled(lease) => lease.handle.as_ref().map_or(std::ptr::null_mut(), Handle::raw),
             Memory::Shared(memory) => memory.raw(),
+            Memory::Mapped(mapping, _) => mapping.buffer.raw(),
         }
     }
 
@@ -180,7 +192,7 @@ impl Buffer {
     pub(super) fn into_handle(self) -> Option<Handle> {
         match Arc::into_inner(self.0)? {
             Memory::Pooled(mut lease) => lease.handle.take(),
-            Memory::Shared(_) => None,
+            Memory::Shared(_) | Memory::Mapped(..) => None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A device's OpenCL context and command queues, and the memory that is allocated in that context.
 
+use std::ffi::c_void;
 use std::ptr::{NonNull, null, null_mut};
 use std::sync::Arc;
 
@@ -88,7 +89,46 @@ impl Context {
 
     /// Allocates pinned host memory: a buffer that the driver places on the host, mapped once.
     pub(super) fn pin(self: &Arc<Self>, bytes: usize) -> Option<Region> {
-        let buffer = self.buffer(memory::CL_MEM_ALLOC_HOST_PTR, bytes).ok()?;
+        let mapping = self.map(self.buffer(memory::CL_MEM_ALLOC_HOST_PTR, bytes).ok()?, bytes)?;
+        // SAFETY: the memory stays mapped until `mapping` is dropped, and no kernel uses the buffer.
+        Some(unsafe { Region::new(NonNull::new(mapping.start())?, bytes, mapping) })
+    }
+
+    /// A mapped buffer that stays in host memory while kernels use it. NVIDIA's driver moves any other to the
+    /// device, so there it takes the extension `cl_nv_create_buffer`.
+    pub(super) fn host_buffer(self: &Arc<Self>, bytes: usize, is_nvidia: bool) -> Option<Mapping> {
+        type CreateBuffer =
+            unsafe extern "system" fn(*mut c_void, u64, u64, usize, *mut c_void, *mut i32) -> *mut c_void;
+        const CL_MEM_LOCATION_HOST_NV: u64 = 1;
+        if !is_nvidia {
+            return self.map(self.buffer(memory::CL_MEM_ALLOC_HOST_PTR, bytes).ok()?, bytes);
+        }
+        let (library, platform) = (
+            cl3::load_library().as_ref().ok()?,
+            opencl3::device::Device::new(self.device.0).platform().ok()?,
+        );
+        let address =
+            library.clGetExtensionFunctionAddressForPlatform(platform, c"clCreateBufferNV".as_ptr())?;
+        // SAFETY: the address is null, or that of the extension's function, which has this signature. No host
+        // pointer is passed, and the buffer that is wrapped was just created.
+        let buffer = unsafe {
+            let create = std::mem::transmute::<*mut c_void, Option<CreateBuffer>>(address)?;
+            let (context, mut status) = (self.handle.raw(), 0);
+            let raw = create(
+                context,
+                memory::CL_MEM_READ_WRITE,
+                CL_MEM_LOCATION_HOST_NV,
+                bytes,
+                null_mut(),
+                &mut status,
+            );
+            Handle::new(NonNull::new(raw)?.as_ptr(), memory::release_mem_object)
+        };
+        self.map(buffer, bytes)
+    }
+
+    /// Maps all `bytes` of `buffer`, for reading and writing.
+    fn map(self: &Arc<Self>, buffer: Handle, bytes: usize) -> Option<Mapping> {
         let (mut start, flags) = (null_mut(), memory::CL_MAP_READ | memory::CL_MAP_WRITE);
         // SAFETY: the range is the whole buffer, and the event is owned.
         unsafe {
@@ -105,24 +145,31 @@ impl Context {
             );
             drop(Event::new(mapped.ok()?));
         }
-        let mapping = Mapping { buffer, address: start.expose_provenance(), context: self.clone() };
-        // SAFETY: the memory stays mapped until `mapping` is dropped, and no kernel uses the buffer.
-        Some(unsafe { Region::new(NonNull::new(start.cast())?, bytes, mapping) })
+        (!start.is_null()).then(|| Mapping {
+            buffer,
+            address: start.expose_provenance(),
+            context: self.clone(),
+        })
     }
 }
 
 /// Keeps a buffer of pinned memory mapped until it is dropped.
-struct Mapping {
-    buffer: Handle,
+pub(super) struct Mapping {
+    pub(super) buffer: Handle,
     address: usize,
     context: Arc<Context>,
+}
+
+impl Mapping {
+    pub(super) fn start(&self) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.address)
+    }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         let Ok(_permit) = exit::try_enter() else { return };
-        let (mapping, start) =
-            (self.context.transfer_queue.raw(), std::ptr::with_exposed_provenance_mut(self.address));
+        let (mapping, start) = (self.context.transfer_queue.raw(), self.start().cast());
         // SAFETY: this is the pointer that the mapping returned, and no block of that memory is left.
         let unmapped =
             unsafe { queue::enqueue_unmap_mem_object(mapping, self.buffer.raw(), start, 0, null()) };

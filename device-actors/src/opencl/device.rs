@@ -1,6 +1,6 @@
 //! The resources of a running OpenCL device, and the eviction of resident data from its memory.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ptr::null;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,7 +9,7 @@ use opencl3::command_queue as queue;
 use opencl3::types::CL_BLOCKING;
 
 use super::buffers::BufferPool;
-use super::context::{Context, QUEUES};
+use super::context::{Context, Mapping, QUEUES};
 use super::event::Event;
 use super::programs::ProgramCache;
 use super::{Buffer, Queue, status};
@@ -32,6 +32,9 @@ pub(super) struct Device {
     pub(super) store: Arc<ResidentStore>,
     /// How many runs use each of the context's queues.
     pub(super) runs_per_queue: [Cell<usize>; QUEUES],
+    /// How many runs have not ended. The queues also count those that have, while their commands go on.
+    pub(super) active_runs: Cell<usize>,
+    pub(super) mapped: MappedBuffers,
     pub(super) waiters: MemoryWaiters,
     /// The application's queue, if the device runs in the application's context.
     pub(super) adopted: Option<Queue>,
@@ -43,6 +46,22 @@ impl Drop for Device {
         // alive.
         self.store.oldest_first().flatten().for_each(|data| drop(data.remove_copy(&self.store)));
     }
+}
+
+/// Whether a device's kernels and the host see the same bytes in a mapped buffer.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Coherence {
+    #[default]
+    Untried,
+    Shown,
+    Absent,
+}
+
+/// One device's mapped buffers. One is free when this holds its only reference.
+#[derive(Default)]
+pub(super) struct MappedBuffers {
+    pub(super) all: RefCell<Vec<Arc<Mapping>>>,
+    pub(super) coherence: Cell<Coherence>,
 }
 
 /// The runs on one device that are waiting for operands or memory, and so will free no memory.

@@ -17,7 +17,7 @@ use super::kernel::{Kernel, parameter_count};
 use super::loop_limit::LoopFlags;
 use super::{Argument, Buffer, Program, Source, status};
 use crate::launch::{self, Request};
-use crate::memory::Block;
+use crate::memory::{Block, Bytes};
 use crate::{Capabilities, JobError, Recipients};
 
 /// Uploads go through pinned memory in pieces of this size, so that copying one piece overlaps sending the
@@ -134,6 +134,31 @@ impl Session {
         Ok(())
     }
 
+    /// Writes a few `bytes` to the start of `buffer`, straight from the memory that they are in. A driver can
+    /// put so few into its command stream, and need not start its copy engine.
+    pub fn write_unpinned(&self, buffer: &Buffer, bytes: &Bytes) -> Result<(), JobError> {
+        if !check_range(buffer, &(0..bytes.size()))? {
+            return Ok(());
+        }
+        let (queue, size, from) =
+            (self.commands.queue(), bytes.size(), bytes.as_slice::<u8>().as_ptr().cast());
+        self.commands.device.state.transfers.uploaded_bytes.fetch_add(size as u64, Relaxed);
+        // The bytes lie within the buffer, and are held until the command ends.
+        self.commands.enqueue("clEnqueueWriteBuffer", (bytes.clone(), buffer.clone()), |cl| {
+            cl.clEnqueueWriteBuffer(
+                queue,
+                buffer.raw(),
+                CL_NON_BLOCKING,
+                0,
+                size,
+                from,
+                0,
+                null(),
+                null_mut(),
+            )
+        })
+    }
+
     /// Copies all of `from` to the start of `to`.
     pub fn copy(&self, from: &Buffer, to: &Buffer) -> Result<(), JobError> {
         if !check_range(to, &(0..from.bytes()))? {
@@ -205,9 +230,14 @@ impl Session {
             (self.commands.queue(), kernel.handle.raw(), request.dimensions.min(3) as u32);
         let (global, local) = (global.as_ptr(), local.as_ptr());
         // The launch is within the limits, and the caller vouches for the kernel's bounds.
+        let mut event = null_mut();
+        let event_out = if self.commands.launches_have_events.get() { &raw mut event } else { null_mut() };
         self.commands.enqueue("clEnqueueNDRangeKernel", (buffers, kernel, program.clone()), |cl| {
-            cl.clEnqueueNDRangeKernel(queue, raw, dimensions, null(), global, local, 0, null(), null_mut())
+            cl.clEnqueueNDRangeKernel(queue, raw, dimensions, null(), global, local, 0, null(), event_out)
         })?;
+        if !event.is_null() {
+            self.commands.record("clEnqueueNDRangeKernel", Ok(event), ())?;
+        }
         loop_flags.map_or(Ok(()), |flags| flags.check(queue))
     }
 
@@ -277,7 +307,7 @@ impl Session {
     }
 
     /// Pooled host memory for a transfer, pinned unless the device shares the host's memory.
-    fn block(&self, bytes: usize) -> Result<Block, JobError> {
+    pub(super) fn block(&self, bytes: usize) -> Result<Block, JobError> {
         let device = &self.commands.device;
         device
             .state

@@ -141,6 +141,8 @@ fn open(
         state: state.clone(),
         store: instance.store.clone(),
         runs_per_queue: Default::default(),
+        active_runs: Default::default(),
+        mapped: Default::default(),
         waiters: Default::default(),
         adopted: backend.adopted.clone(),
     });
@@ -296,10 +298,12 @@ impl Worker {
             }
         };
         self.runs.push(Run { future, commands, work });
+        self.device.active_runs.set(self.runs.len());
     }
 
     fn end(&mut self, Run { future, commands, work }: Run, result: Option<Result<Done, JobError>>) {
         drop(future);
+        self.device.active_runs.set(self.runs.len());
         if matches!(result, Some(Err(JobError::OutOfMemory))) {
             self.device.buffers.trim_to(0);
         }

@@ -124,6 +124,42 @@ fn the_kernels_are_clean_under_any_group_limit() {
     }
 }
 
+/// A lone product of a resident matrix may have its vectors in host memory, which the next one reuses.
+#[test]
+fn one_product_after_another_is_right_whatever_its_bits() {
+    for drivers in [Drivers::Real, Drivers::Oclgrind(64)] {
+        drivers.run(|| {
+            let scheduler = start(&[]);
+            let mut shapes = vec![(1, 1), (7, 4), (36, 64), (3, 4100), (5, 0), (0, 5)];
+            shapes.extend(
+                (drivers == Drivers::Real)
+                    .then_some([(16_384, 2), (16_385, 2), (2, 16_385)])
+                    .into_iter()
+                    .flatten(),
+            );
+            let cases = Case::in_both_layouts(&shapes).into_iter();
+            let cases: Vec<_> = cases.map(|case| Case { resident: true, beta: None, ..case }).collect();
+            on_every_device(&scheduler, &[cases], async |cases, device| {
+                for case in cases {
+                    case.check::<f32>(&scheduler, device).await;
+                    case.check::<f64>(&scheduler, device).await;
+                }
+            });
+            // Half of the second value's bits are all ones, like those that mark a result as unwritten.
+            let values = [2.0, 1.0 - f64::EPSILON / 2.0, 3.0, f64::INFINITY];
+            on_every_device(&scheduler, &[values], async |values, device| {
+                let a = scheduler.upload(Matrix::from_row_major(2, 1, [1.0, -1.0]).unwrap()).await.unwrap();
+                for &value in values {
+                    assert_eq!(
+                        scheduler.submit(Gemv::new(&a, [value])).device(device).await.unwrap(),
+                        [value, -value]
+                    );
+                }
+            });
+        });
+    }
+}
+
 #[test]
 fn a_matrix_larger_than_the_device_goes_through_in_panels() {
     Drivers::Real.run(|| {

@@ -122,7 +122,9 @@ __kernel void gemv_rows_packed(PARAMETERS) {
             barrier(CLK_LOCAL_MEM_FENCE);
             if (lane < stride) partial[item] += partial[item + stride];
         }
-        if (lane == 0 && row < rows) STORE(0, row, partial[item]);
+        // Neighbouring work-items store the group's rows, which makes one write if `y` is in host memory.
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (item < teams && first + item < rows) STORE(0, first + item, partial[item * lanes]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }

@@ -9,7 +9,7 @@ use clotilla_core::data::{Dimensions, Layout, ResultArray, host_bytes};
 use clotilla_core::task::key_of;
 use clotilla_core::{Precision, PrecisionExt, Real, with_real};
 use clotilla_device_actors::memory::{Bytes, zeros};
-use clotilla_device_actors::opencl::{Need, Session, Source};
+use clotilla_device_actors::opencl::{Need, Program, Session, Source, Variant};
 use clotilla_device_actors::{
     Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Product, Profile, Shape,
 };
@@ -24,6 +24,8 @@ use crate::slicing::row_panel;
 
 /// The values of the matrix that one thread takes at a time. Fewer take less time than waking the thread.
 const VALUES_PER_THREAD: usize = 1 << 17;
+/// The largest host vector of a product that is run for the least latency.
+const MAX_BRIEF_VECTOR_BYTES: usize = 64 << 10;
 
 /// The operands of `alpha·A·x + beta·y`, whose shapes have been checked.
 #[derive(Clone)]
@@ -121,9 +123,47 @@ impl<T: Real> GemvJob<T> {
         Ok(Done::part(ResultArray::on_host(y, self.keep, host), self.work(rows.len())))
     }
 
+    /// Runs one product of a resident matrix and the host vector `x`, with as few commands as it can.
+    async fn run_briefly(&self, x: &Bytes, program: &Program, session: &Session) -> Result<Done, JobError> {
+        let (GemvOperands { matrix, dimensions, alpha, .. }, variant) = (&self.operands, Variant::current());
+        let y_bytes = dimensions.rows * size_of::<T>();
+        let mapped_y = (variant.result >= 2).then(|| session.mapped_result(y_bytes)).flatten();
+        let mapped_x = (variant.upload == 2).then(|| session.mapped_input(x.as_slice())).flatten();
+        let mut needs = vec![Need::Read(matrix)];
+        needs.extend(mapped_x.is_none().then_some(Need::Fresh(x.size())));
+        needs.extend(mapped_y.is_none().then_some(Need::Fresh(y_bytes)));
+        let buffers = session.reserve_all(&needs).await?;
+        match variant.upload {
+            _ if mapped_x.is_some() => {}
+            0 => session.write(&buffers[1], &[x.as_slice()]).await?,
+            _ => session.write_unpinned(&buffers[1], x)?,
+        }
+        let x = mapped_x.as_ref().unwrap_or_else(|| &buffers[1]);
+        let y = mapped_y.as_ref().unwrap_or(&buffers[needs.len() - 1]);
+        let launch = GemvLaunch {
+            precision: T::PRECISION,
+            dimensions: *dimensions,
+            count: 1,
+            alpha: (*alpha).into(),
+            beta: 0.0,
+        };
+        // SAFETY: the matrix has these dimensions, and the other buffers hold a vector each that fits it.
+        unsafe { launch.enqueue([&buffers[0], x, y], program, session).await? };
+        let y = ResultArray::<T>::Downloaded(session.brief_result(y).await?.into());
+        Ok(Done::part(y, self.work(dimensions.rows)))
+    }
+
     async fn run_on_device(&self, rows: Range<usize>, session: &Session) -> Result<Done, JobError> {
         let program = session.program(self.key, Self::source).await?;
         let GemvOperands { matrix, x, alpha, addend, .. } = &self.operands;
+        if let (Operand::Resident(_), Operand::Host(x), None) = (matrix, x, addend)
+            && !self.keep
+            && self.count() == 1
+            && x.size() <= MAX_BRIEF_VECTOR_BYTES
+            && session.is_brief_and_alone(self.work(rows.len()))
+        {
+            return self.run_briefly(x, &program, session).await;
+        }
         let dimensions = Dimensions { rows: rows.len(), ..self.dimensions() };
         let as_column = Dimensions { columns: 1, ..self.dimensions() };
         let a = row_panel::<T>(matrix, self.dimensions(), &rows);
