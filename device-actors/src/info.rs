@@ -59,6 +59,9 @@ pub struct Capabilities {
     /// The most work-items of a work-group in each dimension.
     #[serde(skip)]
     pub max_group_sizes: [usize; 3],
+    /// The bytes of local memory that a work-group may have.
+    #[serde(skip)]
+    pub local_memory: usize,
     /// The clock frequency that the driver reports, or 0 for the host.
     #[serde(skip)]
     pub clock_mhz: u32,

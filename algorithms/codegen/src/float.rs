@@ -10,6 +10,11 @@ pub enum Float {
 }
 
 impl Float {
+    /// The size of one number.
+    pub fn bytes(self) -> usize {
+        if self == Self::F32 { size_of::<f32>() } else { size_of::<f64>() }
+    }
+
     /// The type whose values have this size in bytes.
     pub fn of_size(bytes: usize) -> Self {
         if bytes == size_of::<f32>() { Self::F32 } else { Self::F64 }

@@ -16,6 +16,7 @@ pub(crate) fn capabilities() -> Capabilities {
         max_allocation: None,
         max_group_size: None,
         max_group_sizes: [1; 3],
+        local_memory: 0,
         clock_mhz: 0,
         vector_bytes: vector_bytes(),
         max_loop_iterations: None,

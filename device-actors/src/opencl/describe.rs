@@ -42,6 +42,7 @@ pub(super) fn describe(device: &Device, platform: &str) -> Result<Capabilities, 
         max_allocation: Some(device.max_mem_alloc_size()?),
         max_group_size: Some(device.max_work_group_size()?),
         max_group_sizes: std::array::from_fn(|dimension| sizes.get(dimension).copied().unwrap_or(1)),
+        local_memory: device.local_mem_size()? as usize,
         clock_mhz: device.max_clock_frequency()?,
         vector_bytes: match device.native_vector_width_float()? as usize {
             0 | 1 => 0,

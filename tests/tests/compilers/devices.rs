@@ -30,6 +30,7 @@ impl Device {
         (device.compute_units, device.vector_bytes) = (24, if self == Self::ScalarCpu { 0 } else { 32 });
         let group_size = if self == Self::NvidiaGpu { 1024 } else { 256 };
         (device.max_group_size, device.max_group_sizes) = (Some(group_size), [group_size; 3]);
+        device.local_memory = 32 << 10;
         backend
     }
 }

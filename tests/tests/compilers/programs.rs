@@ -129,12 +129,11 @@ fn sweeps<T: Real>(backend: &Backend) -> Vec<Program> {
                 .save_at([0.1, 0.9]);
             Program::of(format!("{form} sweep by {method}"), &sweep, backend)
         };
-        // Many varied parameters give the looped form too, and build far sooner than many states.
-        let (unrolled, looped) = (with_outputs("an unrolled", 1, 1), with_outputs("a looped", 2, 65));
-        assert_eq!(
-            [&unrolled, &looped].map(|program| program.source.contains("CALL(routine0)")),
-            [false, true]
-        );
+        // Many varied parameters give the large form too, and build far sooner than many states. On a GPU it is
+        // shared, and otherwise looped.
+        let (unrolled, looped) = (with_outputs("an unrolled", 1, 1), with_outputs("a large", 5, 65));
+        let memory = if backend.capabilities.kind.is_cpu() { "= MEMORY(item" } else { "= LOCAL(item" };
+        assert_eq!([&unrolled, &looped].map(|program| program.source.contains(memory)), [false, true]);
         // Of each large form, the explicit one is fully built in f32 and the stiff one in f64.
         let is_variant = is_f32 == (method == Method::Rodas5p);
         programs.extend([unrolled, Program { is_variant, ..looped }]);

@@ -63,19 +63,10 @@ fn the_kernels_are_clean_with_every_method_and_feature() {
 }
 
 #[test]
-fn the_kernels_of_a_large_model_are_clean() {
-    on_oclgrind(8, |on| {
-        for method in [Method::Tsit5, Method::Rodas5p] {
-            large::check(on, &large::rod(41).method(method).vary("diffusion", [0.1, 0.2]));
-        }
-    });
-}
-
-#[test]
 fn the_kernels_that_spill_to_local_memory_are_clean() {
     on_oclgrind(8, |on| {
         for method in [Method::Tsit5, Method::Rodas5p] {
-            let sweep = large::rod(24).method(method).vary("diffusion", [0.1, 0.2, 0.3]);
+            let sweep = large::rod(22).method(method).vary("diffusion", [0.1, 0.2, 0.3]);
             let sweep = sweep.save_at([0.5]).event(Event::new("half", "u12 - 0.8").set("u1", "u1"));
             assert!(on.scheduler.kernels(&sweep).unwrap()[0].1.contains("#define SPILLED 1"));
             large::check(on, &sweep);

@@ -6,6 +6,7 @@ mod crossings;
 mod edges;
 mod events;
 mod expressions;
+mod forms;
 mod functions;
 mod indices;
 mod kernels;

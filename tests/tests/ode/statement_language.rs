@@ -3,7 +3,7 @@
 use clotilla::{Kernel, Scheduler};
 use clotilla_codegen::Float;
 use clotilla_codegen::ir::host::{Assembly, Environment, Lane, Machine};
-use clotilla_codegen::ir::{Buffer, Builder, Interface, Op, Program, Type, opencl};
+use clotilla_codegen::ir::{Buffer, Builder, Form, Interface, Op, Program, Type, opencl};
 use clotilla_tests::{Drivers, start};
 use futures::executor::block_on;
 
@@ -12,7 +12,7 @@ const INPUTS: [i32; 8] = [0, 1, -1, i32::MAX, i32::MIN, 0x1234_5678, -0x0765_432
 
 /// Every unsigned operation, with an int that passes through memory.
 fn program(float: Float) -> Program {
-    let b = &Builder::new(float, false, 0);
+    let b = &Builder::new(float, Form::unshared(false), 0);
     let (input, memory) = (b.load(0, Type::Int, 0), b.variables(Type::Int, 1));
     memory.set(0, input >> 3);
     let [x, y] = [input, memory.get(0)].map(|int| int.convert(Op::Reinterpret, Type::Unsigned));

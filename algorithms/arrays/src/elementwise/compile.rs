@@ -2,7 +2,7 @@
 
 use clotilla_codegen::Float;
 use clotilla_codegen::expr::{Bindings, Budget, Graph, Group, Input, Parsed, Routine, Scope};
-use clotilla_codegen::ir::{Buffer, Builder, Interface, Program, Type};
+use clotilla_codegen::ir::{Buffer, Builder, Form, Interface, Program, Type};
 use clotilla_core::{Precision, PrecisionExt};
 use clotilla_input::{InputError, InputErrorKind, Key};
 
@@ -40,7 +40,7 @@ pub(super) fn compile(
         let message = format!("its {operations} operations are above the limit of {MAX_OPERATIONS}");
         return Err(key.error(InputErrorKind::Limit, message));
     }
-    let builder = Builder::new(Float::of_size(precision.bytes()), true, 0);
+    let builder = Builder::new(Float::of_size(precision.bytes()), Form::unshared(true), 0);
     let input = |input| match input {
         Input::Variable(_, vector) => builder.load(0, Type::Real, vector),
         Input::Parameter(scalar) => builder.data(scalar),

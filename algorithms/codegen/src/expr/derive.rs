@@ -1,6 +1,8 @@
 //! Symbolic derivatives, in forward mode: the branch that an `if` does not take cannot then leak a
 //! NaN into the result.
 
+use std::collections::BTreeSet;
+
 use super::{Graph, Id, Input, Node};
 use crate::Function::{self, *};
 use crate::ir::TablePart;
@@ -21,18 +23,60 @@ impl Graph {
         for &id in needed {
             rates[id.0] = match self.node(id) {
                 Node::Input(input) => seed(self, input),
-                node if node.operands().iter().all(|operand| rates[operand.0].is_none()) => None,
-                Node::Apply(function, operands) => {
-                    self.rate(id, function, operands, operands.map(|id| rates[id.0]))
-                }
-                Node::Table { table, part: TablePart::Value, at } => {
-                    let slope = self.intern(Node::Table { table, part: TablePart::Slope, at });
-                    self.scaled(rates[at.0], slope)
-                }
-                Node::Table { .. } | Node::Constant(_) => None,
+                _ => self.chain_rule(id, &rates),
             };
         }
         outputs.iter().map(|output| rates[output.0]).collect()
+    }
+
+    /// The derivatives of `outputs` by each of `inputs`, as ([output, input], derivative), without those that
+    /// are zero by structure. Each input costs only the nodes that depend on it. After each, `check` is given
+    /// the number of entries so far.
+    pub fn jacobian<E>(
+        &mut self,
+        outputs: &[Id],
+        inputs: impl IntoIterator<Item = Input>,
+        check: impl Fn(&Self, usize) -> Result<(), E>,
+    ) -> Result<Vec<([usize; 2], Id)>, E> {
+        let count = self.node_count();
+        let (mut users, mut rows) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        for id in self.needed(outputs) {
+            self.nodes[id.0].operands().iter().for_each(|operand| users[operand.0].push(id));
+        }
+        outputs.iter().enumerate().for_each(|(row, output)| rows[output.0].push(row));
+        let (mut rates, mut entries) = (vec![None; count], Vec::new());
+        for (column, input) in inputs.into_iter().enumerate() {
+            let seed = self.ids.get(&Node::Input(input)).copied().filter(|id| id.0 < count);
+            let (mut pending, mut reached, first) = (BTreeSet::from_iter(seed), Vec::new(), entries.len());
+            while let Some(id) = pending.pop_first() {
+                let rate =
+                    if Some(id) == seed { Some(self.constant(1.0)) } else { self.chain_rule(id, &rates) };
+                let Some(rate) = rate else { continue };
+                rates[id.0] = Some(rate);
+                reached.push(id);
+                pending.extend(&users[id.0]);
+                entries.extend(rows[id.0].iter().map(|&row| ([row, column], rate)));
+            }
+            reached.into_iter().for_each(|id| rates[id.0] = None);
+            entries[first..].sort_unstable();
+            check(self, entries.len())?;
+        }
+        Ok(entries)
+    }
+
+    /// The derivative of a node that is not an input, from the `rates` of the nodes before it.
+    fn chain_rule(&mut self, id: Id, rates: &[Rate]) -> Rate {
+        match self.node(id) {
+            node if node.operands().iter().all(|operand| rates[operand.0].is_none()) => None,
+            Node::Apply(function, operands) => {
+                self.rate(id, function, operands, operands.map(|id| rates[id.0]))
+            }
+            Node::Table { table, part: TablePart::Value, at } => {
+                let slope = self.intern(Node::Table { table, part: TablePart::Slope, at });
+                self.scaled(rates[at.0], slope)
+            }
+            Node::Table { .. } | Node::Constant(_) | Node::Input(_) => None,
+        }
     }
 
     /// First-order bounds on the errors of `outputs`, in roundings, when `seed` gives each input's error.

@@ -54,6 +54,15 @@ impl Node {
             Self::Table { at, .. } => std::slice::from_ref(at),
         }
     }
+
+    /// The same operation, of the nodes that `replace` gives for its operands.
+    pub(super) fn map_operands(self, mut replace: impl FnMut(Id) -> Id) -> Self {
+        match self {
+            Self::Apply(function, operands) => Self::Apply(function, operands.map(replace)),
+            Self::Table { table, part, at } => Self::Table { table, part, at: replace(at) },
+            Self::Constant(_) | Self::Input(_) => self,
+        }
+    }
 }
 
 /// Expressions that share their equal parts.
@@ -99,6 +108,12 @@ impl Graph {
             self.nodes.push(node);
             Id(self.nodes.len() - 1)
         })
+    }
+
+    /// Adds `node` even if the graph has it already, and keeps later nodes from finding it.
+    pub(super) fn push(&mut self, node: Node) -> Id {
+        self.nodes.push(node);
+        Id(self.nodes.len() - 1)
     }
 
     /// The node of a number.
@@ -156,6 +171,14 @@ impl Graph {
             }
         }
         (0..self.node_count()).filter(|&index| needed[index]).map(Id).collect()
+    }
+
+    /// For each node, how often it is one of `outputs`, or an operand of a node that they need.
+    pub(super) fn uses(&self, outputs: &[Id]) -> Vec<usize> {
+        let (needed, mut uses) = (self.needed(outputs), vec![0; self.node_count()]);
+        let operands = needed.iter().flat_map(|id| self.nodes[id.0].operands());
+        operands.chain(outputs).for_each(|id| uses[id.0] += 1);
+        uses
     }
 
     /// The inputs that `outputs` depend on.

@@ -6,6 +6,7 @@
 //! Text is [`Parsed`], its names are looked up in a [`Scope`] to give a [`Template`], and that is built for
 //! each value of its indices. Ranges are written out, so a graph knows nothing of arrays.
 
+mod batch;
 mod budget;
 mod derive;
 mod elements;
@@ -26,6 +27,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub use batch::{Batches, Operands};
 pub use budget::Budget;
 pub use elements::Elements;
 pub use enclose::Enclosure;

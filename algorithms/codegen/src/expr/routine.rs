@@ -20,9 +20,9 @@ pub struct Bindings<'a, 'b> {
 /// Some outputs of a graph, ready to be emitted any number of times.
 #[derive(Debug)]
 pub struct Routine {
-    outputs: Vec<Id>,
+    pub(super) outputs: Vec<Id>,
     /// The nodes to compute, in the order of emission.
-    order: Vec<(Id, Node)>,
+    pub(super) order: Vec<(Id, Node)>,
     /// The products that are fused into the one sum that uses them, with their factors.
     fused: HashMap<Id, [Id; 2]>,
     /// For each of the graph's nodes, whether it depends only on parameters.
@@ -35,9 +35,7 @@ impl Routine {
         let outputs = graph.share_exponentials(outputs);
         let outputs = graph.reduce_strength(&outputs);
         let (needed, invariant) = (graph.needed(&outputs), graph.invariants());
-        let mut uses = vec![0; graph.node_count()];
-        let used = needed.iter().flat_map(|id| graph.nodes[id.0].operands());
-        used.chain(&outputs).for_each(|id| uses[id.0] += 1);
+        let uses = graph.uses(&outputs);
 
         let fusable = |&id: &Id| match graph.node(id) {
             Node::Apply(Mul, [a, b, _]) if uses[id.0] == 1 && !invariant[id.0] => Some((id, [a, b])),
@@ -64,6 +62,15 @@ impl Routine {
         lengths.into_iter().map(|(group, len)| (Group(group), len)).collect()
     }
 
+    /// The places of the variables of `group` that it reads.
+    pub fn places(&self, group: Group) -> Vec<usize> {
+        let place = |(_, node): &(Id, Node)| match *node {
+            Node::Input(Input::Variable(found, place)) if found == group => Some(place),
+            _ => None,
+        };
+        self.order.iter().filter_map(place).collect()
+    }
+
     /// How many outputs it has.
     pub fn outputs(&self) -> usize {
         self.outputs.len()
@@ -71,16 +78,7 @@ impl Routine {
 
     /// About how many multiplications it costs.
     pub fn operations(&self) -> usize {
-        let cost = |(id, node): &(Id, Node)| match node {
-            _ if self.fused.contains_key(id) => 0,
-            Node::Constant(_) | Node::Input(_) => 0,
-            Node::Apply(Div | Sqrt | Rsqrt, _) => 8,
-            Node::Apply(Neg | Add | Sub | Mul | If | Abs | Min | Max | Sign | Floor | FiniteOrZero, _) => 1,
-            Node::Apply(MinNumber | MaxNumber, _) => 1,
-            Node::Apply(function, _) if function.is_comparison() => 1,
-            Node::Apply(..) | Node::Table { .. } => 25,
-        };
-        self.order.iter().map(cost).sum()
+        self.order.iter().filter(|(id, _)| !self.fused.contains_key(id)).map(|&(_, node)| cost(node)).sum()
     }
 
     /// Emits what is computed from parameters alone, so that later emissions can share it.
@@ -151,6 +149,18 @@ impl Routine {
             values.insert(id, value);
             emitted(id, node, value);
         }
+    }
+}
+
+/// About how many multiplications a node costs.
+pub(super) fn cost(node: Node) -> usize {
+    match node {
+        Node::Constant(_) | Node::Input(_) => 0,
+        Node::Apply(Div | Sqrt | Rsqrt, _) => 8,
+        Node::Apply(Neg | Add | Sub | Mul | If | Abs | Min | Max | Sign | Floor | FiniteOrZero, _) => 1,
+        Node::Apply(MinNumber | MaxNumber, _) => 1,
+        Node::Apply(function, _) if function.is_comparison() => 1,
+        Node::Apply(..) | Node::Table { .. } => 25,
     }
 }
 

@@ -41,7 +41,7 @@ impl Builder {
     pub fn data<'b>(&'b self, at: impl IntoValue<'b>) -> Value<'b> {
         let at = at.into_value(self, Type::Index);
         match at.operand {
-            Operand::Index(slot) if self.is_unrolled && slot < MAX_UNIFORMS => {
+            Operand::Index(slot) if slot < MAX_UNIFORMS => {
                 self.uniforms.set(self.uniforms.get().max(slot + 1));
                 Value::new(self, Operand::Uniform(slot), Type::Real)
             }
@@ -71,8 +71,38 @@ impl Builder {
     pub fn look_up<'b>(&'b self, table: IndexTable, at: Value<'b>) -> Value<'b> {
         match at.operand {
             Operand::Index(at) => self.index(self.index_tables.borrow()[table.start + at] as usize),
-            _ => self.emit(Op::Word, Type::Index, &[at + (self.words + table.start)]),
+            _ => self.emit(Op::LookUp(table.start), Type::Index, &[at]),
         }
+    }
+
+    /// The entry `at - first` of `indices`. It needs no table if they rise evenly.
+    pub fn column<'b>(&'b self, indices: &[usize], first: usize, at: Value<'b>) -> Value<'b> {
+        if let Some(at) = at.constant() {
+            return self.index(indices[at - first]);
+        }
+        let least = indices.iter().copied().min().unwrap_or(0);
+        let offsets: Vec<_> = indices.iter().map(|index| index - least).collect();
+        let stride = offsets.get(1).copied().unwrap_or(0);
+        let is_even = offsets.iter().enumerate().all(|(place, &offset)| offset == place * stride);
+        match least.checked_sub(first * stride).filter(|_| is_even) {
+            Some(base) if stride == 0 => self.index(base),
+            Some(base) => (if stride == 1 { at } else { at * stride }) + base,
+            None => {
+                let mut starts = self.column_starts.borrow_mut();
+                let start = starts
+                    .entry([vec![0; first], offsets].concat())
+                    .or_insert_with_key(|entries| self.index_table(entries.iter().copied()).start);
+                self.look_up(IndexTable { start: *start }, at) + least
+            }
+        }
+    }
+
+    /// The entry `at - first` of `reals`, where `at` is not a constant.
+    pub(crate) fn literal<'b>(&'b self, reals: &[f64], first: usize, at: Value<'b>) -> Value<'b> {
+        let mut literals = self.literals.borrow_mut();
+        let start = literals.len();
+        literals.extend(std::iter::repeat_n(&0.0, first).chain(reals));
+        self.emit(Op::Literal(start), Type::Real, &[at])
     }
 
     /// The lane's entry in a column of the interface's buffer with this number.

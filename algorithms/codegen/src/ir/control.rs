@@ -1,6 +1,8 @@
 //! Branches, loops and routines.
 
-use super::program::{Operand, Statement};
+use std::collections::HashSet;
+
+use super::program::{Operand, Statement, Subroutine, walk};
 use super::{Builder, IntoValue, Type, Value};
 
 impl Builder {
@@ -21,60 +23,77 @@ impl Builder {
         condition: impl FnOnce() -> Value<'b>,
         body: impl FnOnce(),
     ) {
-        self.emit_loop(self.index(0), limit.into_value(self, Type::Index), |_| {
+        self.emit_loop(self.index(0), limit.into_value(self, Type::Index), 1, |_| {
             self.push(Statement::BreakUnless(condition().snapshot().operand));
             body();
         });
     }
 
-    /// Runs `body` for each index from `from` up to `to`.
-    pub fn each<'b>(
+    /// Runs `body` for each index from `from` up to `to`. The parts of a lane divide the indices among them,
+    /// so where there are several, `body` may assign only its own entries of arrays.
+    pub fn each<'b>(&'b self, from: impl IntoValue<'b>, to: impl IntoValue<'b>, body: impl FnMut(Value<'b>)) {
+        let (from, to) = (from.into_value(self, Type::Index), to.into_value(self, Type::Index));
+        if self.form.parts == 1 || self.context.get().is_divided || self.runs_now(from, to).is_some() {
+            return self.each_in_turn(from, to, body);
+        }
+        self.divided(|| self.deal(from, to, body));
+    }
+
+    /// A loop in which the parts take the indices from `from` up to `to` in turn. It must be divided.
+    pub(crate) fn deal<'b>(&'b self, from: Value<'b>, to: Value<'b>, body: impl FnOnce(Value<'b>)) {
+        self.emit_loop(self.part() + from, to, self.form.parts, body);
+    }
+
+    /// As [`each`](Self::each), but every part takes every index, in order.
+    pub fn each_in_turn<'b>(
         &'b self,
         from: impl IntoValue<'b>,
         to: impl IntoValue<'b>,
         mut body: impl FnMut(Value<'b>),
     ) {
         let (from, to) = (from.into_value(self, Type::Index), to.into_value(self, Type::Index));
-        match (from.operand, to.operand) {
-            (Operand::Index(from), Operand::Index(to)) if self.is_unrolled || to <= from + 1 => {
-                (from..to).for_each(|index| body(self.index(index)));
-            }
-            _ => self.emit_loop(from, to, body),
+        match self.runs_now(from, to) {
+            Some(indices) => indices.for_each(|index| body(self.index(index))),
+            None => self.emit_loop(from, to, 1, body),
         }
     }
 
-    /// Whether `holds` is true for any index from `from` up to `to`.
-    pub fn any<'b>(
-        &'b self,
-        from: usize,
-        to: usize,
-        mut holds: impl FnMut(Value<'b>) -> Value<'b>,
-    ) -> Value<'b> {
-        if self.is_unrolled || to <= from + 1 {
-            return (from..to).fold(self.mask(false), |any, index| any | holds(self.index(index)));
-        }
-        let any = self.variable(self.mask(false));
-        self.each(from, to, |index| any.set(any | holds(index)));
-        any
+    /// The indices of a counted loop, if it runs while the program is written.
+    pub(super) fn runs_now(&self, from: Value<'_>, to: Value<'_>) -> Option<std::ops::Range<usize>> {
+        Some(from.constant()?..to.constant()?).filter(|indices| self.is_unrolled() || indices.len() <= 1)
     }
 
-    fn emit_loop<'b>(&'b self, from: Value<'b>, to: Value<'b>, body: impl FnOnce(Value<'b>)) {
+    fn emit_loop<'b>(&'b self, from: Value<'b>, to: Value<'b>, step: usize, body: impl FnOnce(Value<'b>)) {
         let index = self.register(Type::Index, false);
-        let body = self.nested(|| body(Value::new(self, Operand::Register(index), Type::Index)));
-        self.push(Statement::For { index, from: from.operand, to: to.operand, body });
+        let body = self.within(
+            |context| context.loops = context.loops.map(|loops| loops + 1),
+            || self.nested(|| body(Value::new(self, Operand::Register(index), Type::Index))),
+        );
+        self.push(Statement::For { index, from: from.operand, to: to.operand, step, body });
     }
 
-    /// Writes a routine, and returns its number for [`call`](Self::call). It may use no value from
-    /// outside, and call no other routine.
+    /// Writes a routine, and returns its number for [`call`](Self::call). It reads values from outside as
+    /// they are at each call, and must not assign them, use a buffer or call another routine.
     pub fn routine(&self, body: impl FnOnce()) -> usize {
-        let body = self.nested(body);
+        let body = self.within(|context| context.loops = None, || self.nested(body));
+        let (mut known, mut parameters) = (HashSet::new(), Vec::new());
+        walk(&body, &mut |statement| {
+            parameters.extend(statement.operands().into_iter().filter(|operand| match *operand {
+                Operand::Register(register) => known.insert(Ok(register)),
+                Operand::Uniform(slot) => known.insert(Err(slot)),
+                _ => false,
+            }));
+            if let Statement::Let { to: register, .. } | Statement::For { index: register, .. } = statement {
+                known.insert(Ok(*register));
+            }
+        });
         let mut routines = self.routines.borrow_mut();
-        routines.push(body);
+        routines.push(Subroutine { parameters, body });
         routines.len() - 1
     }
 
     /// Runs a routine in every lane, so a routine should write only workspaces.
     pub fn call(&self, routine: usize) {
-        self.push(Statement::Call(routine));
+        self.push(Statement::Call { routine, arguments: self.routines.borrow()[routine].parameters.clone() });
     }
 }

@@ -35,6 +35,15 @@ pub enum TablePart {
     PointAbove,
 }
 
+/// A place in a lane's own memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// The number of one of the program's arrays.
+    pub(super) array: usize,
+    /// How far the place is from the start of that array.
+    pub(super) offset: usize,
+}
+
 /// An operation. Its operands are called `a`, `b` and `c`, and `verify` has their types.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -131,8 +140,16 @@ pub enum Op {
         /// What is asked of the table.
         part: TablePart,
     },
-    /// The lane's own memory at the index `a`.
-    Read,
+    /// The entry `a` places after this one in the program's index tables, as an index.
+    LookUp(usize),
+    /// The real `a` places after this one in the program's literals.
+    Literal(usize),
+    /// The lane's own memory, `a` places after this address.
+    Read(Address),
+    /// Which of the work-items that share the lane this is, as an index.
+    Part,
+    /// Whether `a` holds in any lane of the work-group. Every work-item waits here, as at a barrier.
+    Vote,
     /// The lane's entry in column `a` of the interface's buffer with this number.
     Load(usize),
     /// The interface's argument with this number, as an index.

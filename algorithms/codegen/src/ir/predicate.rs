@@ -12,7 +12,8 @@ pub(super) fn predicate(program: &Program) -> Program {
     let mut program = program.clone();
     let mut predicator =
         Predicator { declared_under: vec![None; program.types.len()], types: &mut program.types };
-    for block in std::iter::once(&mut program.body).chain(&mut program.routines) {
+    let routines = program.routines.iter_mut().map(|routine| &mut routine.body);
+    for block in std::iter::once(&mut program.body).chain(routines) {
         *block = predicator.block(std::mem::take(block), ALL);
     }
     debug_assert_eq!(program.verify(), Ok(()));
@@ -40,8 +41,8 @@ impl Predicator<'_> {
                         operands: vec![mask, operands[0], Operand::Register(to)],
                     }
                 }
-                Statement::Write { at, value, guarded: true, .. } => {
-                    Statement::Write { at, value, guarded: true, mask }
+                Statement::Write { address, at, value, guarded: true, .. } => {
+                    Statement::Write { address, at, value, guarded: true, mask }
                 }
                 Statement::Store { buffer, column, value, .. } => {
                     Statement::Store { buffer, column, value, mask }
@@ -50,8 +51,8 @@ impl Predicator<'_> {
                     let condition = self.narrow(mask, condition, &mut out);
                     Statement::If { condition, body: self.block(body, condition) }
                 }
-                Statement::For { index, from, to, body } => {
-                    Statement::For { index, from, to, body: self.block(body, mask) }
+                Statement::For { index, from, to, step, body } => {
+                    Statement::For { index, from, to, step, body: self.block(body, mask) }
                 }
                 Statement::BreakUnless(condition) => {
                     mask = self.narrow(mask, condition, &mut out);

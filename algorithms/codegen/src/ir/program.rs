@@ -1,6 +1,6 @@
 //! A program as plain data.
 
-use super::{Op, Type};
+use super::{Address, Op, Type};
 use crate::Float;
 
 /// What a program reads and writes. The code that runs the program implements it.
@@ -43,18 +43,47 @@ pub(super) enum Operand {
 pub(super) enum Statement {
     /// Computes a register. The first `Let` of a register declares it until the end of its block.
     Let { to: usize, op: Op, operands: Vec<Operand> },
-    /// Writes the lane's own memory. Unless it is `guarded`, inactive lanes may write too.
-    Write { at: Operand, value: Operand, guarded: bool, mask: Operand },
+    /// Writes the lane's own memory, `at` places after `address`. Unless it is `guarded`, inactive lanes may
+    /// write too.
+    Write { address: Address, at: Operand, value: Operand, guarded: bool, mask: Operand },
     /// Writes the lane's entry in a buffer. `column` is an index, or each lane's own int.
     Store { buffer: usize, column: Operand, value: Operand, mask: Operand },
     /// Runs `body` if `condition` holds. With several lanes, it runs if that holds in any.
     If { condition: Operand, body: Vec<Statement> },
-    /// Runs `body` with the register `index` at each value from `from` up to `to`.
-    For { index: usize, from: Operand, to: Operand, body: Vec<Statement> },
+    /// Runs `body` with the register `index` at every `step`th value from `from` up to `to`.
+    For { index: usize, from: Operand, to: Operand, step: usize, body: Vec<Statement> },
     /// Ends the loop in whose body it directly stands, if the condition holds in no lane.
     BreakUnless(Operand),
-    /// Runs the routine with this number, which shares only the lane's memory with its caller.
-    Call(usize),
+    /// Runs the routine with this number. `arguments` are the same as its parameters.
+    Call { routine: usize, arguments: Vec<Operand> },
+    /// From here to the next `Join`, each part of a lane has work of its own, and none touches memory that
+    /// another writes. Elsewhere the parts all compute the same, and only the first writes or stores.
+    Divide,
+    /// Ends what `Divide` began, in the same block.
+    Join,
+    /// Waits for every work-item of the group, and makes their writes visible.
+    Barrier,
+}
+
+/// Statements that are written once and run from several places.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Subroutine {
+    /// The caller's registers and uniforms that it reads.
+    pub(super) parameters: Vec<Operand>,
+    pub(super) body: Vec<Statement>,
+}
+
+/// An array in a lane's own memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Allocation {
+    pub(super) len: usize,
+    /// How many loops were open where it was declared. `None` if it holds nothing from one iteration to the
+    /// next of any loop that has a condition.
+    pub(super) loops: Option<usize>,
+    /// Where it starts. Arrays that are never in use together may overlap.
+    pub(super) start: usize,
+    /// Whether it is in the work-group's local memory.
+    pub(super) is_local: bool,
 }
 
 impl Statement {
@@ -67,7 +96,16 @@ impl Statement {
             }
             Self::If { condition, .. } | Self::BreakUnless(condition) => vec![*condition],
             Self::For { from, to, .. } => vec![*from, *to],
-            Self::Call(_) => Vec::new(),
+            Self::Call { arguments, .. } => arguments.clone(),
+            Self::Divide | Self::Join | Self::Barrier => Vec::new(),
+        }
+    }
+
+    /// The number of the array that the statement itself reads or writes.
+    pub(super) fn array(&self) -> Option<usize> {
+        match self {
+            Self::Let { op: Op::Read(address), .. } | Self::Write { address, .. } => Some(address.array),
+            _ => None,
         }
     }
 }
@@ -89,18 +127,25 @@ pub struct Program {
     pub float: Float,
     /// What it reads and writes.
     pub interface: Interface,
-    /// The size of each lane's own memory, in reals.
+    /// How many work-items share each lane.
+    pub parts: usize,
+    /// The size of each lane's own memory, in reals, without what is local.
     pub memory: usize,
+    /// How many reals each lane has in its work-group's local memory.
+    pub local_memory: usize,
     /// How many of the first constant reals a kernel takes as arguments.
     pub uniforms: usize,
     /// How many constant words its caller fills.
     pub words: usize,
-    /// The program's own constant words, which must follow the caller's.
+    /// The program's own constant words, which [`Op::LookUp`] reads.
     pub index_tables: Vec<u32>,
+    /// The program's own constant reals, which [`Op::Literal`] reads.
+    pub literals: Vec<f64>,
+    pub(super) arrays: Vec<Allocation>,
     /// The type of each register.
     pub(super) types: Vec<Type>,
     pub(super) body: Vec<Statement>,
-    pub(super) routines: Vec<Vec<Statement>>,
+    pub(super) routines: Vec<Subroutine>,
 }
 
 impl Program {
@@ -117,6 +162,11 @@ impl Program {
 
     /// The main body, and then each routine's.
     pub(super) fn blocks(&self) -> impl Iterator<Item = &Vec<Statement>> {
-        std::iter::once(&self.body).chain(&self.routines)
+        std::iter::once(&self.body).chain(self.routines.iter().map(|routine| &routine.body))
+    }
+
+    /// Where an address is in its memory.
+    pub(super) fn position(&self, address: Address) -> usize {
+        self.arrays[address.array].start + address.offset
     }
 }

@@ -76,7 +76,7 @@ impl Problem {
         let solver = Solver::cached(&settings.model, options)?;
 
         let layout = &solver.layout;
-        let mut constants = Constants::new(layout, settings.precision, &solver.program.index_tables);
+        let mut constants = Constants::new(layout, settings.precision);
         for (input, value) in inputs.values.iter().enumerate() {
             constants.set_real(layout.input(input), value.unwrap_or(0.0));
         }
@@ -93,7 +93,7 @@ impl Problem {
         Ok(Self {
             statistics: statistic_columns(&settings, &states, layout, saved_times.len())?,
             rescue: rescue(&settings, &members, &varied)?,
-            warnings: warnings(&settings, &inputs, &solver.literals),
+            warnings: warnings(&settings, &inputs, solver.literals()),
             without_saves: OnceLock::new(),
             span: span.ends,
             state_columns: states.iter().cloned().zip(0..).collect(),

@@ -12,10 +12,13 @@ pub(crate) struct Constants {
 }
 
 impl Constants {
-    /// Zeros in every place of `layout`, and after those the program's `index_tables`.
-    pub(crate) fn new(layout: &Layout, precision: Precision, index_tables: &[u32]) -> Self {
-        let words = [&vec![0; layout.fixed_words.len()], index_tables].concat();
-        Self { precision, words, reals: vec![0.0; layout.fixed_reals.len()] }
+    /// Zeros in every place of `layout`.
+    pub(crate) fn new(layout: &Layout, precision: Precision) -> Self {
+        Self {
+            precision,
+            words: vec![0; layout.fixed_words.len()],
+            reals: vec![0.0; layout.fixed_reals.len()],
+        }
     }
 
     pub(crate) fn set_real(&mut self, slot: Slot<ConstantReal>, value: f64) {

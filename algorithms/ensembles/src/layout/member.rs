@@ -49,7 +49,7 @@ pub(crate) struct Layout {
     pub(crate) tables: Field<ConstantWord>,
     /// For each varied name, the rule that gives its values.
     pub(crate) rules: Field<ConstantWord>,
-    /// All of the words above. The program's index tables follow them.
+    /// All of the words above. Lists follow them too.
     pub(crate) fixed_words: Field<ConstantWord>,
 
     /// The member's [`Outcome`](super::Outcome).

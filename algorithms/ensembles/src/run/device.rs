@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use clotilla_core::PrecisionExt;
-use clotilla_device_actors::launch::Request;
+use clotilla_core::task::key_of;
+use clotilla_device_actors::launch::{Group, Request};
 use clotilla_device_actors::opencl::{Argument, Buffer, Program, Session};
 use clotilla_device_actors::{Capabilities, JobError, Shape};
 
-use super::source::{LaunchShape, source};
+use super::source::{LaunchShape, source, tables, target};
 use super::{PartResult, SweepPart, reduce};
 use crate::Status;
 use crate::check::Problem;
 use crate::layout::{self, BlockLayout, RUNNING, Reals, failures};
 use crate::results::ResultBlock;
-use crate::solver::Solver;
+use crate::solver::{GroupLimits, Kernel, Sharing, Solver, Target};
 
 /// What a launch counts: the members with each status, those still running, and the attempts made.
 type Counters = [u32; RUNNING as usize + 2];
@@ -24,20 +25,25 @@ const MAX_CPU_ITEMS: u64 = 65_000;
 /// How many columns of reals, and how many of ints, hold a member between launches.
 fn checkpoint_columns(solver: &Solver) -> [usize; 2] {
     [layout::Buffer::RealCheckpoint, layout::Buffer::IntCheckpoint]
-        .map(|buffer| solver.program.interface.buffers[buffer as usize].columns)
+        .map(|buffer| solver.for_cpu.program.interface.buffers[buffer as usize].columns)
 }
 
 pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
     let (solver, real) = (&problem.solver, problem.precision().bytes());
     let LaunchShape { lanes, group, min_saturating } = LaunchShape::new(solver, device);
     let [checkpoint_reals, checkpoint_ints] = checkpoint_columns(solver);
-    let working = (checkpoint_reals + solver.program.memory + problem.members.listed.len()) * real
+    let memory = if solver.is_unrolled(target(device)) { 0 } else { solver.for_cpu.program.memory };
+    let working = (checkpoint_reals + memory + problem.members.listed.len()) * real
         + (checkpoint_ints + 2) * size_of::<u32>();
     Shape {
-        granularity: (lanes * group) as u64,
+        granularity: (lanes * group).min(min_saturating) as u64,
         min_saturating_units: min_saturating as u64,
         min_efficient_units: min_saturating as u64 * if lanes == 1 { 1 } else { 4 },
-        max_units: if lanes == 1 { 1 << 24 } else { MAX_CPU_ITEMS * lanes as u64 },
+        max_units: if lanes == 1 {
+            1 << if memory == 0 { 24 } else { 22 }
+        } else {
+            MAX_CPU_ITEMS * lanes as u64
+        },
         memory_per_unit: problem.member_bytes() + working as u64,
         needs_build: true,
         ..Shape::default()
@@ -47,13 +53,29 @@ pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
 /// The most attempts at a step in one launch, which keep a work-item within its driver's limit on loops.
 fn max_attempts(solver: &Solver, device: &Capabilities) -> u32 {
     // An unrolled attempt loops only over saved times and in searches. A looped one may for each operation.
-    let iterations = if solver.is_unrolled { 256.0 } else { solver.attempt_work };
+    let iterations = if solver.is_unrolled(target(device)) { 256.0 } else { 4.0 * solver.attempt_work };
     device.max_loop_iterations.map_or(u32::MAX, |limit| (f64::from(limit) / iterations).max(1.0) as u32)
 }
 
-async fn program(solver: &Arc<Solver>, session: &Session) -> Result<Program, JobError> {
-    let shared = solver.clone();
-    session.program(solver.key, move |device| source(&shared, device)).await
+/// The solver's kernel for the session's device, as it was written and as it was built.
+async fn program(solver: &Arc<Solver>, session: &Session) -> Result<(Arc<Kernel>, Program), JobError> {
+    let mut target = target(session.device());
+    loop {
+        let shared = solver.clone();
+        let program = session
+            .program(key_of((solver.key, target)), move |device| source(&shared, device, target))
+            .await?;
+        let kernel = solver.kernel(target);
+        let (Some(Sharing { members, .. }), Target::Gpu(limits)) = (kernel.sharing, target) else {
+            return Ok((kernel, program));
+        };
+        // A kernel that needs many registers can have smaller groups than its device, and must be written for those.
+        let items = session.group_limit(&program, "solve")?;
+        if members * kernel.program.parts <= items {
+            return Ok((kernel, program));
+        }
+        target = Target::Gpu(GroupLimits { items, ..limits });
+    }
 }
 
 /// Builds the kernels. A driver may put off most of that until the first launch, so this makes one.
@@ -105,12 +127,13 @@ pub(super) async fn solve(part: &SweepPart, session: &Session) -> Result<PartRes
 struct Launcher<'a> {
     part: &'a SweepPart,
     session: &'a Session,
+    kernel: Arc<Kernel>,
     program: Program,
     shape: LaunchShape,
     layout: BlockLayout,
     /// The offset in ints of the checkpoint's columns of reals, which follow its columns of ints.
     checkpoint_reals_at: usize,
-    /// The constant words, any members' numbers, the constant reals, and any listed values.
+    /// The program's tables, the constant words, any members' numbers, the constant reals, and any listed values.
     inputs: Buffer,
     result: Buffer,
     checkpoint: Buffer,
@@ -122,7 +145,11 @@ struct Launcher<'a> {
 }
 
 impl<'a> Launcher<'a> {
-    async fn new(part: &'a SweepPart, session: &'a Session, program: Program) -> Result<Self, JobError> {
+    async fn new(
+        part: &'a SweepPart,
+        session: &'a Session,
+        (kernel, program): (Arc<Kernel>, Program),
+    ) -> Result<Self, JobError> {
         let (problem, solver) = (&*part.problem, &*part.problem.solver);
         let (layout, shape, real) = (
             problem.block_layout(part.len()),
@@ -135,7 +162,10 @@ impl<'a> Launcher<'a> {
             part.listed.iter().flat_map(|values| &values[own.clone()]).copied(),
         );
         let numbers = part.numbers.as_ref().map_or(&[][..], |numbers| &numbers[own]);
+        let tables = tables(&kernel.program, problem.precision());
         let parts = [
+            &tables[0],
+            &tables[1],
             bytemuck::cast_slice(&problem.words),
             bytemuck::cast_slice(numbers),
             problem.data.bytes(),
@@ -149,11 +179,16 @@ impl<'a> Launcher<'a> {
             inputs: buffer(parts.iter().map(|bytes| bytes.len()).sum())?,
             result: buffer(layout.size)?,
             checkpoint: buffer(checkpoint_reals_at * int + checkpoint_reals * stride * real)?,
-            memory: buffer(solver.program.memory * stride.next_multiple_of(shape.lanes) * real)?,
+            memory: buffer(
+                kernel.program.memory
+                    * stride.next_multiple_of(kernel.sharing.map_or(shape.lanes, |sharing| sharing.members))
+                    * real,
+            )?,
             counters: buffer(size_of::<Counters>())?,
             lists: [buffer(stride * int)?, buffer(stride * int)?],
             part,
             session,
+            kernel,
             program,
             shape,
             layout,
@@ -189,14 +224,21 @@ impl<'a> Launcher<'a> {
         let arguments: Vec<_> = (buffers.into_iter().map(Argument::Buffer))
             .chain(longs.iter().map(Argument::value))
             .chain(ints.iter().map(Argument::value))
-            .chain(data.chunks(real).take(problem.solver.program.uniforms).map(Argument::Value))
+            .chain(data.chunks(real).take(self.kernel.program.uniforms).map(Argument::Value))
             .collect();
-        let request = Request::guarded(members.div_ceil(self.shape.lanes).max(1), self.shape.group);
+        let request = match self.kernel.sharing {
+            Some(Sharing { members: in_group, .. }) => {
+                let group = in_group * self.kernel.program.parts;
+                let items = members.div_ceil(in_group).max(1) * group;
+                Request { group: Group::Exactly([group, 1, 1]), ..Request::guarded(items, group) }
+            }
+            None => Request::guarded(members.div_ceil(self.shape.lanes).max(1), self.shape.group),
+        };
         self.session.zero(&self.counters, 0..size_of::<Counters>())?;
-        // SAFETY: the kernel ignores work-items beyond `members`, which is at most `count`. Every position
-        // is below `count`: it is a work-item's own, or the last launch listed it.
-        // `new` made room for `stride`
-        // positions in each column that the solver's layout has, and the inputs are this problem's own.
+        // SAFETY: the kernel stores nothing for lanes beyond `members`, which is at most `count`. Every position
+        // is below `count`: it is a lane's own, or the last launch listed it. `new` made room for `stride`
+        // positions in each column that the solver's layout has, and for the memory of whole vectors or groups
+        // of members. The inputs are this kernel's tables and this problem's own constants.
         unsafe { self.session.launch(&self.program, "solve", &request, &arguments) }?;
         self.lists.swap(0, 1);
         Ok(bytemuck::pod_read_unaligned(

@@ -29,7 +29,7 @@ fn max_lanes(problem: &Problem) -> u64 {
 
 pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
     let (widest, threads) = (max_lanes(problem), u64::from(device.compute_units));
-    let is_narrow = problem.solver.program.memory >= Machine::<u8>::NARROW_FROM_MEMORY;
+    let is_narrow = problem.solver.for_cpu.program.memory >= Machine::<u8>::NARROW_FROM_MEMORY;
     let lanes = if is_narrow { widest / 8 } else { widest };
     Shape {
         granularity: lanes,

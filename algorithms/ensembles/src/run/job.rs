@@ -44,7 +44,7 @@ impl Job for SweepJob {
         let solver = &self.0.problem.solver;
         Some(match capabilities.kind {
             DeviceKind::Host => solver.assembly().to_string(),
-            _ => source::source(solver, capabilities).text,
+            _ => source::source(solver, capabilities, source::target(capabilities)).text,
         })
     }
 

@@ -80,9 +80,9 @@ impl SolverCache {
     }
 }
 
-/// A measure of a solver's size: the operations of one step, and the entries of its tables of indices.
+/// A measure of a solver's size: the operations of one step, and the entries of one program's tables.
 fn operations(solver: &Solver) -> usize {
-    solver.attempt_work as usize + solver.program.index_tables.len()
+    solver.attempt_work as usize + solver.for_cpu.program.index_tables.len()
 }
 
 #[cfg(test)]

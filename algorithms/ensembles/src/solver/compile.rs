@@ -1,41 +1,65 @@
 //! From a model and a sweep's options to a solver.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use clotilla_codegen::Float;
 use clotilla_codegen::ir::host::Assembly;
-use clotilla_codegen::ir::{Builder, Program};
+use clotilla_codegen::ir::{self, Builder, Form, Program};
 use clotilla_core::PrecisionExt;
 use clotilla_core::task::key_of;
 use clotilla_input::InputError;
 use clotilla_models::Equations;
 
+use super::form::Unrolling;
 use super::routines::Routines;
-use super::{SolverOptions, integrator};
+use super::system::Inputs;
+use super::{GroupLimits, SolverOptions, Target, form, integrator};
 use crate::layout::{Counts, Layout};
 use crate::members::Rule;
 
-// Past any of these sizes a program has loops and routines. Unrolled, it would take long to compile,
-// and its values would not fit in registers anyway.
-const MAX_UNROLLED_STATES: usize = 40;
-const MAX_UNROLLED_VARIED: usize = 64;
-const MAX_UNROLLED_OPERATIONS: usize = 12_000;
-
-/// The program that solves one member, for any back end.
-#[derive(Debug)]
+/// The programs that solve one member. Each device's is written when it is first needed.
 pub(crate) struct Solver {
     pub(crate) options: SolverOptions,
     pub(crate) layout: Layout,
-    /// Equal for solvers with the same program.
+    /// Equal for solvers with the same programs.
     pub(crate) key: u128,
-    pub(crate) program: Program,
-    pub(crate) is_unrolled: bool,
     /// About how many operations one attempt at a step takes.
     pub(crate) attempt_work: f64,
-    /// The numbers that are written in its expressions.
-    pub(crate) literals: Vec<f64>,
-    /// The program for the host's interpreter, which is assembled when it is first needed.
-    assembly: OnceLock<Assembly>,
+    routines: Routines,
+    unrolling: Unrolling,
+    /// The program for [`Target::Cpu`], which is the quickest to write. The others need about as much memory.
+    pub(crate) for_cpu: Arc<Kernel>,
+    for_gpus: Mutex<HashMap<GroupLimits, Arc<Kernel>>>,
+    for_host: OnceLock<Assembly>,
+}
+
+/// A solver's program for an OpenCL device.
+pub(crate) struct Kernel {
+    pub(crate) program: Program,
+    pub(crate) sharing: Option<Sharing>,
+}
+
+/// How a program with several work-items to a member must be launched.
+#[derive(Clone, Copy)]
+pub(crate) struct Sharing {
+    /// The members in a work-group.
+    pub(crate) members: usize,
+    /// About how many bytes of registers a work-item needs.
+    pub(crate) register_bytes: usize,
+}
+
+impl fmt::Debug for Solver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Solver").field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
+/// Writes a solver's program in one form.
+fn write(form: Form, layout: &Layout, options: &SolverOptions, routines: &Routines) -> Program {
+    let builder = Builder::new(Float::of_size(options.precision.bytes()), form, layout.fixed_words.len());
+    integrator::program(&builder, layout, options, routines)
 }
 
 impl Solver {
@@ -52,19 +76,20 @@ impl Solver {
             summaries: options.summaries.len(),
         });
         let routines = Routines::new(model, &options, float)?;
-        let is_unrolled = states <= MAX_UNROLLED_STATES
-            && options.varied.len() <= MAX_UNROLLED_VARIED
-            && routines.code_size() <= MAX_UNROLLED_OPERATIONS;
-        let builder = Builder::new(float, is_unrolled, layout.fixed_words.len());
+        let rates = || Inputs::new(&layout, &options.varied).batches(&routines.rates, true);
+        let unrolling = Unrolling::new(&routines, options.varied.len(), float, rates);
+        let program =
+            write(form::unshared(&routines, unrolling.on(Target::Cpu)), &layout, &options, &routines);
         Ok(Self {
             key: Self::key_of(model, &options),
-            program: integrator::program(&builder, &layout, &options, &routines),
-            attempt_work: routines.attempt_operations() as f64 * if is_unrolled { 1.0 } else { 4.0 },
-            literals: routines.literals.clone(),
-            assembly: OnceLock::new(),
+            attempt_work: routines.attempt_operations() as f64,
+            for_cpu: Arc::new(Kernel { program, sharing: None }),
+            for_gpus: Mutex::default(),
+            for_host: OnceLock::new(),
             options,
             layout,
-            is_unrolled,
+            routines,
+            unrolling,
         })
     }
 
@@ -73,7 +98,52 @@ impl Solver {
         key_of(("sweep", model.structure(), options))
     }
 
+    /// The numbers that are written in its expressions.
+    pub(crate) fn literals(&self) -> &[f64] {
+        &self.routines.literals
+    }
+
+    /// Whether its program for `target` has everything in registers.
+    pub(crate) fn is_unrolled(&self, target: Target) -> bool {
+        self.unrolling.on(target)
+    }
+
+    /// Its program for a target on which a member has one work-item.
+    fn unshared(&self, target: Target) -> Arc<Kernel> {
+        if self.is_unrolled(target) == self.is_unrolled(Target::Cpu) {
+            return self.for_cpu.clone();
+        }
+        let form = form::unshared(&self.routines, self.is_unrolled(target));
+        Arc::new(Kernel { program: write(form, &self.layout, &self.options, &self.routines), sharing: None })
+    }
+
+    fn shared(&self, limits: GroupLimits) -> Kernel {
+        let (routines, float) = (&self.routines, self.for_cpu.program.float);
+        let rates = Inputs::new(&self.layout, &self.options.varied).batches(&routines.rates, true);
+        let (form, most) = form::shared(routines, &rates, float, limits.items);
+        let register_bytes = form::register_bytes(routines, &form, float);
+        let program = write(form, &self.layout, &self.options, routines);
+        let members =
+            form::members_in_group(most, program.parts, ir::hot_memory(&program) * float.bytes(), limits);
+        let program = ir::share(&program, limits.local_bytes / (members * float.bytes()));
+        Kernel { program, sharing: Some(Sharing { members, register_bytes }) }
+    }
+
+    /// Its program for the host's interpreter.
     pub(crate) fn assembly(&self) -> &Assembly {
-        self.assembly.get_or_init(|| Assembly::new(&self.program))
+        self.for_host.get_or_init(|| Assembly::new(&self.unshared(Target::Host).program))
+    }
+
+    /// Its program for an OpenCL device.
+    pub(crate) fn kernel(&self, target: Target) -> Arc<Kernel> {
+        let Target::Gpu(limits) = target else { return self.for_cpu.clone() };
+        let is_shared = !self.is_unrolled(target) && limits.items > 1 && self.routines.scheme.can_be_shared();
+        let write = || if is_shared { Arc::new(self.shared(limits)) } else { self.unshared(target) };
+        self.for_gpus
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(limits)
+            .or_insert_with(write)
+            .clone()
     }
 }

@@ -4,7 +4,7 @@
 //! Differential Equations II", section IV.2. It works on logarithms in fixed point, which needs no
 //! root, power or division, and gives the same bits on every device.
 
-use clotilla_codegen::ir::{Array, EXP_BITS, LOG_BITS, Op, Type, Value};
+use clotilla_codegen::ir::{Array, EXP_BITS, Fold, LOG_BITS, Op, Type, Value};
 
 use super::shell::Shell;
 use super::steppers::{Attempt, Step};
@@ -119,7 +119,7 @@ impl<'a, 'b> Adaptive<'a, 'b> {
 
     /// The sum of the squares of `values`, each over its state's tolerance at this `magnitude`.
     fn squares(&self, values: &Array<'b>, magnitude: impl Fn(Value<'b>) -> Value<'b>) -> Value<'b> {
-        self.shell.b.fold(values.len(), 0.0, |sum, state| {
+        values.fold(Fold::Sum, |sum, state| {
             let tolerance = self.shell.memory.tolerance(state, magnitude(state));
             let scaled = values.get(state) * tolerance.apply(Op::RoughReciprocal, &[]);
             scaled.mul_add(scaled, sum)

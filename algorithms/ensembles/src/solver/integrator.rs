@@ -8,7 +8,7 @@ use super::groups::{RIGHT_SIDE_HELD, SCANNED_HELD};
 use super::observers::{Saves, Scan, Watched};
 use super::right_side::RightSide;
 use super::routines::Routines;
-use super::shell::{Shell, Simulation, WrittenStates};
+use super::shell::{Shell, Simulation};
 use super::steppers::{Attempt, Step, Stepper};
 use super::switches::Schedule;
 use super::system::System;
@@ -30,7 +30,8 @@ struct Integrator<'a, 'b> {
     schedule: Option<&'a Schedule<'a, 'b>>,
     scan: Option<Scan<'a, 'b>>,
     saves: Option<Saves<'b>>,
-    written: WrittenStates<'b>,
+    /// The states that the results have.
+    written: &'b [usize],
     /// The time that the member has reached.
     t: Value<'b>,
     /// The states at `t`.
@@ -41,7 +42,7 @@ struct Integrator<'a, 'b> {
 pub(super) fn program<'b>(
     b: &'b Builder,
     layout: &'b Layout,
-    options: &SolverOptions,
+    options: &'b SolverOptions,
     routines: &'b Routines,
 ) -> Program {
     let is_metered = routines.timed.is_some() || routines.watched.is_some();
@@ -63,7 +64,6 @@ pub(super) fn program<'b>(
     } else {
         Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt))
     };
-    let written = WrittenStates::new(b, &options.written);
     shell.run(&Integrator {
         shell,
         system,
@@ -75,16 +75,16 @@ pub(super) fn program<'b>(
             .watched
             .as_ref()
             .map(|watched| Scan::new(shell, system, watched, &held, options.has_fixed_step)),
-        saves: options.has_saves.then(|| Saves::new(shell, written)),
-        written,
+        saves: options.has_saves.then(|| Saves::new(shell, &options.written)),
+        written: &options.written,
         t: checkpoint.variable(shell.memory.start()),
-        y: checkpoint.array(Type::Real, system.states()),
+        y: checkpoint.vector(system.states()),
     })
 }
 
 impl Simulation for Integrator<'_, '_> {
     fn start(&self) {
-        self.system.evaluate_into(&self.routines.initial, &[], &self.y);
+        self.system.initialize(&self.routines.initial, &self.y);
         self.shell.end_if(!self.y.is_finite(), Status::NotFinite);
         self.end_if_done();
         self.schedule.into_iter().for_each(Schedule::advance);
@@ -119,7 +119,7 @@ impl Simulation for Integrator<'_, '_> {
     fn store_results(&self) {
         let (memory, end) = (self.shell.memory, (self.t, &self.y));
         let states = memory.layout.end_states;
-        self.written.each(|column, state| memory.store_at(states, column, self.y.get(state)));
+        self.y.each_among(self.written, |column, state| memory.store_at(states, column, self.y.get(state)));
         self.scan.iter().for_each(|scan| scan.store(end));
         self.saves.iter().for_each(|saves| saves.finish(end));
         memory.store_end_time(self.t);
@@ -143,7 +143,7 @@ impl<'b> Integrator<'_, 'b> {
         let is_short =
             (step.end - schedule.start).abs().le(step.t.abs() * (UNRESOLVED_ROUNDINGS * b.float.epsilon()));
         b.when(ends_at_switch & is_short & schedule.start.ne(memory.start()), || {
-            let matters = b.any(0, self.y.len(), |state| {
+            let matters = self.y.any(|state| {
                 let (before, after) = (step.y.get(state), attempt.y.get(state));
                 (after - before)
                     .abs()

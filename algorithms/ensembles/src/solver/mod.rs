@@ -5,11 +5,13 @@
 //! - `steppers` has the methods, each of which attempts one step.
 //! - `switches` makes expressions smooth between their jumps and corners.
 //! - `observers` follow an accepted step, whatever its method: saves, summaries and events.
+//! - `form` chooses how the program is laid out for a device: unrolled, looped, or shared by work-items.
 //! - `integrator` joins a stepper, a step-size `control` and the observers into the shell's simulation.
 
 mod cache;
 mod compile;
 mod control;
+mod form;
 mod groups;
 mod integrator;
 mod observers;
@@ -21,6 +23,7 @@ mod steppers;
 mod switches;
 mod system;
 
-pub(crate) use compile::Solver;
+pub(crate) use compile::{Kernel, Sharing, Solver};
+pub(crate) use form::{GroupLimits, Target, WARP};
 pub(crate) use options::SolverOptions;
 pub(crate) use shell::MAX_BUDGET;

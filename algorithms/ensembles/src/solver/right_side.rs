@@ -27,16 +27,16 @@ impl<'a, 'b> RightSide<'a, 'b> {
         held: Arguments<'a, 'b>,
         segment: Option<&'a Schedule<'a, 'b>>,
     ) -> Self {
-        Self { system, held, segment, rates: system.function(rates, held) }
+        Self { system, held, segment, rates: system.rates(rates, held) }
     }
 
-    /// Prepares another routine of the time and the states for [`call`](Self::call).
-    pub(crate) fn function(&self, routine: &'b Routine) -> Function<'b> {
-        self.system.function(routine, self.held)
+    /// Prepares some outputs of another routine of the time and the states, for [`call`](Self::call).
+    pub(crate) fn function(&self, routine: &'b Routine, outputs: Vec<usize>) -> Function<'b> {
+        self.system.matrix_function(routine, outputs, self.held)
     }
 
     pub(crate) fn call(&self, function: &Function<'b>, (t, y): Point<'_, 'b>) -> Array<'b> {
-        let time = self.system.b.map(1, |_| self.segment.map_or(t, |segment| segment.inside(t)));
+        let time = self.system.b.list(&[self.segment.map_or(t, |segment| segment.inside(t))]);
         self.system.call(function, &[(TIME, &time), (STATES, y)])
     }
 

@@ -64,8 +64,14 @@ impl Routines {
 
     /// About how many operations an unrolled program has, run or not.
     pub(super) fn code_size(&self) -> usize {
-        let look_ahead = self.timed.as_ref().map_or(0, |timed| timed.routine.operations());
-        self.step_operations() + self.watched.as_ref().map_or(0, Watched::code_size) + 2 * look_ahead
+        self.step_operations() + self.observer_code_size()
+    }
+
+    /// The share of [`code_size`](Self::code_size) that is for switches, events and summaries.
+    pub(super) fn observer_code_size(&self) -> usize {
+        let look_ahead =
+            self.timed.as_ref().map_or(0, |timed| timed.routine.operations() + timed.routine.outputs());
+        self.watched.as_ref().map_or(0, Watched::code_size) + 2 * look_ahead
     }
 
     fn step_operations(&self) -> usize {

@@ -10,7 +10,7 @@ use std::f64::consts::{FRAC_PI_2, SQRT_2};
 use clotilla::Real;
 use clotilla_codegen::expr::{Bindings, Graph, Group, Input, Routine};
 use clotilla_codegen::ir::host::{Assembly, Lane, Machine};
-use clotilla_codegen::ir::{Buffer, Builder, Interface, Program, Type};
+use clotilla_codegen::ir::{Buffer, Builder, Form, Interface, Program, Type};
 use clotilla_codegen::{Float, Function};
 use clotilla_tests::{Drivers, start};
 
@@ -43,7 +43,7 @@ const ERROR_PER_EXPONENT: f64 = 1.0 / 200.0;
 const MAX_ERROR_OF_POWERS: f64 = 8.0;
 
 fn program(float: Float) -> Program {
-    let (b, graph) = (&Builder::new(float, true, 0), &mut Graph::default());
+    let (b, graph) = (&Builder::new(float, Form::unshared(true), 0), &mut Graph::default());
     let output = |(index, (function, constant, _)): (usize, Case)| {
         let [x, y] = [0, 1].map(|argument| graph.input(Input::Variable(Group(0), 2 * index + argument)));
         let x = constant.map_or(x, |constant| graph.constant(float.round(constant)));

@@ -8,6 +8,8 @@ use crate::ir::predicate::predicate;
 use crate::ir::program::{Operand, Statement, walk};
 use crate::ir::{Op, Program, Type};
 
+const UNSHARED: &str = "the host runs only programs with one part to a lane";
+
 impl Assembly {
     /// Assembles `program`.
     pub fn new(program: &Program) -> Self {
@@ -15,7 +17,16 @@ impl Assembly {
         let (instructions, terms, constants, indices) = Default::default();
         let mut assembler = Assembler {
             program,
-            assembly: Self { instructions, terms, constants, indices, registers: 0, memory: program.memory },
+            assembly: Self {
+                instructions,
+                terms,
+                constants,
+                indices,
+                index_tables: program.index_tables.clone(),
+                literals: program.literals.clone(),
+                registers: 0,
+                memory: program.memory,
+            },
             constants: HashMap::new(),
             places: vec![None; program.types.len()],
             dying: HashMap::new(),
@@ -28,10 +39,14 @@ impl Assembly {
         assembler.assembly.registers = assembler.assembly.constants.len();
 
         let mut starts = Vec::new();
-        for block in program.blocks() {
+        let routines = program.routines.iter().map(|routine| (&routine.body, &routine.parameters[..]));
+        for (block, parameters) in std::iter::once((&program.body, &[][..])).chain(routines) {
             starts.push(assembler.here());
             // A routine may be called while any of its caller's registers is live.
             (assembler.free, assembler.position, assembler.dying) = (Vec::new(), 0, last_uses(block));
+            for dying in assembler.dying.values_mut() {
+                dying.retain(|&register| !parameters.contains(&Operand::Register(register)));
+            }
             assembler.block(block, &mut Vec::new());
             assembler.push(Code::Return, [0; 4]);
         }
@@ -145,13 +160,19 @@ impl Assembler<'_> {
                         Op::Table { word: number, .. } | Op::ShiftLeft(number) | Op::ShiftRight(number) => {
                             [a, *number]
                         }
-                        Op::Load(number) | Op::Argument(number) => [a, *number as u32],
+                        Op::Load(number)
+                        | Op::Argument(number)
+                        | Op::LookUp(number)
+                        | Op::Literal(number) => [a, *number as u32],
+                        Op::Read(address) => [a, self.program.position(*address) as u32],
                         _ => [a, b],
                     };
                     let to = self.place(Operand::Register(*to));
                     self.push(code, [to, a, b, c]);
                 }
-                Statement::Write { .. } => _ = self.push(Code::Write, [0, a, b, c]),
+                Statement::Write { address, .. } => {
+                    self.push(Code::Write, [self.program.position(*address) as u32, a, b, c]);
+                }
                 &Statement::Store { buffer, .. } => {
                     let code = if first == Some(Type::Index) { Code::Store } else { Code::Scatter };
                     self.push(code, [buffer as u32, a, b, c]);
@@ -161,19 +182,20 @@ impl Assembler<'_> {
                     self.block(body, breaks);
                     self.patch_jump(skip);
                 }
-                Statement::For { index, body, .. } => {
-                    let (index, one) = (self.place(Operand::Register(*index)), self.new_index(1));
+                Statement::For { index, step, body, .. } => {
+                    let (index, step) = (self.place(Operand::Register(*index)), self.new_index(*step));
                     self.push(Code::IndexCopy, [index, a, 0, 0]);
                     let test = self.push(Code::JumpUnlessBelow, [0, index, b, 0]);
                     let mut exits = vec![test];
                     self.block(body, &mut exits);
-                    self.push(Code::IndexAdd, [index, index, one, 0]);
+                    self.push(Code::IndexAdd, [index, index, step, 0]);
                     self.push(Code::Jump, [test as u32, 0, 0, 0]);
                     exits.into_iter().for_each(|exit| self.patch_jump(exit));
                     self.advance();
                 }
                 Statement::BreakUnless(_) => breaks.push(self.push(Code::JumpIfNone, [0, a, 0, 0])),
-                Statement::Call(routine) => _ = self.push(Code::Call, [*routine as u32, 0, 0, 0]),
+                Statement::Call { routine, .. } => _ = self.push(Code::Call, [*routine as u32, 0, 0, 0]),
+                Statement::Divide | Statement::Join | Statement::Barrier => unreachable!("{UNSHARED}"),
             }
         }
     }
@@ -244,7 +266,10 @@ fn code(op: &Op, first: Option<Type>) -> Code {
         Op::Word => Code::Word,
         Op::Data => Code::Data,
         Op::Table { part, .. } => Code::Table(*part),
-        Op::Read => Code::Read,
+        Op::LookUp(_) => Code::LookUp,
+        Op::Literal(_) => Code::Literal,
+        Op::Read(_) => Code::Read,
+        Op::Part | Op::Vote => unreachable!("{UNSHARED}"),
         Op::Load(_) => Code::Load,
         Op::Argument(_) => Code::Argument,
     }

@@ -82,8 +82,11 @@ pub(super) enum Code {
     // In these, `a` is an index register.
     Broadcast,
     Data,
+    /// Reads the literal `a` places after the number `b`.
+    Literal,
+    /// Reads the memory `a` places after the number `b`.
     Read,
-    /// Writes `b` to memory where `c` holds.
+    /// Writes `b` where `c` holds, to the memory `a` places after the number `to`.
     Write,
     /// Loads from the buffer `b`.
     Load,
@@ -95,6 +98,8 @@ pub(super) enum Code {
     IndexAdd,
     IndexMul,
     Word,
+    /// Reads the index tables `a` places after the number `b`.
+    LookUp,
     /// Reads the argument with the number `b`.
     Argument,
     /// Jumps to `to` unless `a < b`.
@@ -120,6 +125,8 @@ pub struct Assembly {
     pub(super) constants: Vec<Operand>,
     /// The initial value of each index register.
     pub(super) indices: Vec<usize>,
+    pub(super) index_tables: Vec<u32>,
+    pub(super) literals: Vec<f64>,
     /// How many vector registers it uses.
     pub(super) registers: usize,
     /// The size of each lane's memory, in reals.

@@ -100,15 +100,17 @@ pub(super) fn execute<T: Lane, const W: usize, const V: usize>(
             Code::WithHighWord => each!(|x, y| x.with_high_word(y.to_u32())),
             Code::Broadcast => lanes[to].set([[T::of_i32(indices[a] as i32); W]; V]),
             Code::Data => lanes[to].set([[environment.data()[indices[a]]; W]; V]),
-            Code::Read => lanes[to].assign([&lanes[assembly.registers + indices[a]]; 3], |x, _, _| x),
+            Code::Literal => lanes[to].set([[T::from_f64(assembly.literals[b + indices[a]]); W]; V]),
+            Code::Read => lanes[to].assign([&lanes[assembly.registers + b + indices[a]]; 3], |x, _, _| x),
             Code::Write => {
-                let memory = &lanes[assembly.registers + indices[a]];
+                let memory = &lanes[assembly.registers + to + indices[a]];
                 memory.assign([&lanes[c], &lanes[b], memory], blend);
             }
             Code::IndexCopy => indices[to] = indices[a],
             Code::IndexAdd => indices[to] = indices[a] + indices[b],
             Code::IndexMul => indices[to] = indices[a] * indices[b],
             Code::Word => indices[to] = environment.words()[indices[a]] as usize,
+            Code::LookUp => indices[to] = assembly.index_tables[b + indices[a]] as usize,
             Code::Argument => indices[to] = environment.argument(b),
             Code::JumpIfNone => {
                 let mut any = T::int(0);

@@ -16,14 +16,14 @@ impl<T> Machine<T> {
     /// The size of the widest registers: enough to hide the decoding, and little enough for the cache.
     pub const MAX_REGISTER_BYTES: usize = 512;
 
-    /// A program with this many reals of memory or more always runs on the narrow registers: on the
+    /// A program with this many registers and reals of memory or more always runs on the narrow registers: on the
     /// widest, its memory would leave the cache however few the instructions.
     pub const NARROW_FROM_MEMORY: usize = 1 << 14;
 
     /// Whether so many `items` of work, one for each lane, are worth the widest registers.
     pub fn is_wide(assembly: &Assembly, items: usize) -> bool {
         items * size_of::<T>() > 3 * Self::MAX_REGISTER_BYTES / 8
-            && assembly.memory < Self::NARROW_FROM_MEMORY
+            && assembly.registers + assembly.memory < Self::NARROW_FROM_MEMORY
     }
 
     /// How many lanes one run has.

@@ -2,12 +2,12 @@
 
 use crate::elementary::{self, Real, Word};
 use crate::ir::program::Operand;
-use crate::ir::{Buffer, Builder, Interface, Op, Program, Type, Value};
+use crate::ir::{Buffer, Builder, Form, Interface, Op, Program, Type, Value};
 use crate::{Float, Function};
 
 /// A program that takes the arguments of `function` as its uniforms, and ends by storing the result.
 pub(super) fn definition(function: Function, float: Float, lanes: usize) -> Program {
-    let builder = &Builder::new(float, true, 0);
+    let builder = &Builder::new(float, Form::unshared(true), 0);
     let [a, b, c] = [0, 1, 2].map(|slot| builder.data(slot.min(function.arity() - 1)));
     let result = match function {
         Function::Exp => elementary::exp(a),

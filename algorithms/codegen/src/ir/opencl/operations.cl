@@ -21,16 +21,8 @@
 #define any_lane(mask) any(mask)
 #endif
 
-// A routine that is given the item itself might change it, so the item's pointers are loaded again after each
-// call. Intel's GPU compiler 22.43 overflows its stack on such pointers in a loop, so routines get a copy. A
-// source for NVIDIA's compiler defines NVIDIA before this.
-#if LANES == 1 && !defined(NVIDIA)
-#define CALL(routine) do { const Item copy = *item; routine(&copy); } while (0)
-#else
-#define CALL(routine) routine(item)
-#endif
-
-// NVIDIA's compiler overlaps independent functions, and shares their constants, only if they are inlined.
+// NVIDIA's compiler overlaps independent functions, and shares their constants, only if they are inlined. A source
+// for it defines NVIDIA before this.
 #ifdef NVIDIA
 #define ELEMENTARY INLINE
 #else

@@ -6,8 +6,11 @@ use std::fmt::Write;
 use super::elementary::definition;
 use crate::ir::predicate::predicate;
 use crate::ir::program::{Operand, Statement, walk};
-use crate::ir::{Op, Program, Type};
+use crate::ir::{Address, Op, Program, Type};
 use crate::{Float, Function};
+
+/// The most statements of a branch that vectors run even if no lane takes it.
+const MAX_SHORT_BRANCH: usize = 20;
 
 /// The routines of `program`, and then its body as the function `run`, for this many `lanes`.
 pub fn functions(program: &Program, lanes: usize) -> String {
@@ -22,12 +25,15 @@ pub fn functions(program: &Program, lanes: usize) -> String {
         Printer { program, lanes, declared: vec![false; program.types.len()], out: String::new() };
 
     printer.out = callees(program, lanes);
-    for (number, routine) in program.routines.iter().enumerate() {
-        printer
-            .function(&format!("__attribute__((noinline)) void routine{number}(const Item *item)"), routine);
-    }
     let uniforms: String = (0..program.uniforms).map(|slot| format!(", real u{slot}")).collect();
-    printer.function(&format!("INLINE void run(const Item *item{uniforms})"), &program.body);
+    for (number, routine) in program.routines.iter().enumerate().filter(|(_, it)| !it.body.is_empty()) {
+        let parameters = String::from_iter(routine.parameters.iter().map(|&it| printer.parameter(it)));
+        let signature =
+            format!("__attribute__((noinline)) void routine{number}(ROUTINE_PARAMETERS{parameters})");
+        printer.function(&signature, "\n  ROUTINE_START;", &routine.body);
+    }
+    let start = if program.parts > 1 { "\n  uint votes = 0;" } else { "" };
+    printer.function(&format!("INLINE void run(const Item *item{uniforms})"), start, &program.body);
     printer.out
 }
 
@@ -65,6 +71,32 @@ fn elementary_name(function: Function) -> String {
     format!("own_{function:?}").to_lowercase()
 }
 
+/// Whether a predicated branch costs less to run than to test for, in time and in the time to build.
+fn is_short(body: &[Statement]) -> bool {
+    let mut cost = 0;
+    walk(body, &mut |statement| {
+        cost += match statement {
+            Statement::Let {
+                op: Op::Library(_) | Op::Elementary(_) | Op::Table { .. } | Op::Load(_),
+                ..
+            } => MAX_SHORT_BRANCH + 1,
+            Statement::Let { .. } | Statement::Write { .. } | Statement::If { .. } => 1,
+            _ => MAX_SHORT_BRANCH + 1,
+        };
+    });
+    cost <= MAX_SHORT_BRANCH
+}
+
+/// What comes before the name where a register of this type is declared.
+fn declaration(kind: Type) -> &'static str {
+    match kind {
+        Type::Real => "vreal ",
+        Type::Int | Type::Mask => "vint ",
+        Type::Unsigned => "vuint ",
+        Type::Index => "uint ",
+    }
+}
+
 struct Printer<'a> {
     program: &'a Program,
     lanes: usize,
@@ -74,8 +106,8 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn function(&mut self, signature: &str, body: &[Statement]) {
-        let _ = writeln!(self.out, "\n{signature} {{");
+    fn function(&mut self, signature: &str, start: &str, body: &[Statement]) {
+        let _ = writeln!(self.out, "\n{signature} {{{start}");
         self.block(body, 1);
         self.out.push_str("}\n");
     }
@@ -98,34 +130,65 @@ impl Printer<'_> {
         match statement {
             Statement::Let { to, op, .. } => {
                 let kind = self.program.types[*to];
-                let declaration = match kind {
-                    _ if std::mem::replace(&mut self.declared[*to], true) => "",
-                    Type::Real => "vreal ",
-                    Type::Int | Type::Mask => "vint ",
-                    Type::Unsigned => "vuint ",
-                    Type::Index => "uint ",
-                };
+                let declaration =
+                    if std::mem::replace(&mut self.declared[*to], true) { "" } else { declaration(kind) };
                 format!("{declaration}r{to} = {};", self.expression(op, kind, &operands, &texts))
             }
-            Statement::Write { value, mask, .. } => {
+            Statement::Write { address, at, value, mask, .. } => {
+                let place = self.place(*address, *at);
                 let is_int = self.program.type_of(*value) == Type::Int;
                 let value = if is_int { format!("as_vreal(to_vbits({b}))") } else { b.into() };
                 match mask {
-                    Operand::Mask(true) => format!("MEMORY(item, {a}) = {value};"),
-                    _ => format!("MEMORY(item, {a}) = {c} ? {value} : MEMORY(item, {a});"),
+                    Operand::Mask(true) => format!("{place} = {value};"),
+                    _ if self.lanes == 1 => format!("if ({c}) {place} = {value};"),
+                    _ => format!("{place} = {c} ? {value} : {place};"),
                 }
             }
             Statement::Store { buffer, column, .. } => {
                 let verb = if self.program.type_of(*column) == Type::Index { "store" } else { "scatter" };
                 format!("{verb}_{}(item, {a}, {b}, {c});", self.program.interface.buffers[*buffer].name)
             }
+            Statement::If { body, .. } if self.lanes > 1 && is_short(body) => "{".into(),
             Statement::If { .. } => format!("if (any_lane({a})) {{"),
-            Statement::For { index: i, .. } => {
-                format!("NO_UNROLL for (uint r{i} = {a}; r{i} < {b}; r{i}++) {{")
+            Statement::For { index: i, step, .. } => {
+                let advance = if *step == 1 { "++".into() } else { format!(" += {step}") };
+                format!("NO_UNROLL for (uint r{i} = {a}; r{i} < {b}; r{i}{advance}) {{")
             }
             Statement::BreakUnless(_) => format!("if (!any_lane({a})) break;"),
-            Statement::Call(routine) => format!("CALL(routine{routine});"),
+            Statement::Call { routine, arguments } => {
+                let arguments = String::from_iter(arguments.iter().map(|&it| format!(", {}", self.name(it))));
+                format!("routine{routine}(ROUTINE_ARGUMENTS{arguments});")
+            }
+            Statement::Barrier => "BARRIER;".into(),
+            Statement::Divide | Statement::Join => unreachable!("a shared program is synchronised first"),
         }
+    }
+
+    /// A register or a uniform, as it is declared.
+    fn name(&self, operand: Operand) -> String {
+        if let Operand::Uniform(slot) = operand { format!("u{slot}") } else { self.operand(operand) }
+    }
+
+    /// The declaration of one more of a routine's parameters.
+    fn parameter(&self, operand: Operand) -> String {
+        let is_uniform = matches!(operand, Operand::Uniform(_));
+        let kind = if is_uniform { "real " } else { declaration(self.program.type_of(operand)) };
+        format!(", {kind}{}", self.name(operand))
+    }
+
+    /// The index `at` plus a constant. The sum is signed, so that a compiler may assume that it does not wrap,
+    /// and make the constant part of an instruction.
+    fn subscript(&self, offset: usize, at: Operand) -> String {
+        match at {
+            Operand::Index(index) => self.operand(Operand::Index(offset + index)),
+            _ => format!("{offset} + (int){}", self.operand(at)),
+        }
+    }
+
+    /// The lane's own memory, `at` places after `address`.
+    fn place(&self, address: Address, at: Operand) -> String {
+        let memory = if self.program.arrays[address.array].is_local { "LOCAL" } else { "MEMORY" };
+        format!("{memory}(item, {})", self.subscript(self.program.position(address), at))
     }
 
     fn expression(&self, op: &Op, kind: Type, operands: &[Operand], texts: &[String]) -> String {
@@ -195,8 +258,14 @@ impl Printer<'_> {
             Op::Table { word, part } => {
                 format!("table(item->data, item->words + {word}, {}, {a})", *part as u8)
             }
-            Op::Read if kind == Type::Int => format!("to_vint(as_vbits(MEMORY(item, {a})))"),
-            Op::Read => format!("MEMORY(item, {a})"),
+            Op::LookUp(start) => format!("item->indices[{}]", self.subscript(*start, operands[0])),
+            Op::Literal(start) => format!("(vreal)(item->literals[{}])", self.subscript(*start, operands[0])),
+            Op::Read(address) if kind == Type::Int => {
+                format!("to_vint(as_vbits({}))", self.place(*address, operands[0]))
+            }
+            Op::Read(address) => self.place(*address, operands[0]),
+            Op::Part => "PART".into(),
+            Op::Vote => format!("vote(item, ++votes, {a})"),
             Op::Load(buffer) => format!("load_{}(item, {a})", self.program.interface.buffers[*buffer].name),
             Op::Argument(argument) => format!("item->{}", self.program.interface.arguments[*argument]),
         }

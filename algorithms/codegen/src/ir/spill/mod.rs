@@ -1,7 +1,7 @@
 //! Moving what does not fit in a GPU's registers into its local memory.
 //!
 //! Left to itself, a driver spills to memory that is only cached, and a few hundred work-items then
-//! overflow the cache. This keeps_reloads the values that are used soonest, as in L. A. Belady, "A study of
+//! overflow the cache. This keeps the values that are used soonest, as in L. A. Belady, "A study of
 //! replacement algorithms for a virtual-storage computer", IBM Systems Journal 5 (1966). No result
 //! changes by a bit.
 
@@ -12,8 +12,11 @@ mod usage;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use self::usage::{Usage, registers_read, target};
-use super::program::{Operand, Statement, walk};
-use super::{Op, Program, Type};
+use super::program::{Allocation, Operand, Statement, walk};
+use super::{Address, Op, Program, Type};
+
+/// The start of the one array that holds every spilled real.
+const SLOTS: Address = Address { array: 0, offset: 0 };
 
 /// Rewrites `program` so that about `registers` reals are live at once in its longest loop, and the
 /// others are in up to `slots` of memory. The program must use no memory yet. Gives `None` if few
@@ -28,7 +31,9 @@ pub fn spill(program: &Program, registers: usize, slots: usize) -> Option<Progra
         *body = spiller.loop_body(usage.loop_body, registers);
     }
     body.extend(spiller.nested(&program.body[usage.at + 1..]));
-    let spilled = Program { body, types: spiller.types, memory: spiller.slots_used, ..program.clone() };
+    let (memory, types) = (spiller.slots_used, spiller.types);
+    let arrays = vec![Allocation { len: memory, ..Allocation::default() }];
+    let spilled = Program { body, types, memory, arrays, ..program.clone() };
     debug_assert_eq!(spilled.verify(), Ok(()));
     Some(spilled)
 }
@@ -41,7 +46,7 @@ struct Spiller {
     outer: BTreeSet<usize>,
     /// The reals that are assigned in the loop, after they were declared.
     variables: BTreeSet<usize>,
-    /// The slot of each real that is in memory. An outer real keeps_reloads its slot throughout.
+    /// The slot of each real that is in memory. An outer real keeps its slot throughout.
     slots_of: BTreeMap<usize, usize>,
     /// For each real that could be evicted, the register that now holds it.
     in_register: BTreeMap<usize, usize>,
@@ -131,7 +136,7 @@ impl Spiller {
                 *real = register;
             } else if let Some(&slot) = self.slots_of.get(real) {
                 let to = self.new_register();
-                out.push(Statement::Let { to, op: Op::Read, operands: vec![Operand::Index(slot)] });
+                out.push(Statement::Let { to, op: Op::Read(SLOTS), operands: vec![Operand::Index(slot)] });
                 self.in_register.extend(keeps_reloads.then_some((*real, to)));
                 *real = to;
             }
@@ -155,5 +160,5 @@ impl Spiller {
 
 fn write(slot: usize, register: usize) -> Statement {
     let (at, value) = (Operand::Index(slot), Operand::Register(register));
-    Statement::Write { at, value, guarded: false, mask: Operand::Mask(true) }
+    Statement::Write { address: SLOTS, at, value, guarded: false, mask: Operand::Mask(true) }
 }

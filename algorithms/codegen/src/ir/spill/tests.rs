@@ -9,7 +9,7 @@ const DATA: [f64; 2] = [-1.0, 0.37];
 
 /// A loop with 20 variables and three more arrays live at once, and a branch that reads and assigns.
 fn program() -> Program {
-    let b = &Builder::new(Float::F64, true, 0);
+    let b = &Builder::new(Float::F64, crate::ir::Form::unshared(true), 0);
     let (y, sign) = (b.variables(Type::Real, 20), b.variable(b.data(0)));
     y.fill(|index| index.broadcast().as_real() * b.data(1));
     b.repeat(

@@ -8,8 +8,8 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
-use super::program::{Operand, Statement};
-use super::{Buffer, Op, Program, Type};
+use super::program::{Operand, Statement, Subroutine};
+use super::{Address, Buffer, Op, Program, Type};
 
 /// How a program is broken.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,10 +32,12 @@ impl Program {
     /// Finds the program's first defect, if it has one.
     pub(super) fn verify(&self) -> Result<(), Defect> {
         let registers = vec![Register::Undeclared; self.types.len()];
-        let mut verifier = Verifier { program: self, registers, in_routine: false };
+        let mut verifier = Verifier { program: self, registers, routine: None };
         verifier.block(&self.body, false)?;
-        verifier.in_routine = true;
-        self.routines.iter().try_for_each(|routine| verifier.block(routine, false))
+        self.routines.iter().try_for_each(|routine| {
+            verifier.routine = Some(routine);
+            verifier.block(&routine.body, false)
+        })
     }
 }
 
@@ -52,23 +54,24 @@ enum Register {
 struct Verifier<'a> {
     program: &'a Program,
     registers: Vec<Register>,
-    in_routine: bool,
+    /// The routine that is being checked, if any.
+    routine: Option<&'a Subroutine>,
 }
 
 impl Verifier<'_> {
     fn block(&mut self, body: &[Statement], is_loop: bool) -> Result<(), Defect> {
-        let mut declared = Vec::new();
+        let (mut declared, mut is_divided) = (Vec::new(), false);
         for statement in body {
             statement.operands().into_iter().try_for_each(|operand| self.check_readable(operand))?;
             match *statement {
                 Statement::Let { to, ref op, ref operands } => {
                     declared.extend(self.assign(to, op, operands)?)
                 }
-                Statement::Write { at, value, mask, .. } => {
+                Statement::Write { address, at, value, mask, .. } => {
                     self.expect("an address", at, &[Type::Index])?;
                     self.expect("a value in memory", value, &[Type::Real, Type::Int])?;
                     self.expect("a mask", mask, &[Type::Mask])?;
-                    self.check_index("the memory", at, self.program.memory)?;
+                    self.check_address(address, at)?;
                 }
                 Statement::Store { buffer, column, value, mask } => {
                     let buffer = self.buffer(buffer, column)?;
@@ -80,7 +83,7 @@ impl Verifier<'_> {
                     self.expect("a condition", condition, &[Type::Mask])?;
                     self.block(body, false)?;
                 }
-                Statement::For { index, from, to, ref body } => {
+                Statement::For { index, from, to, ref body, .. } => {
                     self.declare(index, self.greatest(to).and_then(|end| end.checked_sub(1)))?;
                     for operand in [Operand::Register(index), from, to] {
                         self.expect("a loop's index or bound", operand, &[Type::Index])?;
@@ -95,11 +98,25 @@ impl Verifier<'_> {
                     return Err(Defect::Misplaced("a break that is not directly in a loop"));
                 }
                 // The host's interpreter remembers only one return address.
-                Statement::Call(_) if self.in_routine => {
+                Statement::Call { .. } if self.routine.is_some() => {
                     return Err(Defect::Misplaced("a call in a routine"));
                 }
-                Statement::Call(routine) => within("the routines", routine, self.program.routines.len())?,
+                Statement::Call { routine, ref arguments } => {
+                    within("the routines", routine, self.program.routines.len())?;
+                    if is_divided || *arguments != self.program.routines[routine].parameters {
+                        return Err(Defect::Misplaced("a call that is divided, or has other arguments"));
+                    }
+                }
+                Statement::Divide if !is_divided => is_divided = true,
+                Statement::Join if is_divided => is_divided = false,
+                Statement::Barrier if !is_divided => {}
+                Statement::Divide | Statement::Join | Statement::Barrier => {
+                    return Err(Defect::Misplaced("a division, a join or a barrier out of turn"));
+                }
             }
+        }
+        if is_divided {
+            return Err(Defect::Misplaced("a division that its block does not join"));
         }
         declared.into_iter().for_each(|register| self.registers[register] = Register::OutOfScope);
         Ok(())
@@ -129,10 +146,16 @@ impl Verifier<'_> {
 
     /// Checks what an operation reads from outside the registers.
     fn check_access(&self, op: &Op, operands: &[Operand], result: Type) -> Result<(), Defect> {
-        let Program { interface, memory, words, index_tables, .. } = self.program;
+        let Program { interface, words, index_tables, literals, .. } = self.program;
         match *op {
-            Op::Read => self.check_index("the memory", operands[0], *memory),
-            Op::Word => self.check_index("the constant words", operands[0], words + index_tables.len()),
+            Op::Read(address) => self.check_address(address, operands[0]),
+            Op::Word => self.check_index("the constant words", operands[0], *words),
+            Op::LookUp(start) => {
+                self.check_index("the index tables", operands[0], index_tables.len().saturating_sub(start))
+            }
+            Op::Literal(start) => {
+                self.check_index("the literals", operands[0], literals.len().saturating_sub(start))
+            }
             Op::Data => self.check_index("the constant reals", operands[0], interface.data),
             Op::Table { word, .. } => within("the constant words", word as usize + 1, *words),
             Op::Argument(argument) => within("the arguments", argument, interface.arguments.len()),
@@ -151,10 +174,13 @@ impl Verifier<'_> {
 
     fn check_readable(&self, operand: Operand) -> Result<(), Defect> {
         match operand {
+            _ if self.routine.is_some_and(|routine| routine.parameters.contains(&operand)) => Ok(()),
             Operand::Register(at) if !matches!(self.registers.get(at), Some(Register::InScope { .. })) => {
                 Err(Defect::Undeclared(at))
             }
-            Operand::Uniform(_) if self.in_routine => Err(Defect::Misplaced("a uniform in a routine")),
+            Operand::Uniform(_) if self.routine.is_some() => {
+                Err(Defect::Misplaced("a uniform that its routine is not given"))
+            }
             Operand::Uniform(slot) => {
                 within("the uniforms", slot, self.program.uniforms.min(self.program.interface.data))
             }
@@ -182,6 +208,11 @@ impl Verifier<'_> {
             Operand::Register(at) if let Register::InScope { greatest } = self.registers[at] => greatest,
             _ => None,
         }
+    }
+
+    fn check_address(&self, Address { array, offset }: Address, at: Operand) -> Result<(), Defect> {
+        within("the arrays", array, self.program.arrays.len())?;
+        self.check_index("an array", at, self.program.arrays[array].len.saturating_sub(offset))
     }
 
     fn check_index(&self, of: &'static str, index: Operand, len: usize) -> Result<(), Defect> {

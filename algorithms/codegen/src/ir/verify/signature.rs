@@ -26,7 +26,7 @@ pub(super) fn exists(op: &Op, operands: &[Type], result: Type) -> bool {
             matches!((operands, result), ([Real, Real] | [Int, Int] | [Unsigned, Unsigned], Mask))
         }
         Op::And | Op::Or => uniform(2, &[Mask, Unsigned]),
-        Op::Not => uniform(1, &[Mask]),
+        Op::Not | Op::Vote => uniform(1, &[Mask]),
         Op::Xor | Op::MulHigh => uniform(2, &[Unsigned]),
         Op::ShiftLeft(bits) => *bits < 32 && uniform(1, &[Unsigned]),
         Op::ShiftRight(bits) => *bits < 32 && uniform(1, &[Int, Unsigned]),
@@ -36,9 +36,10 @@ pub(super) fn exists(op: &Op, operands: &[Type], result: Type) -> bool {
         Op::Broadcast => matches!((operands, result), ([Index], Int)),
         Op::ToReal => matches!((operands, result), ([Int | Unsigned], Real)),
         Op::Reinterpret => matches!((operands, result), ([Int], Unsigned) | ([Unsigned], Int)),
-        Op::Word => uniform(1, &[Index]),
+        Op::Word | Op::LookUp(_) => uniform(1, &[Index]),
+        Op::Literal(_) => matches!((operands, result), ([Index], Real)),
         Op::Data => matches!((operands, result), ([Index | Int], Real)),
-        Op::Read | Op::Load(_) => matches!((operands, result), ([Index], Real | Int)),
-        Op::Argument(_) => uniform(0, &[Index]),
+        Op::Read(_) | Op::Load(_) => matches!((operands, result), ([Index], Real | Int)),
+        Op::Argument(_) | Op::Part => uniform(0, &[Index]),
     }
 }

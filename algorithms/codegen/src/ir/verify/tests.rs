@@ -3,7 +3,8 @@
 use super::Defect::{self, *};
 use crate::ir::program::Operand::{self, Index, Int, Mask, Real, Register, Uniform, Unsigned};
 use crate::ir::program::Statement::{self, *};
-use crate::ir::{Buffer, Interface, Op, Program, TablePart, Type};
+use crate::ir::program::{Allocation, Subroutine};
+use crate::ir::{Address, Buffer, Interface, Op, Program, TablePart, Type};
 use crate::{Float, Function};
 
 // The registers of every test program.
@@ -14,20 +15,25 @@ const BITS: usize = 3;
 const I: usize = 4;
 const J: usize = 5;
 const TRUE: Operand = Mask(true);
+const START: Address = Address { array: 0, offset: 0 };
 
-/// Verifies a program with 4 reals of memory, 4 words, 4 constant reals and a buffer of 4 columns.
+/// Verifies a program with 4 reals of memory, 3 words, 4 constant reals and a buffer of 4 columns.
 fn verify_with(body: Vec<Statement>, routines: Vec<Vec<Statement>>) -> Result<(), Defect> {
     let buffers = vec![Buffer { name: "out", element: Type::Real, columns: 4 }];
     let program = Program {
         float: Float::F64,
         interface: Interface { arguments: &["limit"], buffers, data: 4 },
+        parts: 1,
         memory: 4,
+        local_memory: 0,
+        arrays: vec![Allocation { len: 4, ..Allocation::default() }],
+        literals: vec![0.0; 2],
         uniforms: 2,
         words: 3,
         index_tables: vec![0],
         types: vec![Type::Real, Type::Real, Type::Int, Type::Unsigned, Type::Index, Type::Index],
         body,
-        routines,
+        routines: routines.into_iter().map(|body| Subroutine { parameters: Vec::new(), body }).collect(),
     };
     program.verify()
 }
@@ -45,11 +51,15 @@ fn copy(to: usize, from: Operand) -> Statement {
 }
 
 fn write(at: Operand, value: Operand) -> Statement {
-    Write { at, value, guarded: false, mask: TRUE }
+    Write { address: START, at, value, guarded: false, mask: TRUE }
 }
 
 fn store(buffer: usize, column: Operand, value: Operand) -> Statement {
     Store { buffer, column, value, mask: TRUE }
+}
+
+fn call(routine: usize) -> Statement {
+    Call { routine, arguments: Vec::new() }
 }
 
 fn branch<const N: usize>(body: [Statement; N]) -> Statement {
@@ -57,7 +67,7 @@ fn branch<const N: usize>(body: [Statement; N]) -> Statement {
 }
 
 fn count_to<const N: usize>(to: Operand, body: [Statement; N]) -> Statement {
-    For { index: I, from: Index(0), to, body: body.into() }
+    For { index: I, from: Index(0), to, step: 1, body: body.into() }
 }
 
 #[test]
@@ -68,7 +78,7 @@ fn a_register_is_used_only_after_its_declaration_and_within_its_block() {
     assert_eq!(verify([copy(X, Register(X))]), Err(Undeclared(X)));
     assert_eq!(verify([branch([declare()]), read()]), Err(Undeclared(X)));
     assert_eq!(verify([count_to(Index(2), []), copy(J, Register(I))]), Err(Undeclared(I)));
-    assert_eq!(verify_with(vec![declare(), Call(0)], vec![vec![read()]]), Err(Undeclared(X)));
+    assert_eq!(verify_with(vec![declare(), call(0)], vec![vec![read()]]), Err(Undeclared(X)));
     assert_eq!(verify([copy(X, Register(99))]), Err(Undeclared(99)));
 }
 
@@ -92,7 +102,7 @@ fn an_operation_has_the_right_number_and_types_of_operands() {
         [set(X, Op::Library(Function::Sin), [one]), set(X, Op::Library(Function::Neg), [one])],
         [set(BITS, Op::Xor, [bit; 2]), set(COUNT, Op::Xor, [Int(1); 2])],
         [set(BITS, Op::ShiftLeft(31), [bit]), set(BITS, Op::ShiftLeft(32), [bit])],
-        [set(X, Op::Read, [Index(0)]), set(X, Op::Read, [Int(0)])],
+        [set(X, Op::Read(START), [Index(0)]), set(X, Op::Read(START), [Int(0)])],
     ];
     for [sound, broken] in sound_and_broken {
         assert_eq!(verify([sound]), Ok(()));
@@ -106,7 +116,7 @@ fn each_part_of_a_statement_has_its_type() {
         If { condition: Real(1.0), body: Vec::new() },
         count_to(Int(2), []),
         count_to(Index(2), [BreakUnless(Int(1))]),
-        For { index: X, from: Index(0), to: Index(1), body: Vec::new() },
+        For { index: X, from: Index(0), to: Index(1), step: 1, body: Vec::new() },
         write(Int(0), Real(1.0)),
         write(Index(0), TRUE),
         store(0, Real(0.0), Real(1.0)),
@@ -122,10 +132,13 @@ fn each_part_of_a_statement_has_its_type() {
 #[test]
 fn every_known_index_is_in_range() {
     type Access = fn(usize) -> Statement;
-    let accesses: [(Access, usize); 13] = [
-        (|at| set(X, Op::Read, [Index(at)]), 4),
+    let accesses: [(Access, usize); 16] = [
+        (|at| set(X, Op::Read(START), [Index(at)]), 4),
+        (|offset| set(X, Op::Read(Address { offset, ..START }), [Index(1)]), 3),
+        (|at| set(J, Op::LookUp(0), [Index(at)]), 1),
+        (|at| set(X, Op::Literal(1), [Index(at)]), 1),
         (|at| write(Index(at), Real(1.0)), 4),
-        (|at| set(J, Op::Word, [Index(at)]), 4),
+        (|at| set(J, Op::Word, [Index(at)]), 3),
         (|at| set(X, Op::Data, [Index(at)]), 4),
         (|at| set(X, Op::Data, [Int(at as i32)]), 4),
         (|at| copy(X, Uniform(at)), 2),
@@ -134,7 +147,7 @@ fn every_known_index_is_in_range() {
         (|at| set(X, Op::Load(0), [Index(at)]), 4),
         (|at| store(0, Index(at), Real(1.0)), 4),
         (|at| store(at, Index(0), Real(1.0)), 1),
-        (Call, 1),
+        (call, 1),
         (
             |at| {
                 count_to(Index(2), [set(J, Op::Add, [Register(I), Index(at)]), write(Register(J), Real(1.0))])
@@ -150,12 +163,16 @@ fn every_known_index_is_in_range() {
 }
 
 #[test]
-fn breaks_calls_and_uniforms_stand_only_where_the_back_ends_allow_them() {
+fn breaks_calls_uniforms_and_barriers_stand_only_where_the_back_ends_allow_them() {
     assert_eq!(verify([count_to(Index(2), [BreakUnless(TRUE)])]), Ok(()));
+    assert_eq!(verify([Divide, Join, Barrier, call(0)]), Ok(()));
     let results = [
+        verify([Divide, Barrier, Join]),
+        verify([Divide, call(0), Join]),
+        verify([branch([Divide]), Join]),
         verify([BreakUnless(TRUE)]),
         verify([count_to(Index(2), [branch([BreakUnless(TRUE)])])]),
-        verify_with(Vec::new(), vec![vec![Call(0)]]),
+        verify_with(Vec::new(), vec![vec![call(0)]]),
         verify_with(Vec::new(), vec![vec![copy(X, Uniform(0))]]),
     ];
     assert!(results.iter().all(|result| matches!(result, Err(Misplaced(_)))), "{results:?}");

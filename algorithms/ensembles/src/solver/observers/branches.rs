@@ -55,7 +55,7 @@ impl<'a, 'b> Branches<'a, 'b> {
     /// For each watched function, how much the states' tolerances can change it at the end of `interval`.
     /// That can differ by orders of magnitude along one step.
     fn tolerances(&self, interval: &Interval<'b>) -> Array<'b> {
-        if self.watched.is_in_right_side.contains(&true) {
+        if self.watched.switches_right_side() {
             self.path.tolerances(interval.end)
         } else {
             self.b.map(self.watched.len(), |_| self.b.real(0.0))
@@ -65,7 +65,7 @@ impl<'a, 'b> Branches<'a, 'b> {
     /// Whether `holds` is true for any switch. It is given the switch's number, its watched function and
     /// the ends of its range.
     fn any(&self, holds: impl Fn(Value<'b>, Value<'b>, [Value<'b>; 2]) -> Value<'b>) -> Value<'b> {
-        self.b.any(0, self.watched.switches.len(), |switch| {
+        self.b.any(self.watched.switches.len(), |switch| {
             holds(
                 switch,
                 switch + self.watched.switches.start,

@@ -40,6 +40,13 @@ pub(super) struct Event {
     pub(super) stops: bool,
 }
 
+impl Event {
+    /// Whether it sets states or stops the member, so that a step must end where it fires.
+    pub(super) fn ends_step(&self) -> bool {
+        self.stops || !self.states.is_empty()
+    }
+}
+
 /// All that a sweep observes.
 pub(crate) struct Definitions {
     pub(super) events: Vec<Event>,

@@ -66,7 +66,7 @@ impl<'a, 'b> Events<'a, 'b> {
             fires_upwards: flags(|event| event.direction != Direction::Down),
             fires_downwards: flags(|event| event.direction != Direction::Up),
             sets_states: flags(|event| !event.states.is_empty()),
-            ends_step: flags(|event| event.stops || !event.states.is_empty()),
+            ends_step: flags(Event::ends_step),
             is_stepwise: shell.b.flags(watched.is_stepwise.iter().copied()),
             counts: shell.checkpoint.array(Type::Int, events.len()),
             sides,
@@ -115,7 +115,7 @@ impl<'a, 'b> Events<'a, 'b> {
         enclosure: &Enclosure<'_, 'b>,
         targets: &Targets<'b>,
     ) -> Value<'b> {
-        self.shell.b.any(0, self.events.len(), |event| {
+        self.shell.b.any(self.events.len(), |event| {
             let (side, (level, has_passed)) = (self.sides.get(event), self.target(event, interval));
             targets.set(event, has_passed, side.sign(), level);
             let bounds = enclosure.of(event, false);
@@ -127,7 +127,7 @@ impl<'a, 'b> Events<'a, 'b> {
     pub(super) fn check_defined(&self, interval: &Interval<'b>) {
         let is_nan = |event| interval.at_start.value(event).is_nan() & interval.at_end.value(event).is_nan();
         self.shell.end_if(
-            self.shell.b.any(0, self.events.len(), is_nan) & interval.width().gt(0.0),
+            self.shell.b.any(self.events.len(), is_nan) & interval.width().gt(0.0),
             Status::NotFinite,
         );
     }
@@ -142,10 +142,10 @@ impl<'a, 'b> Events<'a, 'b> {
     ) -> Value<'b> {
         let (b, count) = (self.shell.b, self.events.len());
         // An event that shares its threshold with one that acts must fire too, whatever the rounding.
-        let another_acts =
-            b.any(0, count, |event| self.ends_step.get(event) & self.target(event, interval).1);
+        let another_acts = b.any(count, |event| self.ends_step.get(event) & self.target(event, interval).1);
         let is_last_chance = arrival.is_last_chance | another_acts;
-        b.any(0, count, |event| {
+        let is_piling_up = b.workspace(count);
+        let must_end = b.any(count, |event| {
             let side = self.sides.get(event).snapshot();
             let (continuous, stepwise) = (
                 self.continuous(event, interval, arrival, is_last_chance),
@@ -158,7 +158,7 @@ impl<'a, 'b> Events<'a, 'b> {
             let is_too_soon = self.sets_states.get(event)
                 & since_last.le(arrival.time.abs() * (TOO_SOON * b.float.epsilon()));
             let piles_up = reached & (is_too_soon | (!is_stepwise & self.is_returning(event)));
-            self.shell.end_if(piles_up, Status::Chatter);
+            is_piling_up.set(event, piles_up.as_real());
 
             let fires = reached & !piles_up;
             self.sides.set(event, is_stepwise.select(stepwise.1, continuous.1));
@@ -173,7 +173,9 @@ impl<'a, 'b> Events<'a, 'b> {
                 self.counts.set(event, self.counts.get(event) + 1);
             });
             fires & self.ends_step.get(event)
-        })
+        });
+        self.shell.end_if(b.any(count, |event| is_piling_up.get(event).as_mask()), Status::Chatter);
+        must_end
     }
 
     /// Whether an event with a continuous expression fires, and its new side.
@@ -222,12 +224,10 @@ impl<'a, 'b> Events<'a, 'b> {
             || self.events.iter().enumerate().map(|(number, event)| (event, came_from.get(number).ne(0.0)));
         for (event, fired) in fired().filter(|(event, _)| !event.states.is_empty()) {
             b.when(fired, || {
-                let values = system.evaluate(&event.values, &[(TIME, &b.map(1, |_| t)), (STATES, y)]);
+                let values = system.evaluate(&event.values, &[(TIME, &b.list(&[t])), (STATES, y)]);
                 let are_finite = values.is_finite();
                 shell.end_if(!are_finite, Status::NotFinite);
-                b.when(are_finite, || {
-                    event.states.iter().enumerate().for_each(|(at, &state)| y.set(state, values.get(at)))
-                });
+                b.when(are_finite, || y.scatter(&event.states, &values));
             });
         }
         fired().filter(|(event, _)| event.stops).for_each(|(_, fired)| shell.end_if(fired, Status::Stopped));

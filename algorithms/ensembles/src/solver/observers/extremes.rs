@@ -37,7 +37,7 @@ impl<'a, 'b> Extremes<'a, 'b> {
         targets: &Targets<'b>,
     ) -> Value<'b> {
         let (b, Interval { at_start, at_end, .. }) = (self.shell.b, interval);
-        b.any(0, self.best.len(), |extreme| {
+        b.any(self.best.len(), |extreme| {
             let function = extreme + self.watched.extremes.start;
             let best = self
                 .best

@@ -117,7 +117,7 @@ impl<'a, 'b> Integrals<'a, 'b> {
         });
 
         let must_halve = b.variable(b.mask(false));
-        b.when(b.any(0, count, |integral| !has_converged(integral)), || {
+        b.when(b.any(count, |integral| !has_converged(integral)), || {
             let noise = path.integrand_noise(at(0.0));
             b.each(0, self.scales.len(), |integral| {
                 noise.set(
@@ -128,7 +128,7 @@ impl<'a, 'b> Integrals<'a, 'b> {
                 );
             });
             let is_rough = |integral| !has_converged(integral) & errors.get(integral).gt(noise.get(integral));
-            must_halve.set(b.any(0, count, is_rough) & width.gt(path.resolution * 4.0));
+            must_halve.set(b.any(count, is_rough) & width.gt(path.resolution * 4.0));
             b.when(!must_halve & width.lt(SUSPECT_WIDTH), || {
                 let added = |integral| {
                     let terms = RULE

@@ -1,6 +1,6 @@
 //! Finding the first point of an interval at which any watched function reaches its target.
 
-use clotilla_codegen::ir::{Array, Builder, Flags, Op, Type, Value};
+use clotilla_codegen::ir::{Array, Builder, Flags, Fold, Op, Type, Value};
 
 use super::Watched;
 use super::interval::{Interval, Sample};
@@ -49,7 +49,7 @@ impl<'b> Targets<'b> {
 
     /// Whether any function has a target.
     pub(super) fn any(&self) -> Value<'b> {
-        self.b.any(0, self.sides.len(), |function| self.sides.get(function).ne(0.0))
+        self.b.any(self.sides.len(), |function| self.sides.get(function).ne(0.0))
     }
 
     /// How far a function has yet to go. It is NaN for one that has no target.
@@ -68,7 +68,7 @@ impl<'b> Targets<'b> {
         }
         let is_root = |function| self.sides.get(function).ne(0.0) & !self.is_of_derivative.get(function);
         let of_peak = interval.width() * shell.memory.rtol().apply(Op::Sqrt, &[]) * PEAK_RESOLUTION;
-        self.b.any(0, self.sides.len(), is_root).select(path.resolution, of_peak.max_number(path.resolution))
+        self.b.any(self.sides.len(), is_root).select(path.resolution, of_peak.max_number(path.resolution))
     }
 
     /// Moves the end of `interval` back to just past the first target, by the Illinois method.
@@ -84,7 +84,7 @@ impl<'b> Targets<'b> {
             MAX_TRIALS,
             || (high - low).gt(resolution),
             || {
-                let earliest = b.fold(functions, 1.0, |earliest, function| {
+                let earliest = b.fold(functions, Fold::Min(1.0), |earliest, function| {
                     let (before, after) =
                         (at_low.get(function) * low_weight, self.distance(&interval.at_end, function));
                     after.le(0.0).select((before / (before - after * high_weight)).min(earliest), earliest)
@@ -94,7 +94,7 @@ impl<'b> Targets<'b> {
                 let trial = share.mul_add(high - low, low).max(low + margin).min(high - margin);
 
                 let sample = path.sample(trial);
-                let has_passed = b.any(0, functions, |function| self.distance(&sample, function).le(0.0));
+                let has_passed = b.any(functions, |function| self.distance(&sample, function).le(0.0));
                 b.when(has_passed, || interval.at_end.0.copy_from(&sample.0));
                 b.when(!has_passed, || at_low.fill(|function| self.distance(&sample, function)));
                 high.set(has_passed.select(trial, high));

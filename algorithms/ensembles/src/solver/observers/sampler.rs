@@ -1,6 +1,6 @@
 //! Evaluating the watched functions and the integrands, at a point or along a step.
 
-use clotilla_codegen::ir::{Array, Builder, IndexTable, Op, Value};
+use clotilla_codegen::ir::{Array, Builder, Op, Value};
 
 use super::Watched;
 use super::interval::Sample;
@@ -19,8 +19,6 @@ const MAX_DENSE_ERROR: f64 = 1.5;
 pub(super) struct Sampler<'a, 'b> {
     pub(super) system: &'a System<'b>,
     pub(super) watched: &'b Watched,
-    /// The state at each place of a point.
-    states: IndexTable,
     sample: Function<'b>,
     errors: Function<'b>,
     enclosure: Function<'b>,
@@ -35,7 +33,6 @@ impl<'a, 'b> Sampler<'a, 'b> {
         Self {
             system,
             watched,
-            states: system.b.index_table(watched.states.iter().copied()),
             sample: system.function(&watched.sample, held),
             errors: system.rare_function(&watched.errors, held),
             enclosure: system.rare_function(&watched.enclosure, held),
@@ -45,7 +42,12 @@ impl<'a, 'b> Sampler<'a, 'b> {
         }
     }
 
-    /// `N` arrays in the form of a point, from their entries for the `time` and for each `state`.
+    /// The entries of a vector for the states that a point has, in their order there.
+    fn observed(&self, vector: &Array<'b>) -> Array<'b> {
+        vector.gather(&self.watched.states)
+    }
+
+    /// `N` arrays in the form of a point, from their entries for the `time` and for the place of each `state`.
     fn points<const N: usize>(
         &self,
         time: [Value<'b>; N],
@@ -56,20 +58,22 @@ impl<'a, 'b> Sampler<'a, 'b> {
         let set = |place: Value<'b>, entries: [Value<'b>; N]| {
             points.iter().zip(entries).for_each(|(point, entry)| point.set(place, entry))
         };
-        b.each(0, count, |place| set(place, state(b.look_up(self.states, place))));
+        b.each(0, count, |place| set(place, state(place)));
         set(b.index(count), time);
         points
     }
 
     /// The values that the scanned switches hold from a point on.
     pub(super) fn branches(&self, (t, y): Point<'_, 'b>) -> Array<'b> {
+        let y = self.observed(y);
         let [point] = self.points([t], |state| [y.get(state)]);
         self.system.call(&self.branches, &[(POINT, &point)])
     }
 
     /// The functions at a point, and their derivatives when the time and the states change at these `rates`.
     pub(super) fn sample(&self, (t, y): Point<'_, 'b>, rates: Point<'_, 'b>) -> Sample<'b> {
-        let [point, tangent] = self.points([t, rates.0], |state| [y.get(state), rates.1.get(state)]);
+        let [y, y_rates] = [y, rates.1].map(|vector| self.observed(vector));
+        let [point, tangent] = self.points([t, rates.0], |state| [y.get(state), y_rates.get(state)]);
         Sample(self.system.call(&self.sample, &[(POINT, &point), (TANGENT, &tangent)]))
     }
 }
@@ -79,7 +83,10 @@ pub(super) struct Path<'a, 'b> {
     pub(super) b: &'b Builder,
     sampler: &'a Sampler<'a, 'b>,
     pub(super) step: &'a Step<'b>,
-    dense: &'a Dense<'b>,
+    /// The dense output of the observed states, by their places in a point.
+    dense: Dense<'b>,
+    /// The dense output of every state.
+    whole: &'a Dense<'b>,
     /// About the fraction of the step that one unit of time is.
     pub(super) per_time: Value<'b>,
     /// Fractions of the step that are closer than this cannot be told apart.
@@ -94,7 +101,8 @@ impl<'a, 'b> Path<'a, 'b> {
             b,
             sampler,
             step,
-            dense,
+            dense: Dense(dense.0.iter().map(|term| sampler.observed(term)).collect()),
+            whole: dense,
             per_time,
             resolution: (latest * per_time).max_number(2.0) * b.float.epsilon(),
         }
@@ -163,7 +171,10 @@ impl<'a, 'b> Path<'a, 'b> {
     /// For each function, how much it changes at `theta` when each state changes by its tolerance.
     pub(super) fn tolerances(&self, theta: Value<'b>) -> Array<'b> {
         let (memory, epsilon) = (self.sampler.system.memory, self.b.float.epsilon());
-        let tolerance = |state| memory.tolerance(state, self.step.y.get(state).abs()) * (1.0 / epsilon);
+        let tolerance = |place| {
+            let state = self.b.column(&self.sampler.watched.states, 0, place);
+            memory.tolerance(state, self.dense.0[0].get(place).abs()) * (1.0 / epsilon)
+        };
         self.propagate(&self.sampler.errors, theta, epsilon, tolerance)
     }
 
@@ -173,9 +184,9 @@ impl<'a, 'b> Path<'a, 'b> {
     /// there. A state that grows faster than that from nothing is less accurate early in the step.
     pub(super) fn is_too_long_for(&self, theta: Value<'b>) -> Value<'b> {
         let System { b, memory, .. } = *self.sampler.system;
-        b.any(0, self.sampler.system.states(), |state| {
+        self.step.y.any(|state| {
             let [there, at_end] = [theta, b.real(1.0)].map(|theta| {
-                let terms = self.dense.0.iter().rev().map(|term| term.get(state).abs());
+                let terms = self.whole.0.iter().rev().map(|term| term.get(state).abs());
                 memory.tolerance(state, terms.fold(b.real(0.0), |sum, term| sum.mul_add(theta, term)))
             });
             (at_end * theta * theta).gt(there * MAX_DENSE_ERROR)

@@ -3,10 +3,10 @@
 //! A time is saved only once a step has passed it. One at the very end of a step is thus left to
 //! the next step, or to the member's end, and sees what any event there has done.
 
-use clotilla_codegen::ir::{Builder, Op, Value};
+use clotilla_codegen::ir::{Array, Builder, Op, Value};
 
 use crate::solver::right_side::Point;
-use crate::solver::shell::{Memory, Shell, WrittenStates};
+use crate::solver::shell::{Memory, Shell};
 use crate::solver::steppers::{Dense, Step};
 
 /// A saved time within this many roundings of an event's time counts as that time.
@@ -16,7 +16,8 @@ const ROUNDINGS: f64 = 8.0;
 pub(crate) struct Saves<'b> {
     b: &'b Builder,
     memory: Memory<'b>,
-    written: WrittenStates<'b>,
+    /// The states that the results have.
+    written: &'b [usize],
     /// The number of the next time to save.
     next: Value<'b>,
     /// How many saved times there are.
@@ -24,10 +25,7 @@ pub(crate) struct Saves<'b> {
 }
 
 impl<'b> Saves<'b> {
-    pub(crate) fn new(
-        &Shell { b, memory, ref checkpoint, .. }: &Shell<'b>,
-        written: WrittenStates<'b>,
-    ) -> Self {
+    pub(crate) fn new(&Shell { b, memory, ref checkpoint, .. }: &Shell<'b>, written: &'b [usize]) -> Self {
         let (next, count) = (checkpoint.variable(b.int(0)), memory.word(memory.layout.save_count));
         Self { b, memory, written, next, count }
     }
@@ -52,9 +50,10 @@ impl<'b> Saves<'b> {
             .mul_add(-ROUNDINGS * self.b.float.epsilon(), t)
     }
 
-    /// Stores the `value` of each written state at the next time, and moves on to the one after.
-    fn save(&self, value: impl Fn(Value<'b>) -> Value<'b>) {
-        self.written.each(|column, state| self.memory.store_saved(self.next, column, value(state)));
+    /// Stores the `value` of each written state at the next time, and moves on to the one after. `y` is any
+    /// vector of states.
+    fn save(&self, y: &Array<'b>, value: impl Fn(Value<'b>) -> Value<'b>) {
+        y.each_among(self.written, |column, state| self.memory.store_saved(self.next, column, value(state)));
         self.next.set(self.next + 1);
     }
 
@@ -65,7 +64,7 @@ impl<'b> Saves<'b> {
             || self.is_due(limit),
             || {
                 let theta = ((self.next_time() - step.t) / step.h).max(0.0);
-                self.save(|state| dense.at(theta, state)[0]);
+                self.save(&step.y, |state| dense.at(theta, state)[0]);
             },
         );
     }
@@ -77,7 +76,7 @@ impl<'b> Saves<'b> {
             || self.next.lt(self.count.broadcast()),
             || {
                 let was_reached = self.lead(t).le(t.abs() * (ROUNDINGS * self.b.float.epsilon()));
-                self.save(|state| was_reached.select(y.get(state), f64::NAN));
+                self.save(y, |state| was_reached.select(y.get(state), f64::NAN));
             },
         );
     }

@@ -6,6 +6,7 @@ use clotilla_codegen::ir::{Array, Type, Value};
 use super::Watched;
 use super::bounds::Enclosure;
 use super::branches::Branches;
+use super::definitions::Event;
 use super::events::{Arrival, Events};
 use super::extremes::Extremes;
 use super::integrals::Integrals;
@@ -91,8 +92,8 @@ impl<'a, 'b> Scan<'a, 'b> {
     ) -> Self {
         let schedule = watched.timed.as_ref().map(|timed| Schedule::new(shell, system, timed));
         let own = schedule.iter().map(|schedule| (OBSERVED_HELD, &schedule.held));
-        let can_cut = watched.is_in_right_side.contains(&true)
-            || watched.definitions.events.iter().any(|event| event.stops || !event.states.is_empty());
+        let can_cut =
+            watched.switches_right_side() || watched.definitions.events.iter().any(Event::ends_step);
         Self {
             shell,
             sampler: Sampler::new(system, watched, &Vec::from_iter(held.iter().copied().chain(own))),
@@ -110,7 +111,7 @@ impl<'a, 'b> Scan<'a, 'b> {
     /// The summaries' operands at a point.
     fn operands(&self, (t, y): Point<'_, 'b>) -> Array<'b> {
         let Sampler { system, watched, .. } = self.sampler;
-        system.evaluate(&watched.live_operands, &[(TIME, &system.b.map(1, |_| t)), (STATES, y)])
+        system.evaluate(&watched.live_operands, &[(TIME, &system.b.list(&[t])), (STATES, y)])
     }
 
     /// Prepares a new member, which is at this point.
@@ -158,7 +159,7 @@ impl<'a, 'b> Scan<'a, 'b> {
             b.when(scanned.is_cut, || scanned.time.set(step.time(scanned.theta())));
         }
 
-        if watched.is_in_right_side.contains(&true) || !watched.definitions.events.is_empty() {
+        if watched.switches_right_side() || !watched.definitions.events.is_empty() {
             let is_instant = (is_at_event | is_at_switch)
                 & scanned.theta().le(path.resolution * 16.0)
                 & scanned.theta().lt(1.0);

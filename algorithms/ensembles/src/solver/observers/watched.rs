@@ -105,8 +105,13 @@ impl Watched {
     }
 
     /// How many functions are watched.
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.extremes.end
+    }
+
+    /// Whether any scanned switch is in the right side.
+    pub(super) fn switches_right_side(&self) -> bool {
+        self.is_in_right_side.contains(&true)
     }
 
     /// How many values the scanned switches hold.
@@ -139,7 +144,9 @@ impl Watched {
     pub(crate) fn code_size(&self) -> usize {
         let rare = 3 * self.branches.operations()
             + 2 * self.timed.as_ref().map_or(0, |timed| timed.routine.operations());
-        self.operations() + 2 * self.sample_operations() + 100 * self.definitions.events.len() + rare
+        let events =
+            self.definitions.events.iter().map(|event| 100 + event.values.operations() + event.states.len());
+        self.operations() + 2 * self.sample_operations() + events.sum::<usize>() + rare
     }
 }
 

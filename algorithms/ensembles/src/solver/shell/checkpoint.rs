@@ -39,8 +39,16 @@ impl<'b> Checkpoint<'b> {
 
     /// An array of real or int variables, which a new member must fill.
     pub(crate) fn array(&self, kind: Type, len: usize) -> Array<'b> {
-        let array = self.b.variables(kind, len);
-        self.add(Variables::Many(array.clone()), kind, len);
+        self.keep(self.b.variables(kind, len))
+    }
+
+    /// As [`array`](Self::array), for a vector with an entry for each of this many states.
+    pub(crate) fn vector(&self, states: usize) -> Array<'b> {
+        self.keep(self.b.vector(states).into_variables(Type::Real))
+    }
+
+    fn keep(&self, array: Array<'b>) -> Array<'b> {
+        self.add(Variables::Many(array.clone()), array.kind(), array.len());
         array
     }
 
@@ -68,11 +76,11 @@ impl<'b> Checkpoint<'b> {
 
     pub(super) fn store(&self) {
         let b = self.b;
-        for &Entry { ref variables, buffer, column, len } in self.entries.borrow().iter() {
+        for &Entry { ref variables, buffer, column, .. } in self.entries.borrow().iter() {
             match variables {
                 Variables::One(variable) => b.store(buffer as usize, column, *variable),
                 Variables::Many(array) => {
-                    b.each(0, len, |index| b.store(buffer as usize, index + column, array.get(index)))
+                    array.each(|index| b.store(buffer as usize, index + column, array.get(index)))
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Explicit Runge–Kutta methods.
 
-use clotilla_codegen::ir::{Array, Type};
+use clotilla_codegen::ir::Array;
 
 use super::tableau::Tableau;
 use super::weights::Weights;
@@ -24,7 +24,7 @@ impl<'a, 'b> Explicit<'a, 'b> {
         checkpoint: &Checkpoint<'b>,
     ) -> Self {
         let system = right_side.system;
-        Self { system, right_side, tableau, first: checkpoint.array(Type::Real, system.states()) }
+        Self { system, right_side, tableau, first: checkpoint.vector(system.states()) }
     }
 
     /// The states at which the stage with this number evaluates the derivative.

@@ -1,6 +1,7 @@
 //! The methods. Each is a [`Stepper`], and `scheme` says which one a `Method` is.
 
 mod explicit;
+mod linearisation;
 mod lu;
 mod rosenbrock;
 mod scheme;

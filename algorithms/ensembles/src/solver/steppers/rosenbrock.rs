@@ -3,17 +3,13 @@
 //!
 //! Each stage solves `(I / (γh) − J) k = f(u) + Σ C k / h + h d ∂f/∂t`, where `u = y + Σ A k`.
 
-use clotilla_codegen::Function::{FiniteOrZero, Neg};
-use clotilla_codegen::expr::{Graph, Id, Input, Routine};
 use clotilla_codegen::ir::{Array, Builder, Op, Value};
-use clotilla_input::{InputError, InputErrorKind, Key};
-use clotilla_models::{STATES, TIME};
 
-use super::lu::{Lu, Pattern};
+use super::linearisation::{Linear, Linearisation, Lineariser};
 use super::weights::Weights;
 use super::{Attempt, Dense, Step, Stepper};
 use crate::solver::right_side::{Point, RightSide};
-use crate::solver::system::{Function, System};
+use crate::solver::system::System;
 
 pub(crate) const STAGES: usize = 8;
 
@@ -70,64 +66,15 @@ const H: [[f64; STAGES]; 3] = [
 /// of K₃ counts as error too: an eighth of what the best cubic would miss the dense output by.
 const DENSE_ERROR_WEIGHT: f64 = 1.0 / 1024.0;
 
-/// The equations with their symbolic derivatives.
-pub(crate) struct Linearisation {
-    /// Gives the rates, a zero, the entries of −J, and last, unless they are all zero, the rates'
-    /// derivatives by the time.
-    routine: Routine,
-    /// The output at which the derivatives by the time begin, if there are any.
-    by_time: Option<usize>,
-    pattern: Pattern,
-}
-
-impl Linearisation {
-    pub(crate) fn new(graph: &mut Graph, rates: &[Id]) -> Result<Self, InputError> {
-        let too_large = |what: &str| {
-            let message = format!("the Jacobian is too large for a stiff method: {what}");
-            Key::of(&["solve", "method"]).error(InputErrorKind::Limit, message)
-        };
-        let (needed, zero) = (graph.needed(rates), graph.constant(0.0));
-        let derive = |graph: &mut Graph, by| {
-            graph.derive(&needed, rates, |graph, input| (input == by).then(|| graph.constant(1.0)))
-        };
-        let (mut outputs, mut entries) = ([rates, &[zero]].concat(), Vec::new());
-        for column in 0..rates.len() {
-            for (row, entry) in derive(graph, Input::Variable(STATES, column)).into_iter().enumerate() {
-                let Some(entry) = entry else { continue };
-                entries.push(([row, column], outputs.len()));
-                outputs.push(graph.apply(Neg, &[entry]));
-            }
-            graph.check_size().and(Pattern::check_size(entries.len())).map_err(|cause| too_large(&cause))?;
-        }
-        let pattern = Pattern::new(rates.len(), &entries, rates.len()).map_err(|cause| too_large(&cause))?;
-        let derivatives = derive(graph, Input::Variable(TIME, 0));
-        let by_time = derivatives.iter().any(Option::is_some).then_some(outputs.len());
-        outputs.extend(derivatives.iter().filter(|_| by_time.is_some()).map(|rate| rate.unwrap_or(zero)));
-        // A rate can be finite where its symbolic derivative is 0·∞, as that of exp(−1/t) is at 0. Such a
-        // derivative counts as zero, and the error estimate then judges the step.
-        let may_be_undefined = graph.may_be_undefined();
-        for derivative in outputs[rates.len()..].iter_mut().filter(|id| may_be_undefined[id.index()]) {
-            *derivative = graph.apply(FiniteOrZero, &[*derivative]);
-        }
-        Ok(Self { routine: Routine::new(graph, &outputs), by_time, pattern })
-    }
-
-    pub(crate) fn operations(&self) -> usize {
-        self.routine.operations() + self.pattern.operations(STAGES)
-    }
-}
-
 pub(crate) struct Rosenbrock<'a, 'b> {
     system: &'a System<'b>,
     right_side: &'a RightSide<'a, 'b>,
-    linearise: Function<'b>,
-    linearisation: &'b Linearisation,
+    lineariser: Lineariser<'a, 'b>,
 }
 
 impl<'a, 'b> Rosenbrock<'a, 'b> {
     pub(super) fn new(right_side: &'a RightSide<'a, 'b>, linearisation: &'b Linearisation) -> Self {
-        let linearise = right_side.function(&linearisation.routine);
-        Self { system: right_side.system, right_side, linearise, linearisation }
+        Self { system: right_side.system, right_side, lineariser: Lineariser::new(right_side, linearisation) }
     }
 }
 
@@ -147,9 +94,9 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
 
     fn attempt(&self, step: &Step<'b>) -> Attempt<'b> {
         let (system, b) = (self.system, self.system.b);
-        let (linear, inverse) =
-            (self.right_side.call(&self.linearise, (step.t, &step.y)), step.h.apply(Op::Reciprocal, &[]));
-        let lu = Lu::new(b, &self.linearisation.pattern, &linear, inverse * (1.0 / GAMMA));
+        let inverse = step.h.apply(Op::Reciprocal, &[]);
+        let Linear { rates, by_time, factors } =
+            self.lineariser.at((step.t, &step.y), inverse * (1.0 / GAMMA));
         let next = |u: &Array<'b>, stages: &[Array<'b>]| {
             let weights = A.get(stages.len() - 1).map(|row| Weights::new(row));
             system.vector(|state| match &weights {
@@ -160,7 +107,7 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
         let (mut u, mut stages) = (step.y.clone(), Vec::new());
         for (stage, fraction) in FRACTIONS.into_iter().enumerate() {
             let side = match stage.checked_sub(1) {
-                None => system.vector(|state| linear.get(state)),
+                None => rates.clone(),
                 Some(row) => {
                     let rates = self.right_side.rates((step.stage_time(fraction), &u));
                     let weights = Weights::new(C[row]);
@@ -168,11 +115,11 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
                     system.vector(|state| scale.mul_add(weights.sum(b, &stages, state), rates.get(state)))
                 }
             };
-            if let (Some(first), Some(&weight)) = (self.linearisation.by_time, D.get(stage)) {
+            if let (Some(by_time), Some(&weight)) = (&by_time, D.get(stage)) {
                 let weight = step.h * weight;
-                side.fill(|state| weight.mul_add(linear.get(state + first), side.get(state)));
+                side.fill(|state| weight.mul_add(by_time.get(state), side.get(state)));
             }
-            lu.solve(&side);
+            factors.solve(&side);
             stages.push(side);
             u = next(&u, &stages);
         }
@@ -180,7 +127,7 @@ impl<'b> Stepper<'b> for Rosenbrock<'_, 'b> {
             let dense_error = weighted(b, H[2].map(|weight| weight * DENSE_ERROR_WEIGHT), &stages, state);
             stages[STAGES - 1].get(state).apply(Op::MaxAbs, &[dense_error])
         });
-        Attempt { y: u, error, is_reliable: lu.is_reliable, stages }
+        Attempt { y: u, error, is_reliable: factors.is_reliable(), stages }
     }
 
     fn dense(&self, step: &Step<'b>, attempt: &Attempt<'b>) -> Dense<'b> {

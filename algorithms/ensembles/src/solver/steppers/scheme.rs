@@ -5,7 +5,8 @@ use clotilla_input::InputError;
 
 use super::Stepper;
 use super::explicit::Explicit;
-use super::rosenbrock::{self, Linearisation, Rosenbrock};
+use super::linearisation::Linearisation;
+use super::rosenbrock::{self, Rosenbrock};
 use super::tableau::{self, Tableau};
 use crate::define::Method;
 use crate::solver::right_side::RightSide;
@@ -33,9 +34,24 @@ impl Scheme {
     pub(crate) fn operations(&self, states: usize, rates: usize) -> usize {
         let (stages, linear_algebra) = match self {
             Self::Explicit(tableau) => (tableau.result, 0),
-            Self::Rosenbrock(linearisation) => (rosenbrock::STAGES, linearisation.operations()),
+            Self::Rosenbrock(linearisation) => {
+                (rosenbrock::STAGES, linearisation.operations(rosenbrock::STAGES))
+            }
         };
         stages * (rates + states * (stages / 2 + 3)) + linear_algebra
+    }
+
+    /// About how many vectors of states an attempt holds at once.
+    pub(crate) fn vectors(&self) -> usize {
+        match self {
+            Self::Explicit(tableau) => tableau.result + 2,
+            Self::Rosenbrock(_) => rosenbrock::STAGES + 4,
+        }
+    }
+
+    /// Whether several work-items can share an attempt.
+    pub(crate) fn can_be_shared(&self) -> bool {
+        !matches!(self, Self::Rosenbrock(linearisation) if !linearisation.can_be_shared())
     }
 
     pub(crate) fn stepper<'a, 'b>(

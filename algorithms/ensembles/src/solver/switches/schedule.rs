@@ -57,7 +57,7 @@ impl<'a, 'b> Schedule<'a, 'b> {
     pub(crate) fn advance(&self) {
         let (b, memory) = (self.shell.b, self.shell.memory);
         self.start.set(self.end);
-        let origin = b.workspace(3);
+        let origin = b.in_registers(3);
         origin.set(Origin::Time as usize, self.start);
         origin.set(Origin::Direction as usize, memory.direction());
         origin.set(Origin::Resolution as usize, self.resolution(self.start));
