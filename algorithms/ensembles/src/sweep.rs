@@ -158,11 +158,12 @@ impl<T: Real> Sweep<T> {
     /// that has an axis already keeps its place and gets this one.
     pub fn vary(self, name: impl Into<String>, axis: impl Into<Axis>) -> Self {
         let (name, axis) = (name.into(), axis.into());
-        self.change(|sweep| {
-            match sweep.axes.iter_mut().find(|(varied, _)| compact(varied) == compact(&name)) {
-                Some((_, old)) => *old = axis,
-                None => sweep.axes.push((name, axis)),
-            }
+        let spelling = compact(&name);
+        let is_same =
+            |varied: &str| varied == spelling || varied.contains(' ') && compact(varied) == spelling;
+        self.change(|sweep| match sweep.axes.iter_mut().find(|(varied, _)| is_same(varied)) {
+            Some((_, old)) => *old = axis,
+            None => sweep.axes.push((name, axis)),
         })
     }
 

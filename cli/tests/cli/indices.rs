@@ -57,3 +57,13 @@ fn a_named_file_is_beside_its_sweep_is_never_replaced_and_is_part_of_a_run() {
     dir.write("rates.csv", "1,2\n3\n");
     dir.fail("clotilla sweep sweep.toml", 2, &["sweep.toml:2", "rates.csv:2", "line 1 has 2"]);
 }
+
+#[test]
+fn a_summary_of_many_states_lists_the_first_hundred() {
+    let dir = TestDir::new(
+        "[states]\n'v[i in 0..103]' = 1\n[equations]\n'v[i in 0..103]' = 0\n[solve]\ntime = [0, 1]\n",
+    );
+    let text = dir.succeed("clotilla sweep sweep.toml").stdout;
+    assert!(text.contains("v[99]") && !text.contains("v[100]") && text.contains("3 more states"), "{text}");
+    assert_eq!(dir.json("clotilla sweep sweep.toml")["states"]["v[102]"]["max"], 1.0);
+}

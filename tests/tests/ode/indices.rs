@@ -4,11 +4,11 @@ use std::f64::consts::PI;
 use std::fs;
 
 use clotilla::InputErrorKind::{self, *};
-use clotilla::{AnySweep, Column, Distribution, Event, Model, Sample, Sweep};
+use clotilla::{AnySweep, Column, Distribution, Event, Model, Sample, Status, Sweep};
 use clotilla_tests::formats::{json_error, round_trips};
 use serde_json::json;
 
-use crate::{assert_near, on_host, only, path, rows};
+use crate::{assert_near, everywhere, on_host, only, path, rows};
 
 pub(crate) const GRID: &str = r#"[constants]
 last = "n - 1"
@@ -148,6 +148,16 @@ fn mod_switches_as_its_spelling_with_floor_does() {
         );
         assert_near(only(&found).state("y").unwrap(), 10.0, 1e-8);
         assert_near(only(&found).state("z").unwrap(), 30.0, 1e-6);
+    });
+}
+
+#[test]
+fn mod_of_a_whole_multiple_is_zero() {
+    everywhere(|on| {
+        let model = Model::builder().parameter("k", 49.0).state("x", 98.0, 0);
+        let model = model.state("y", 0.0, "mod(k, 49) + mod(2 * k, 49) + mod(x, 49) + mod(-x, k)");
+        let ensemble = on.solve(&Sweep::<f64>::new(model.build().unwrap(), 0.0..1.0));
+        assert_eq!((only(&ensemble).status(), only(&ensemble).state("y")), (Status::Ok, Some(0.0)));
     });
 }
 

@@ -39,7 +39,11 @@ impl Graph {
                             let reciprocal = self.power(new[base.0], -exponent);
                             self.product(a, reciprocal)
                         }
-                        (Div, ..) if divisions[&old[1]] > 1 => {
+                        // 49 · (1 / 49) is below 1, so a quotient that is rounded down must be a true one.
+                        (Div, ..)
+                            if divisions[&old[1]] > 1
+                                && !self.ids.contains_key(&Node::Apply(Floor, [id; 3])) =>
+                        {
                             let reciprocal = self.power(b, -1.0);
                             self.product(a, reciprocal)
                         }

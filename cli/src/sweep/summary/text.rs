@@ -9,6 +9,8 @@ use crate::sweep::progress::Outcome;
 
 /// The characters in a histogram's longest bar.
 const BAR_WIDTH: usize = 40;
+/// The most states that are listed when no statistics were asked for.
+const MAX_STATES: usize = 100;
 
 pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> String {
     let solved: u64 = shares.iter().map(|(_, members)| members).sum();
@@ -35,8 +37,13 @@ pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schem
         sections.extend(statistics_sections(statistics));
     } else {
         let states = end_states(statistics, schema)
+            .take(MAX_STATES)
             .map(|(name, extent)| [&[name.clone()][..], &extent.map(real)].concat());
         sections.push(section(["state", "min", "mean", "max"], states, 1));
+        if let more @ 1.. = schema.states().len().saturating_sub(MAX_STATES) {
+            let more = pluralize(more as u64, "more state");
+            sections.push(format!("… and {more}. --json gives all, and `states` in [output] chooses some."));
+        }
     }
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n")
