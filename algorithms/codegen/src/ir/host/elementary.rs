@@ -132,39 +132,42 @@ impl<T: Lane> Real for Pair<T> {
     }
 }
 
-/// Sets `results` to `function` of each lane of the operands. All have the same, even length.
+/// Replaces each of `values` with `function` of it, and of that lane of `b` and `c` if it takes more
+/// arguments. The number of lanes must be even.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
-pub(super) fn apply<T: Lane>(function: Function, results: &mut [T], a: &[T], b: &[T], c: &[T]) {
-    let half = results.len() / 2;
-    let (first, second) = results.split_at_mut(half);
+pub(super) fn apply<T: Lane>(function: Function, values: &mut [T], b: &[T], c: &[T]) {
+    let is_large = |x: T| elementary::is_large_angle(Pair(x, x)).0;
+    let has_large_angle = matches!(function, Function::Sin | Function::Cos)
+        && values.iter().fold(false, |any, &x| any | is_large(x));
+    let angles = if has_large_angle { values.to_vec() } else { Vec::new() };
+
+    let half = values.len() / 2;
+    let (first, second) = values.split_at_mut(half);
     let second = &mut second[..half];
     macro_rules! each {
-        ($function:ident($($operand:ident),*)) => {{
-            $(let $operand = Pair(&$operand[..half], &$operand[half..][..half]);)*
+        ($function:ident($($other:ident),*)) => {{
+            $(let $other = Pair(&$other[..half], &$other[half..][..half]);)*
             for lane in 0..half {
-                Pair(first[lane], second[lane]) = elementary::$function($(both!(|$operand| $operand[lane])),*);
+                let a = Pair(first[lane], second[lane]);
+                Pair(first[lane], second[lane]) = elementary::$function(a $(, both!(|$other| $other[lane]))*);
             }
         }};
     }
     match function {
-        Function::Exp => each!(exp(a)),
-        Function::Log => each!(log(a)),
-        Function::Log10 => each!(log10(a)),
-        Function::Pow => each!(pow(a, b)),
-        Function::Exp2OfProduct => each!(exp2_of_product(a, b, c)),
-        Function::Sinh => each!(sinh(a)),
-        Function::Cosh => each!(cosh(a)),
-        Function::Tanh => each!(tanh(a)),
-        Function::Sin => each!(sin(a)),
-        Function::Cos => each!(cos(a)),
+        Function::Exp => each!(exp()),
+        Function::Log => each!(log()),
+        Function::Log10 => each!(log10()),
+        Function::Pow => each!(pow(b)),
+        Function::Exp2OfProduct => each!(exp2_of_product(b, c)),
+        Function::Sinh => each!(sinh()),
+        Function::Cosh => each!(cosh()),
+        Function::Tanh => each!(tanh()),
+        Function::Sin => each!(sin()),
+        Function::Cos => each!(cos()),
         _ => unreachable!("{function:?} is not elementary"),
     }
-    let is_large = |x: T| elementary::is_large_angle(Pair(x, x)).0;
-    if matches!(function, Function::Sin | Function::Cos) && a.iter().fold(false, |any, &x| any | is_large(x))
-    {
-        for (result, &x) in results.iter_mut().zip(a).filter(|&(_, &x)| is_large(x)) {
-            *result = T::from_f64(function.evaluate([x.into(); 3]));
-        }
+    for (value, angle) in values.iter_mut().zip(angles).filter(|&(_, angle)| is_large(angle)) {
+        *value = T::from_f64(function.evaluate([angle.into(); 3]));
     }
 }
 

@@ -171,7 +171,8 @@ fn out_of_line<T: Lane, const W: usize, const V: usize>(
     environment: &mut dyn Environment<T>,
 ) {
     let (a, b, c, get) = (a as usize, b as usize, c as usize, |register: usize| lanes[register].get());
-    let mut result = if matches!(code, Code::Library(_) | Code::Gather | Code::Table(_)) {
+    let mut result = if matches!(code, Code::Library(_) | Code::Elementary(_) | Code::Gather | Code::Table(_))
+    {
         get(a)
     } else {
         [[T::default(); W]; V]
@@ -182,10 +183,11 @@ fn out_of_line<T: Lane, const W: usize, const V: usize>(
             let pairs = values.iter_mut().zip(get(b).into_iter().flatten());
             pairs.for_each(|(x, y)| *x = T::from_f64(function.evaluate([(*x).into(), y.into(), 0.0])));
         }
-        Code::Elementary(function) => {
-            let [a, b, c] = [a, b, c].map(get);
-            elementary::apply(function, values, a.as_flattened(), b.as_flattened(), c.as_flattened());
-        }
+        Code::Elementary(function) => match function.arity() {
+            1 => elementary::apply(function, values, &[], &[]),
+            2 => elementary::apply(function, values, get(b).as_flattened(), &[]),
+            _ => elementary::apply(function, values, get(b).as_flattened(), get(c).as_flattened()),
+        },
         Code::Gather => values.iter_mut().for_each(|x| *x = environment.data()[x.to_i32() as usize]),
         Code::Table(part) => {
             let (start, length) = (environment.words()[b] as usize, environment.words()[b + 1] as usize);
