@@ -71,6 +71,13 @@ INLINE int vote(const Item *item, uint number, vint mask) {
 #define ACCESSOR INLINE
 #endif
 
+// With vectors, nothing from here on is inlined. PoCL compiles three copies of a kernel's own body, and the
+// accessors' loops over lanes, one for each column, would multiply the work of its optimiser and register allocator.
+#if LANES != 1
+#undef INLINE
+#define INLINE OUTLINE_ON_CPU
+#endif
+
 #define ACCESSORS(type, vector, element) \
     ACCESSOR vector load_##type(const Item *item, __global const type *columns, uint column) { \
         element values[LANES]; \
