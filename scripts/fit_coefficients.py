@@ -44,7 +44,7 @@ for name, bits, counts in [("F32", 24, [5, 6, 3, 4, 4, 4]), ("F64", 53, [10, 11,
     half, ratio, angle = mp.mpf(0.5001), (3 - mp.sqrt(8)) ** 2 * 1.0001, (mp.pi / 4) ** 2 * 1.01
     curves: dict[str, tuple[Curve, Curve, Any, Any]] = {
         "exp": (lambda r: (mp.exp(r) - 1 - r) / r**2, abs, -half * mp.ln(2), half * mp.ln(2)),
-        "exp2": (lambda r: (2**r - 1) / r, lambda r: mp.fabs(r) / 2**r, -half, half),
+        "exp2": (lambda r: (mp.power(2, r) - 1) / r, lambda r: abs(r) / mp.power(2, r), -half, half),
         "log": (lambda z: 2 * odd_tail(mp.atanh)(z), abs, 0, ratio),
         "atanh": (odd_tail(mp.atanh), abs, 0, ratio),
         "sin": (odd_tail(mp.sin), abs, 0, angle),
