@@ -27,6 +27,7 @@ impl Planner {
         // is far too low.
         let is_mixed = status.latest_kind.is_some_and(|(_, run)| run <= 2 * status.load.orders().len() + 1);
         let done = if let Outcome::Done(work) = outcome { Some((key, work)) } else { None };
+        status.meter.close_cluster(&mut self.queue.shares, status.is_stalled, now);
         let as_oldest = status.meter.end(order, done, now);
         let seconds = if is_mixed { seconds.max(as_oldest) } else { seconds };
         status.is_stalled = false;

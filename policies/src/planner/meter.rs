@@ -6,7 +6,8 @@
 //! it does.
 //!
 //! A device that interleaves its work orders ends them in clusters, and the oldest would pay for the rest. So
-//! orders of one kind and of similar size all pay their recent mean time for each operation.
+//! the orders of a cluster share its time by their estimates, and orders of one kind and of similar size all
+//! pay their recent mean time for each operation.
 
 use std::collections::VecDeque;
 
@@ -17,6 +18,11 @@ use crate::TenantId;
 /// The most seconds by which a tenant's charge for a work order is raised at once. While tenants compete it
 /// is raised far more often, so any more was used while nobody else was waiting.
 const MAX_EXCESS_SECONDS: f64 = 50e-3;
+
+/// A work order that ends within this fraction of its estimate after another ran beside that one.
+const CLUSTER_FRACTION: f64 = 0.125;
+/// A cluster of this many work orders is settled at once: a device interleaves no more.
+const MAX_CLUSTER: usize = 5;
 
 /// The most groups of similar work orders whose mean is remembered.
 const MAX_MEANS: usize = 16;
@@ -51,9 +57,10 @@ struct Metered {
 pub(super) struct Meter {
     /// The oldest work order first.
     in_flight: VecDeque<Metered>,
-    /// The work orders that have ended since the last settlement. Those that are reported together share its
-    /// time.
+    /// The work orders that have ended since the last settlement, which form one cluster.
     ended: Vec<Metered>,
+    /// The time at which the last of those ended.
+    last_end: f64,
     /// The most recently used last.
     means: Vec<Mean>,
     /// The time up to which the device's time has been settled.
@@ -88,7 +95,7 @@ impl Meter {
         };
         let is_next = position == 0 && self.ended.is_empty();
         let seconds = self.in_flight[position].used + if is_next { now - self.settled } else { 0.0 };
-        self.in_flight[position].done = done;
+        (self.in_flight[position].done, self.last_end) = (done, now);
         self.ended.extend(self.in_flight.remove(position));
         seconds
     }
@@ -98,8 +105,32 @@ impl Meter {
         self.in_flight.iter().any(|metered| metered.tenant == tenant)
     }
 
-    /// Attributes the time since the last call, and corrects the tenants' charges.
+    /// Settles the cluster of ended work orders, unless one that ends at `now` would be part of it.
+    pub(super) fn close_cluster(&mut self, shares: &mut Shares, is_stalled: bool, now: f64) {
+        if !self.ended.is_empty() && now > self.last_end && !self.may_cluster_grow(shares, now) {
+            self.attribute(shares, is_stalled, self.last_end);
+        }
+    }
+
+    /// Attributes the time since the last settlement and corrects the tenants' charges, unless more work
+    /// orders may be about to end.
     pub(super) fn settle(&mut self, shares: &mut Shares, is_stalled: bool, now: f64) {
+        if self.ended.is_empty() || !self.may_cluster_grow(shares, now) {
+            self.close_cluster(shares, is_stalled, now);
+            self.attribute(shares, is_stalled, now);
+        }
+    }
+
+    fn may_cluster_grow(&self, shares: &Shares, now: f64) -> bool {
+        shares.is_contended()
+            && self.ended.len() < MAX_CLUSTER
+            && self
+                .in_flight
+                .front()
+                .is_some_and(|next| now - self.last_end < CLUSTER_FRACTION * next.estimate)
+    }
+
+    fn attribute(&mut self, shares: &mut Shares, is_stalled: bool, now: f64) {
         if now == self.settled && self.ended.is_empty() {
             return;
         }
@@ -109,7 +140,8 @@ impl Meter {
             .in_flight
             .front_mut()
             .filter(|first| self.ended.iter().all(|ended| ended.order > first.order));
-        let share = if oldest.is_some() { 1.0 } else { elapsed / estimates };
+        let used: f64 = self.ended.iter().map(|metered| metered.used).sum();
+        let share = if oldest.is_some() { 1.0 } else { (used + elapsed).max(0.0) / estimates };
         if let Some(oldest) = oldest {
             *(if is_stalled { &mut oldest.stalled } else { &mut oldest.used }) += elapsed - estimates;
             if oldest.used > oldest.charged {
@@ -119,7 +151,7 @@ impl Meter {
         }
         let (mut excess, mut busy) = (0.0, 0.0);
         for (index, metered) in self.ended.iter().enumerate() {
-            let (mut used, mut stalled) = ((metered.used + share * metered.estimate).max(0.0), 0.0);
+            let (mut used, mut stalled) = (share * metered.estimate, 0.0);
             if let Some((key, work)) = metered.done {
                 stalled = metered.stalled;
                 if shares.is_contended() {

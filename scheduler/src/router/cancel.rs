@@ -26,11 +26,15 @@ impl Router {
         }
     }
 
-    /// Ends the tasks of `tenant` whose ids are below `below`.
+    /// Ends the tasks of `tenant` whose ids are below `below`, and its calls of `prepare`.
     pub(super) fn cancel_tenant(&mut self, tenant: TenantId, below: TaskId) {
         let tasks = self.entries.values().filter(|entry| entry.placement.tenant == tenant);
         let tasks: Vec<_> = tasks.map(|entry| entry.guard.0.clone()).filter(|task| task.id < below).collect();
         tasks.iter().for_each(|task| self.cancel_with(task, Error::Cancelled));
+        let prepares =
+            self.pending_prepares.iter().filter(|it| it.ticket.tenant == tenant && it.ticket.task < below);
+        prepares.for_each(|pending| pending.guard.0.end(Err(Error::Cancelled)));
+        self.finish_prepares(|_, _| false);
     }
 
     /// Fails the task with this id or, if the id is a follow-up's, the task that it belongs to.

@@ -147,6 +147,10 @@ fn builds_are_dropped_with_their_tasks_and_only_those_that_ran_are_counted() {
         let prepares: Vec<_> =
             (150..300).map(|number| begin(Box::pin(rig.scheduler.prepare(&add(number))))).collect();
         assert_eq!(rig.device("cpu:0").builds, 1);
+        let lab = rig.scheduler.tenant("lab");
+        let cancelled = begin(Box::pin(lab.prepare(&add(300))));
+        lab.cancel_tasks();
+        assert_eq!(block_on(cancelled), Err(Error::Cancelled));
         drop((tasks, prepares));
         let urgent = begin(rig.scheduler.submit(add(1000)).priority(Priority::High));
         assert_eq!(rig.snapshot().queued_tasks, 2);

@@ -1,5 +1,7 @@
 //! That no tenant, abandoned build or slow device holds other work up.
 
+use std::collections::VecDeque;
+
 use smallvec::smallvec;
 
 use super::fixtures::{decisions, orders, planner, task, unbuilt_task};
@@ -155,5 +157,44 @@ fn tenants_share_a_device_that_interleaves_its_work_orders_by_weight() {
             }
         }
         assert!((used[0] / used[1] / weight - 1.0).abs() < 0.05, "{used:?} at the weight {weight}");
+    }
+}
+
+/// A chunk is a long launch and then a brief one. In one queue, the brief launch waits for the next chunk's
+/// long one, so two chunks end together. Their ends do not tell how long each took, so the split
+/// is rough.
+#[test]
+fn tenants_with_different_models_share_a_device_that_interleaves_launches_roughly_by_weight() {
+    const RATE: f64 = 1e9;
+    for (kind, weight, slowdowns) in [Kind::Cpu, Kind::Gpu].into_iter().flat_map(|kind| {
+        [1.0, 3.0].into_iter().flat_map(move |w| {
+            [[1.0, 1.0], [2.0, 2.0], [1.0, 1.5], [3.0, 1.0], [1.0, 3.0]].map(|it| (kind, w, it))
+        })
+    }) {
+        let mut planner = planner(&[(kind, RATE)]);
+        let listed = [(TenantId(0), weight)].into_iter().collect();
+        planner.set_weights(Weights { listed, ..Weights::default() });
+        for id in 0..10 {
+            let (tenant, priority) = if id < 2 { (0, Priority::Normal) } else { (1, Priority::High) };
+            let sweep = task(&planner, 1 << 40, 1e3);
+            planner.add(id, Task { tenant: TenantId(tenant), key: tenant.into(), priority, ..sweep });
+        }
+        // Each queued launch, and whether it is its work order's last.
+        let (mut queue, mut used, mut now) = (VecDeque::new(), [0.0; 2], 0.0);
+        while now < 4.0 {
+            queue.extend(orders(&mut planner, now).into_iter().map(|order| (order, false)));
+            let (order, is_last) = queue.pop_front().unwrap();
+            let (tenant, work) =
+                (usize::from(order.tasks[0] >= 2), (order.range.end - order.range.start) as f64 * 1e3);
+            let seconds = if is_last { 40e-6 } else { work * slowdowns[tenant] / RATE };
+            (now, used[tenant]) = (now + seconds, used[tenant] + seconds);
+            if is_last {
+                planner.ended(order.id, Outcome::Done(work), now);
+            } else {
+                queue.push_back((order, true));
+            }
+        }
+        let ratio = used[0] / used[1] / weight;
+        assert!((ratio - 1.0).abs() < 0.3, "{ratio} on {kind:?} at the weight {weight} with {slowdowns:?}");
     }
 }
