@@ -66,32 +66,6 @@ fn measure(name: &str, scheduler: &Scheduler, run: impl Fn() -> Vec<Duration>) -
     count
 }
 
-/// Times one client under each variant of a small product, the fastest first. Each round has another vector.
-fn compare_variants(clients: &[Client]) {
-    let variants = (0..3).flat_map(|upload| {
-        (0..5).flat_map(move |result| (0..3).map(move |lanes| 100 * upload + 10 * result + lanes))
-    });
-    let mut times: Vec<_> = variants.map(|variant| (Vec::new(), variant)).collect();
-    for client in &clients[..3] {
-        for (times, variant) in &mut times {
-            clotilla_device_actors::opencl::VARIANT.store(*variant, std::sync::atomic::Ordering::Relaxed);
-            times.extend(block_on(client.clone().run(Duration::from_millis(15))));
-            let other = &clients[3 + times.len() % 32];
-            block_on(other.clone().run(Duration::from_millis(1)));
-        }
-    }
-    times.iter_mut().for_each(|(times, _)| times.sort_unstable());
-    times.sort_by_key(|(times, _)| times[times.len() / 2]);
-    for (times, variant) in &times {
-        println!(
-            "CLOTILLA_GEMV={variant:03}: median {:.1?}, 99th percentile {:.1?}",
-            times[times.len() / 2],
-            times[times.len() * 99 / 100]
-        );
-    }
-    clotilla_device_actors::opencl::VARIANT.store(times[0].1, std::sync::atomic::Ordering::Relaxed);
-}
-
 fn main() {
     let start = Instant::now();
     let scheduler = block_on(Scheduler::builder().start()).expect("the scheduler starts");
@@ -111,9 +85,6 @@ fn main() {
     // The first products run on the host, while the device builds its kernels.
     let warm_up = block_on(clients[0].clone().run(Duration::from_secs(2)));
     println!("the first product took {:.1?}", warm_up[0]);
-    if std::env::args().nth(1).is_some_and(|mode| mode == "variants") {
-        compare_variants(&clients);
-    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(cores).build().expect("tokio starts");

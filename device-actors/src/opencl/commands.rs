@@ -33,10 +33,6 @@ pub(super) struct CommandTracker {
     flushed: Cell<bool>,
     /// Whether a callback on `last` has been registered.
     has_callback: Cell<bool>,
-    /// Whether each launch gets an event, because no other command will follow it.
-    pub(super) launches_have_events: Cell<bool>,
-    /// Whether the next poll blocks until the commands have ended, which a driver notices sooner than polls.
-    pub(super) waits_in_driver: Cell<bool>,
 }
 
 impl CommandTracker {
@@ -54,8 +50,6 @@ impl CommandTracker {
             needs_marker,
             flushed: Cell::new(true),
             has_callback: Cell::new(false),
-            launches_have_events: Cell::new(false),
-            waits_in_driver: Cell::new(false),
         })
     }
 
@@ -85,9 +79,7 @@ impl CommandTracker {
     /// Flushes the commands, and returns whether they have all ended.
     pub(super) fn poll(&self) -> Result<bool, JobError> {
         self.flush()?;
-        let waits = self.waits_in_driver.take();
-        let is_complete = |event: &Event| if waits && event.wait() { Ok(true) } else { event.is_complete() };
-        let complete = self.last.borrow().as_ref().map(is_complete).transpose()?;
+        let complete = self.last.borrow().as_ref().map(Event::is_complete).transpose()?;
         if complete == Some(true) {
             self.last.take();
             self.kept_alive.take();

@@ -36,11 +36,6 @@ impl Event {
         .map_err(status::of("a command"))
     }
 
-    /// Blocks until the command has ended, and returns whether it succeeded.
-    pub(super) fn wait(&self) -> bool {
-        event::wait_for_events(&[self.0.raw()]).is_ok()
-    }
-
     /// Asks the driver to unpark the current thread when the command ends. A driver may not call back after
     /// a failure, so the thread must park with a timeout.
     pub(super) fn unpark_when_complete(&self) {

@@ -1,4 +1,5 @@
-//! Small buffers in host memory that kernels reach directly, which spares a brief run its copy commands.
+//! Small buffers in host memory that kernels write directly. A brief run then needs no download, and its
+//! result can be read before the driver reports that the kernel has ended.
 //!
 //! OpenCL does not promise that the host sees what a kernel writes to a buffer that stays mapped. So a result
 //! starts as a marker in every word, and is downloaded as usual if any marker is left.
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::context::Mapping;
 use super::device::Coherence;
-use super::{Buffer, Session, Variant, pocl};
+use super::{Buffer, Session, pocl};
 use crate::JobError;
 use crate::memory::Block;
 
@@ -24,42 +25,29 @@ const MAX_WATCH: Duration = Duration::from_micros(200);
 const BRIEF_FRACTION: f64 = 0.05;
 
 impl Session {
-    /// Whether a run of this many operations is so brief that its latency matters more than overlap, and has
-    /// the device to itself.
-    pub fn is_brief_and_alone(&self, work: f64) -> bool {
-        self.commands.device.active_runs.get() == 1 && work <= BRIEF_FRACTION * self.launch_work()
-    }
-
-    /// A buffer in host memory for a result of whole 4-byte words, each of which one kernel must write exactly
-    /// once. `None` if the device has none to give. [`brief_result`](Self::brief_result) reads it.
-    pub fn mapped_result(&self, bytes: usize) -> Option<Buffer> {
-        let mapping = self.free_mapping(bytes).filter(|_| bytes.is_multiple_of(size_of::<u32>()))?;
+    /// A buffer in host memory for a result of whole 4-byte words, each of which a kernel must write exactly
+    /// once. [`read_mapped_result`](Self::read_mapped_result) reads it.
+    ///
+    /// `None` unless the device has such buffers, and the run has it to itself for only a few operations of
+    /// `work`. Otherwise overlap with other runs matters more than latency.
+    pub fn mapped_result(&self, bytes: usize, work: f64) -> Option<Buffer> {
+        let is_brief =
+            self.commands.device.active_runs.get() == 1 && work <= BRIEF_FRACTION * self.launch_work();
+        let mapping =
+            (is_brief && bytes.is_multiple_of(size_of::<u32>())).then(|| self.free_mapping(bytes))??;
         // SAFETY: the mapping has this many bytes, and no command uses it.
         unsafe { mapping.start().write_bytes(UNWRITTEN as u8, bytes) };
-        self.commands.launches_have_events.set(Variant::current().result < 4);
         Some(Buffer::mapped(mapping, bytes))
     }
 
-    /// A buffer in host memory that holds `contents`, or `None` if the device has none to give.
-    pub fn mapped_input(&self, contents: &[u8]) -> Option<Buffer> {
-        let is_coherent = self.commands.device.mapped.coherence.get() == Coherence::Shown;
-        let mapping = is_coherent.then(|| self.free_mapping(contents.len()))??;
-        // SAFETY: the mapping has this many bytes, and no command uses it.
-        unsafe { mapping.start().copy_from_nonoverlapping(contents.as_ptr(), contents.len()) };
-        self.commands.device.state.transfers.uploaded_bytes.fetch_add(contents.len() as u64, Relaxed);
-        Some(Buffer::mapped(mapping, contents.len()))
-    }
-
-    /// The contents of `buffer`, once the commands of a [brief](Self::is_brief_and_alone) run have written it.
-    pub async fn brief_result(&self, buffer: &Buffer) -> Result<Block, JobError> {
-        let (device, variant) = (&self.commands.device, Variant::current());
-        let may_spin = device.state.may_spin.load(Relaxed);
-        self.commands.waits_in_driver.set(may_spin && variant.result % 2 == 1);
+    /// The contents of a [`mapped_result`](Self::mapped_result), once the run's commands have written it.
+    pub async fn read_mapped_result(&self, buffer: &Buffer) -> Result<Block, JobError> {
+        let device = &self.commands.device;
         let Some(mapping) = buffer.mapping() else { return self.download(buffer, 0..buffer.bytes()).await };
         let (mut block, mut copied) = (self.block(buffer.bytes())?, 0);
         let words = block.as_mut_slice::<u32>();
-        if may_spin && variant.result == 4 {
-            // The words arrive some microseconds before the driver reports the kernel's end.
+        if !self.device().kind.is_cpu() && device.state.may_spin.load(Relaxed) {
+            // The kernel is submitted first, so that it runs while its marker is being enqueued.
             self.commands.submit()?;
             self.commands.flush()?;
             let start = Instant::now();

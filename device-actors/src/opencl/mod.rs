@@ -27,7 +27,6 @@ mod session;
 mod signals;
 mod source;
 mod status;
-mod variant;
 mod worker;
 mod working_set;
 
@@ -41,6 +40,5 @@ pub(crate) use identity::HardwareId;
 pub use kernel::{Parameter, Program, SIGNATURES_OPTION, Signature, Space};
 pub use session::Session;
 pub use source::Source;
-pub use variant::{VARIANT, Variant};
 pub(crate) use worker::start;
 pub use working_set::Need;

@@ -134,8 +134,8 @@ impl Session {
         Ok(())
     }
 
-    /// Writes a few `bytes` to the start of `buffer`, straight from the memory that they are in. A driver can
-    /// put so few into its command stream, and need not start its copy engine.
+    /// Writes a few `bytes` to the start of `buffer`, straight from the memory that they are in. For so few,
+    /// a copy into pinned memory gains nothing.
     pub fn write_unpinned(&self, buffer: &Buffer, bytes: &Bytes) -> Result<(), JobError> {
         if !check_range(buffer, &(0..bytes.size()))? {
             return Ok(());
@@ -230,14 +230,9 @@ impl Session {
             (self.commands.queue(), kernel.handle.raw(), request.dimensions.min(3) as u32);
         let (global, local) = (global.as_ptr(), local.as_ptr());
         // The launch is within the limits, and the caller vouches for the kernel's bounds.
-        let mut event = null_mut();
-        let event_out = if self.commands.launches_have_events.get() { &raw mut event } else { null_mut() };
         self.commands.enqueue("clEnqueueNDRangeKernel", (buffers, kernel, program.clone()), |cl| {
-            cl.clEnqueueNDRangeKernel(queue, raw, dimensions, null(), global, local, 0, null(), event_out)
+            cl.clEnqueueNDRangeKernel(queue, raw, dimensions, null(), global, local, 0, null(), null_mut())
         })?;
-        if !event.is_null() {
-            self.commands.record("clEnqueueNDRangeKernel", Ok(event), ())?;
-        }
         loop_flags.map_or(Ok(()), |flags| flags.check(queue))
     }
 

@@ -1,7 +1,7 @@
 //! Products of a dense matrix and a vector.
 
-use clotilla::{Gemv, InputErrorKind, Layout, Matrix, Scheduler};
-use clotilla_tests::{Drivers, start};
+use clotilla::{Config, DeviceKind, Gemv, InputErrorKind, Layout, Matrix, Scheduler};
+use clotilla_tests::{Drivers, Rig, start};
 use futures::future::join_all;
 use proptest::prelude::*;
 
@@ -124,12 +124,19 @@ fn the_kernels_are_clean_under_any_group_limit() {
     }
 }
 
-/// A lone product of a resident matrix may have its vectors in host memory, which the next one reuses.
+/// A lone product of a resident matrix may have its result in host memory, which the next one reuses.
 #[test]
 fn one_product_after_another_is_right_whatever_its_bits() {
-    for drivers in [Drivers::Real, Drivers::Oclgrind(64)] {
+    // Only a GPU's worker watches a result arrive, so PoCL also stands in for one.
+    for (drivers, as_gpu) in [(Drivers::Real, false), (Drivers::Real, true), (Drivers::Oclgrind(64), false)] {
         drivers.run(|| {
-            let scheduler = start(&[]);
+            let Rig { scheduler, .. } = Rig::with_backends(Config::default(), move |backends| {
+                let cpus = backends
+                    .iter_mut()
+                    .map(|it| &mut it.capabilities.kind)
+                    .filter(|kind| **kind == DeviceKind::Cpu);
+                cpus.filter(|_| as_gpu).for_each(|kind| *kind = DeviceKind::Gpu);
+            });
             let mut shapes = vec![(1, 1), (7, 4), (36, 64), (3, 4100), (5, 0), (0, 5)];
             shapes.extend(
                 (drivers == Drivers::Real)

@@ -9,7 +9,7 @@ use clotilla_core::data::{Dimensions, Layout, ResultArray, host_bytes};
 use clotilla_core::task::key_of;
 use clotilla_core::{Precision, PrecisionExt, Real, with_real};
 use clotilla_device_actors::memory::{Bytes, zeros};
-use clotilla_device_actors::opencl::{Need, Program, Session, Source, Variant};
+use clotilla_device_actors::opencl::{Buffer, Need, Program, Session, Source};
 use clotilla_device_actors::{
     Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Product, Profile, Shape,
 };
@@ -123,23 +123,19 @@ impl<T: Real> GemvJob<T> {
         Ok(Done::part(ResultArray::on_host(y, self.keep, host), self.work(rows.len())))
     }
 
-    /// Runs one product of a resident matrix and the host vector `x`, with as few commands as it can.
-    async fn run_briefly(&self, x: &Bytes, program: &Program, session: &Session) -> Result<Done, JobError> {
-        let (GemvOperands { matrix, dimensions, alpha, .. }, variant) = (&self.operands, Variant::current());
-        let y_bytes = dimensions.rows * size_of::<T>();
-        let mapped_y = (variant.result >= 2).then(|| session.mapped_result(y_bytes)).flatten();
-        let mapped_x = (variant.upload == 2).then(|| session.mapped_input(x.as_slice())).flatten();
-        let mut needs = vec![Need::Read(matrix)];
-        needs.extend(mapped_x.is_none().then_some(Need::Fresh(x.size())));
-        needs.extend(mapped_y.is_none().then_some(Need::Fresh(y_bytes)));
-        let buffers = session.reserve_all(&needs).await?;
-        match variant.upload {
-            _ if mapped_x.is_some() => {}
-            0 => session.write(&buffers[1], &[x.as_slice()]).await?,
-            _ => session.write_unpinned(&buffers[1], x)?,
-        }
-        let x = mapped_x.as_ref().unwrap_or_else(|| &buffers[1]);
-        let y = mapped_y.as_ref().unwrap_or(&buffers[needs.len() - 1]);
+    /// Runs one product of a resident matrix and the host vector `x`, whose kernel writes straight to the
+    /// mapped buffer `y`.
+    async fn run_into_host_memory(
+        &self,
+        x: &Bytes,
+        y: &Buffer,
+        program: &Program,
+        session: &Session,
+    ) -> Result<Done, JobError> {
+        let GemvOperands { matrix, dimensions, alpha, .. } = &self.operands;
+        // Every work-group reads all of `x`, so that is far quicker in the device's own memory.
+        let [a, x_buffer] = session.reserve([Need::Read(matrix), Need::Fresh(x.size())]).await?;
+        session.write_unpinned(&x_buffer, x)?;
         let launch = GemvLaunch {
             precision: T::PRECISION,
             dimensions: *dimensions,
@@ -147,9 +143,9 @@ impl<T: Real> GemvJob<T> {
             alpha: (*alpha).into(),
             beta: 0.0,
         };
-        // SAFETY: the matrix has these dimensions, and the other buffers hold a vector each that fits it.
-        unsafe { launch.enqueue([&buffers[0], x, y], program, session).await? };
-        let y = ResultArray::<T>::Downloaded(session.brief_result(y).await?.into());
+        // SAFETY: `a` has these dimensions, and the other buffers hold a vector each that fits it.
+        unsafe { launch.enqueue([&a, &x_buffer, y], program, session).await? };
+        let y = ResultArray::<T>::Downloaded(session.read_mapped_result(y).await?.into());
         Ok(Done::part(y, self.work(dimensions.rows)))
     }
 
@@ -160,9 +156,10 @@ impl<T: Real> GemvJob<T> {
             && !self.keep
             && self.count() == 1
             && x.size() <= MAX_BRIEF_VECTOR_BYTES
-            && session.is_brief_and_alone(self.work(rows.len()))
+            && let Some(y) =
+                session.mapped_result(rows.len().saturating_mul(size_of::<T>()), self.work(rows.len()))
         {
-            return self.run_briefly(x, &program, session).await;
+            return self.run_into_host_memory(x, &y, &program, session).await;
         }
         let dimensions = Dimensions { rows: rows.len(), ..self.dimensions() };
         let as_column = Dimensions { columns: 1, ..self.dimensions() };

@@ -4,7 +4,7 @@ use clotilla_core::data::{Dimensions, Layout};
 use clotilla_core::{Precision, PrecisionExt};
 use clotilla_device_actors::JobError;
 use clotilla_device_actors::launch::{Group, Request};
-use clotilla_device_actors::opencl::{Argument, Buffer, Program, Session, Variant};
+use clotilla_device_actors::opencl::{Argument, Buffer, Program, Session};
 
 use crate::opencl::{PACK_BYTES, max_group_size, real_arguments};
 
@@ -143,7 +143,7 @@ impl GemvLaunch {
                 saturating_lanes.min(columns / 8).min(group / rows.div_ceil(rows_per_team).clamp(1, 8))
             }
         };
-        let lanes = 1 << (wanted << Variant::current().lanes).clamp(1, group).ilog2();
+        let lanes = 1 << wanted.clamp(1, group).ilog2();
         let groups = rows.div_ceil(group / lanes * rows_per_team).min(1 << 20);
         let (items, group) = ([groups * group, passes, 1], Group::Exactly([group, 1, 1]));
         Ok(KernelChoice {
