@@ -121,7 +121,7 @@ impl Solver {
         let (routines, float) = (&self.routines, self.for_cpu.program.float);
         let rates = Inputs::new(&self.layout, &self.options.varied).batches(&routines.rates, true);
         let (form, most) = form::shared(routines, &rates, float, limits.items);
-        let register_bytes = form::register_bytes(routines, &form, float);
+        let register_bytes = form::register_bytes(routines, &rates, &form, float);
         let program = write(form, &self.layout, &self.options, routines);
         let members =
             form::members_in_group(most, program.parts, ir::hot_memory(&program) * float.bytes(), limits);

@@ -12,7 +12,6 @@ use clotilla_codegen::ir::{Form, Partition, Vectors};
 
 use super::groups::STATES;
 use super::routines::Routines;
-use super::steppers::Scheme;
 use super::system::MAX_INLINE_OPERATIONS;
 
 /// The most states and operations of a program that is unrolled for a GPU.
@@ -75,7 +74,6 @@ impl Unrolling {
         let (states, operations) = (routines.rates.outputs(), routines.code_size());
         let fits =
             |[max_states, max_operations]: [usize; 2]| states <= max_states && operations <= max_operations;
-        let is_stiff = matches!(routines.scheme, Scheme::Rosenbrock(_));
         let is_regular = || {
             let rates = rates();
             3 * rates.code_size(usize::MAX) <= routines.rates.operations() && rates.temporaries() <= states
@@ -85,7 +83,8 @@ impl Unrolling {
             on_cpu: fits(MAX_UNROLLED_ON_CPU) && varied <= MAX_UNROLLED_VARIED,
             on_gpu: fits(MAX_UNROLLED_ON_GPU)
                 && varied <= MAX_UNROLLED_VARIED
-                && (states * float.bytes() <= MAX_UNROLLED_REGULAR_BYTES[usize::from(is_stiff)]
+                && (states * float.bytes()
+                    <= MAX_UNROLLED_REGULAR_BYTES[usize::from(routines.scheme.is_stiff())]
                     || !is_regular()),
         }
     }
@@ -158,8 +157,11 @@ pub(super) fn members_in_group(most: usize, parts: usize, hot_bytes: usize, limi
 }
 
 /// About how many bytes of registers each part of a shared form needs.
-pub(super) fn register_bytes(routines: &Routines, form: &Form, float: Float) -> usize {
+pub(super) fn register_bytes(routines: &Routines, rates: &Batches, form: &Form, float: Float) -> usize {
     let slots = if let Vectors::Divided(partition) = &form.vectors { partition.slots() } else { 1 };
-    let scalars = if routines.watched.is_some() { 40 } else { 8 };
+    // Observers hold many values, and so does a Jacobian whose entries all differ.
+    let is_irregular = rates.code_size(usize::MAX) > MAX_INLINE_OPERATIONS;
+    let scalars =
+        if routines.watched.is_some() || routines.scheme.is_stiff() && is_irregular { 40 } else { 8 };
     (slots * routines.scheme.vectors() + scalars) * float.bytes()
 }

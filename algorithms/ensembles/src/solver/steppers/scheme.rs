@@ -49,6 +49,11 @@ impl Scheme {
         }
     }
 
+    /// Whether it factorises a matrix in each attempt.
+    pub(crate) fn is_stiff(&self) -> bool {
+        matches!(self, Self::Rosenbrock(_))
+    }
+
     /// Whether several work-items can share an attempt.
     pub(crate) fn can_be_shared(&self) -> bool {
         !matches!(self, Self::Rosenbrock(linearisation) if !linearisation.can_be_shared())
