@@ -10,7 +10,7 @@ pub(crate) const MEMBERS: u64 = 1 << 48;
 pub(crate) const AXIS_VALUES: usize = 1_000_000;
 pub(crate) const STEPS: u64 = 100_000_000;
 /// Entries in the LU factors of a stiff method.
-pub(crate) const FACTOR_ENTRIES: usize = 500_000;
+pub(crate) const FACTOR_ENTRIES: usize = 1_000_000;
 pub(crate) const BINS: u64 = 4_096;
 /// Quantities and bins in one set of statistics.
 pub(crate) const STATISTICS: u64 = 1_000_000;

@@ -8,6 +8,7 @@
 
 mod batch;
 mod budget;
+mod chains;
 mod derive;
 mod elements;
 mod enclose;

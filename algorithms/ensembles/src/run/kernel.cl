@@ -64,13 +64,6 @@ INLINE int vote(const Item *item, uint number, vint mask) {
 #define ENTRY(item, columns, column) (columns)[(size_t)(column) * (item)->stride + (item)->positions[lane]]
 #define FOR_MEMBERS(item) NO_UNROLL FOR_LANES if (LANES * PARTS == 1 || (item)->first_lane + lane < (item)->members)
 
-// With vectors each access is a loop over the lanes, and a copy of it at every call would slow the build.
-#if LANES > 1
-#define ACCESSOR OUTLINE_ON_CPU
-#else
-#define ACCESSOR INLINE
-#endif
-
 // With vectors, nothing from here on is inlined. PoCL compiles three copies of a kernel's own body, and the
 // accessors' loops over lanes, one for each column, would multiply the work of its optimiser and register allocator.
 #if LANES != 1
@@ -79,12 +72,12 @@ INLINE int vote(const Item *item, uint number, vint mask) {
 #endif
 
 #define ACCESSORS(type, vector, element) \
-    ACCESSOR vector load_##type(const Item *item, __global const type *columns, uint column) { \
+    INLINE vector load_##type(const Item *item, __global const type *columns, uint column) { \
         element values[LANES]; \
         NO_UNROLL FOR_LANES values[lane] = ENTRY(item, columns, column); \
         return FROM_LANES(values); \
     } \
-    ACCESSOR void store_##type(const Item *item, __global type *columns, uint column, vector value, vint mask) { \
+    INLINE void store_##type(const Item *item, __global type *columns, uint column, vector value, vint mask) { \
         element values[LANES]; \
         lane_int masks[LANES]; \
         TO_LANES(value, values); \
@@ -95,7 +88,7 @@ INLINE int vote(const Item *item, uint number, vint mask) {
 ACCESSORS(real, vreal, real)
 ACCESSORS(int, vint, lane_int)
 
-ACCESSOR void scatter_real(const Item *item, __global real *columns, vint column, vreal value, vint mask) {
+INLINE void scatter_real(const Item *item, __global real *columns, vint column, vreal value, vint mask) {
     real values[LANES];
     lane_int places[LANES], masks[LANES];
     TO_LANES(value, values);

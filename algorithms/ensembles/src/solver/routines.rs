@@ -37,14 +37,15 @@ impl Routines {
             initial[state] = graph.input(Input::Parameter(model.parameters.len() + state));
         }
         let definitions = Definitions::new(graph, model, options)?;
-        let written = graph.needed(&[&initial[..], &model.rates, &definitions.expressions()].concat());
+        let rates = graph.balance(&model.rates);
+        let written = graph.needed(&[&initial[..], &rates, &definitions.expressions()].concat());
         let literals = written.into_iter().filter_map(|id| graph.value(id)).collect();
 
         // Fixed steps keep their grid, so their right side is not frozen.
-        let mut frozen = if options.has_fixed_step { Vec::new() } else { model.rates.clone() };
+        let mut frozen = if options.has_fixed_step { Vec::new() } else { rates.clone() };
         let timed = TimedSwitches::freeze(graph, &mut frozen, RIGHT_SIDE_HELD, float);
         let watched = Watched::new(graph, model, definitions, &mut frozen, float);
-        let rates = if options.has_fixed_step { &model.rates } else { &frozen };
+        let rates = if options.has_fixed_step { &rates } else { &frozen };
         let may_be_undefined = graph.may_be_undefined();
         Ok(Self {
             initial: Routine::new(graph, &initial),

@@ -12,6 +12,8 @@ pub(super) const TEMPORARIES: Group = Group(u8::MAX);
 const COLUMNS: Group = Group(0);
 /// An expression is cut where it is this deep, which bounds the recursion over it.
 const MAX_DEPTH: usize = 128;
+/// An expression is cut where it has this many operands, since the pieces of so large a one are often alike.
+const MAX_SIZE: usize = 400;
 
 /// Some outputs of a graph, and the nodes that must be temporaries.
 #[derive(Default)]
@@ -145,12 +147,15 @@ fn temporaries(Expressions { graph, outputs, is_temporary }: &Expressions) -> Ve
         Several,
     }
     let (needed, mut is_temporary) = (graph.needed(outputs), is_temporary.clone());
-    let mut depths = vec![0; graph.node_count()];
+    let uses = graph.uses(outputs);
+    let (mut depths, mut sizes) = (vec![0; graph.node_count()], vec![0; graph.node_count()]);
     for id in &needed {
-        let depth =
-            graph.nodes[id.0].operands().iter().map(|operand| depths[operand.0] + 1).max().unwrap_or(0);
-        is_temporary[id.0] |= depth >= MAX_DEPTH;
-        depths[id.0] = if is_temporary[id.0] { 0 } else { depth };
+        let operands = || graph.nodes[id.0].operands().iter();
+        let depth = operands().map(|operand| depths[operand.0] + 1).max().unwrap_or(0);
+        // A node with several users is divided among them, so that it counts once.
+        let size = operands().map(|operand| 1 + sizes[operand.0] / uses[operand.0]).sum::<usize>();
+        is_temporary[id.0] |= depth >= MAX_DEPTH || size >= MAX_SIZE;
+        (depths[id.0], sizes[id.0]) = if is_temporary[id.0] { (0, 0) } else { (depth, size) };
     }
 
     let mut users = vec![Users::Nothing; graph.node_count()];

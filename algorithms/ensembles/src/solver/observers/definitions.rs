@@ -102,7 +102,7 @@ fn summary(
         operand.build(graph, &model.scope, budget)?,
     );
     let operand = if reduction == Reduction::Min { graph.apply(Function::Neg, &[operand]) } else { operand };
-    Ok(Summary { number, reduction, operand })
+    Ok(Summary { number, reduction, operand: graph.balance(&[operand])[0] })
 }
 
 fn event(
@@ -136,7 +136,7 @@ fn event(
         values.push(Parsed::new(text, key)?.build(graph, &model.scope, budget)?);
     }
     Ok(Event {
-        when,
+        when: graph.balance(&[when])[0],
         direction: definition.direction,
         states,
         values: Routine::new(graph, &values),
