@@ -24,7 +24,7 @@ static DRIVER_PROCESS: AtomicU64 = AtomicU64::new(NO_PROCESS);
 const NO_PROCESS: u64 = u64::MAX;
 
 /// Why there is no permit once the exit has begun.
-pub(super) const EXITING_CAUSE: &str = "the process is exiting";
+pub const EXITING_CAUSE: &str = "the process is exiting";
 const FORKED_CAUSE: &str = "this process was forked after its parent had loaded the drivers, which do not \
                             survive that: fork before starting a scheduler, or spawn a new program";
 

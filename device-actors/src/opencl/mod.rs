@@ -34,7 +34,7 @@ pub use adopted::{AdoptError, Queue, SharedMemory};
 pub use argument::Argument;
 pub use buffers::Buffer;
 pub use discovery::{Discovery, discover};
-pub use exit::guard_exit;
+pub use exit::{EXITING_CAUSE, guard_exit};
 pub(crate) use handle::DeviceId;
 pub(crate) use identity::HardwareId;
 pub use kernel::{Parameter, Program, SIGNATURES_OPTION, Signature, Space};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clotilla_device_actors::opencl::EXITING_CAUSE;
 use clotilla_device_actors::{Command, DeviceEvent, Job, JobError, OrderOutcome, Recipients};
 use clotilla_policies::{OrderId, Outcome};
 
@@ -104,11 +105,14 @@ impl Router {
     /// Takes back a failed device's work orders, and restarts it. An order that the device has already
     /// claimed is left alone, since its end is on its way.
     fn lost(&mut self, device: usize, cause: String, now: f64) {
-        tracing::warn!(
-            device = self.device_id(device),
-            cause,
-            "a device failed, and its work goes elsewhere"
-        );
+        // Every OpenCL device is lost when the process exits, which is no news to its user.
+        if cause != EXITING_CAUSE {
+            tracing::warn!(
+                device = self.device_id(device),
+                cause,
+                "a device failed, and its work goes elsewhere"
+            );
+        }
         let racing =
             self.running.iter().filter(|(_, running)| running.device == device && running.rival.is_some());
         for (order, running) in racing.map(|(&order, running)| (order, running.clone())).collect::<Vec<_>>() {
