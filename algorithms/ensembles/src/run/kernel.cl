@@ -136,7 +136,7 @@ INLINE void store_status(const Item *item, uint column, vint status, vint mask) 
 INLINE void store_work(const Item *item, uint column, vint attempts, vint mask) {
     lane_int each[LANES];
     TO_LANES(attempts, each);
-    if (item->first_lane % SAMPLED == 0 && (PARTS == 1 || item->first_lane < item->members)) {
+    if (item->first_lane % SAMPLED == 0 && item->first_lane < item->members) {
         const uint represented = min((uint)SAMPLED, item->members - item->first_lane);
         atomic_add(item->counters + RUNNING + 1, (uint)each[0] * represented);
     }
