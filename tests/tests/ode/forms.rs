@@ -10,7 +10,7 @@ use proptest::test_runner::TestRunner;
 
 use self::Coupling::{Chain, Irregular, Network};
 use self::Observers::{Few, Many, Nothing};
-use crate::{On, assert_near, everywhere, large, on_host, rows};
+use crate::{ADAPTIVE, On, assert_near, everywhere, large, on_host, rows};
 
 /// How a model's states are coupled.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -149,16 +149,37 @@ fn on_oclgrind(items: usize, local_bytes: usize, test: impl FnOnce(On<'_>)) {
     );
 }
 
-#[test]
-fn large_models_agree_with_the_host_on_real_devices() {
+/// Checks one model with this `coupling`. With `CLOTILLA_TEST_BUILDS=all`, checks every kind, at several sizes.
+fn check_on_real_devices(coupling: Coupling, usual: (usize, Observers, Method)) {
+    let kinds =
+        [Nothing, Few, Many].into_iter().flat_map(|observers| ADAPTIVE.map(|method| (observers, method)));
+    let others =
+        [20, 90, 13, 55, 34].into_iter().cycle().zip(kinds).map(|(cells, kind)| (cells, kind.0, kind.1));
+    let builds_all = std::env::var("CLOTILLA_TEST_BUILDS").is_ok_and(|builds| builds == "all");
     everywhere(|on| {
         let mut models = Models::new();
-        for (cells, coupling, observers, method) in
-            [(70, Chain, Many, Vern7), (30, Network, Few, Rodas5p), (45, Irregular, Nothing, Rodas5p)]
+        for case @ (cells, observers, method) in
+            [usual].into_iter().chain(others.clone().filter(|_| builds_all))
         {
+            println!("{case:?}");
             check(on, &models.sweep(cells, coupling, observers, method));
         }
     });
+}
+
+#[test]
+fn chains_agree_with_the_host_on_real_devices() {
+    check_on_real_devices(Chain, (70, Many, Vern7));
+}
+
+#[test]
+fn networks_agree_with_the_host_on_real_devices() {
+    check_on_real_devices(Network, (30, Few, Rodas5p));
+}
+
+#[test]
+fn irregular_models_agree_with_the_host_on_real_devices() {
+    check_on_real_devices(Irregular, (45, Nothing, Rodas5p));
 }
 
 #[test]
@@ -210,8 +231,8 @@ fn a_kernel_that_allows_smaller_groups_than_its_device_is_written_again_for_thos
 }
 
 #[test]
-fn shared_members_fail_alone_and_are_rescued_and_reduced() {
-    on_oclgrind(8, 32 << 10, |on| {
+fn large_members_fail_alone_and_are_rescued_and_reduced() {
+    let test = |on: On<'_>| {
         let text = "[parameters]\nk = 1\n[states]\n'y[i in 0..45]' = 1\n\
             [equations]\n'y[i in 0..45]' = '-k * y[mod(i + 1, 45)]'\n[solve]\ntime = [0, 1]\nrtol = 1e-4\nmax_steps = 8\n";
         let sweep = Sweep::<f32>::from_toml(text).unwrap().vary("k", [0.5, -1e30, 9.0]);
@@ -222,7 +243,9 @@ fn shared_members_fail_alone_and_are_rescued_and_reduced() {
         assert_eq!(statuses(&rescued), [false, true, false]);
         let mean = on.reduce(&rescued).get("y[44]").unwrap().mean().unwrap();
         assert_near(mean, ((-0.5f64).exp() + (-9f64).exp()) / 2.0, 1e-4);
-    });
+    };
+    on_oclgrind(8, 32 << 10, test);
+    everywhere(test);
 }
 
 /// Every state relaxes to the mean of all, and the mean fades. The Jacobian is full.
