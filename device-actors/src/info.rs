@@ -52,6 +52,9 @@ pub struct Capabilities {
     pub driver: String,
     #[serde(rename = "f64")]
     pub supports_f64: bool,
+    /// Whether a build option can make it round quotients of `f32` correctly.
+    #[serde(skip)]
+    pub rounds_f32_division: bool,
     pub compute_units: u32,
     pub memory: Option<u64>,
     pub max_allocation: Option<u64>,

@@ -11,6 +11,7 @@ pub(crate) fn capabilities() -> Capabilities {
         vendor: String::new(),
         driver: concat!("clotilla ", env!("CARGO_PKG_VERSION")).into(),
         supports_f64: true,
+        rounds_f32_division: true,
         compute_units: cores as u32,
         memory: None,
         max_allocation: None,

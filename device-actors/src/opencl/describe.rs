@@ -1,6 +1,6 @@
 //! Asking a driver for one device's capabilities, and whether the device can be used.
 
-use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
 use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 
@@ -37,6 +37,7 @@ pub(super) fn describe(device: &Device, platform: &str) -> Result<Capabilities, 
         vendor: device.vendor()?.trim().into(),
         driver: format!("{platform} {}", device.driver_version()?),
         supports_f64: device.double_fp_config().is_ok_and(|config| config != 0),
+        rounds_f32_division: device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
         compute_units: device.max_compute_units()?.max(1),
         memory: Some(device.global_mem_size()?),
         max_allocation: Some(device.max_mem_alloc_size()?),

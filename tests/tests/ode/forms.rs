@@ -230,22 +230,26 @@ fn a_kernel_that_allows_smaller_groups_than_its_device_is_written_again_for_thos
     });
 }
 
+fn check_failures(on: On<'_>) {
+    let text = "[parameters]\nk = 1\n[states]\n'y[i in 0..45]' = 1\n\
+            [equations]\n'y[i in 0..45]' = '-k * y[mod(i + 1, 45)]'\n[solve]\ntime = [0, 1]\nrtol = 1e-4\nmax_steps = 8\n";
+    let sweep = Sweep::<f32>::from_toml(text).unwrap().vary("k", [0.5, -1e30, 9.0]);
+    let statuses = |sweep| Vec::from_iter(on.solve(sweep).iter().map(|member| member.status().is_failure()));
+    assert_eq!(statuses(&sweep), [false, true, true]);
+    let rescued = sweep.clone().rescue(Rescue::new().precision(Precision::F64).max_steps(30));
+    assert_eq!(statuses(&rescued), [false, true, false]);
+    let mean = on.reduce(&rescued).get("y[44]").unwrap().mean().unwrap();
+    assert_near(mean, ((-0.5f64).exp() + (-9f64).exp()) / 2.0, 1e-4);
+}
+
 #[test]
 fn large_members_fail_alone_and_are_rescued_and_reduced() {
-    let test = |on: On<'_>| {
-        let text = "[parameters]\nk = 1\n[states]\n'y[i in 0..45]' = 1\n\
-            [equations]\n'y[i in 0..45]' = '-k * y[mod(i + 1, 45)]'\n[solve]\ntime = [0, 1]\nrtol = 1e-4\nmax_steps = 8\n";
-        let sweep = Sweep::<f32>::from_toml(text).unwrap().vary("k", [0.5, -1e30, 9.0]);
-        let statuses =
-            |sweep| Vec::from_iter(on.solve(sweep).iter().map(|member| member.status().is_failure()));
-        assert_eq!(statuses(&sweep), [false, true, true]);
-        let rescued = sweep.clone().rescue(Rescue::new().precision(Precision::F64).max_steps(30));
-        assert_eq!(statuses(&rescued), [false, true, false]);
-        let mean = on.reduce(&rescued).get("y[44]").unwrap().mean().unwrap();
-        assert_near(mean, ((-0.5f64).exp() + (-9f64).exp()) / 2.0, 1e-4);
-    };
-    on_oclgrind(8, 32 << 10, test);
-    everywhere(test);
+    everywhere(check_failures);
+}
+
+#[test]
+fn shared_members_that_fail_have_no_races() {
+    on_oclgrind(8, 32 << 10, check_failures);
 }
 
 /// Every state relaxes to the mean of all, and the mean fades. The Jacobian is full.

@@ -156,7 +156,10 @@ fn mod_of_a_whole_multiple_is_zero() {
     everywhere(|on| {
         let model = Model::builder().parameter("k", 49.0).state("x", 98.0, 0);
         let model = model.state("y", 0.0, "mod(k, 49) + mod(2 * k, 49) + mod(x, 49) + mod(-x, k)");
-        let ensemble = on.solve(&Sweep::<f64>::new(model.build().unwrap(), 0.0..1.0));
+        let model = model.build().unwrap();
+        let ensemble = on.solve(&Sweep::<f64>::new(model.clone(), 0.0..1.0));
+        assert_eq!((only(&ensemble).status(), only(&ensemble).state("y")), (Status::Ok, Some(0.0)));
+        let ensemble = on.solve(&Sweep::<f32>::new(model, 0.0..1.0));
         assert_eq!((only(&ensemble).status(), only(&ensemble).state("y")), (Status::Ok, Some(0.0)));
     });
 }

@@ -64,7 +64,7 @@ impl ElementwiseJob {
 
     async fn opencl_program(&self, session: &Session) -> Result<opencl::Program, JobError> {
         let (program, vectors) = (self.program.clone(), self.vectors.len());
-        session.program(self.key, move |_| source(&program, vectors)).await
+        session.program(self.key, move |device| source(&program, vectors, device)).await
     }
 
     async fn run_on_host<T: Real>(
@@ -178,7 +178,7 @@ impl Job for ElementwiseJob {
     fn listing(&self, device: &Capabilities) -> Option<String> {
         Some(match device.kind {
             DeviceKind::Host => Assembly::new(&self.program).to_string(),
-            _ => source(&self.program, self.vectors.len()).text,
+            _ => source(&self.program, self.vectors.len(), device).text,
         })
     }
 

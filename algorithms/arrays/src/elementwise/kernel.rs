@@ -1,12 +1,13 @@
 //! The OpenCL kernel around a compiled element-wise expression.
 
 use clotilla_codegen::ir::{self, Program};
+use clotilla_device_actors::Capabilities;
 use clotilla_device_actors::opencl::Source;
 
 /// The source of the kernel `elementwise`, in which each work-item runs `program` for one element.
 ///
 /// Its parameters are the range of elements, the result, each of the `vectors`, and each scalar that is used.
-pub(super) fn source(program: &Program, vectors: usize) -> Source {
+pub(super) fn source(program: &Program, vectors: usize, device: &Capabilities) -> Source {
     let list = |count, each: fn(usize) -> String| (0..count).map(each).collect::<String>();
     let text = format!(
         "{prelude}
@@ -30,5 +31,6 @@ __kernel void elementwise(ulong first, ulong end, __global real *restrict result
         columns = list(vectors, |index| format!("v{index}, ")),
         uniforms = list(program.uniforms, |index| format!(", u{index}")),
     );
-    Source { text, ..Source::default() }
+    let division = ir::opencl::division_option(program).filter(|_| device.rounds_f32_division);
+    Source { text, options: division.unwrap_or_default().into() }
 }

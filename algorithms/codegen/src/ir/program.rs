@@ -149,6 +149,17 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether `matches` is true of any of its operations.
+    pub fn uses(&self, matches: impl Fn(&Op) -> bool) -> bool {
+        let mut is_found = false;
+        for block in self.blocks() {
+            walk(block, &mut |statement| {
+                is_found |= matches!(statement, Statement::Let { op, .. } if matches(op))
+            });
+        }
+        is_found
+    }
+
     pub(super) fn type_of(&self, operand: Operand) -> Type {
         match operand {
             Operand::Register(register) => self.types[register],

@@ -75,8 +75,9 @@ impl LaunchShape {
             return Self { lanes: 1, group: 32, min_saturating: units * 32 };
         }
         // Two vectors hide each other's latency, as long as the states are few enough for registers. In loops
-        // they also share the reading of subscripts.
-        let bytes = device.vector_bytes * if is_small || !is_unrolled { 2 } else { 1 };
+        // they also share the reading of subscripts. A function is one long chain of operations, and needs four.
+        let bytes = device.vector_bytes
+            * if solver.calls_functions { 4 } else { 1 + usize::from(is_small || !is_unrolled) };
         let lanes = (bytes / solver.options.precision.bytes()).next_power_of_two().clamp(2, 16);
         // A larger group would only multiply the stack that it needs.
         Self { lanes, group: 1, min_saturating: units * lanes }
@@ -142,8 +143,12 @@ pub(super) fn source(solver: &Solver, device: &Capabilities, target: Target) -> 
         &members::kernel_source(),
         &kernel,
     ];
-    let options = sharing
+    let registers = sharing
         .filter(|_| device.ptx)
         .map(|sharing| format!("-cl-nv-maxrregcount={}", ptx_registers(program, sharing)));
-    Source { text: parts.join("\n"), options: options.unwrap_or_default() }
+    let division = opencl::division_option(program).filter(|_| device.rounds_f32_division);
+    Source {
+        text: parts.join("\n"),
+        options: Vec::from_iter(registers.as_deref().into_iter().chain(division)).join(" "),
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use clotilla_codegen::Float;
 use clotilla_codegen::ir::host::Assembly;
-use clotilla_codegen::ir::{self, Builder, Form, Program};
+use clotilla_codegen::ir::{self, Builder, Form, Op, Program};
 use clotilla_core::PrecisionExt;
 use clotilla_core::task::key_of;
 use clotilla_input::InputError;
@@ -27,6 +27,8 @@ pub(crate) struct Solver {
     pub(crate) key: u128,
     /// About how many operations one attempt at a step takes.
     pub(crate) attempt_work: f64,
+    /// Whether it calls an elementary function, such as `exp`.
+    pub(crate) calls_functions: bool,
     routines: Routines,
     unrolling: Unrolling,
     /// The program for [`Target::Cpu`], which is the quickest to write. The others need about as much memory.
@@ -83,6 +85,7 @@ impl Solver {
         Ok(Self {
             key: Self::key_of(model, &options),
             attempt_work: routines.attempt_operations() as f64,
+            calls_functions: program.uses(|op| matches!(op, Op::Elementary(_))),
             for_cpu: Arc::new(Kernel { program, sharing: None }),
             for_gpus: Mutex::default(),
             for_host: OnceLock::new(),

@@ -148,6 +148,10 @@ fn check<T: Real + Lane>(machine: fn(&Assembly, &[T], usize) -> Machine<T>, floa
             let bound = if is_tiny_quotient { 2.0 } else { bound + exponent * ERROR_PER_EXPONENT };
             let bound = bound.min(MAX_ERROR_OF_POWERS);
             for (back_end, results) in &results {
+                // OpenCL promises no more of a quotient of `f32`, which is the device's own.
+                let is_own_quotient =
+                    function == Function::Div && float == Float::F32 && !back_end.contains("interpreter");
+                let bound = if is_own_quotient { 2.5 } else { bound };
                 let found: f64 = results[index * points.len() + row].into();
                 let error = match exact {
                     _ if library.is_nan() && found.is_nan() => 0.0,

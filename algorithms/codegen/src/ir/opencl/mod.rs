@@ -17,5 +17,5 @@ mod elementary;
 mod prelude;
 mod print;
 
-pub use prelude::{PTX, prelude};
+pub use prelude::{PTX, division_option, prelude};
 pub use print::functions;

@@ -2,10 +2,18 @@
 
 use crate::Float;
 use crate::ir::host::{RECIPROCAL_SEED_F32, RECIPROCAL_SEED_F64};
-use crate::ir::{EXP_BITS, LOG_BITS};
+use crate::ir::{EXP_BITS, LOG_BITS, Op, Program};
 
 /// Faster operations for NVIDIA's GPUs. It may follow the [`prelude`] of one lane of `f64`.
 pub const PTX: &str = include_str!("ptx.cl");
+
+/// The build option that `program` needs on a device that can round quotients of `f32` correctly, if any.
+///
+/// OpenCL otherwise allows them an error of 2.5 units, and `floor(49 / 49)` could be 0.
+pub fn division_option(program: &Program) -> Option<&'static str> {
+    let floors_quotients = [Op::Floor, Op::Div].iter().all(|op| program.uses(|used| used == op));
+    (program.float == Float::F32 && floors_quotients).then_some("-cl-fp32-correctly-rounded-divide-sqrt")
+}
 
 /// The start of a source: the types `real`, `vreal`, `vint` and `vuint`, and the operations on them.
 pub fn prelude(float: Float, lanes: usize) -> String {
