@@ -53,9 +53,8 @@ const SYNONYMS: &[(&str, &[&str])] = &[
 /// Words that look like a slip for one of ours, but have a meaning of their own. In lower case and
 /// without `_`.
 const NOT_TYPOS: &[&str] = &[
-    "acosh", "acot", "asind", "asinh", "acosd", "atand", "atanh", "cosd", "cot", "coth", "csc", "erfc",
-    "erfi", "logb", "logit", "logspace", "maxstep", "median", "minstep", "mod", "mode", "modf", "sinc",
-    "sind", "sort", "sqr", "tand",
+    "acot", "asind", "acosd", "atand", "cosd", "cot", "coth", "csc", "erfc", "erfi", "logb", "logit",
+    "logspace", "maxstep", "median", "minstep", "mod", "mode", "modf", "sinc", "sind", "sort", "sqr", "tand",
 ];
 
 /// Edit distance takes quadratic time, and nobody mistypes a name longer than this.

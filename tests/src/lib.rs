@@ -10,6 +10,9 @@ mod indices {}
 #[doc = include_str!("../../docs/linear-algebra.md")]
 mod linear_algebra {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/reactions.md")]
+mod reactions {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/resident-data.md")]
 mod resident_data {}
 #[cfg(doctest)]

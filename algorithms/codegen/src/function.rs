@@ -63,6 +63,30 @@ pub enum Function {
     Min,
     /// The larger argument, or NaN if either is.
     Max,
+    /// `⌈a⌉`. A graph holds its spelling with [`Floor`], so that it switches as that does.
+    Ceil,
+    /// The nearest whole number, with halves away from zero. A graph spells it with [`Floor`] too.
+    Round,
+    /// The logarithm to base 2.
+    Log2,
+    /// `ln(1 + a)`
+    Log1p,
+    /// `eᵃ − 1`
+    Expm1,
+    /// `(eᵃ − 1) / a`, and 1 at zero.
+    Exprel,
+    /// `√(a² + b²)`
+    Hypot,
+    /// The error function.
+    Erf,
+    /// `ln |Γ(a)|`
+    Lgamma,
+    /// The inverse hyperbolic sine.
+    Asinh,
+    /// The inverse hyperbolic cosine.
+    Acosh,
+    /// The inverse hyperbolic tangent.
+    Atanh,
 
     // Users cannot name the rest.
     /// `1 / √a`
@@ -75,13 +99,19 @@ pub enum Function {
     MaxNumber,
     /// 2 to the power of `a·(b + c)`, where `b` is not zero and `c` is far smaller.
     Exp2OfProduct,
+    /// The derivative of [`Exprel`].
+    ExprelSlope,
+    /// The derivative of [`Lgamma`].
+    Digamma,
 }
 
 use Function::*;
 
+use crate::special;
+
 impl Function {
-    /// The functions that users call by name. The transcendental ones have the same names in OpenCL C.
-    pub const NAMED: [(&str, Self); 21] = [
+    /// The functions that users call by name. Those in libraries have the same names in OpenCL C.
+    pub const NAMED: [(&str, Self); 33] = [
         ("if", If),
         ("sin", Sin),
         ("cos", Cos),
@@ -103,6 +133,18 @@ impl Function {
         ("min", Min),
         ("max", Max),
         ("pow", Pow),
+        ("ceil", Ceil),
+        ("round", Round),
+        ("log2", Log2),
+        ("log1p", Log1p),
+        ("expm1", Expm1),
+        ("exprel", Exprel),
+        ("hypot", Hypot),
+        ("erf", Erf),
+        ("lgamma", Lgamma),
+        ("asinh", Asinh),
+        ("acosh", Acosh),
+        ("atanh", Atanh),
     ];
 
     /// The name that users call it by, or nothing if it has none.
@@ -115,7 +157,7 @@ impl Function {
         match self {
             If | Exp2OfProduct => 3,
             Add | Sub | Mul | Div | Pow | Less | LessOrEqual | Equal | NotEqual | Atan2 => 2,
-            Min | Max | MinNumber | MaxNumber => 2,
+            Min | Max | MinNumber | MaxNumber | Hypot => 2,
             _ => 1,
         }
     }
@@ -130,7 +172,7 @@ impl Function {
         matches!(
             self,
             Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Exp | Log | Log10
-        )
+        ) || matches!(self, Log2 | Log1p | Expm1 | Hypot | Erf | Lgamma | Asinh | Acosh | Atanh)
     }
 
     /// Whether it compares its arguments, giving 1 or 0.
@@ -179,6 +221,20 @@ impl Function {
             MinNumber => a.min(b),
             MaxNumber => a.max(b),
             Exp2OfProduct => (a * (b + c)).exp2(),
+            Ceil => a.ceil(),
+            Round => a.round(),
+            Log2 => a.log2(),
+            Log1p => a.ln_1p(),
+            Expm1 => a.exp_m1(),
+            Exprel => special::exprel(a),
+            ExprelSlope => special::exprel_slope(a),
+            Hypot => a.hypot(b),
+            Erf => libm::erf(a),
+            Lgamma => libm::lgamma(a),
+            Digamma => special::digamma(a),
+            Asinh => libm::asinh(a),
+            Acosh => choose(a < 1.0, f64::NAN, libm::acosh(a)),
+            Atanh => libm::atanh(a),
         }
     }
 }

@@ -12,6 +12,7 @@ pub mod expr;
 mod float;
 mod function;
 pub mod ir;
+mod special;
 
 pub use float::Float;
 pub use function::Function;

@@ -1,11 +1,12 @@
 //! Building a model in Rust.
 
 use clotilla_codegen::expr::MAX_RANK;
-use clotilla_input::{InputError, InputErrorKind, Key, Number, within};
+use clotilla_input::{InputError, InputErrorKind, Key, within};
 
 use crate::definition::Definition;
-use crate::file::{ModelFile, TableFile};
-use crate::{Formula, Model};
+use crate::file::{ModelFile, ReactionFile};
+use crate::table::TableFile;
+use crate::{Between, Formula, Model};
 
 /// The parts of a [`Model`], in any order. Mistakes are reported by [`build`](Self::build).
 ///
@@ -93,14 +94,14 @@ impl ModelBuilder {
     }
 
     /// Adds states without their derivatives, for an array whose [`equation`](Self::equation)s are divided
-    /// in another way than its initial values.
+    /// in another way than its initial values, or for the species of [`reaction`](Self::reaction)s.
     pub fn initial(mut self, name: impl Into<String>, value: impl Into<Formula>) -> Self {
         self.file.states.push((name.into(), Definition::One(value.into().0)));
         self
     }
 
     /// Adds an array of states that start from these values, as [`constant_array`](Self::constant_array)
-    /// adds one of constants. Each needs an [`equation`](Self::equation).
+    /// adds one of constants. Each needs an [`equation`](Self::equation) or a [`reaction`](Self::reaction).
     pub fn initial_array(
         mut self,
         name: impl Into<String>,
@@ -126,9 +127,49 @@ impl ModelBuilder {
 
     /// Adds a function of one argument, which is linear between these points and constant beyond them.
     pub fn table(mut self, name: impl Into<String>, x: impl Into<Vec<f64>>, y: impl Into<Vec<f64>>) -> Self {
-        self.file
-            .tables
-            .push((name.into(), TableFile { x: Number::list(&x.into()), y: Number::list(&y.into()) }));
+        self.file.tables.push((name.into(), TableFile::new(&x.into(), &y.into(), Between::Linear)));
+        self
+    }
+
+    /// Adds a [`table`](Self::table) that keeps each point's value up to the next point.
+    pub fn step_table(
+        mut self,
+        name: impl Into<String>,
+        x: impl Into<Vec<f64>>,
+        y: impl Into<Vec<f64>>,
+    ) -> Self {
+        self.file.tables.push((name.into(), TableFile::new(&x.into(), &y.into(), Between::Step)));
+        self
+    }
+
+    /// Adds a function with a `signature` such as `hill(x, half, n)`. Its body takes the place of each call.
+    pub fn function(mut self, signature: impl Into<String>, body: impl Into<Formula>) -> Self {
+        self.file.functions.push((signature.into(), body.into().0));
+        self
+    }
+
+    /// Adds a reaction with an `equation` such as `A + 2 B -> C`, and its whole rate. Its species are states,
+    /// which [`initial`](Self::initial) adds. They need no [`equation`](Self::equation).
+    pub fn reaction(
+        mut self,
+        name: impl Into<String>,
+        equation: impl Into<String>,
+        rate: impl Into<Formula>,
+    ) -> Self {
+        let reaction = ReactionFile { equation: equation.into(), k: None, rate: Some(rate.into().0) };
+        self.file.reactions.push((name.into(), reaction));
+        self
+    }
+
+    /// Adds a [`reaction`](Self::reaction) whose rate is `k` times each reactant to the power of its coefficient.
+    pub fn mass_action(
+        mut self,
+        name: impl Into<String>,
+        equation: impl Into<String>,
+        k: impl Into<Formula>,
+    ) -> Self {
+        let reaction = ReactionFile { equation: equation.into(), k: Some(k.into().0), rate: None };
+        self.file.reactions.push((name.into(), reaction));
         self
     }
 
@@ -137,7 +178,7 @@ impl ModelBuilder {
     /// # Errors
     /// For a malformed expression, a name that is unknown or given twice, definitions that form a
     /// cycle, a table whose x does not increase, an index out of range, an element with no equation
-    /// or with two, or a size beyond a limit.
+    /// or with two, a function that calls itself, an unknown species, or a size beyond a limit.
     pub fn build(self) -> Result<Model, InputError> {
         self.mistake.map_or_else(|| Model::new(self.file), Err)
     }

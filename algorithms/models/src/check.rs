@@ -5,28 +5,28 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clotilla_codegen::expr::{Allowed, Budget, Graph, Id, Input, Scope, Shape, Template, Values};
-use clotilla_input::{InputError, InputErrorKind, Key, Number, Tree, suggestion, within};
+use clotilla_codegen::expr::{Allowed, Budget, Graph, Id, Input, Scope, Shape, Template, Used, Values};
+use clotilla_input::{InputError, InputErrorKind, Key, Tree, suggestion, within};
 
 use crate::declaration::{Declaration, Entries, Source, Value, array_name};
-use crate::file::{ModelFile, TableFile};
+use crate::file::ModelFile;
 use crate::order::topological_order;
 use crate::table::check_tables;
-use crate::{Equations, Name, STATES, TIME, Table, limits, narrowest_last};
+use crate::{Equations, Name, STATES, TIME, functions, limits, narrowest_last, reactions};
+
+const CYCLE: &str = "the definitions form a cycle";
 
 /// Checks `file`, and builds the graph of its expressions.
 pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
-    let table = |(name, TableFile { x, y }): &(String, TableFile)| Table {
-        name: name.clone(),
-        x: Number::values(x),
-        y: Number::values(y),
-    };
-    let mut model = Equations { tables: file.tables.iter().map(table).collect(), ..Equations::default() };
+    let tables = file.tables.iter().map(|(name, table)| table.table(name)).collect::<Result<_, _>>()?;
+    let mut model = Equations { tables, ..Equations::default() };
     check_tables(&model.tables)?;
     model.scope.tables = model.tables.iter().map(|table| table.name.clone()).collect();
     let time = model.graph.input(Input::Variable(TIME, 0));
     model.scope.add_node("t", time);
     model.kinds.push(Name::Time);
+
+    let functions = functions::declare(&mut model, &file.functions)?;
 
     let mut checker = Checker { model, budget: Budget::default() };
     checker.constants(file)?;
@@ -36,7 +36,12 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
         return Err(Key::of(&["states"]).error(InputErrorKind::Missing, "a model needs at least one state"));
     }
     let lets = checker.declare("let", &file.lets, limits::ELEMENTS, Name::Let)?;
-    let rates = checker.rates(file, &states)?;
+    for name in functions {
+        checker.model.scope.functions[name].check(&checker.model.scope, &mut checker.budget)?;
+    }
+    let reactions = reactions::declare(&mut checker.model, &file.reactions, &mut checker.budget)?;
+    let species = reactions.iter().flat_map(|reactions| reactions.species()).collect();
+    let rates = checker.rates(file, &states, &species)?;
     let [lets, states, rates] = [lets, states, rates].map(|section| checker.resolve(section));
     let (lets, states, rates) = (lets?, states?, rates?);
 
@@ -61,6 +66,7 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
         nodes(&mut model.scope, array.declaration.name)[position] = id;
     }
     states.iter().zip(&rates).try_for_each(|(states, rates)| add_states(&mut model, states, rates))?;
+    reactions.into_iter().try_for_each(|reactions| reactions.build(&mut model))?;
     check_initial_values(&model, &states)?;
     apply_overrides(&mut model, file, &mut budget)?;
     Ok(model)
@@ -92,13 +98,24 @@ impl Checker {
     /// Computes the constants, each after those that it uses.
     fn constants(&mut self, file: &ModelFile) -> Result<(), InputError> {
         let constants = Entries::of("constants", &file.constants)?;
-        let numbers: HashMap<_, _> = constants.iter().map(|constant| constant.name).zip(0..).collect();
-        let used = |names: Vec<&str>| names.iter().filter_map(|name| numbers.get(name).copied()).collect();
-        let used = constants.iter().map(|constant| constant.names().map(used)).collect::<Result<_, _>>()?;
+        // A constant may use another through a function, so the functions are ordered with them.
+        let functions = &self.model.scope.functions;
+        let names = constants.iter().map(|constant| Used::Value(constant.name));
+        let numbers: HashMap<_, _> =
+            names.chain(functions.keys().map(|name| Used::Function(name))).zip(0..).collect();
+        let used = constants.iter().map(Entries::names).chain(functions.values().map(functions::used_by));
+        let known =
+            |names: Vec<Used<'_>>| names.iter().filter_map(|name| numbers.get(name).copied()).collect();
+        let order = topological_order(
+            used.map(|names| names.map(known)).collect::<Result<_, _>>()?,
+            CYCLE,
+            |number| match number.checked_sub(constants.len()).and_then(|place| functions.iter().nth(place)) {
+                Some((name, function)) => (name.clone(), function.key.clone()),
+                None => (constants[number].name.into(), constants[number].key()),
+            },
+        )?;
         let mut count = 0;
-        for number in
-            topological_order(used, |number| (constants[number].name.into(), constants[number].key()))?
-        {
+        for number in order.into_iter().filter(|&number| number < constants.len()) {
             let constant = constants[number].declare(&self.model.scope, &mut self.budget)?;
             count += constant.sources.len();
             within(&constant.key, count, limits::ELEMENTS, "constants")?;
@@ -156,11 +173,12 @@ impl Checker {
         Err(key.error(InputErrorKind::Duplicate, format!("`{name}` is {taken_by} already")))
     }
 
-    /// The equations of each of `states`, with exactly its elements.
+    /// The equations of each of `states`, for all its elements but those among `species`, which need none.
     fn rates<'a>(
         &mut self,
         file: &'a ModelFile,
-        states: &[Declaration<'_>],
+        states: &[Declaration<'a>],
+        species: &HashSet<usize>,
     ) -> Result<Vec<Declaration<'a>>, InputError> {
         let (names, mut by_name) = (|| states.iter().map(|state| state.name), HashMap::new());
         for entries in Entries::of("equations", &file.equations)? {
@@ -170,7 +188,13 @@ impl Checker {
             }
             by_name.insert(entries.name, entries.declare(&self.model.scope, &mut self.budget)?);
         }
-        states.iter().map(|state| covering(state, by_name.remove(state.name))).collect()
+        let mut end = 0;
+        let rates = |state: &Declaration<'a>| {
+            let first = end;
+            end += state.sources.len();
+            covering(state, by_name.remove(state.name), |position| species.contains(&(first + position)))
+        };
+        states.iter().map(rates).collect()
     }
 
     fn resolve<'a>(&mut self, section: Vec<Declaration<'a>>) -> Result<Vec<Resolved<'a>>, InputError> {
@@ -182,29 +206,40 @@ impl Checker {
     }
 }
 
-/// `rates`, if it has an equation for each element of `states` and for nothing else.
+/// `rates`, if it has an equation for each element of `states` that is not a species, and only for states.
 fn covering<'a>(
-    states: &Declaration<'_>,
+    states: &Declaration<'a>,
     rates: Option<Declaration<'a>>,
+    is_species: impl Fn(usize) -> bool,
 ) -> Result<Declaration<'a>, InputError> {
     let missing = |key: &Key, state: &str| {
         let message = format!("the state `{state}` has no equation under [equations]");
         key.name().error(InputErrorKind::Missing, message)
     };
-    let Some(rates) = rates else { return Err(missing(&states.key, states.name)) };
+    let rates = match rates {
+        Some(rates) => rates,
+        None if (0..states.sources.len()).any(&is_species) => Declaration {
+            name: states.name,
+            key: states.key.clone(),
+            shape: Shape::of(states.shape.rank(), std::iter::empty()),
+            pieces: Vec::new(),
+            sources: Vec::new(),
+        },
+        None => return Err(missing(&states.key, states.name)),
+    };
     let (name, rank) = (states.name, rates.shape.rank());
     if rank != states.shape.rank() {
         return Err(rates.key.error(InputErrorKind::Shape, states.shape.wrong_rank(name, rank)));
     }
-    let first_outside = |shape: &Shape, other: &Shape| {
-        (0..shape.count()).find(|&position| other.position(&shape.indices(position)).is_none())
-    };
-    if let Some(position) = first_outside(&rates.shape, &states.shape) {
+    let is_outside =
+        |shape: &Shape, other: &Shape, position| other.position(&shape.indices(position)).is_none();
+    if let Some(position) = (0..rates.shape.count()).find(|&at| is_outside(&rates.shape, &states.shape, at)) {
         let (element, known) = (rates.element(position), states.shape.describe(name));
         let message = format!("`{element}` is out of range, so it is not a state: {known}");
         return Err(rates.key_of(position).name().error(InputErrorKind::Shape, message));
     }
-    match first_outside(&states.shape, &rates.shape) {
+    match (0..states.shape.count()).find(|&at| !is_species(at) && is_outside(&states.shape, &rates.shape, at))
+    {
         Some(position) => Err(missing(&rates.key, &states.element(position))),
         None => Ok(rates),
     }
@@ -262,7 +297,7 @@ fn order_of_lets<'r, 'a>(
             }
         })?;
     }
-    let order = topological_order(used, |element| {
+    let order = topological_order(used, CYCLE, |element| {
         let (Resolved { declaration, .. }, position) = elements[element];
         (declaration.element(position), declaration.key_of(position).clone())
     })?;
@@ -313,7 +348,10 @@ fn add_states(model: &mut Equations, states: &Resolved<'_>, rates: &Resolved<'_>
             None => states.build(&mut model.graph, &model.scope, position)?,
         });
         model.defaults.push(number);
-        model.rates.push(rates.build(&mut model.graph, &model.scope, position)?);
+        model.rates.push(match rates.declaration.shape.position(&shape.indices(position)) {
+            Some(position) => rates.build(&mut model.graph, &model.scope, position)?,
+            None => model.graph.constant(0.0),
+        });
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use clotilla_codegen::expr::{
-    Allowed, Budget, Family, MAX_RANK, Parsed, Scope, Shape, Template, element_name, is_name,
+    Allowed, Budget, Family, MAX_RANK, Parsed, Scope, Shape, Template, Used, element_name, is_name,
 };
 use clotilla_input::{InputError, InputErrorKind, Key, within};
 
@@ -117,7 +117,7 @@ impl<'a> Entries<'a> {
     }
 
     /// The names that its ranges and formulas use.
-    pub(crate) fn names(&self) -> Result<Vec<&'a str>, InputError> {
+    pub(crate) fn names(&self) -> Result<Vec<Used<'a>>, InputError> {
         let mut names = Vec::new();
         for entry in &self.entries {
             names.extend(entry.family.names());
@@ -209,19 +209,8 @@ impl<'a> Piece<'a> {
         Parsed::new(text, self.key.clone()).map(Some)
     }
 
-    fn names(&self) -> Result<Vec<&'a str>, InputError> {
+    fn names(&self) -> Result<Vec<Used<'a>>, InputError> {
         Ok(self.parse()?.map(|parsed| parsed.names(&self.indices)).unwrap_or_default())
-    }
-
-    fn resolve(&self, scope: &Scope, allowed: Allowed) -> Result<Template<'a>, InputError> {
-        let number =
-            if allowed == Allowed::Constants { self.formula.literal() } else { self.formula.number() };
-        match self.formula {
-            NumberOrText::Text(text) if number.is_none() => {
-                Parsed::new(text, self.key.clone())?.resolve(scope, &self.indices, allowed)
-            }
-            _ => Ok(Template::of_number(number.unwrap_or_default(), self.key.clone())),
-        }
     }
 }
 
@@ -233,7 +222,10 @@ impl<'a> Declaration<'a> {
         allowed: Allowed,
         budget: &mut Budget,
     ) -> Result<Vec<Template<'a>>, InputError> {
-        let templates = self.pieces.iter().map(|piece| piece.resolve(scope, allowed));
+        let templates = self
+            .pieces
+            .iter()
+            .map(|piece| piece.formula.resolve(&piece.key, scope, &piece.indices, allowed, budget));
         let templates = templates.collect::<Result<Vec<_>, _>>()?;
         for (position, source) in self.sources.iter().enumerate() {
             if let &Source::Piece(piece) = source {

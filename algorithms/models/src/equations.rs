@@ -24,6 +24,21 @@ pub enum Name {
     Let(usize),
 }
 
+/// One reaction. [`Equations::rates`] include what it does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reaction {
+    /// Its name, with its indices if it is one of a family.
+    pub name: String,
+    /// The numbers of the states that it uses up, ascending, each with its coefficient.
+    pub reactants: Vec<(usize, f64)>,
+    /// The same, for the states that it makes.
+    pub products: Vec<(usize, f64)>,
+    /// Its whole rate.
+    pub rate: Id,
+    /// Its `k`, if it follows mass action.
+    pub rate_constant: Option<Id>,
+}
+
 /// A model's expressions as one graph, with their names and numbers. Arrays are written out: each element
 /// is a parameter or a state of its own, with a name such as `u[3,4]`.
 ///
@@ -47,6 +62,8 @@ pub struct Equations {
     pub initial: Vec<Id>,
     /// Each state's time derivative.
     pub rates: Vec<Id>,
+    /// The reactions, with families written out.
+    pub reactions: Vec<Reaction>,
     /// The tables, in the order in which the graph numbers them.
     pub tables: Vec<Table>,
     /// Every expression in the graph as it was written, under its key, such as `equations.x`.

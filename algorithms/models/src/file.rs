@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::definition::Definition;
 use crate::formula::NumberOrText;
+use crate::table::TableFile;
 use crate::{Direction, EventDefinition, limits};
 
 /// A model as it was written, in a file or with the builder, before any check.
@@ -20,9 +21,13 @@ pub struct ModelFile {
     pub(crate) states: Named<Definition>,
     #[serde(rename = "let", default, skip_serializing_if = "Named::is_empty")]
     pub(crate) lets: Named<NumberOrText>,
-    /// Each state's time derivative.
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(crate) functions: Named<NumberOrText>,
+    /// Each state's time derivative, apart from what reactions add.
     #[serde(default)]
     pub(crate) equations: Named<NumberOrText>,
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(crate) reactions: Named<ReactionFile>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) tables: Named<TableFile>,
     /// Parameters and initial states that have another value than their array or family gives them.
@@ -38,11 +43,14 @@ fn write_parameters<S: Serializer>(parameters: &Named<Definition>, serializer: S
     }))
 }
 
-/// The points of one entry of `[tables]`.
+/// One entry of `[reactions]`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct TableFile {
-    pub(crate) x: Vec<Number>,
-    pub(crate) y: Vec<Number>,
+pub(crate) struct ReactionFile {
+    pub(crate) equation: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) k: Option<NumberOrText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rate: Option<NumberOrText>,
 }
 
 impl ModelFile {
@@ -55,7 +63,10 @@ impl ModelFile {
                 definition.load(&Key::of(&[section, name]), files, &mut room)?;
             }
         }
-        Ok(())
+        let mut room = limits::TABLE_POINTS;
+        self.tables
+            .iter_mut()
+            .try_for_each(|(name, table)| table.load(&Key::of(&["tables", name]), files, &mut room))
     }
 
     /// A copy in which these parameters and initial states have these values. A name's last entry counts.
@@ -79,13 +90,14 @@ impl ModelFile {
         file
     }
 
-    /// The order of the sections in which it matters. That of `[let]` and `[tables]` numbers the nodes of
-    /// the expression graph, and so can change how results are rounded.
+    /// The order of the sections in which it matters. That of `[let]`, `[reactions]` and `[tables]` numbers
+    /// the nodes of the expression graph, and so can change how results are rounded.
     pub fn key_order(&self) -> KeyOrder {
         KeyOrder::default()
             .with("parameters", Some(&self.parameters))
             .with("states", Some(&self.states))
             .with("let", Some(&self.lets))
+            .with("reactions", Some(&self.reactions))
             .with("tables", Some(&self.tables))
             .with("overrides", Some(&self.overrides))
     }

@@ -1,6 +1,7 @@
 //! A value that is either a number or an expression, in builders and in files.
 
-use clotilla_input::{Number, TableOr, TextOr};
+use clotilla_codegen::expr::{Allowed, Budget, Parsed, Scope, Template};
+use clotilla_input::{InputError, Key, Number, TableOr, TextOr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A number, or the text of an expression. Builders take either.
@@ -20,10 +21,28 @@ impl NumberOrText {
     }
 
     /// The number that it is where only constants can be named. There `"inf"` and `"nan"` are numbers.
-    pub(crate) fn literal(&self) -> Option<f64> {
+    fn literal(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
             Self::Text(text) => Number::from_word(text),
+        }
+    }
+
+    /// Its template, in a family with these `indices`. It was written at `key`.
+    pub(crate) fn resolve<'a>(
+        &'a self,
+        key: &Key,
+        scope: &Scope,
+        indices: &[&'a str],
+        allowed: Allowed,
+        budget: &mut Budget,
+    ) -> Result<Template<'a>, InputError> {
+        let number = if allowed == Allowed::Constants { self.literal() } else { self.number() };
+        match self {
+            Self::Text(text) if number.is_none() => {
+                Parsed::new(text, key.clone())?.resolve(scope, indices, allowed, budget)
+            }
+            _ => Ok(Template::of_number(number.unwrap_or_default(), key.clone())),
         }
     }
 

@@ -1,8 +1,11 @@
 //! The limits of a model's size. `docs/limits.md` lists them.
 
 pub(crate) const STATES: usize = 10_000;
-/// The constants, the parameters, the named expressions, and the numbers in files. Each element counts.
+/// The constants, the parameters, the named expressions, the reactions, and the numbers in files. Each element counts.
 pub(crate) const ELEMENTS: usize = 2_000_000;
+pub(crate) const FUNCTIONS: usize = 10_000;
+/// The bytes in a function's body, with its calls written out.
+pub(crate) const FUNCTION_LENGTH: usize = 1_000_000;
 pub(crate) const TABLES: usize = 1_000;
 /// The points of all tables together.
 pub(crate) const TABLE_POINTS: usize = 1_000_000;

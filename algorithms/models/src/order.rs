@@ -3,10 +3,11 @@
 use clotilla_input::{InputError, InputErrorKind, Key};
 
 /// The numbers of some definitions, each after those that it uses. `unvisited` has, for each, the numbers
-/// of those that it uses. `describe` gives one's name and key, for the error about a cycle. The search keeps
-/// its own stack, so a chain of any length is safe.
+/// of those that it uses. `describe` gives one's name and key, for the error about a cycle, which starts
+/// with `cause`. The search keeps its own stack, so a chain of any length is safe.
 pub(crate) fn topological_order(
     mut unvisited: Vec<Vec<usize>>,
+    cause: &str,
     describe: impl Fn(usize) -> (String, Key),
 ) -> Result<Vec<usize>, InputError> {
     let count = unvisited.len();
@@ -25,7 +26,7 @@ pub(crate) fn topological_order(
                     }
                     let name = |step: Option<&usize>| step.map_or("…".into(), |&step| describe(step).0);
                     let names: Vec<_> = steps.into_iter().map(name).collect();
-                    let message = format!("the definitions form a cycle: {}", names.join(" → "));
+                    let message = format!("{cause}: {}", names.join(" → "));
                     return Err(describe(used).1.error(InputErrorKind::Cycle, message));
                 }
                 Some(used) => path.push(used),

@@ -8,7 +8,7 @@ use clotilla::{AnySweep, Column, Distribution, Event, Model, Sample, Status, Swe
 use clotilla_tests::formats::{json_error, round_trips};
 use serde_json::json;
 
-use crate::{assert_near, everywhere, on_host, only, path, rows};
+use crate::{assert_near, assert_refused, definition, everywhere, on_host, only, path, rows};
 
 pub(crate) const GRID: &str = r#"[constants]
 last = "n - 1"
@@ -230,13 +230,7 @@ fn each_mistake_with_indices_is_refused_with_its_line_element_and_cause() {
         ("\"v\", ", "\"total\", ", Unknown, 28, "`total` is not a state"),
         ("\"u[1, 2]\" = {", "\"u[0, 2]\" = {", Invalid, 32, "not among the `states`"),
     ];
-    let is_wrong = |&(old, new, kind, line, cause): &(&str, &str, _, _, &str)| {
-        let error = AnySweep::from_toml(&GRID.replacen(old, new, 1)).expect_err(new);
-        let found =
-            (error.kind(), error.location().map(|place| place.line()), error.message().contains(cause));
-        (found != (kind, Some(line), true)).then(|| format!("{new}: {:?}, {error}", error.kind()))
-    };
-    assert_eq!(cases.iter().filter_map(is_wrong).collect::<Vec<_>>(), [""; 0]);
+    assert_refused(GRID, &cases);
     let short = Model::builder().parameter_array("k", [2, 2], [1, 2, 3]).state("y", 0.0, 0).build();
     assert_eq!(short.unwrap_err().to_string(), "parameters.k: 3 values do not fill the shape [2, 2]");
 }
@@ -247,7 +241,6 @@ fn a_file_is_opened_only_by_path_and_is_written_inline() {
     let (file, numbers) = (folder.path().join("sweep.toml"), folder.path().join("k.csv"));
     fs::write(&file, GRID.replace("[[1, 2, 3], [4, 5, 6]]", "{ file = \"k.csv\" }")).unwrap();
     assert_eq!(Sweep::<f64>::from_path(&file).unwrap_err().kind(), Unreadable);
-    let definition = |sweep: &Sweep<f64>| sweep.schema().unwrap().definition();
     fs::write(&numbers, "1,2,3\n4,5,7\n").unwrap();
     assert_ne!(definition(&Sweep::from_path(&file).unwrap()), definition(&load(GRID)));
     fs::write(&numbers, "1,2,3\n4,5,6\n").unwrap();

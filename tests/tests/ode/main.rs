@@ -15,20 +15,28 @@ mod members;
 mod orders;
 mod output_states;
 mod precision;
+mod reactions;
 mod rescue;
 mod round_trip;
 mod serde_input;
 mod sizes;
+mod special_functions;
 mod statement_language;
 mod statistics;
 mod suggestions;
 mod summaries;
 mod switches_in_state;
 mod switches_in_time;
+mod tables;
+mod user_functions;
 
 use std::path::PathBuf;
 
-use clotilla::{Chunk, Ensemble, Member, Method, Model, Real, Scheduler, Statistics, Sweep, Values};
+use clotilla::{
+    AnySweep, Chunk, Ensemble, InputErrorKind, Member, Method, Model, Real, Scheduler, Statistics, Sweep,
+    Values,
+};
+use clotilla_tests::formats::round_trips;
 use clotilla_tests::{Drivers, device_ids, runner, start};
 use futures::executor::block_on;
 use proptest::strategy::{Strategy, ValueTree};
@@ -102,6 +110,31 @@ fn only<T: Real>(ensemble: &Ensemble<T>) -> Member<'_, T> {
 fn assert_near(found: impl Into<f64>, right: f64, tolerance: f64) {
     let found = found.into();
     assert!((found - right).abs() <= tolerance, "{found} is {:.1e} from {right}", found - right);
+}
+
+/// Checks that each change to `text`, from an old part to a new one, is refused with this kind of error,
+/// on this line, and with this in its message.
+fn assert_refused(text: &str, cases: &[(&str, &str, InputErrorKind, usize, &str)]) {
+    let is_wrong = |&(old, new, kind, line, cause): &(&str, &str, _, _, &str)| {
+        let error = AnySweep::from_toml(&text.replacen(old, new, 1)).expect_err(new);
+        let found =
+            (error.kind(), error.location().map(|place| place.line()), error.message().contains(cause));
+        (found != (kind, Some(line), true)).then(|| format!("{new}: {:?}, {error}", error.kind()))
+    };
+    assert_eq!(cases.iter().filter_map(is_wrong).collect::<Vec<_>>(), [""; 0]);
+}
+
+/// What a run directory stores of `sweep`.
+fn definition(sweep: &Sweep<f64>) -> Vec<(String, String)> {
+    sweep.schema().unwrap().definition()
+}
+
+/// Checks that `sweep` has the same definition and results after a trip through each format.
+fn assert_survives_serde(on: On<'_>, sweep: &Sweep<f64>) {
+    let right = (definition(sweep), rows(on.solve(sweep).chunks()));
+    for (trip, back) in round_trips(sweep) {
+        assert_eq!((definition(&back), rows(on.solve(&back).chunks())), right, "{trip}");
+    }
 }
 
 /// The bits of every row, in order.

@@ -79,6 +79,9 @@ fn another_tools_word_gets_ours_or_nothing() {
         (method("dopri8"), None),
         (function("ln"), Some("log")),
         (function("arctan"), Some("atan")),
+        (function("arcsinh"), Some("asinh")),
+        (function("erfc"), None),
+        (function("gamma"), None),
         (function("sqtr"), Some("sqrt")),
         (function("log3"), None),
         (function("exp2"), None),
@@ -92,9 +95,6 @@ fn another_tools_word_gets_ours_or_nothing() {
     ] {
         assert_eq!(hint(AnySweep::from_toml(&text).unwrap_err()).as_deref(), meant, "{text}");
     }
-    // These are either accepted, or refused without a hint.
-    for text in [function("log1p"), function("expm1"), function("log2"), function("asinh")] {
-        assert_eq!(AnySweep::from_toml(&text).err().and_then(hint), None, "{text}");
-    }
+    // This is either accepted, or refused without a hint.
     assert_eq!(AnySweep::from_toml(&law("lognormal").replace(", count = 2", "")).err().and_then(hint), None);
 }

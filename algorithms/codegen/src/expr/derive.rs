@@ -2,8 +2,9 @@
 //! NaN into the result.
 
 use std::collections::BTreeSet;
+use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, PI};
 
-use super::{Graph, Id, Input, Node};
+use super::{Graph, Id, Input, Node, Symbol, Symbols};
 use crate::Function::{self, *};
 use crate::ir::TablePart;
 
@@ -145,6 +146,13 @@ impl Graph {
                 let partials = [b, minus_a].map(|numerator| apply(Div, &[numerator, norm]));
                 partials.map(|partial| apply(FiniteOrZero, &[partial])).into()
             }
+            Hypot => {
+                let partials = [a, b].map(|side| apply(Div, &[side, this]));
+                partials.map(|partial| apply(FiniteOrZero, &[partial])).into()
+            }
+            _ if let Some(slope) = special_slope(&Symbols::new(self), function, a) => {
+                return self.scaled(da, slope);
+            }
             _ => {
                 let slope = self.slope(this, function, a);
                 return self.scaled(da, slope);
@@ -200,4 +208,38 @@ impl Graph {
     fn scaled(&mut self, rate: Rate, factor: Id) -> Rate {
         rate.map(|rate| self.apply(Mul, &[factor, rate]))
     }
+}
+
+/// The derivative of `function` at `a`, if it is one of those whose slope does not use their own value.
+fn special_slope(symbols: &Symbols<'_>, function: Function, a: Id) -> Option<Id> {
+    let (a, one) = (symbols.of(a), symbols.constant(1.0));
+    let slope = match function {
+        Log2 => symbols.constant(LOG2_E) / a,
+        Log1p => one / (a + 1.0),
+        Expm1 => a.apply(Exp),
+        Exprel => a.apply(ExprelSlope),
+        ExprelSlope => {
+            let series = (a * 0.1 + 0.25) * a + 1.0 / 3.0;
+            a.abs().lt(1e-3).select(series, (a.apply(Exp) - a.apply(ExprelSlope) * 2.0) / a)
+        }
+        Erf => (-(a * a)).apply(Exp) * FRAC_2_SQRT_PI,
+        Lgamma => a.apply(Digamma),
+        Digamma => trigamma(a, one),
+        Asinh => one / a.with(Hypot, 1.0),
+        Acosh => ((a - 1.0).apply(Rsqrt) * (a + 1.0).apply(Rsqrt)).apply(FiniteOrZero),
+        Atanh => one / ((one - a) * (one + a)),
+        _ => return None,
+    };
+    Some(slope.id)
+}
+
+/// The second derivative of `lgamma`, to about 1e-10. See Abramowitz and Stegun, 6.4.6, 6.4.7 and 6.4.12.
+fn trigamma<'s, 'g>(x: Symbol<'s, 'g>, one: Symbol<'s, 'g>) -> Symbol<'s, 'g> {
+    let positive = x.lt(0.0).select(one - x, x);
+    let small = one / (positive + 10.0);
+    let series = [-1.0 / 30.0, 0.0, 1.0 / 6.0, 0.5, 1.0]
+        .iter()
+        .fold(small * small * (1.0 / 42.0), |sum, &it| (sum + it) * small);
+    let value = (0..10).fold(series, |sum, k| sum + (positive + f64::from(k)).with(Pow, -2.0));
+    x.lt(0.0).select((x * PI).apply(Sin).with(Pow, -2.0) * (PI * PI) - value, value)
 }

@@ -25,7 +25,7 @@ impl Elements {
 impl Family<'_> {
     /// Its elements, with the constants in `scope`. A name without brackets has one, with no index.
     pub fn elements(&self, scope: &Scope, budget: &mut Budget) -> Result<Elements, InputError> {
-        let ranges = Resolver { key: &self.key, scope, indices: Vec::new() }.subscripts(&self.subscripts)?;
+        let ranges = Resolver::new(&self.key, scope, &[], budget).subscripts(&self.subscripts)?;
         let mut evaluator = Evaluator::new(&self.key, scope);
         evaluator.measure_ranges(&ranges, None, budget)?;
         let mut elements = Elements { rank: ranges.len(), count: 0, indices: Vec::new() };

@@ -159,8 +159,13 @@ impl<'s, 'g> Encloser<'s, 'g> {
         match function {
             Sin | Cos | Tan | Exp | Sinh | Cosh | Tanh => self.bends(a.width()),
             Log | Log10 | Sqrt | Rsqrt => self.bends(a.width() / a.mignitude()),
-            Atan => self.bends(a.width() / a.mignitude().max_number(1.0)),
-            Asin | Acos => self.bends(a.width() / (-a.magnitude() + 1.0).max_number(0.0)),
+            Expm1 | Exprel | ExprelSlope | Erf => self.bends(a.width()),
+            Log2 => self.bends(a.width() / a.mignitude()),
+            Log1p => self.bends(a.width() / (a.low + 1.0).max_number(0.0)),
+            Acosh => self.bends(a.width() / (a.low - 1.0).max_number(0.0)),
+            Hypot => self.bends((a.width() + b.width()) / (a.mignitude() + b.mignitude())),
+            Atan | Asinh => self.bends(a.width() / a.mignitude().max_number(1.0)),
+            Asin | Acos | Atanh => self.bends(a.width() / (-a.magnitude() + 1.0).max_number(0.0)),
             _ => {}
         }
         match function {
@@ -176,10 +181,17 @@ impl<'s, 'g> Encloser<'s, 'g> {
                     if a.is_point() { a.map_rising(|x| x.apply(Log)) } else { self.apply(Log, [a; 3]) };
                 self.apply(Exp, [b.times(logarithm); 3])
             }
-            Exp | Sinh | Tanh | Atan => a.map_rising(of),
-            Log | Log10 | Sqrt => a.map_rising(|x| of(x.max_number(0.0))),
+            Exp | Sinh | Tanh | Atan | Expm1 | Exprel | ExprelSlope | Erf | Asinh => a.map_rising(of),
+            Log1p => a.map_rising(|x| of(x.max_number(-1.0))),
+            Acosh => a.map_rising(|x| of(x.max_number(1.0))),
+            Hypot => Interval::new(
+                a.mignitude().with(Hypot, b.mignitude()),
+                a.magnitude().with(Hypot, b.magnitude()),
+            ),
+            Lgamma | Digamma => self.between_poles(function, a),
+            Log | Log10 | Log2 | Sqrt => a.map_rising(|x| of(x.max_number(0.0))),
             Rsqrt => a.map_rising(|x| of(x.max_number(0.0))).reversed(),
-            Asin => a.map_rising(|x| of(x.max_number(-1.0).min_number(1.0))),
+            Asin | Atanh => a.map_rising(|x| of(x.max_number(-1.0).min_number(1.0))),
             Acos => a.map_rising(|x| of(x.max_number(-1.0).min_number(1.0))).reversed(),
             Cosh | Abs => Interval::new(a.mignitude(), a.magnitude()).map_rising(of),
             Sin | Cos => {
@@ -224,6 +236,21 @@ impl<'s, 'g> Encloser<'s, 'g> {
         let at_zero = straddles.select(self.symbols.constant(0.0).with(Pow, exponent), f64::NAN);
         Interval::hull(ends.low, &[ends.high, at_zero])
             .unless(exponent.lt(0.0).select(straddles, 0.0), [-INFINITY, INFINITY])
+    }
+
+    /// `lgamma` or its derivative. They have poles at the whole numbers up to zero. Between those the
+    /// derivative rises, so `lgamma` lies above its tangents and below its chord.
+    fn between_poles(&mut self, function: Function, x: Interval<'s, 'g>) -> Interval<'s, 'g> {
+        let below = x.low.apply(Floor);
+        let clearance = x.low.gt(0.0).select(x.low, (x.low - below).min_number(below + 1.0 - x.high));
+        self.bends(x.width() / clearance.max_number(0.0));
+        let mut bounds = x.map_rising(|end| end.apply(function));
+        if function == Lgamma {
+            let middle = (x.low + x.high) * 0.5;
+            let tangent = middle.apply(Lgamma) - middle.apply(Digamma).abs() * x.width() * 0.5;
+            bounds = Interval::new(tangent, bounds.low.max_number(bounds.high));
+        }
+        bounds.unless(clearance.le(0.0), [-INFINITY, INFINITY])
     }
 
     /// `atan2` over a rectangle. Away from its branch cut, its extremes are at corners.

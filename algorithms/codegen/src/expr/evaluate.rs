@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use clotilla_input::{InputError, InputErrorKind, Key};
 
-use super::template::{Code, Instruction, Subscript};
+use super::template::{Call, Code, Instruction, Subscript, at_call};
 use super::{Budget, MAX_RANK, Scope, Template, Values, element_name};
 
 /// Above this, not every whole number is an `f64`.
@@ -48,18 +48,20 @@ pub(super) struct Evaluator<'s> {
     /// The name and the value of each index that is in force, the outermost first.
     pub(super) indices: Vec<(&'s str, i64)>,
     stack: Vec<f64>,
+    /// The constant arguments of the calls that are under way.
+    arguments: Vec<f64>,
 }
 
-type Ranges<'s> = [Subscript<'s, Code<'s>>];
+type Ranges = [Subscript<String, Code>];
 type Done = Result<(), InputError>;
 
 impl<'s> Evaluator<'s> {
     pub(super) fn new(key: &'s Key, scope: &'s Scope) -> Self {
-        Self { key, scope, indices: Vec::new(), stack: Vec::new() }
+        Self { key, scope, indices: Vec::new(), stack: Vec::new(), arguments: Vec::new() }
     }
 
     /// The value of code that does not vary.
-    pub(super) fn number(&mut self, code: &'s Code<'s>) -> Result<f64, InputError> {
+    pub(super) fn number(&mut self, code: &'s Code) -> Result<f64, InputError> {
         for (instruction, offset) in &code.instructions {
             let value = self.run(instruction, *offset)?;
             self.stack.push(value);
@@ -68,7 +70,7 @@ impl<'s> Evaluator<'s> {
     }
 
     /// Takes an instruction's operands off the stack, and gives its value.
-    pub(super) fn run(&mut self, instruction: &'s Instruction<'s>, offset: usize) -> Result<f64, InputError> {
+    pub(super) fn run(&mut self, instruction: &'s Instruction, offset: usize) -> Result<f64, InputError> {
         Ok(match *instruction {
             Instruction::Number(value) => value,
             Instruction::Index(depth) => self.indices[depth].1 as f64,
@@ -76,7 +78,11 @@ impl<'s> Evaluator<'s> {
                 Values::Constants(values) => values[self.position(array, indices, offset)?],
                 Values::Nodes(_) => unreachable!("constant code reads only constants"),
             },
-            Instruction::Table(_) => unreachable!("constant code reads no table"),
+            Instruction::Table(_) | Instruction::VaryingArgument(_) => {
+                unreachable!("constant code reads nothing that varies")
+            }
+            Instruction::ConstantArgument(place) => self.arguments[place],
+            Instruction::Call(ref call) => self.enter(call, offset, |this| this.number(&call.body))?,
             Instruction::Apply(function) => {
                 let mut operands = [0.0; 3];
                 operands[..function.arity()].iter_mut().rev().for_each(|operand| *operand = self.pop());
@@ -106,12 +112,28 @@ impl<'s> Evaluator<'s> {
         })
     }
 
+    /// Runs `body` with the constant arguments of `call` in force.
+    pub(super) fn enter<T>(
+        &mut self,
+        call: &'s Call,
+        offset: usize,
+        body: impl FnOnce(&mut Self) -> Result<T, InputError>,
+    ) -> Result<T, InputError> {
+        let constants = call.arguments.iter().filter(|argument| !argument.varies);
+        let values = constants.map(|argument| self.number(argument)).collect::<Result<Vec<_>, _>>()?;
+        let outer = self.arguments.len();
+        self.arguments.extend(values);
+        let result = body(self).map_err(|error| at_call(&error, &call.name, &self.key.byte(offset)));
+        self.arguments.truncate(outer);
+        result
+    }
+
     fn pop(&mut self) -> f64 {
         self.stack.pop().unwrap_or_else(|| unreachable!("parsed code has all its operands"))
     }
 
     /// The branch that an `if` takes, whose condition does not vary.
-    pub(super) fn branch(&mut self, parts: &'s [Code<'s>; 3]) -> Result<&'s Code<'s>, InputError> {
+    pub(super) fn branch(&mut self, parts: &'s [Code; 3]) -> Result<&'s Code, InputError> {
         Ok(&parts[if self.number(&parts[0])? == 0.0 { 2 } else { 1 }])
     }
 
@@ -119,7 +141,7 @@ impl<'s> Evaluator<'s> {
     pub(super) fn position(
         &mut self,
         array: usize,
-        indices: &'s [Code<'s>],
+        indices: &'s [Code],
         offset: usize,
     ) -> Result<usize, InputError> {
         let (array, mut values) = (&self.scope.arrays()[array], [0; MAX_RANK]);
@@ -137,7 +159,7 @@ impl<'s> Evaluator<'s> {
     /// The value of `code`, which must be a whole number. `subject` says what it is, for the error.
     fn whole(
         &mut self,
-        code: &'s Code<'s>,
+        code: &'s Code,
         offset: usize,
         subject: impl Fn() -> String,
     ) -> Result<i64, InputError> {
@@ -161,7 +183,7 @@ impl<'s> Evaluator<'s> {
         if values.is_empty() { String::new() } else { format!(" at {}", values.join(", ")) }
     }
 
-    fn range(&mut self, subscript: &'s Subscript<'s, Code<'s>>) -> Result<Range<i64>, InputError> {
+    fn range(&mut self, subscript: &'s Subscript<String, Code>) -> Result<Range<i64>, InputError> {
         let Subscript { name, from, to, offset } = subscript;
         let Some(to) = to else {
             return self.whole(from, *offset, || "an index".into()).map(|only| only..only + 1);
@@ -171,10 +193,10 @@ impl<'s> Evaluator<'s> {
     }
 
     /// Runs `body` for each combination of values in `ranges`, with the last one fastest.
-    pub(super) fn each(&mut self, ranges: &'s Ranges<'s>, body: &mut dyn FnMut(&mut Self) -> Done) -> Done {
+    pub(super) fn each(&mut self, ranges: &'s Ranges, body: &mut dyn FnMut(&mut Self) -> Done) -> Done {
         let Some((first, inner)) = ranges.split_first() else { return body(self) };
         for value in self.range(first)? {
-            self.indices.push((first.name, value));
+            self.indices.push((&first.name, value));
             self.each(inner, body)?;
             self.indices.pop();
         }
@@ -182,8 +204,8 @@ impl<'s> Evaluator<'s> {
     }
 
     /// Charges `budget` for the ranges in `code`.
-    fn measure(&mut self, code: &'s Code<'s>, budget: &mut Budget) -> Done {
-        for (instruction, _) in code.instructions.iter().take_while(|_| code.has_ranges) {
+    fn measure(&mut self, code: &'s Code, budget: &mut Budget) -> Done {
+        for (instruction, offset) in code.instructions.iter().take_while(|_| code.has_ranges) {
             match instruction {
                 Instruction::Element(_, indices) => {
                     indices.iter().try_for_each(|it| self.measure(it, budget))?
@@ -196,6 +218,10 @@ impl<'s> Evaluator<'s> {
                     let branch = self.branch(parts)?;
                     self.measure(branch, budget)?;
                 }
+                Instruction::Call(call) => {
+                    call.arguments.iter().try_for_each(|argument| self.measure(argument, budget))?;
+                    self.enter(call, *offset, |this| this.measure(&call.body, budget))?;
+                }
                 Instruction::Reduction(it) => self.measure_ranges(&it.ranges, Some(&it.body), budget)?,
                 _ => {}
             }
@@ -206,8 +232,8 @@ impl<'s> Evaluator<'s> {
     /// Charges `budget` for the values in `ranges`, and for `body` at each of them.
     pub(super) fn measure_ranges(
         &mut self,
-        ranges: &'s Ranges<'s>,
-        body: Option<&'s Code<'s>>,
+        ranges: &'s Ranges,
+        body: Option<&'s Code>,
         budget: &mut Budget,
     ) -> Done {
         let Some((first, inner)) = ranges.split_first() else {
@@ -226,7 +252,7 @@ impl<'s> Evaluator<'s> {
         Ok(())
     }
 
-    fn references(&mut self, code: &'s Code<'s>, visit: &mut dyn FnMut(usize, usize)) -> Done {
+    fn references(&mut self, code: &'s Code, visit: &mut dyn FnMut(usize, usize)) -> Done {
         for (instruction, offset) in &code.instructions {
             match instruction {
                 Instruction::Element(array, indices) => {
@@ -238,6 +264,10 @@ impl<'s> Evaluator<'s> {
                 Instruction::Choice(parts) => {
                     let branch = self.branch(parts)?;
                     self.references(branch, visit)?;
+                }
+                Instruction::Call(call) => {
+                    call.arguments.iter().try_for_each(|argument| self.references(argument, visit))?;
+                    self.enter(call, *offset, |this| this.references(&call.body, visit))?;
                 }
                 Instruction::Reduction(it) => {
                     self.each(&it.ranges, &mut |this| this.references(&it.body, visit))?

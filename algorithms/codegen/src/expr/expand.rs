@@ -12,14 +12,14 @@ use crate::ir::TablePart;
 impl Parsed<'_> {
     /// Adds the expression to `graph`, with its names as `scope` defines them.
     pub fn build(&self, graph: &mut Graph, scope: &Scope, budget: &mut Budget) -> Result<Id, InputError> {
-        let template = self.resolve(scope, &[], Allowed::Anything)?;
+        let template = self.resolve(scope, &[], Allowed::Anything, budget)?;
         template.measure(scope, &[], budget)?;
         template.build(graph, scope, &[])
     }
 
     /// The value of an expression of the constants in `scope`.
     pub fn value(&self, scope: &Scope, budget: &mut Budget) -> Result<f64, InputError> {
-        let template = self.resolve(scope, &[], Allowed::Constants)?;
+        let template = self.resolve(scope, &[], Allowed::Constants, budget)?;
         template.measure(scope, &[], budget)?;
         template.value(scope, &[])
     }
@@ -28,19 +28,22 @@ impl Parsed<'_> {
 impl Template<'_> {
     /// Adds the expression to `graph`, with these values of its indices.
     pub fn build(&self, graph: &mut Graph, scope: &Scope, indices: &[i64]) -> Result<Id, InputError> {
-        Expander { graph, stack: Vec::new(), sums: 0 }.node(&mut self.evaluator(scope, indices), &self.code)
+        Expander { graph, stack: Vec::new(), arguments: Vec::new(), sums: 0 }
+            .node(&mut self.evaluator(scope, indices), &self.code)
     }
 }
 
 struct Expander<'g> {
     graph: &'g mut Graph,
     stack: Vec<Id>,
+    /// The arguments that vary, of the calls that are under way.
+    arguments: Vec<Id>,
     /// How many sums the current instruction is inside.
     sums: usize,
 }
 
 impl Expander<'_> {
-    fn node<'s>(&mut self, at: &mut Evaluator<'s>, code: &'s Code<'s>) -> Result<Id, InputError> {
+    fn node<'s>(&mut self, at: &mut Evaluator<'s>, code: &'s Code) -> Result<Id, InputError> {
         for (instruction, offset) in &code.instructions {
             let id = self.run(at, instruction, *offset)?;
             self.stack.push(id);
@@ -58,7 +61,7 @@ impl Expander<'_> {
     fn run<'s>(
         &mut self,
         at: &mut Evaluator<'s>,
-        instruction: &'s Instruction<'s>,
+        instruction: &'s Instruction,
         offset: usize,
     ) -> Result<Id, InputError> {
         Ok(match *instruction {
@@ -68,7 +71,18 @@ impl Expander<'_> {
                 nodes[at.position(array, indices, offset)?]
             }
             Instruction::Reduction(ref reduction) if reduction.body.varies => self.reduce(at, reduction)?,
+            Instruction::VaryingArgument(place) => self.arguments[place],
+            Instruction::Call(ref call) => {
+                let varying = call.arguments.iter().filter(|argument| argument.varies);
+                let nodes = varying.map(|argument| self.node(at, argument)).collect::<Result<Vec<_>, _>>()?;
+                let outer = self.arguments.len();
+                self.arguments.extend(nodes);
+                let id = at.enter(call, offset, |at| self.node(at, &call.body))?;
+                self.arguments.truncate(outer);
+                id
+            }
             Instruction::Number(_)
+            | Instruction::ConstantArgument(_)
             | Instruction::Index(_)
             | Instruction::Element(..)
             | Instruction::Reduction(_) => self.graph.constant(at.run(instruction, offset)?),
@@ -132,7 +146,7 @@ impl Expander<'_> {
     }
 
     /// Combines a reduction's terms from the left, as they would be if they were written out.
-    fn reduce<'s>(&mut self, at: &mut Evaluator<'s>, reduction: &'s Reduction<'s>) -> Result<Id, InputError> {
+    fn reduce<'s>(&mut self, at: &mut Evaluator<'s>, reduction: &'s Reduction) -> Result<Id, InputError> {
         let &Reduction { function, identity, ref ranges, ref body } = reduction;
         let mut total = None;
         self.sums += usize::from(function == Add);

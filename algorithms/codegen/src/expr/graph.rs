@@ -144,6 +144,12 @@ impl Graph {
             (Mul, [Some(-1.0), ..], ..) => self.apply(Neg, &[b]),
             (Mul | Div, [_, Some(-1.0), _], ..) => self.apply(Neg, &[a]),
             (Pow, [_, Some(0.0), _], ..) => self.constant(1.0),
+            (Ceil, ..) => {
+                let negated = self.apply(Neg, &[a]);
+                let floor = self.apply(Floor, &[negated]);
+                self.apply(Neg, &[floor])
+            }
+            (Round, ..) => self.round(a),
             // Signs move outwards, where they cancel or turn a sum into a difference.
             (Neg, _, Some(inner), _) => inner,
             (Add, _, _, Some(inner)) => self.apply(Sub, &[a, inner]),
@@ -154,6 +160,16 @@ impl Graph {
             (Add | Mul, ..) if b < a => self.intern(Node::Apply(function, [b, a, b])),
             _ => self.intern(Node::Apply(function, ids)),
         }
+    }
+
+    /// `round`, spelt exactly. In `floor(a + 0.5)` the sum would itself be rounded.
+    fn round(&mut self, a: Id) -> Id {
+        let (half, sign, size) = (self.constant(0.5), self.apply(Sign, &[a]), self.apply(Abs, &[a]));
+        let whole = self.apply(Floor, &[size]);
+        let fraction = self.apply(Sub, &[size, whole]);
+        let goes_up = self.apply(LessOrEqual, &[half, fraction]);
+        let rounded = self.apply(Add, &[whole, goes_up]);
+        self.apply(Mul, &[sign, rounded])
     }
 
     fn apply_negated(&mut self, function: Function, a: Id, b: Id) -> Id {
@@ -210,6 +226,10 @@ impl Graph {
             Node::Apply(Div, [_, divisor, _]) => !invariant[divisor.0],
             Node::Apply(Pow, [base, exponent, _]) => !invariant[base.0] && !is_whole(exponent),
             Node::Apply(Sqrt | Rsqrt | Log | Log10 | Asin | Acos | Exp, [a, ..]) => !invariant[a.0],
+            Node::Apply(
+                Log2 | Log1p | Expm1 | Exprel | ExprelSlope | Lgamma | Digamma | Acosh | Atanh,
+                [a, ..],
+            ) => !invariant[a.0],
             _ => false,
         })
     }

@@ -9,25 +9,25 @@ use super::template::Subscript;
 use crate::Function::{self, *};
 use Operator::{Plain, Reversed};
 
-/// The deepest nesting of parentheses, brackets, calls, signs and powers.
-const MAX_DEPTH: usize = 100;
+/// The deepest nesting of parentheses, brackets, calls, signs, powers and logic.
+pub const MAX_DEPTH: usize = 100;
 
 /// An expression in postfix order. Each term has its offset in the text.
 pub(super) type Terms<'a> = Vec<(Term<'a>, usize)>;
 
-/// One item of an expression. It holds those of its operands that are not evaluated exactly once.
+/// One item of an expression. An operator's operands come before it, and other items hold theirs.
 #[derive(Clone, Debug)]
 pub(super) enum Term<'a> {
     Number(f64),
     /// A name, and its indices if it has any.
     Name(&'a str, Vec<Terms<'a>>),
-    /// A function's name, and how many arguments it is given.
-    Call(&'a str, usize),
+    /// A function's name, and its arguments.
+    Call(&'a str, Vec<Terms<'a>>),
     Operator(Operator),
     /// `if`: the condition and the two branches.
     Choice(Box<[Terms<'a>; 3]>),
     /// A call such as `sum(x[i] for i in 0..n)`: the function's name, the ranges, and what they repeat.
-    Reduction(&'a str, Box<[Subscript<'a, Terms<'a>>]>, Terms<'a>),
+    Reduction(&'a str, Box<[Subscript<&'a str, Terms<'a>>]>, Terms<'a>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +52,17 @@ pub struct Parsed<'a> {
     /// Where the expression was written, for errors.
     pub(super) key: Key,
     pub(super) terms: Terms<'a>,
+    /// How deeply it is nested.
+    pub depth: usize,
+}
+
+/// A name that an expression uses. Values and functions may have the same names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Used<'a> {
+    /// A single value or an array.
+    Value(&'a str),
+    /// A function or a table.
+    Function(&'a str),
 }
 
 /// A name, an element such as `v[0]`, or a family such as `u[i in 0..n, j in 0..i]`.
@@ -61,7 +72,7 @@ pub struct Family<'a> {
     pub name: &'a str,
     /// Where it was written, for errors.
     pub(super) key: Key,
-    pub(super) subscripts: Vec<Subscript<'a, Terms<'a>>>,
+    pub(super) subscripts: Vec<Subscript<&'a str, Terms<'a>>>,
 }
 
 /// Whether `text` is an identifier, in any script.
@@ -80,13 +91,13 @@ impl<'a> Parsed<'a> {
     /// Parses `text`. Errors are placed within the string at `key`.
     pub fn new(text: &'a str, key: Key) -> Result<Self, InputError> {
         let mut parser = Parser::new(text, key);
-        parser.comparison()?;
+        parser.expression()?;
         parser.finish("an operator")?;
-        Ok(Self { key: parser.key, terms: parser.terms })
+        Ok(Self { key: parser.key, terms: parser.terms, depth: parser.deepest })
     }
 
-    /// The names of values that it uses, other than `indices` and those of its own ranges.
-    pub fn names(&self, indices: &[&'a str]) -> Vec<&'a str> {
+    /// Each use of a name, other than `indices` and those of its own ranges.
+    pub fn names(&self, indices: &[&'a str]) -> Vec<Used<'a>> {
         let mut names = Vec::new();
         free_names(&self.terms, &mut indices.into(), &mut names);
         names
@@ -100,7 +111,9 @@ impl<'a> Parsed<'a> {
 
     /// If the whole of it is a call with one argument, gives the function's name and that argument.
     pub fn split_call(mut self) -> Option<(&'a str, Self)> {
-        if let Some((Term::Call(name, 1), _)) = self.terms.pop() { Some((name, self)) } else { None }
+        let (Term::Call(name, arguments), _) = self.terms.pop()? else { return None };
+        let [terms] = arguments.try_into().ok()?;
+        Some((name, Self { terms, ..self }))
     }
 }
 
@@ -125,8 +138,8 @@ impl<'a> Family<'a> {
         self.subscripts.iter().map(|subscript| subscript.name).collect()
     }
 
-    /// The names of values that its indices and ranges use.
-    pub fn names(&self) -> Vec<&'a str> {
+    /// The names that its indices and ranges use.
+    pub fn names(&self) -> Vec<Used<'a>> {
         let mut names = Vec::new();
         free_names_of_ranges(&self.subscripts, &mut Vec::new(), &mut names);
         names
@@ -134,11 +147,11 @@ impl<'a> Family<'a> {
 }
 
 /// Adds to `names` those in `terms` that are not among `indices`.
-fn free_names<'a>(terms: &Terms<'a>, indices: &mut Vec<&'a str>, names: &mut Vec<&'a str>) {
+fn free_names<'a>(terms: &Terms<'a>, indices: &mut Vec<&'a str>, names: &mut Vec<Used<'a>>) {
     for (term, _) in terms {
         match term {
             Term::Name(name, parts) => {
-                names.extend((!parts.is_empty() || !indices.contains(name)).then_some(name));
+                names.extend((!parts.is_empty() || !indices.contains(name)).then_some(Used::Value(name)));
                 parts.iter().for_each(|part| free_names(part, indices, names));
             }
             Term::Choice(parts) => parts.iter().for_each(|part| free_names(part, indices, names)),
@@ -147,16 +160,20 @@ fn free_names<'a>(terms: &Terms<'a>, indices: &mut Vec<&'a str>, names: &mut Vec
                 free_names(body, indices, names);
                 indices.truncate(indices.len() - ranges.len());
             }
-            Term::Number(_) | Term::Call(..) | Term::Operator(_) => {}
+            Term::Call(name, arguments) => {
+                names.push(Used::Function(name));
+                arguments.iter().for_each(|argument| free_names(argument, indices, names));
+            }
+            Term::Number(_) | Term::Operator(_) => {}
         }
     }
 }
 
 /// As [`free_names`]. It also adds the ranges' own names to `indices`.
 fn free_names_of_ranges<'a>(
-    ranges: &[Subscript<'a, Terms<'a>>],
+    ranges: &[Subscript<&'a str, Terms<'a>>],
     indices: &mut Vec<&'a str>,
-    names: &mut Vec<&'a str>,
+    names: &mut Vec<Used<'a>>,
 ) {
     for range in ranges {
         range.ends().for_each(|end| free_names(end, indices, names));
@@ -165,36 +182,37 @@ fn free_names_of_ranges<'a>(
 }
 
 /// A recursive-descent parser, with a method for each level of precedence.
-struct Parser<'a> {
+pub(super) struct Parser<'a> {
     text: &'a str,
     /// The offset of the next byte to read.
-    at: usize,
+    pub(super) at: usize,
     depth: usize,
-    key: Key,
+    deepest: usize,
+    pub(super) key: Key,
     terms: Terms<'a>,
 }
 
 type Parse = Result<(), InputError>;
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, key: Key) -> Self {
-        Self { text, at: 0, depth: 0, key, terms: Vec::new() }
+    pub(super) fn new(text: &'a str, key: Key) -> Self {
+        Self { text, at: 0, depth: 0, deepest: 0, key, terms: Vec::new() }
     }
 
     /// Skips spaces, and returns the text that is left.
-    fn rest(&mut self) -> &'a str {
+    pub(super) fn rest(&mut self) -> &'a str {
         let rest = self.text[self.at..].trim_start();
         self.at = self.text.len() - rest.len();
         rest
     }
 
-    fn eat(&mut self, token: &str) -> bool {
+    pub(super) fn eat(&mut self, token: &str) -> bool {
         let found = self.rest().starts_with(token);
         self.at += if found { token.len() } else { 0 };
         found
     }
 
-    fn name(&mut self) -> Option<&'a str> {
+    pub(super) fn name(&mut self) -> Option<&'a str> {
         let rest = self.rest();
         let name = &rest[..name_length(rest)];
         self.at += name.len();
@@ -213,15 +231,37 @@ impl<'a> Parser<'a> {
             .map(|&(token, operator)| (Term::Operator(operator), self.at - token.len()))
     }
 
+    fn expression(&mut self) -> Parse {
+        self.logic("||", |this| this.logic("&&", Self::comparison))
+    }
+
+    /// Parses operands that `token` joins. `a && b` becomes `if(a, b != 0, 0)` and `a || b` becomes
+    /// `if(a, 1, b != 0)`, so they switch as `if` does, and a condition of indices can guard an element.
+    fn logic(&mut self, token: &str, operand: fn(&mut Self) -> Parse) -> Parse {
+        let start = self.terms.len();
+        operand(self)?;
+        if !self.eat(token) {
+            return Ok(());
+        }
+        let (offset, first) = (self.at - token.len(), self.terms.split_off(start));
+        self.nested(|this| this.logic(token, operand))?;
+        let mut second = self.terms.split_off(start);
+        if !is_condition(&second) {
+            second.extend([(Term::Number(0.0), offset), (Term::Operator(Plain(NotEqual)), offset)]);
+        }
+        let [zero, one] = zero_and_one(offset);
+        let parts = if token == "&&" { [first, second, zero] } else { [first, one, second] };
+        self.terms.push((Term::Choice(Box::new(parts)), offset));
+        Ok(())
+    }
+
     fn comparison(&mut self) -> Parse {
         self.sum()?;
         let Some(term) = self.operator(&COMPARISONS) else { return Ok(()) };
         self.sum()?;
         self.terms.push(term);
         match self.operator(&COMPARISONS) {
-            Some((_, offset)) => {
-                Err(self.error(offset, "comparisons do not chain; write `(a < b) * (b < c)`"))
-            }
+            Some((_, offset)) => Err(self.error(offset, "comparisons do not chain; write `a < b && b < c`")),
             None => Ok(()),
         }
     }
@@ -243,16 +283,32 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Parses signs and a power. Every kind of nesting passes through here, so this limits the depth.
-    fn signed(&mut self) -> Parse {
+    /// Every kind of nesting passes through here, so this limits the depth.
+    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Parse) -> Parse {
         if self.depth > MAX_DEPTH {
             let message = format!("the expression is nested deeper than the limit of {MAX_DEPTH}");
             return Err(self.key.byte(self.at).error(InputErrorKind::Limit, message));
         }
         self.depth += 1;
+        self.deepest = self.deepest.max(self.depth);
+        parse(self)?;
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn signed(&mut self) -> Parse {
+        self.nested(Self::prefixes_and_power)
+    }
+
+    fn prefixes_and_power(&mut self) -> Parse {
         if let Some(term) = self.operator(&[("-", Plain(Neg))]) {
             self.signed()?;
             self.terms.push(term);
+        } else if self.eat("!") {
+            let (offset, start) = (self.at - 1, self.terms.len());
+            self.signed()?;
+            let ([zero, one], operand) = (zero_and_one(offset), self.terms.split_off(start));
+            self.terms.push((Term::Choice(Box::new([operand, zero, one])), offset));
         } else if self.eat("+") {
             self.signed()?;
         } else {
@@ -262,14 +318,13 @@ impl<'a> Parser<'a> {
                 self.terms.push(term);
             }
         }
-        self.depth -= 1;
         Ok(())
     }
 
     fn atom(&mut self) -> Parse {
         let (rest, start) = (self.rest(), self.at);
         let term = if self.eat("(") {
-            self.comparison()?;
+            self.expression()?;
             return self.close();
         } else if rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') && !rest.starts_with("..") {
             let text = &rest[..number_length(rest)];
@@ -287,14 +342,13 @@ impl<'a> Parser<'a> {
 
     /// Parses what follows a function's name and its `(`.
     fn call(&mut self, name: &'a str) -> Result<Term<'a>, InputError> {
-        let mut starts = Vec::new();
-        while starts.is_empty() || self.eat(",") {
-            starts.push(self.terms.len());
-            self.comparison()?;
+        let mut arguments = Vec::new();
+        while arguments.is_empty() || self.eat(",") {
+            arguments.push(self.separate()?);
         }
-        let term = match starts[..] {
+        let term = match &mut arguments[..] {
             [body] if self.eat_word("for") => {
-                let (body, mut ranges) = (self.terms.split_off(body), Vec::new());
+                let (body, mut ranges) = (std::mem::take(body), Vec::new());
                 while ranges.is_empty() || self.eat(",") || self.eat_word("for") {
                     self.subscript(&mut ranges)?;
                     if let Some(Subscript { to: None, offset, .. }) = ranges.last() {
@@ -304,24 +358,22 @@ impl<'a> Parser<'a> {
                 Term::Reduction(name, ranges.into(), body)
             }
             [condition, first, second] if name == "if" => {
-                let [second, first, condition] =
-                    [second, first, condition].map(|at| self.terms.split_off(at));
-                Term::Choice(Box::new([condition, first, second]))
+                Term::Choice(Box::new([condition, first, second].map(std::mem::take)))
             }
-            _ => Term::Call(name, starts.len()),
+            _ => Term::Call(name, arguments),
         };
         self.close().map(|()| term)
     }
 
     /// Parses an expression into terms of its own.
-    fn separate(&mut self) -> Result<Terms<'a>, InputError> {
+    pub(super) fn separate(&mut self) -> Result<Terms<'a>, InputError> {
         let start = self.terms.len();
-        self.comparison()?;
+        self.expression()?;
         Ok(self.terms.split_off(start))
     }
 
     /// Parses the brackets after a name, if it has any.
-    fn indices(&mut self) -> Result<Vec<Terms<'a>>, InputError> {
+    pub(super) fn indices(&mut self) -> Result<Vec<Terms<'a>>, InputError> {
         let mut indices = Vec::new();
         if self.eat("[") {
             while indices.is_empty() || self.eat(",") {
@@ -333,7 +385,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Parses `i in a..b`, or else a single index, and adds it to the `earlier` ones.
-    fn subscript(&mut self, earlier: &mut Vec<Subscript<'a, Terms<'a>>>) -> Parse {
+    fn subscript(&mut self, earlier: &mut Vec<Subscript<&'a str, Terms<'a>>>) -> Parse {
         let offset = self.text.len() - self.rest().len();
         if earlier.len() == MAX_RANK {
             let message = format!("there are more indices than the limit of {MAX_RANK}");
@@ -369,15 +421,15 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn finish(&mut self, expected: &str) -> Parse {
+    pub(super) fn finish(&mut self, expected: &str) -> Parse {
         if self.rest().is_empty() { Ok(()) } else { Err(self.unexpected(expected)) }
     }
 
-    fn close(&mut self) -> Parse {
+    pub(super) fn close(&mut self) -> Parse {
         if self.eat(")") { Ok(()) } else { Err(self.unexpected("an operator or `)`")) }
     }
 
-    fn unexpected(&mut self, expected: &str) -> InputError {
+    pub(super) fn unexpected(&mut self, expected: &str) -> InputError {
         let rest = self.rest();
         let found = match (rest.chars().next(), name_length(rest)) {
             (None, _) => "the end".into(),
@@ -387,12 +439,32 @@ impl<'a> Parser<'a> {
             (Some(first), 0) => format!("`{}`", first.escape_debug()),
             (_, length) => format!("`{}`", &rest[..length]),
         };
-        self.error(self.at, format!("expected {expected}, found {found}"))
+        let hint = match found.trim_matches('`') {
+            _ if !expected.starts_with("an operator") => "",
+            "and" | "AND" | "&" => "; write `&&`",
+            "or" | "OR" | "|" => "; write `||`",
+            _ => "",
+        };
+        self.error(self.at, format!("expected {expected}, found {found}{hint}"))
     }
 
-    fn error(&self, offset: usize, message: impl Into<String>) -> InputError {
+    pub(super) fn error(&self, offset: usize, message: impl Into<String>) -> InputError {
         self.key.byte(offset).error(InputErrorKind::Syntax, message)
     }
+}
+
+/// Whether `terms` can only be 1 or 0, as far as their form shows.
+fn is_condition(terms: &Terms<'_>) -> bool {
+    match &terms[..] {
+        [(Term::Number(value), _)] => *value == 0.0 || *value == 1.0,
+        [.., (Term::Operator(Plain(function) | Reversed(function)), _)] => function.is_comparison(),
+        [(Term::Choice(parts), _)] => parts[1..].iter().all(is_condition),
+        _ => false,
+    }
+}
+
+fn zero_and_one<'a>(offset: usize) -> [Terms<'a>; 2] {
+    [0.0, 1.0].map(|value| vec![(Term::Number(value), offset)])
 }
 
 fn number_length(text: &str) -> usize {

@@ -1,10 +1,12 @@
 //! Looking up the names in a parsed expression, once for all values of its indices.
 
+use std::collections::HashMap;
+
 use clotilla_input::{InputError, InputErrorKind, Key, suggestion};
 
 use super::parse::{Operator, Term, Terms};
-use super::template::{Code, Instruction, Reduction, Subscript};
-use super::{Parsed, Scope, Template, Values};
+use super::template::{Call, Code, Instruction, Reduction, Subscript, at_call};
+use super::{Budget, Parsed, Scope, Template, UserFunction, Values};
 use crate::Function::{self, Add, Max, Min, Mul};
 
 /// Each reduction's name, its function, and its value over an empty range.
@@ -28,24 +30,52 @@ impl<'a> Parsed<'a> {
         scope: &Scope,
         indices: &[&'a str],
         allowed: Allowed,
+        budget: &mut Budget,
     ) -> Result<Template<'a>, InputError> {
-        let code = Resolver { key: &self.key, scope, indices: indices.into() }.code(&self.terms, allowed)?;
+        let code = Resolver::new(&self.key, scope, indices, budget).code(&self.terms, allowed)?;
         Ok(Template { key: self.key.clone(), indices: indices.into(), code })
     }
 }
 
+impl UserFunction {
+    /// Looks up the names in its body, so that a mistake is reported there, even if nothing calls it.
+    pub fn check(&self, scope: &Scope, budget: &mut Budget) -> Result<(), InputError> {
+        let parsed = Parsed::new(&self.body, self.key.clone())?;
+        let mut resolver = Resolver::new(&self.key, scope, &[], budget);
+        resolver.arguments = self.arguments.iter().map(|name| (name.as_str(), (false, 0))).collect();
+        resolver.code(&parsed.terms, Allowed::Anything).map(drop)
+    }
+}
+
 pub(super) struct Resolver<'a, 's> {
-    pub(super) key: &'s Key,
-    pub(super) scope: &'s Scope,
+    key: &'s Key,
+    scope: &'s Scope,
     /// The names of the indices that are in force, the outermost first.
-    pub(super) indices: Vec<&'a str>,
+    indices: Vec<&'a str>,
+    /// Within a function's body: whether each argument varies, and its place among those that are alike.
+    arguments: HashMap<&'a str, (bool, usize)>,
+    /// How many constant and how many varying arguments the calls that are under way have.
+    passed: [usize; 2],
+    /// None within a call, which was charged for all the calls in it.
+    budget: Option<&'s mut Budget>,
 }
 
 /// An error that has no place yet.
 type Mistake = (InputErrorKind, String);
 
-impl<'a> Resolver<'a, '_> {
-    fn code(&mut self, terms: &Terms<'a>, allowed: Allowed) -> Result<Code<'a>, InputError> {
+impl<'a, 's> Resolver<'a, 's> {
+    pub(super) fn new(key: &'s Key, scope: &'s Scope, indices: &[&'a str], budget: &'s mut Budget) -> Self {
+        Self {
+            key,
+            scope,
+            indices: indices.into(),
+            arguments: HashMap::new(),
+            passed: [0; 2],
+            budget: Some(budget),
+        }
+    }
+
+    fn code(&mut self, terms: &Terms<'a>, allowed: Allowed) -> Result<Code, InputError> {
         let (mut code, key) = (Code::default(), self.key);
         for (term, offset) in terms {
             let place = |(kind, message): Mistake| key.byte(*offset).error(kind, message);
@@ -60,7 +90,15 @@ impl<'a> Resolver<'a, '_> {
                     }
                     instruction
                 }
-                Term::Call(name, count) => self.call(name, *count, allowed).map_err(place)?,
+                Term::Call(name, arguments) if let Some(function) = self.scope.functions.get(*name) => {
+                    self.inline(name, function, arguments, &key.byte(*offset), allowed)?
+                }
+                Term::Call(name, arguments) => {
+                    for argument in arguments {
+                        code.append(self.code(argument, allowed)?);
+                    }
+                    self.call(name, arguments.len(), allowed).map_err(place)?
+                }
                 Term::Operator(Operator::Plain(function)) => Instruction::Apply(*function),
                 Term::Operator(Operator::Reversed(function)) => Instruction::Reversed(*function),
                 Term::Choice(parts) => {
@@ -77,23 +115,60 @@ impl<'a> Resolver<'a, '_> {
             };
             let varies = match instruction {
                 Instruction::Element(array, _) => !self.is_constant(array),
-                _ => matches!(instruction, Instruction::Table(_)),
+                _ => matches!(instruction, Instruction::Table(_) | Instruction::VaryingArgument(_)),
             };
             code.push(instruction, *offset, varies);
         }
         Ok(code)
     }
 
+    /// The call of a user's function at `key`.
+    fn inline(
+        &mut self,
+        name: &str,
+        function: &UserFunction,
+        arguments: &[Terms<'a>],
+        key: &Key,
+        allowed: Allowed,
+    ) -> Result<Instruction, InputError> {
+        check_arity(name, function.arguments.len(), arguments.len())
+            .map_err(|(kind, cause)| key.error(kind, cause))?;
+        self.budget.as_mut().map_or(Ok(()), |budget| budget.charge_call(function.length, key))?;
+        let arguments = arguments.iter().map(|it| self.code(it, allowed)).collect::<Result<Vec<_>, _>>()?;
+        let mut passed = self.passed;
+        let place = |argument: &Code| {
+            passed[usize::from(argument.varies)] += 1;
+            (argument.varies, passed[usize::from(argument.varies)] - 1)
+        };
+        let mut inner = Resolver {
+            key: &function.key,
+            scope: self.scope,
+            // The caller's indices keep their depths, but the body cannot name them.
+            indices: vec![""; self.indices.len()],
+            arguments: function
+                .arguments
+                .iter()
+                .map(String::as_str)
+                .zip(arguments.iter().map(place))
+                .collect(),
+            passed,
+            budget: None,
+        };
+        let parsed = Parsed::new(&function.body, function.key.clone())?;
+        let body = inner.code(&parsed.terms, allowed).map_err(|error| at_call(&error, name, key))?;
+        Ok(Instruction::Call(Box::new(Call { name: name.into(), arguments, body })))
+    }
+
     /// Looks up the ends of `subscripts`, each of which may use those before it. Their names stay in force.
     pub(super) fn subscripts(
         &mut self,
-        subscripts: &[Subscript<'a, Terms<'a>>],
-    ) -> Result<Vec<Subscript<'a, Code<'a>>>, InputError> {
-        let resolve = |Subscript { name, from, to, offset }: &Subscript<'a, Terms<'a>>| {
+        subscripts: &[Subscript<&'a str, Terms<'a>>],
+    ) -> Result<Vec<Subscript<String, Code>>, InputError> {
+        let resolve = |Subscript { name, from, to, offset }: &Subscript<&'a str, Terms<'a>>| {
             let from = self.code(from, Allowed::Constants)?;
             let to = to.as_ref().map(|to| self.code(to, Allowed::Constants)).transpose()?;
             self.indices.push(name);
-            Ok(Subscript { name, from, to, offset: *offset })
+            Ok(Subscript { name: (*name).into(), from, to, offset: *offset })
         };
         subscripts.iter().map(resolve).collect()
     }
@@ -103,9 +178,17 @@ impl<'a> Resolver<'a, '_> {
     }
 
     /// What `name` means with `rank` indices after it. An element's indices are left to the caller.
-    fn name(&self, name: &str, rank: usize, allowed: Allowed) -> Result<Instruction<'a>, Mistake> {
+    fn name(&self, name: &str, rank: usize, allowed: Allowed) -> Result<Instruction, Mistake> {
         match (self.indices.iter().rposition(|&index| index == name), self.scope.find(name)) {
             (Some(depth), _) if rank == 0 => Ok(Instruction::Index(depth)),
+            _ if let Some(&(varies, place)) = self.arguments.get(name) => match (varies, allowed) {
+                _ if rank > 0 => {
+                    Err((InputErrorKind::Shape, format!("`{name}` is an argument, not an array")))
+                }
+                (true, Allowed::Constants) => Err(not_constant(name)),
+                (true, Allowed::Anything) => Ok(Instruction::VaryingArgument(place)),
+                (false, _) => Ok(Instruction::ConstantArgument(place)),
+            },
             _ if name == "pi" && rank == 0 => Ok(Instruction::Number(std::f64::consts::PI)),
             (_, Some(array)) if allowed == Allowed::Constants && !self.is_constant(array) => {
                 Err(not_constant(name))
@@ -123,17 +206,23 @@ impl<'a> Resolver<'a, '_> {
         let usable = (self.scope.arrays().iter().enumerate())
             .filter(|&(array, _)| allowed == Allowed::Anything || self.is_constant(array))
             .map(|(_, array)| array.name.as_str());
-        let hint = suggestion(name, usable.chain(self.indices.iter().copied().filter(|it| !it.is_empty())));
+        let mut local: Vec<_> = self.indices.iter().chain(self.arguments.keys()).copied().collect();
+        local.sort_unstable();
+        let hint = suggestion(name, usable.chain(local.into_iter().filter(|it| !it.is_empty())));
         match allowed {
             Allowed::Constants => format!("`{name}` is neither a constant nor an index{hint}"),
             _ if self.scope.tables.iter().any(|table| table == name) => {
                 format!("unknown name `{name}`; it is a table, so call it, as in `{name}(t)`")
             }
+            _ if let Some(function) = self.scope.functions.get(name) => {
+                let arguments = function.arguments.join(", ");
+                format!("unknown name `{name}`; it is a function, so call it, as in `{name}({arguments})`")
+            }
             _ => format!("unknown name `{name}`{hint}"),
         }
     }
 
-    fn call(&self, name: &str, count: usize, allowed: Allowed) -> Result<Instruction<'a>, Mistake> {
+    fn call(&self, name: &str, count: usize, allowed: Allowed) -> Result<Instruction, Mistake> {
         // Tables come first, so that a function added later breaks no model.
         let table = self.scope.tables.iter().position(|table| table == name);
         let (instruction, arity) = match (table, Function::NAMED.iter().find(|&&(known, _)| known == name)) {
@@ -149,11 +238,7 @@ impl<'a> Resolver<'a, '_> {
             _ if name == "mod" => (Instruction::Modulo, 2),
             _ => return Err((InputErrorKind::Unknown, self.unknown_function(name))),
         };
-        if count != arity {
-            let expected = ["1 argument", "2 arguments", "3 arguments"][arity - 1];
-            return Err((InputErrorKind::Invalid, format!("`{name}` takes {expected}, not {count}")));
-        }
-        Ok(instruction)
+        check_arity(name, arity, count).map(|()| instruction)
     }
 
     fn unknown_function(&self, name: &str) -> String {
@@ -163,10 +248,22 @@ impl<'a> Resolver<'a, '_> {
             format!("; `{name}` needs a range, as in `{name}(x[i] for i in 0..n)`")
         } else {
             let functions = Function::NAMED.iter().map(|&(name, _)| name).chain(["mod"]);
-            suggestion(name, functions.chain(self.scope.tables.iter().map(String::as_str)))
+            suggestion(
+                name,
+                functions
+                    .chain(self.scope.tables.iter().chain(self.scope.functions.keys()).map(String::as_str)),
+            )
         };
         format!("unknown function `{name}`{hint}")
     }
+}
+
+fn check_arity(name: &str, arity: usize, count: usize) -> Result<(), Mistake> {
+    if count == arity {
+        return Ok(());
+    }
+    let noun = if arity == 1 { "argument" } else { "arguments" };
+    Err((InputErrorKind::Invalid, format!("`{name}` takes {arity} {noun}, not {count}")))
 }
 
 fn not_constant(name: &str) -> Mistake {

@@ -6,6 +6,7 @@ use super::order::{leaves_last, schedule};
 use super::{Graph, Group, Id, Input, Node};
 use crate::Function::{self, *};
 use crate::ir::{Builder, Op, Value};
+use crate::special;
 
 /// Where a routine finds its inputs.
 pub struct Bindings<'a, 'b> {
@@ -185,7 +186,44 @@ fn apply<'b>(function: Function, a: Value<'b>, b: Value<'b>) -> Value<'b> {
         MinNumber => a.min_number(b),
         MaxNumber => a.max_number(b),
         FiniteOrZero => a.is_finite().select(a, 0.0),
-        Atan2 => a.apply(Op::Library(function), &[b]),
+        Exprel => special::exprel(a),
+        ExprelSlope => special::exprel_slope(a),
+        Digamma => special::digamma(a),
+        Atan2 | Hypot => a.apply(Op::Library(function), &[b]),
         _ => a.apply(Op::Library(function), &[]),
+    }
+}
+
+impl special::Real for Value<'_> {
+    fn number(self, value: f64) -> Self {
+        self.builder.real(value)
+    }
+
+    fn if_below(self, limit: f64, below: Self, otherwise: Self) -> Self {
+        self.lt(limit).select(below, otherwise)
+    }
+
+    fn abs(self) -> Self {
+        Value::abs(self)
+    }
+
+    fn floor(self) -> Self {
+        self.apply(Op::Floor, &[])
+    }
+
+    fn exp(self) -> Self {
+        self.apply(Op::Elementary(Exp), &[])
+    }
+
+    fn exp_m1(self) -> Self {
+        self.apply(Op::Library(Expm1), &[])
+    }
+
+    fn ln(self) -> Self {
+        self.apply(Op::Elementary(Log), &[])
+    }
+
+    fn tan(self) -> Self {
+        self.apply(Op::Library(Tan), &[])
     }
 }

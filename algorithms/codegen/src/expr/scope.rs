@@ -1,6 +1,8 @@
 //! What the names in an expression mean.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+
+use clotilla_input::Key;
 
 use super::{Id, Shape};
 
@@ -24,6 +26,19 @@ pub enum Values {
     Nodes(Vec<Id>),
 }
 
+/// A user's function. Its body takes the place of each call.
+#[derive(Clone, Debug)]
+pub struct UserFunction {
+    /// Where its body was written.
+    pub key: Key,
+    /// The names of its arguments.
+    pub arguments: Vec<String>,
+    /// The text of its expression.
+    pub body: String,
+    /// The length of the body, and of the bodies that its calls stand for.
+    pub length: usize,
+}
+
 /// The names that expressions may use. Arrays are numbered in the order in which they were added.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -31,6 +46,8 @@ pub struct Scope {
     numbers: HashMap<String, usize>,
     /// The names of the tables, in the order in which the graph numbers them.
     pub tables: Vec<String>,
+    /// Users' functions, by name. None may call itself, directly or through others.
+    pub functions: BTreeMap<String, UserFunction>,
 }
 
 impl Scope {

@@ -1,6 +1,6 @@
 //! An expression whose names have been looked up, and whose indices have no values yet.
 
-use clotilla_input::Key;
+use clotilla_input::{InputError, Key};
 
 use crate::Function;
 
@@ -11,14 +11,14 @@ pub struct Template<'a> {
     pub(super) key: Key,
     /// The names of the indices that it is given.
     pub(super) indices: Vec<&'a str>,
-    pub(super) code: Code<'a>,
+    pub(super) code: Code,
 }
 
 /// Instructions for a stack, which leave one value on it.
 #[derive(Debug, Default)]
-pub(super) struct Code<'a> {
+pub(super) struct Code {
     /// Each instruction with its offset in the text.
-    pub(super) instructions: Vec<(Instruction<'a>, usize)>,
+    pub(super) instructions: Vec<(Instruction, usize)>,
     /// Whether it uses anything but numbers, constants and indices.
     pub(super) varies: bool,
     pub(super) has_ranges: bool,
@@ -27,12 +27,12 @@ pub(super) struct Code<'a> {
 }
 
 #[derive(Debug)]
-pub(super) enum Instruction<'a> {
+pub(super) enum Instruction {
     Number(f64),
     /// The value of the index at this depth, where 0 is the outermost.
     Index(usize),
     /// An element of the scope's array with this number.
-    Element(usize, Vec<Code<'a>>),
+    Element(usize, Vec<Code>),
     Apply(Function),
     /// A function of two operands, which are swapped first.
     Reversed(Function),
@@ -43,25 +43,44 @@ pub(super) enum Instruction<'a> {
     /// A look-up in the table with this number.
     Table(usize),
     /// `if`: the condition and the two branches.
-    Choice(Box<[Code<'a>; 3]>),
-    Reduction(Box<Reduction<'a>>),
+    Choice(Box<[Code; 3]>),
+    Reduction(Box<Reduction>),
+    Call(Box<Call>),
+    /// An argument that does not vary, by its place among those of all the calls that are under way.
+    ConstantArgument(usize),
+    /// The same, among the arguments that vary.
+    VaryingArgument(usize),
+}
+
+/// A call of a user's function. Each call has its own body, since which arguments are constant decides
+/// which may be indices, and which branches are built.
+#[derive(Debug)]
+pub(super) struct Call {
+    pub(super) name: String,
+    pub(super) arguments: Vec<Code>,
+    pub(super) body: Code,
+}
+
+/// Moves an error in the body of the function `name` to the call at `key`, which is what caused it.
+pub(super) fn at_call(error: &InputError, name: &str, key: &Key) -> InputError {
+    key.error(error.kind(), format!("in the function `{name}`: {}", error.message()))
 }
 
 /// `sum`, `prod`, `min` or `max` over ranges.
 #[derive(Debug)]
-pub(super) struct Reduction<'a> {
+pub(super) struct Reduction {
     pub(super) function: Function,
     /// Its value over an empty range.
     pub(super) identity: f64,
-    pub(super) ranges: Vec<Subscript<'a, Code<'a>>>,
-    pub(super) body: Code<'a>,
+    pub(super) ranges: Vec<Subscript<String, Code>>,
+    pub(super) body: Code,
 }
 
-/// One index of a family or a reduction, with expressions of the type `E`.
+/// One index of a family or a reduction, with a name of the type `N` and expressions of the type `E`.
 #[derive(Clone, Debug)]
-pub(super) struct Subscript<'a, E> {
+pub(super) struct Subscript<N, E> {
     /// Empty if the index has one value and no name, as in `v[0]`.
-    pub(super) name: &'a str,
+    pub(super) name: N,
     pub(super) from: E,
     /// The end of the range, which is left out. None if the index has one value.
     pub(super) to: Option<E>,
@@ -82,14 +101,17 @@ impl Template<'_> {
     }
 }
 
-impl<'a> Code<'a> {
+impl Code {
     /// Adds an instruction. `varies` tells whether it reads something that is no constant itself.
-    pub(super) fn push(&mut self, instruction: Instruction<'a>, offset: usize, varies: bool) {
+    pub(super) fn push(&mut self, instruction: Instruction, offset: usize, varies: bool) {
         self.size += 1;
         self.varies |= varies;
         match &instruction {
             Instruction::Element(_, parts) => parts.iter().for_each(|part| self.include(part)),
             Instruction::Choice(parts) => parts.iter().for_each(|part| self.include(part)),
+            Instruction::Call(call) => {
+                call.arguments.iter().chain([&call.body]).for_each(|part| self.include(part))
+            }
             Instruction::Reduction(reduction) => {
                 self.has_ranges = true;
                 self.varies |= reduction.body.varies;
@@ -100,6 +122,12 @@ impl<'a> Code<'a> {
         self.instructions.push((instruction, offset));
     }
 
+    /// Adds the instructions of `part`, which leave one more value on the stack.
+    pub(super) fn append(&mut self, part: Self) {
+        self.include(&part);
+        self.instructions.extend(part.instructions);
+    }
+
     fn include(&mut self, part: &Self) {
         self.size += part.size;
         self.varies |= part.varies;
@@ -107,14 +135,14 @@ impl<'a> Code<'a> {
     }
 }
 
-impl<E> Subscript<'_, E> {
+impl<N, E> Subscript<N, E> {
     /// Its one or two expressions.
     pub(super) fn ends(&self) -> impl Iterator<Item = &E> {
         [&self.from].into_iter().chain(&self.to)
     }
 }
 
-impl Subscript<'_, Code<'_>> {
+impl Subscript<String, Code> {
     pub(super) fn size(&self) -> u64 {
         self.ends().map(|end| end.size).sum()
     }

@@ -43,7 +43,8 @@ fn expressions() -> impl Strategy<Value = String> {
     leaf.prop_recursive(4, 24, 3, |inner| {
         let forms = "A+B A-B A*B A/B -A A^B A^3 A^-2 A^1.5 A/B^2.5 A/sqrt(B) A/B+C/B atan2(A,B) min(A,B) max(A,B,C) \
             if(A<B,C,A) sin(A) cos(A) tan(A) asin(A) acos(A) atan(A) sinh(A) cosh(A) tanh(A) exp(A) log(A) \
-            log10(A) sqrt(A) abs(A) sign(A) floor(A)";
+            log10(A) sqrt(A) abs(A) sign(A) floor(A) ceil(A) round(A) log2(A) log1p(A) expm1(A) exprel(A) \
+            hypot(A,B) erf(A) lgamma(A) asinh(A) acosh(A) atanh(A) A&&B A||B !A";
         (prop::sample::select(forms.split(' ').collect::<Vec<_>>()), [inner.clone(), inner.clone(), inner])
             .prop_map(|(form, [a, b, c])| format!("({})", form.replace('A', &a).replace('B', &b).replace('C', &c)))
     })
@@ -63,6 +64,10 @@ fn operators_bind_as_in_mathematics() {
         ("if(x >= σ, 1, 2) + (x != 3)", 2.0),
         ("max(1, σ, x) + .5e1 + 2. + 1E-1", 12.1),
         ("cos(pi)", -1.0),
+        ("(x && σ) + 2 * (x - 3 || σ) + 4 * (x > 4 || x < 0)", 3.0),
+        ("x > 2 || x > 4 && σ < 0", 1.0),
+        ("!x + 2 * !(x > σ) + 4 * !!σ + 8 * (x != !σ)", 14.0),
+        ("sum(i > 0 && v[i - 1] > 4 for i in 0..3)", 1.0),
         ("mod(σ, x) + 10 * mod(-σ, x) + 100 * mod(σ, -x) + 1000 * mod(-1, 4)", 2912.0),
     ];
     for (text, expected) in cases {
@@ -119,8 +124,9 @@ fn mistakes_are_named_and_placed() {
         ("m[0][1]", "offset 4: several indices go in one pair of brackets, as in `u[i, j]`"),
         ("sum(x for i in 0:2)", "offset 16: expected `..`, as in `0..n`, found `:`"),
         ("abs(x for i in 0..2)", "offset 0: `for` goes with sum, prod, min or max, and not with `abs`"),
+        ("x > 0 and x < 1", "offset 6: expected an operator, found `and`; write `&&`"),
         ("atan2(x)", "offset 0: `atan2` takes 2 arguments, not 1"),
-        ("0 < x < 1", "offset 6: comparisons do not chain; write `(a < b) * (b < c)`"),
+        ("0 < x < 1", "offset 6: comparisons do not chain; write `a < b && b < c`"),
     ];
     for (text, expected) in cases {
         assert_eq!(build(text).unwrap_err().to_string(), format!("e, at {expected}"));
@@ -135,6 +141,8 @@ fn nesting_is_limited_but_length_is_not() {
         nested(101),
         "-".repeat(1 << 20),
         "x^".repeat(1 << 20),
+        "x&&".repeat(1 << 20),
+        "!".repeat(1 << 20),
         "sin(".repeat(1 << 20),
         "v[".repeat(1 << 20),
         "sum(1 for i in ".repeat(1 << 16),
@@ -175,6 +183,36 @@ fn an_enclosure_is_tight_where_each_variable_occurs_once() {
     }
 }
 
+#[test]
+fn special_functions_have_derivatives_and_enclosures_of_those() {
+    let seed = |graph: &mut Graph, _| Some(graph.constant(1.0));
+    let (mut graph, mut id) = build("exprel(x)").unwrap();
+    // The n-th derivative at 0 is 1 / (n + 1).
+    for (at_zero, next) in [(0.5, 1.0 / 3.0), (1.0 / 3.0, 0.25)] {
+        id = graph.derive(&graph.needed(&[id]), &[id], seed)[0].unwrap();
+        for x in [0.0, 1e-300, -1e-12, 1e-9] {
+            assert!((evaluate(&graph, id, [x; 2]) - (at_zero + next * x)).abs() < 2e-16, "at {x}");
+        }
+    }
+    let functions =
+        "exprel(x) lgamma(x) erf(x) asinh(x) acosh(x+9) atanh(x/9) log1p(x+9) log2(x+9) expm1(x) hypot(x,2)";
+    for text in functions.split(' ') {
+        let (mut graph, mut id) = build(text).unwrap();
+        for _ in 0..2 {
+            let rate = graph.derive(&graph.needed(&[id]), &[id], seed)[0].unwrap();
+            let bounds = graph.enclose(&[id], |input| Some([input, Input::Variable(XY, 1)])).bounds[0];
+            for x in [-7.7, -2.4, -0.51, -0.3, 0.2, 0.499_999, 1.4, 7.0] {
+                let [below, above] = [x - 1e-5, x + 1e-5].map(|x| evaluate(&graph, id, [x; 2]));
+                let slope = evaluate(&graph, rate, [x; 2]);
+                assert!(((above - below) / 2e-5 - slope).abs() < 1e-7 * (1.0 + slope.abs()), "{text} at {x}");
+                let [low, high] = bounds.map(|bound| evaluate(&graph, bound, [x - 0.1, x + 0.1]));
+                assert!(low <= below && below <= high && (high - low).is_finite(), "{text} at {x}");
+            }
+            id = rate;
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
@@ -209,7 +247,7 @@ proptest! {
     }
 
     #[test]
-    fn no_text_makes_the_parser_panic(text in "([-+*/^()<>=!,. xσe0-9a-z_−\u{0}]|v\\[|\\]|sum\\(| for i in |\\.\\.){0,24}") {
+    fn no_text_makes_the_parser_panic(text in "([-+*/^()<>=!&|,. xσe0-9a-z_−\u{0}]|v\\[|\\]|sum\\(| for i in |\\.\\.){0,24}") {
         if let Err(error) = build(&text) {
             prop_assert!(!error.message().is_empty());
         }

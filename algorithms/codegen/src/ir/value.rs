@@ -8,7 +8,7 @@ use super::{Builder, Op, Type};
 /// A constant, a result or a variable. A variable is read where it is used, not where it is named.
 #[derive(Clone, Copy)]
 pub struct Value<'b> {
-    pub(super) builder: &'b Builder,
+    pub(crate) builder: &'b Builder,
     pub(super) operand: Operand,
     /// Its type.
     pub kind: Type,

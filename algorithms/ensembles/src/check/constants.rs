@@ -3,7 +3,7 @@
 use clotilla_codegen::expr::Budget;
 use clotilla_core::PrecisionExt;
 use clotilla_input::{InputError, Key, within};
-use clotilla_models::{Equations, ModelExt, Table};
+use clotilla_models::{Between, Equations, ModelExt, Table};
 
 use crate::define::Settings;
 use crate::layout::{Constants, Layout, Outcome};
@@ -51,12 +51,14 @@ pub(super) fn write_tables(
     constants: &mut Constants,
 ) -> Result<(), InputError> {
     let (precision, mut words) = (constants.precision, Vec::new());
-    for Table { name, x, y } in &model.tables {
+    for Table { name, x, y, between } in &model.tables {
         let [x, y] =
             [x, y].map(|values| values.iter().map(|&value| precision.round(value)).collect::<Vec<_>>());
         // Two points that rounding has merged are a jump, and the slope between them is never used.
         let slope = |index: usize| match x.get(index + 1) {
-            Some(&next) if next > x[index] => (y[index + 1] - y[index]) / (next - x[index]),
+            Some(&next) if next > x[index] && *between == Between::Linear => {
+                (y[index + 1] - y[index]) / (next - x[index])
+            }
             _ => 0.0,
         };
         let (reals, key) =

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use clotilla_codegen::expr::Array;
 use clotilla_input::compact;
-use clotilla_models::{DirectionExt, ModelExt};
+use clotilla_models::{Between, DirectionExt, ModelExt};
 
 use crate::Axis;
 use crate::define::{Points, Settings};
@@ -47,8 +47,9 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
     for (key, text) in model.texts.iter().filter(|(key, _)| !replaced.contains(key)) {
         add(&compact(key), expression(text));
     }
-    for clotilla_models::Table { name, x, y } in &model.tables {
-        add(&format!("tables.{name}"), format!("x {}, y {}", numbers(x), numbers(y)));
+    for clotilla_models::Table { name, x, y, between } in &model.tables {
+        let steps = if *between == Between::Step { ", in steps" } else { "" };
+        add(&format!("tables.{name}"), format!("x {}, y {}{steps}", numbers(x), numbers(y)));
     }
 
     add("solve.time", numbers(&settings.time));
