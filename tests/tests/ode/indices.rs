@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 use std::fs;
 
 use clotilla::InputErrorKind::{self, *};
-use clotilla::{AnySweep, Column, Distribution, Event, Model, Sample, Status, Sweep};
+use clotilla::{Column, Distribution, Event, Model, Sample, Status, Sweep};
 use clotilla_tests::formats::{json_error, round_trips};
 use serde_json::json;
 

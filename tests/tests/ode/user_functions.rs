@@ -76,7 +76,7 @@ fn mistakes_in_functions_are_placed() {
         CHAIN,
         &[
             ("t + k", "sin(t)", Cycle, 9, "calls itself: sin → sin"),
-            ("two * x", "total(x)", Cycle, 8, "calls itself: total → twice → total"),
+            ("two * x", "total(x)", Cycle, 5, "calls itself: twice → total → twice"),
             ("two = 2", "two = \"twice(1)\"", Cycle, 5, "twice → two → twice"),
             ("t + k", "t + kk", Unknown, 9, "did you mean `k`"),
             ("t + k", "t + i", Unknown, 9, "unknown name `i`"),

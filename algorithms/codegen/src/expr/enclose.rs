@@ -43,6 +43,10 @@ impl Graph {
                 _ if node.operands().iter().all(|operand| intervals[operand].is_point()) => {
                     point(symbols.rebuild(id, |operand| intervals[&operand].low))
                 }
+                // Only one node times itself is a square. Two nodes may have the same bounds and other signs.
+                Node::Apply(Mul, [a, b, _]) if a == b => {
+                    Interval::new(intervals[&a].mignitude(), intervals[&a].magnitude()).map_rising(|x| x * x)
+                }
                 Node::Apply(function, operands) => {
                     encloser.apply(function, operands.map(|id| intervals[&id]))
                 }
@@ -115,9 +119,6 @@ impl<'s, 'g> Interval<'s, 'g> {
         match (self.is_point(), other.is_point()) {
             (true, false) => other.times(self),
             (_, true) => self.scaled(Mul, other.low),
-            _ if (self.low.id, self.high.id) == (other.low.id, other.high.id) => {
-                Self::new(self.mignitude(), self.magnitude()).map_rising(|x| x * x)
-            }
             _ => Self::hull(
                 self.low * other.low,
                 &[self.low * other.high, self.high * other.low, self.high * other.high],

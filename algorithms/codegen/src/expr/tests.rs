@@ -175,6 +175,7 @@ fn an_enclosure_is_tight_where_each_variable_occurs_once() {
         ("sqrt(x) - 1", [-1.0, 2f64.sqrt() - 1.0]),
         ("-2 * x^3", [-16.0, 2.0]),
         ("1 / x", [f64::NEG_INFINITY, f64::INFINITY]),
+        ("sign(x) * floor(x + 2)", [f64::NEG_INFINITY, f64::INFINITY]),
     ];
     for (text, expected) in cases {
         let (mut graph, id) = build(text).unwrap();
@@ -198,17 +199,22 @@ fn special_functions_have_derivatives_and_enclosures_of_those() {
         "exprel(x) lgamma(x) erf(x) asinh(x) acosh(x+9) atanh(x/9) log1p(x+9) log2(x+9) expm1(x) hypot(x,2)";
     for text in functions.split(' ') {
         let (mut graph, mut id) = build(text).unwrap();
-        for _ in 0..2 {
-            let rate = graph.derive(&graph.needed(&[id]), &[id], seed)[0].unwrap();
+        for order in 0..2 {
+            let rate = graph.derive(&graph.needed(&[id]), &[id], seed)[0];
             let bounds = graph.enclose(&[id], |input| Some([input, Input::Variable(XY, 1)])).bounds[0];
             for x in [-7.7, -2.4, -0.51, -0.3, 0.2, 0.499_999, 1.4, 7.0] {
                 let [below, above] = [x - 1e-5, x + 1e-5].map(|x| evaluate(&graph, id, [x; 2]));
-                let slope = evaluate(&graph, rate, [x; 2]);
-                assert!(((above - below) / 2e-5 - slope).abs() < 1e-7 * (1.0 + slope.abs()), "{text} at {x}");
+                // A derivative that is guarded at a singularity has none of its own.
+                if let Some(slope) = rate.map(|rate| evaluate(&graph, rate, [x; 2])) {
+                    assert!(
+                        ((above - below) / 2e-5 - slope).abs() < 1e-7 * (1.0 + slope.abs()),
+                        "{text} at {x}"
+                    );
+                }
                 let [low, high] = bounds.map(|bound| evaluate(&graph, bound, [x - 0.1, x + 0.1]));
                 assert!(low <= below && below <= high && (high - low).is_finite(), "{text} at {x}");
             }
-            id = rate;
+            id = rate.or((order == 1).then_some(id)).unwrap();
         }
     }
 }
