@@ -54,7 +54,7 @@ summaries = { top = "max(t * (2 * a) + t * (2 * b))" }
 
 #[test]
 fn a_function_means_its_body_wherever_it_is_called() {
-    let [sweep, flat, changed] = [CHAIN, WRITTEN_OUT, &CHAIN.replace("t + k", "t - k")]
+    let [sweep, flat, changed] = [CHAIN, WRITTEN_OUT, &CHAIN.replace("t + k", "t + 2 * k")]
         .map(|text| Sweep::<f64>::from_toml(text).unwrap());
     assert_ne!(definition(&sweep), definition(&changed));
     on_host(|on| {
