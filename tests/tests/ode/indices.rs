@@ -230,7 +230,7 @@ fn each_mistake_with_indices_is_refused_with_its_line_element_and_cause() {
         ("\"v\", ", "\"total\", ", Unknown, 28, "`total` is not a state"),
         ("\"u[1, 2]\" = {", "\"u[0, 2]\" = {", Invalid, 32, "not among the `states`"),
     ];
-    assert_refused(GRID, &cases);
+    assert_refused(GRID, cases);
     let short = Model::builder().parameter_array("k", [2, 2], [1, 2, 3]).state("y", 0.0, 0).build();
     assert_eq!(short.unwrap_err().to_string(), "parameters.k: 3 values do not fill the shape [2, 2]");
 }
