@@ -143,14 +143,14 @@ fn the_host_solves_a_new_model_while_its_kernel_builds_for_the_next_run() {
 
 #[test]
 fn a_build_that_outlasts_the_sweep_is_announced_and_given_up() {
-    // PoCL takes minutes to build the kernel of so many events.
-    let event = |index| format!("[[events]]\nname = 'e{index}'\nwhen = 'y - 0.9 + 0.01 * {index}'\n");
-    let dir =
-        TestDir::new(&(decay(100) + &String::from_iter((0..50).map(event)))).with_drivers(Drivers::Real);
+    let dir = TestDir::new(&decay(100)).with_drivers(Drivers::Real);
+    // PoCL's compiler waits for ever to read this pipe.
+    dir.succeed("mkfifo never.h");
     // This policy builds for every device, however small the sweep.
     dir.write("config.toml", "policy.kind = 'least-loaded'");
     let output = dir.succeed(
-        "exec env POCL_CACHE_DIR=$PWD/pocl clotilla sweep sweep.toml --config config.toml --out y.csv",
+        "exec env POCL_EXTRA_BUILD_FLAGS=\"-include $PWD/never.h\" \
+         clotilla sweep sweep.toml --config config.toml --out y.csv",
     );
     assert!(output.stderr.contains("waiting up to 2 s") && output.stderr.contains("given up"), "{output:?}");
     assert!(output.stdout.contains("Solved 100 members") && dir.rows("y.csv").len() == 101);

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use clotilla::Method::{Dopri5, Rodas5p, Tsit5, Vern7};
 use clotilla::{Chunk, Config, Method, Precision, Rescue, Status, Sweep, Values};
 use clotilla_tests::{Drivers, Rig, runner, start};
+use futures::executor::block_on;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
@@ -276,6 +277,14 @@ fn full_factors_are_right_when_shared_and_when_too_large_to_unroll_on_the_host()
     on_host(|on| {
         assert!(!on.scheduler.kernels(&all_to_all(117)).unwrap()[0].1.contains(" and 0 reals of memory"));
         check_all_to_all(on, 117);
+    });
+}
+
+#[test]
+fn factors_too_full_for_a_gpu_are_refused_there_with_the_cause() {
+    on_oclgrind(5, 32 << 10, |on| {
+        let error = block_on(on.scheduler.submit(all_to_all(400)).device(on.id)).unwrap_err();
+        assert!(error.to_string().contains("too full for a GPU"), "{error}");
     });
 }
 

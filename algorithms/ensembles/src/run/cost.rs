@@ -9,6 +9,8 @@ use super::{SweepPart, device, host};
 
 /// The most results that one chunk of a reduction holds on a device whose memory is the host's.
 const MAX_CPU_REDUCTION_BYTES: u64 = 32 << 20;
+/// A launch makes at least one attempt, and one work-item of a GPU would take seconds over more operations.
+const MAX_UNSHARED_ATTEMPT: f64 = 2e7;
 
 pub(super) fn profile(part: &SweepPart) -> Profile {
     let (problem, units) = (&*part.problem, part.indices.end - part.indices.start);
@@ -28,6 +30,10 @@ pub(super) fn profile(part: &SweepPart) -> Profile {
 /// How `part` would run on a device, or why it cannot.
 pub(super) fn shape(part: &SweepPart, capabilities: &Capabilities) -> Result<Shape, String> {
     let (problem, profile) = (&*part.problem, profile(part));
+    let is_too_full = !problem.solver.can_be_shared() && problem.solver.attempt_work > MAX_UNSHARED_ATTEMPT;
+    if is_too_full && !capabilities.kind.is_cpu() {
+        return Err("the factors of the model's Jacobian are too full for a GPU".into());
+    }
     let shape = match capabilities.kind {
         DeviceKind::Host => host::shape(problem, capabilities),
         _ => device::shape(problem, capabilities),

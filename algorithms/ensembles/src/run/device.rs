@@ -8,7 +8,8 @@ use clotilla_device_actors::launch::{Group, Request};
 use clotilla_device_actors::opencl::{Argument, Buffer, Program, Session};
 use clotilla_device_actors::{Capabilities, JobError, Shape};
 
-use super::source::{LaunchShape, source, tables, target};
+use super::launch_shape::{LaunchShape, target};
+use super::source::{source, tables};
 use super::{PartResult, SweepPart, reduce};
 use crate::Status;
 use crate::check::Problem;
@@ -32,17 +33,19 @@ pub(super) fn shape(problem: &Problem, device: &Capabilities) -> Shape {
     let (solver, real) = (&problem.solver, problem.precision().bytes());
     let LaunchShape { lanes, group, min_saturating } = LaunchShape::new(solver, device);
     let [checkpoint_reals, checkpoint_ints] = checkpoint_columns(solver);
-    let memory = if solver.is_unrolled(target(device)) { 0 } else { solver.for_cpu.program.memory };
+    let is_unrolled = solver.is_unrolled(target(device));
+    let memory = if is_unrolled { 0 } else { solver.for_cpu.program.memory };
     let working = (checkpoint_reals + memory + problem.members.listed.len()) * real
         + (checkpoint_ints + 2) * size_of::<u32>();
     Shape {
         granularity: (lanes * group).min(min_saturating) as u64,
         min_saturating_units: min_saturating as u64,
         min_efficient_units: min_saturating as u64 * if lanes == 1 { 1 } else { 4 },
-        max_units: if lanes == 1 {
-            1 << if memory == 0 { 24 } else { 22 }
-        } else {
-            MAX_CPU_ITEMS * lanes as u64
+        max_units: match (lanes, is_unrolled) {
+            (1, true) => 1 << 24,
+            // Each member may have hundreds of work-items.
+            (1, false) => 1 << 22,
+            _ => MAX_CPU_ITEMS * lanes as u64,
         },
         memory_per_unit: problem.member_bytes() + working as u64,
         needs_build: true,

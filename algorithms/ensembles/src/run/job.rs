@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::rescue::RescueJob;
-use super::{PartResult, SweepPart, cost, device, host, source};
+use super::{PartResult, SweepPart, cost, device, host, launch_shape, source};
 
 pub(crate) struct SweepJob(pub(crate) SweepPart);
 
@@ -44,7 +44,7 @@ impl Job for SweepJob {
         let solver = &self.0.problem.solver;
         Some(match capabilities.kind {
             DeviceKind::Host => solver.assembly().to_string(),
-            _ => source::source(solver, capabilities, source::target(capabilities)).text,
+            _ => source::source(solver, capabilities, launch_shape::target(capabilities)).text,
         })
     }
 

@@ -5,6 +5,7 @@ mod cost;
 mod device;
 mod host;
 mod job;
+mod launch_shape;
 mod part;
 mod piece;
 mod reduce;

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clotilla_core::PrecisionExt;
 use clotilla_core::task::key_of;
 use clotilla_device_actors::opencl::Session;
 use clotilla_device_actors::{Capabilities, Done, Host, Job, JobError, Profile, Shape};
@@ -38,10 +37,6 @@ impl RescueJob {
             ..SweepPart::new(rescue.clone(), 0..result.failed.len() as u64, false)
         };
         Self { first_try: part.clone(), first_result: result, second_try }
-    }
-
-    fn can_run_on(&self, device: &Capabilities) -> bool {
-        self.second_try.problem.precision().efficiency(device).is_ok()
     }
 
     /// The first result, with its failed members replaced by those of the `second`.
@@ -80,11 +75,11 @@ impl Job for RescueJob {
     }
 
     fn shape(&self, capabilities: &Capabilities) -> Result<Shape, String> {
-        if !self.can_run_on(capabilities) {
+        let Ok(Shape { efficiency, min_saturating_units, traffic, needs_build, .. }) =
+            cost::shape(&self.second_try, capabilities)
+        else {
             return Ok(Shape { fallback_rank: UNABLE_RANK, ..Shape::default() });
-        }
-        let Shape { efficiency, min_saturating_units, traffic, needs_build, .. } =
-            cost::shape(&self.second_try, capabilities)?;
+        };
         let busy_share = (self.second_try.len() as f64 / min_saturating_units as f64).min(1.0);
         Ok(Shape { efficiency: efficiency * busy_share, traffic, needs_build, ..Shape::default() })
     }
@@ -103,12 +98,13 @@ impl Job for RescueJob {
         session: Session,
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
         async move {
-            if !self.can_run_on(session.device()) {
+            if let Err(cause) = cost::shape(&self.second_try, session.device()) {
                 let (members, device) = (self.second_try.len(), &session.device().id);
                 tracing::warn!(
                     members,
                     device,
-                    "no allowed device has f64, so failed members are not rescued"
+                    cause,
+                    "no allowed device can run the rescue, so failed members are not rescued"
                 );
                 return Ok(Done::part(self.first_result.clone(), 0.0));
             }

@@ -5,9 +5,10 @@ use clotilla_core::{Precision, PrecisionExt};
 use clotilla_device_actors::Capabilities;
 use clotilla_device_actors::opencl::Source;
 
+use super::launch_shape::LaunchShape;
 use crate::layout::{RUNNING, Reals};
 use crate::members;
-use crate::solver::{GroupLimits, Kernel, Sharing, Solver, Target, WARP};
+use crate::solver::{Kernel, Sharing, Solver, Target, WARP};
 
 /// Where the solver's own functions go in `kernel.cl`.
 const FUNCTIONS_MARKER: &str = "// The solver's functions\n";
@@ -22,67 +23,6 @@ const PTX_LOCAL_BYTES: usize = 37_120;
 const PTX_UNIT_LOCAL_BYTES: usize = 228 << 10;
 /// Limits on a work-item's registers, each with the warps that one of NVIDIA's multiprocessors can then hold.
 const PTX_REGISTERS: [(usize, usize); 4] = [(96, 20), (128, 16), (168, 12), (255, 8)];
-/// The most work-items in a group that shares members. Larger groups leave each too few registers.
-const MAX_SHARING_ITEMS: usize = 256;
-/// The most local memory of such a group. With more, a compute unit would hold too few of them.
-const MAX_SHARING_BYTES: usize = 48 << 10;
-/// The local memory that is left for votes, and for what a driver keeps there itself.
-const RESERVED_LOCAL_BYTES: usize = 128;
-/// About how many states a GPU's compute unit keeps in its registers.
-const STATES_IN_COMPUTE_UNIT: usize = 2_048;
-
-/// The kind of device that `device` is, with work-groups as large as it promises.
-pub(super) fn target(device: &Capabilities) -> Target {
-    if device.kind.is_cpu() {
-        return Target::Cpu;
-    }
-    Target::Gpu(GroupLimits {
-        items: device.max_group_size.unwrap_or(1).min(device.max_group_sizes[0]).min(MAX_SHARING_ITEMS),
-        local_bytes: device.local_memory.min(MAX_SHARING_BYTES).saturating_sub(RESERVED_LOCAL_BYTES),
-    })
-}
-
-/// How a solver's members are divided among a device's work-items, unless several share each.
-#[derive(Clone, Copy)]
-pub(super) struct LaunchShape {
-    /// Members in a work-item.
-    pub(super) lanes: usize,
-    /// Work-items in a group.
-    pub(super) group: usize,
-    /// The members that keep the whole device busy.
-    pub(super) min_saturating: usize,
-}
-
-impl LaunchShape {
-    pub(super) fn new(solver: &Solver, device: &Capabilities) -> Self {
-        let (units, states) = (device.compute_units as usize, solver.layout.counts.states);
-        let is_unrolled = solver.is_unrolled(target(device));
-        let is_small = is_unrolled && states <= 8;
-        if !device.kind.is_cpu() {
-            let in_unit = if is_unrolled {
-                256 << u8::from(is_small)
-            } else {
-                (STATES_IN_COMPUTE_UNIT / states.max(1)).clamp(2, 64)
-            };
-            return Self {
-                lanes: 1,
-                group: if device.ptx && !is_small { 32 } else { 64 },
-                min_saturating: units * in_unit,
-            };
-        }
-        if device.vector_bytes == 0 {
-            // The driver vectorises across a group's work-items itself.
-            return Self { lanes: 1, group: 32, min_saturating: units * 32 };
-        }
-        // Two vectors hide each other's latency, as long as the states are few enough for registers. In loops
-        // they also share the reading of subscripts. A function is one long chain of operations, and needs four.
-        let bytes = device.vector_bytes
-            * if solver.calls_functions { 4 } else { 1 + usize::from(is_small || !is_unrolled) };
-        let lanes = (bytes / solver.options.precision.bytes()).next_power_of_two().clamp(2, 16);
-        // A larger group would only multiply the stack that it needs.
-        Self { lanes, group: 1, min_saturating: units * lanes }
-    }
-}
 
 /// The bytes that come before a problem's constants in the kernel's inputs: the program's literals, and then
 /// its index tables. Each takes an even number of words.

@@ -13,8 +13,8 @@ use clotilla_input::InputError;
 use clotilla_models::Equations;
 
 use super::form::Unrolling;
+use super::inputs::Inputs;
 use super::routines::Routines;
-use super::system::Inputs;
 use super::{GroupLimits, SolverOptions, Target, form, integrator};
 use crate::layout::{Counts, Layout};
 use crate::members::Rule;
@@ -111,6 +111,11 @@ impl Solver {
         self.unrolling.on(target)
     }
 
+    /// Whether several work-items of a GPU can share a member.
+    pub(crate) fn can_be_shared(&self) -> bool {
+        self.routines.scheme.can_be_shared()
+    }
+
     /// Its program for a target on which a member has one work-item.
     fn unshared(&self, target: Target) -> Arc<Kernel> {
         if self.is_unrolled(target) == self.is_unrolled(Target::Cpu) {
@@ -140,7 +145,7 @@ impl Solver {
     /// Its program for an OpenCL device.
     pub(crate) fn kernel(&self, target: Target) -> Arc<Kernel> {
         let Target::Gpu(limits) = target else { return self.for_cpu.clone() };
-        let is_shared = !self.is_unrolled(target) && limits.items > 1 && self.routines.scheme.can_be_shared();
+        let is_shared = !self.is_unrolled(target) && limits.items > 1 && self.can_be_shared();
         let write = || if is_shared { Arc::new(self.shared(limits)) } else { self.unshared(target) };
         self.for_gpus
             .lock()

@@ -13,6 +13,7 @@ mod compile;
 mod control;
 mod form;
 mod groups;
+mod inputs;
 mod integrator;
 mod observers;
 mod options;

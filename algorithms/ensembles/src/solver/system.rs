@@ -6,8 +6,8 @@ use clotilla_codegen::expr::{Batches, Bindings, Group, Id, Input, Operands, Rout
 use clotilla_codegen::ir::{Array, Builder, Value, Vectors};
 
 use super::groups::{STATES, VARIED};
+use super::inputs::Inputs;
 use super::shell::Memory;
-use crate::layout::Layout;
 
 /// Where vectors are not unrolled, this many values that never change are kept in registers all the same.
 const MAX_KEPT_IN_REGISTERS: usize = 8;
@@ -25,31 +25,6 @@ pub(crate) struct System<'b> {
     pub(crate) memory: Memory<'b>,
     inputs: Inputs<'b>,
     varied: Array<'b>,
-}
-
-/// Where a program finds the model's inputs.
-pub(super) struct Inputs<'b> {
-    layout: &'b Layout,
-    /// For each input that is varied, its place in the group [`VARIED`].
-    places: HashMap<usize, usize>,
-}
-
-impl<'b> Inputs<'b> {
-    /// `varied` are the inputs that differ between members.
-    pub(super) fn new(layout: &'b Layout, varied: &[usize]) -> Self {
-        Self { layout, places: varied.iter().enumerate().map(|(place, &input)| (input, place)).collect() }
-    }
-
-    /// A variable for an input that is varied, and otherwise its place among the constant reals.
-    fn locate(&self, input: usize) -> Input {
-        let constant = || Input::Parameter(self.layout.input(input).offset());
-        self.places.get(&input).map_or_else(constant, |&place| Input::Variable(VARIED, place))
-    }
-
-    /// The batches of all of a routine's outputs.
-    pub(super) fn batches(&self, routine: &Routine, will_repeat: bool) -> Batches {
-        Batches::new(routine, 0..routine.outputs(), |input| self.locate(input), will_repeat)
-    }
 }
 
 /// A routine that is evaluated in several places, or again and again.
