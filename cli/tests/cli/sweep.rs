@@ -144,14 +144,14 @@ fn the_host_solves_a_new_model_while_its_kernel_builds_for_the_next_run() {
 #[test]
 fn a_build_that_outlasts_the_sweep_is_announced_and_given_up() {
     let dir = TestDir::new(&decay(100)).with_drivers(Drivers::Real);
-    // PoCL's compiler waits for ever to read this pipe.
-    dir.succeed("mkfifo never.h");
     // This policy builds for every device, however small the sweep.
-    dir.write("config.toml", "policy.kind = 'least-loaded'");
-    let output = dir.succeed(
-        "exec env POCL_EXTRA_BUILD_FLAGS=\"-include $PWD/never.h\" \
-         clotilla sweep sweep.toml --config config.toml --out y.csv",
-    );
+    dir.write("config.toml", "policy.kind = 'least-loaded'\ncache.directory = 'kernels'");
+    let sweep = "clotilla sweep sweep.toml --config config.toml";
+    // With a pipe in place of each cached kernel, the next build never ends.
+    dir.succeed(&format!(
+        "{sweep} --wait-for-builds && for file in kernels/*; do rm $file; mkfifo $file; done"
+    ));
+    let output = dir.succeed(&format!("{sweep} --out y.csv"));
     assert!(output.stderr.contains("waiting up to 2 s") && output.stderr.contains("given up"), "{output:?}");
     assert!(output.stdout.contains("Solved 100 members") && dir.rows("y.csv").len() == 101);
 }
