@@ -4,7 +4,7 @@
 //! - Looped: vectors are in memory, and equations of one shape are a loop. A CPU's cache keeps that fast.
 //! - Shared: several work-items of a GPU each keep some states in registers. Its global memory is too slow.
 //!
-//! The numbers here are where the forms cost the same, on an NVIDIA H200 and through PoCL.
+//! The numbers here estimate where the forms cost the same, from timings on an NVIDIA H200 and through PoCL.
 
 use clotilla_codegen::Float;
 use clotilla_codegen::expr::Batches;
