@@ -19,6 +19,7 @@
 
 mod admission;
 pub mod arrays;
+pub mod batches;
 mod builder;
 mod completion;
 mod configuration;
@@ -26,6 +27,7 @@ pub mod custom;
 mod data;
 mod deferred;
 pub mod dosing;
+pub mod eigen;
 mod error;
 pub mod events;
 mod global;
@@ -38,6 +40,7 @@ pub mod partition;
 pub mod placement;
 mod planning;
 mod prepare;
+pub mod qr;
 mod recipients;
 mod reconfigure;
 mod report;

@@ -1,11 +1,15 @@
 //! Implementation detail of `clotilla`: dense and sparse linear algebra.
 
 mod assemble;
+mod background;
+pub mod batches;
+pub mod decompose;
 mod dense_host;
 mod direct;
 mod gemm;
 mod gemv;
 mod opencl;
+mod outputs;
 mod slicing;
 mod sparse;
 mod vector;
@@ -32,6 +36,17 @@ pub const TASK_NAMES: &[&str] = &[
     "cholesky",
     "triangular",
     "direct_solve",
+    "lu_batch",
+    "cholesky_batch",
+    "solve_batch",
+    "inverse_batch",
+    "determinant_batch",
+    "qr",
+    "least_squares",
+    "symmetric_eigen",
+    "eigenvalues",
+    "svd",
+    "truncated_svd",
     "spmv",
     "cg",
     "bicgstab",

@@ -1,7 +1,10 @@
 //! What the OpenCL programs of this crate share: their prelude, their work-group size and their scalars.
 
+use std::fmt::Write;
+
 use clotilla_core::data::Plain;
 use clotilla_core::{Precision, PrecisionExt, with_real};
+use clotilla_device_actors::launch::{Group, Request};
 use clotilla_device_actors::opencl::{Program, Session, Source};
 use clotilla_device_actors::{Capabilities, JobError};
 
@@ -28,4 +31,29 @@ pub(crate) fn real_arguments(precision: Precision, values: [f64; 2]) -> [Vec<u8>
 /// The largest work-group size for `kernel` that is a power of two, and at most [`MAX_GROUP_SIZE`].
 pub(crate) fn max_group_size(session: &Session, program: &Program, kernel: &str) -> Result<usize, JobError> {
     Ok(1 << session.group_limit(program, kernel)?.clamp(1, MAX_GROUP_SIZE).ilog2())
+}
+
+/// Appends a definition of each macro to `text`.
+pub(crate) fn define(
+    text: &mut String,
+    macros: impl IntoIterator<Item = (&'static str, impl std::fmt::Display)>,
+) {
+    for (name, value) in macros {
+        let _ = writeln!(text, "#undef {name}\n#define {name} {value}");
+    }
+}
+
+/// The largest work-group that `device` allows, and at most [`MAX_GROUP_SIZE`].
+pub(crate) fn device_group_limit(device: &Capabilities) -> usize {
+    device.max_group_size.unwrap_or(1).min(device.max_group_sizes[0]).clamp(1, MAX_GROUP_SIZE)
+}
+
+/// A launch of `count` work-groups of exactly this size.
+pub(crate) fn whole_groups(count: usize, size: usize) -> Request {
+    Request {
+        items: [count * size, 1, 1],
+        dimensions: 1,
+        group: Group::Exactly([size, 1, 1]),
+        guards_tail: false,
+    }
 }

@@ -1,10 +1,11 @@
 //! Dense linear algebra: `cargo run --release -p clotilla-benches --example dense [PART…]`.
 //!
-//! The part `host` needs no GPU. The other parts need one, and use the default configuration.
+//! The parts whose names start with `host` need no GPU. The other parts need one, and use the default configuration.
 
 mod gpu;
 mod host;
 mod huge;
+mod solvers;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -18,8 +19,13 @@ const PARTS: &[(&str, fn())] = &[
     ("vectors", gpu::vectors),
     ("batches", gpu::batches),
     ("solves", gpu::solves),
+    ("factorisations", solvers::factorisations),
+    ("small-solves", solvers::small_solves),
+    ("truncated-svd", solvers::truncated_svd),
     ("huge", huge::check),
     ("host", host::beside_faer),
+    ("host-small-solves", solvers::small_solves_on_the_host),
+    ("host-decompositions", solvers::decompositions_on_the_host),
 ];
 
 trait Number: Real + From<f32> {}

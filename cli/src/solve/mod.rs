@@ -1,14 +1,16 @@
 //! `clotilla solve`: a linear system, from and to Matrix Market files.
 
+mod answer;
 mod direct;
+mod least_squares;
 mod system;
 mod tolerance;
 
 use std::path::PathBuf;
-use std::time::Instant;
 
+use answer::{Answer, Attempt, device_of};
 use clap::ValueEnum;
-use clotilla::{IterativeSolve, Preconditioner, Solution, StopReason};
+use clotilla::{IterativeSolve, Matrix, Preconditioner, StopReason, Vector};
 use clotilla_files::{AtomicFile, MatrixMarket};
 use serde_json::json;
 use system::System;
@@ -22,11 +24,11 @@ use crate::paths::Paths;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The square matrix, as a Matrix Market file
+    /// The matrix, as a Matrix Market file. Only qr takes one that is not square
     #[arg(value_name = "A.mtx")]
     matrix: PathBuf,
 
-    /// The right side, as a Matrix Market file of one column [default: all ones]
+    /// The right sides, as the columns of a Matrix Market file [default: all ones]
     #[arg(long, value_name = "B.mtx")]
     rhs: Option<PathBuf>,
 
@@ -68,8 +70,10 @@ enum Method {
     Bicgstab,
     /// Restarted GMRES, for any matrix
     Gmres,
-    /// Dense LU with partial pivoting, on the host device
+    /// Dense LU with partial pivoting
     Lu,
+    /// Dense QR with column pivoting: least squares, for a matrix of any shape and rank
+    Qr,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -110,26 +114,27 @@ impl Arguments {
         Tolerance { rtol: self.rtol, is_scaled: self.scaled_residual }
     }
 
-    /// The task of an iterative method, or `None` for `lu`.
-    fn iterative_task(&self, System { matrix, b }: &System) -> Option<IterativeSolve<f64>> {
+    /// The task of an iterative method, or `None` for a direct one.
+    fn iterative_task(&self, System { matrix, .. }: &System, b: &Vector<f64>) -> Option<IterativeSolve<f64>> {
         let task = match self.method {
             Method::Cg => IterativeSolve::cg(matrix, b),
             Method::Bicgstab => IterativeSolve::bicgstab(matrix, b),
             Method::Gmres => IterativeSolve::gmres(matrix, b),
-            Method::Lu => return None,
+            Method::Lu | Method::Qr => return None,
         };
         let task = self.tolerance().apply(task).max_iterations(self.max_iterations).restart(self.restart);
         Some(self.preconditioner.into_iter().fold(task, |task, choice| task.preconditioner(choice.into())))
     }
 
     /// Why a solve did not converge, and what to try.
-    fn diagnosis(&self, system: &System, solution: &Solution<Vec<f64>>) -> String {
-        if solution.scaled_residual() <= self.rtol {
+    fn diagnosis(&self, system: &System, answer: &Answer) -> String {
+        if answer.scaled_residual <= self.rtol {
             return "its rows differ greatly in size: try --scaled-residual, which is within --rtol".into();
-        } else if self.method == Method::Lu {
-            return "the matrix is too close to singular for that tolerance".into();
         }
-        let advice = match solution.stop_reason() {
+        let Some(iterations) = answer.iterations else {
+            return "the matrix is too close to singular for that tolerance".into();
+        };
+        let advice = match iterations.stop_reason {
             _ if self.method == Method::Cg && !system.is_symmetric() => {
                 "cg needs a symmetric matrix, which this is not: try gmres, bicgstab or lu"
             }
@@ -141,26 +146,15 @@ impl Arguments {
             }
             _ => "the matrix may be singular: try another --method, --preconditioner or --rtol",
         };
-        format!(
-            "{} after {}; {advice}",
-            solution.stop_reason(),
-            pluralize(solution.iterations(), "iteration")
-        )
+        format!("{} after {}; {advice}", iterations.stop_reason, pluralize(iterations.count, "iteration"))
     }
-}
-
-/// A solve that ran to its end, whether or not it converged.
-struct Attempt {
-    solution: Solution<Vec<f64>>,
-    /// The id of the device that solved it.
-    device: String,
-    seconds: f64,
 }
 
 pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
     let out = AtomicFile::create(&arguments.out)?;
-    let system = System::read(&arguments.matrix, arguments.rhs.as_deref())?;
-    if let Some(row) = system.inconsistent_row() {
+    let is_least_squares = arguments.method == Method::Qr;
+    let system = System::read(&arguments.matrix, arguments.rhs.as_deref(), is_least_squares)?;
+    if let Some(row) = system.inconsistent_row().filter(|_| !is_least_squares) {
         let (path, matrix) = (arguments.matrix.display(), system.describe());
         return Err(Failure::Input(format!(
             "{path}: this {matrix} is singular: row {row} is zero, and its right side is not"
@@ -168,7 +162,7 @@ pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
     }
     let (attempt, result) = match solve(arguments, &system, options).await {
         Ok(attempt) => {
-            let written = write_if_converged(arguments, &system, &attempt.solution, out);
+            let written = write_if_converged(arguments, &system, &attempt, out);
             (Some(attempt), written)
         }
         Err(failure) => (None, Err(failure)),
@@ -184,86 +178,111 @@ pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
 }
 
 async fn solve(arguments: &Arguments, system: &System, options: &GlobalOptions) -> Result<Attempt> {
-    let Some(task) = arguments.iterative_task(system) else {
+    if arguments.method == Method::Qr {
+        let scales = least_squares::Scales::equilibrating(&system.matrix);
+        let task = scales.task(system)?;
+        let scheduler = options.start_scheduler_for(&task).await?;
+        return least_squares::solve(&scheduler, system, scales, task, arguments.tolerance()).await;
+    }
+    let tasks = Vec::from_iter(system.sides.iter().filter_map(|b| arguments.iterative_task(system, b)));
+    let Some(first) = tasks.first() else {
         let task = direct::factorisation(system)?;
-        let (scheduler, start) = (options.start_scheduler_for(&task).await?, Instant::now());
-        let solution = direct::solve(&scheduler, system, task, arguments.tolerance()).await?;
-        return Ok(Attempt { solution, device: "host".into(), seconds: start.elapsed().as_secs_f64() });
+        let scheduler = options.start_scheduler_for(&task).await?;
+        return direct::solve(&scheduler, system, task, arguments.tolerance()).await;
     };
-    let scheduler = options.start_scheduler_for(&task).await?;
-    with_build_spinner(scheduler.prepare_once(&task)).await?;
-    let (solution, report) = scheduler.submit(task).with_report().await?;
-    let device = report.shares().first().map(|share| share.device().id().to_owned()).unwrap_or_default();
-    Ok(Attempt { solution, device, seconds: report.elapsed().as_secs_f64() })
+    let scheduler = options.start_scheduler_for(first).await?;
+    with_build_spinner(scheduler.prepare_once(first)).await?;
+    let mut attempt = Attempt { answers: Vec::new(), rank: None, device: String::new(), seconds: 0.0 };
+    for task in tasks {
+        let (solution, report) = scheduler.submit(task).with_report().await?;
+        attempt.answers.push(solution.into());
+        attempt.device = device_of(&report);
+        attempt.seconds += report.elapsed().as_secs_f64();
+    }
+    Ok(attempt)
 }
 
 fn write_if_converged(
     arguments: &Arguments,
     system: &System,
-    solution: &Solution<Vec<f64>>,
+    attempt: &Attempt,
     mut out: AtomicFile,
 ) -> Result<()> {
-    if !solution.converged() {
+    let (answers, tolerance) = (&attempt.answers, arguments.tolerance());
+    if let Some((index, answer)) = answers.iter().enumerate().find(|(_, answer)| !answer.converged) {
         return Err(Failure::Runtime(format!(
-            "{} did not converge on this {}: {}\n\
+            "{} did not converge on this {}{}: {}\n\
              the {} residual is {:.3e}, above --rtol {:e}; nothing was written",
             spelling(arguments.method),
             system.describe(),
-            arguments.diagnosis(system, solution),
+            if answers.len() > 1 { format!(", for right side {}", index + 1) } else { String::new() },
+            arguments.diagnosis(system, answer),
             if arguments.scaled_residual { "scaled" } else { "true" },
-            arguments.tolerance().residual(solution),
+            tolerance.residual(answer),
             arguments.rtol,
         )));
     }
-    arguments.tolerance().warning(solution).into_iter().for_each(print_message);
-    MatrixMarket::write_vector(&mut out, solution.x())
+    let (rows, columns) = (system.matrix.rows(), system.matrix.columns());
+    if let Some(rank) = attempt.rank.filter(|&rank| rank < rows.min(columns)) {
+        print_message(format_args!(
+            "warning: the matrix has rank {rank}, so many solutions fit equally well; this one has the least norm"
+        ));
+    } else if attempt.rank.is_none_or(|rank| rank == rows) {
+        answers.iter().find_map(|answer| tolerance.warning(answer)).into_iter().for_each(print_message);
+    }
+    let values = Vec::from_iter(answers.iter().flat_map(|answer| answer.x.iter().copied()));
+    MatrixMarket::write_matrix(&mut out, &Matrix::from_column_major(columns, answers.len(), values)?)
         .map_err(|error| Failure::write_failed(&arguments.out, error))?;
     Ok(out.commit()?)
 }
 
 /// The name of the preconditioner that an iterative method used.
-fn preconditioner_used(solution: &Solution<Vec<f64>>) -> Option<String> {
-    let mut names = PreconditionerName::value_variants().iter().copied();
-    names.find(|&name| solution.preconditioner() == name.into()).map(spelling)
+fn preconditioner_name(used: Preconditioner) -> Option<String> {
+    PreconditionerName::value_variants().iter().copied().find(|&name| used == name.into()).map(spelling)
 }
 
 /// With no `attempt`, the solve failed before it had a solution, and what it would have told is null.
 fn json_summary(arguments: &Arguments, system: &System, attempt: Option<&Attempt>) -> serde_json::Value {
-    let solution = attempt.map(|attempt| &attempt.solution);
-    let iterated = solution.filter(|_| arguments.method != Method::Lu);
+    let iterations = attempt.and_then(Attempt::iterations);
     json!({
         "rows": system.matrix.rows(),
-        "columns": system.matrix.rows(),
+        "columns": system.matrix.columns(),
         "entries": system.matrix.values().len(),
+        "right_sides": system.sides.len(),
         "method": spelling(arguments.method),
-        "preconditioner": iterated.and_then(preconditioner_used),
-        "converged": solution.is_some_and(Solution::converged),
-        "stop_reason": iterated.map(|solution| solution.stop_reason().to_string().replace(' ', "_")),
-        "iterations": iterated.map(Solution::iterations),
-        "residual": solution.map(Solution::relative_residual),
-        "scaled_residual": solution.map(Solution::scaled_residual),
+        "preconditioner": iterations.and_then(|it| preconditioner_name(it.preconditioner)),
+        "converged": attempt.is_some_and(|attempt| attempt.answers.iter().all(|answer| answer.converged)),
+        "stop_reason": iterations.map(|it| it.stop_reason.to_string().replace(' ', "_")),
+        "iterations": iterations.map(|it| it.count),
+        "rank": attempt.and_then(|attempt| attempt.rank),
+        "residual": attempt.map(|attempt| attempt.largest(|answer| answer.residual)),
+        "scaled_residual": attempt.map(|attempt| attempt.largest(|answer| answer.scaled_residual)),
         "device": attempt.map(|attempt| &attempt.device),
         "seconds": attempt.map(|attempt| attempt.seconds),
     })
 }
 
-fn text_summary(
-    arguments: &Arguments,
-    system: &System,
-    Attempt { solution, device, seconds }: &Attempt,
-) -> String {
-    let preconditioner = preconditioner_used(solution).filter(|_| arguments.method != Method::Lu);
-    let details = preconditioner
-        .map(|name| format!(" ({}, preconditioner {name})", pluralize(solution.iterations(), "iteration")));
-    let scaled =
-        arguments.scaled_residual.then(|| format!("\nscaled residual = {:.3e}", solution.scaled_residual()));
+fn text_summary(arguments: &Arguments, system: &System, attempt: &Attempt) -> String {
+    let iterations = attempt.iterations().and_then(|it| {
+        let name = preconditioner_name(it.preconditioner)?;
+        Some(format!(" ({}, preconditioner {name})", pluralize(it.count, "iteration")))
+    });
+    let details = iterations.or(attempt.rank.map(|rank| format!(" (rank {rank})")));
+    let (sides, largest) = match system.sides.len() {
+        1 => (String::new(), ""),
+        count => (format!(" for {count} right sides"), "largest "),
+    };
+    let scaled = arguments.scaled_residual.then(|| {
+        format!("\n{largest}scaled residual = {:.3e}", attempt.largest(|answer| answer.scaled_residual))
+    });
     format!(
-        "solved a {} by {}{} on {device} in {} s\ntrue residual ‖b − Ax‖ / ‖b‖ = {:.3e}{}",
+        "solved a {}{sides} by {}{} on {} in {} s\n{largest}true residual ‖b − Ax‖ / ‖b‖ = {:.3e}{}",
         system.describe(),
         spelling(arguments.method),
         details.unwrap_or_default(),
-        significant(*seconds, 2),
-        solution.relative_residual(),
+        attempt.device,
+        significant(attempt.seconds, 2),
+        attempt.largest(|answer| answer.residual),
         scaled.unwrap_or_default(),
     )
 }

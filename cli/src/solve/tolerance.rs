@@ -1,6 +1,8 @@
 //! The rule by which `clotilla solve` accepts a solution: `--rtol`, on the plain or the scaled residual.
 
-use clotilla::{IterativeSolve, Solution};
+use clotilla::IterativeSolve;
+
+use super::answer::Answer;
 
 /// A scaled residual this many times the plain one shows that large rows hide the error in small ones.
 const SUSPICIOUS_RATIO: f64 = 100.0;
@@ -19,14 +21,14 @@ impl Tolerance {
     }
 
     /// The relative residual that `rtol` applies to.
-    pub fn residual(self, solution: &Solution<Vec<f64>>) -> f64 {
-        if self.is_scaled { solution.scaled_residual() } else { solution.relative_residual() }
+    pub fn residual(self, answer: &Answer) -> f64 {
+        if self.is_scaled { answer.scaled_residual } else { answer.residual }
     }
 
     /// A warning if an accepted solution meets `rtol` only in its largest rows.
-    pub fn warning(self, solution: &Solution<Vec<f64>>) -> Option<String> {
-        let scaled = solution.scaled_residual();
-        (scaled > self.rtol.max(SUSPICIOUS_RATIO * solution.relative_residual())).then(|| {
+    pub fn warning(self, answer: &Answer) -> Option<String> {
+        let scaled = answer.scaled_residual;
+        (scaled > self.rtol.max(SUSPICIOUS_RATIO * answer.residual)).then(|| {
             format!(
                 "warning: the solution may be wrong: the matrix's largest rows hide the error in the others, \
                  and the scaled residual is {scaled:.3e}; use --scaled-residual to apply --rtol to that"

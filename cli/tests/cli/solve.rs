@@ -95,6 +95,52 @@ fn every_method_solves_and_prints_the_true_residual() {
 }
 
 #[test]
+fn every_method_solves_for_several_right_sides() {
+    let dir = dir_with_matrix(MATRIX);
+    dir.write(
+        "b.mtx",
+        format!("{BANNER} coordinate real general\n3 3 5\n1 1 6\n2 1 4\n3 1 4\n2 3 -1\n3 3 2\n"),
+    );
+    for method in ["lu", "qr", "cg", "gmres"] {
+        assert_eq!(dir.json(&format!("{SOLVE} --rhs b.mtx --method {method}"))["right_sides"], 3);
+        let text = dir.read("x.mtx");
+        let x = text.strip_prefix(&format!("{BANNER} array real general\n3 3\n")).unwrap().lines();
+        let x = Vec::from_iter(x.map(|line| (line.parse::<f64>().unwrap() * 1e6).round() / 1e6));
+        assert_eq!(x, [1.0, 2.0, 3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0], "{method}");
+    }
+    dir.fail(&format!("{SOLVE} --rhs b.mtx --method cg --max-iterations 1"), 1, &["for right side 1"]);
+    dir.write("b.mtx", format!("{BANNER} coordinate real general\n3 2000000000 0\n"));
+    dir.fail(&format!("{SOLVE} --rhs b.mtx --method lu"), 2, &["above the limit of 100000 columns"]);
+}
+
+#[test]
+fn qr_gives_least_squares_for_any_shape_and_rank() {
+    let array = |rest| format!("{BANNER} array real general\n{rest}").replace(',', "\n");
+    for (a, b, x, rank) in [
+        // The best line through three points, and the same with a slope in tiny units.
+        ("3 2,1,1,1,0,1,2", "3 1,0,2,1", &[0.5, 0.5][..], 2),
+        ("3 2,1,1,1,0,1e30,2e30", "3 1,0,2,1", &[0.5, 0.0], 2),
+        // The shortest solution of one equation, and of two that contradict each other.
+        ("1 2,3,4", "1 1,25", &[3.0, 4.0], 1),
+        ("2 2,1,2,2,4", "2 1,5,0", &[0.2, 0.4], 1),
+        ("2 1,2,0", "2 1,4,1", &[2.0], 1),
+        ("2 2,1e20,1,0,1", "2 1,1e20,3", &[1.0, 2.0], 2),
+    ] {
+        let dir = dir_with_matrix(array(a));
+        dir.write("b.mtx", array(b));
+        assert_eq!(assert_solves_to(&dir, "--rhs b.mtx --method qr", x)["rank"], rank, "{a}");
+        let warnings = dir.succeed(&format!("{SOLVE} --rhs b.mtx --method qr")).stderr;
+        assert_eq!(warnings.contains("warning"), a == "2 2,1,2,2,4", "{warnings}");
+    }
+    let summary = dir_with_matrix(array("2 1,1,0")).json(&format!("{SOLVE} --method qr"));
+    assert!(
+        (summary["residual"].as_f64().unwrap() - 0.5_f64.sqrt()).abs() < 1e-15 && summary["columns"] == 1
+    );
+    let huge = dir_with_matrix(format!("{BANNER} coordinate real general\n2000000000 2 1\n1 1 1\n"));
+    huge.fail(&format!("{SOLVE} --method qr"), 2, &["above its limit of 400000000 values"]);
+}
+
+#[test]
 fn every_format_field_and_symmetry_is_read() {
     for (matrix, expected) in [
         ("array real general\n2 2\n1\n0\n2\n4\n", [0.5, 0.25]),

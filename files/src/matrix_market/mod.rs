@@ -7,7 +7,7 @@ mod parse;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use clotilla::{CsrMatrix, InputError};
+use clotilla::{CsrMatrix, InputError, Matrix};
 
 use crate::error::{Error, Result};
 
@@ -95,9 +95,28 @@ impl MatrixMarket {
     /// # Errors
     /// Those of `writer`.
     pub fn write_vector(writer: impl Write, values: &[f64]) -> io::Result<()> {
-        let mut writer = BufWriter::new(writer);
-        writeln!(writer, "%%MatrixMarket matrix array real general\n{} 1", values.len())?;
-        values.iter().try_for_each(|value| writeln!(writer, "{value:e}"))?;
-        writer.flush()
+        write_array(writer, [values.len(), 1], values.iter().copied())
     }
+
+    /// Writes `matrix` as an array, which reads back exactly if its values are finite.
+    ///
+    /// # Errors
+    /// Those of `writer`.
+    pub fn write_matrix(writer: impl Write, matrix: &Matrix<f64>) -> io::Result<()> {
+        let rows = matrix.rows();
+        let values = (0..matrix.values().len()).filter_map(|index| matrix.get(index % rows, index / rows));
+        write_array(writer, [rows, matrix.columns()], values)
+    }
+}
+
+/// Writes an array whose `values` come column by column.
+fn write_array(
+    writer: impl Write,
+    [rows, columns]: [usize; 2],
+    mut values: impl Iterator<Item = f64>,
+) -> io::Result<()> {
+    let mut writer = BufWriter::new(writer);
+    writeln!(writer, "%%MatrixMarket matrix array real general\n{rows} {columns}")?;
+    values.try_for_each(|value| writeln!(writer, "{value:e}"))?;
+    writer.flush()
 }

@@ -3,10 +3,11 @@
 use std::sync::OnceLock;
 
 use clotilla::arrays::{self, Number};
+use clotilla::batches::{CholeskyBatch, DeterminantBatch, InverseBatch, SolveBatch};
 use clotilla::dosing::{Dose, DoseRecord, DoseRecords, Times};
 use clotilla::testing::{Backend, quantiles_source, statistics_source};
 use clotilla::{
-    Axis, CsrMatrix, Distribution, Elementwise, Event, Gemm, Gemv, IterativeSolve, Layout, Lu, Matrix,
+    Axis, Batch, CsrMatrix, Distribution, Elementwise, Event, Gemm, Gemv, IterativeSolve, Layout, Lu, Matrix,
     Method, Model, Precision, Real, Sample, Spmv, Sum, Sweep, Task,
 };
 use clotilla_tests::start;
@@ -55,6 +56,7 @@ pub fn all(device: Device) -> &'static [Program] {
 fn in_precision<T: Real + Number + From<f32>>(device: Device) -> Vec<Program> {
     let backend = device.backend();
     let mut programs = linear_algebra::<T>(&backend);
+    programs.extend(batches::<T>(&backend));
     programs.extend(sweeps::<T>(&backend));
     let elementwise = Elementwise::new(EVERY_FUNCTION).vector("x", [T::from(1.0)]).scalar("y", T::from(1.0));
     programs.push(Program::of("an element-wise expression", &elementwise, &backend));
@@ -97,6 +99,7 @@ fn linear_algebra<T: Real + From<f32>>(backend: &Backend) -> Vec<Program> {
         Program::of("gemv", &Gemv::new(&by_rows, one), backend),
         Program::of("gemm by rows", &Gemm::new(&by_rows, &by_rows), backend),
         Program { is_variant: true, ..Program::of("gemm by columns", &other_layouts, backend) },
+        Program::of("lu and cholesky", &Lu::new(&by_rows), backend),
         Program::of("a direct solve", &factors.solve(one), backend),
         Program::of("spmv", &Spmv::new(&sparse, one), backend),
         Program::of("cg", &IterativeSolve::cg(&sparse, one), backend),
@@ -104,6 +107,18 @@ fn linear_algebra<T: Real + From<f32>>(backend: &Backend) -> Vec<Program> {
         Program::of("bicgstab", &IterativeSolve::bicgstab(&sparse, one), backend),
         Program::of("gmres", &IterativeSolve::gmres(&sparse, one), backend),
     ]
+}
+
+fn batches<T: Real + From<f32>>(backend: &Backend) -> Vec<Program> {
+    let batch = |rows, columns| {
+        Batch::new(1, rows, columns, Layout::RowMajor, vec![T::from(1.0); rows * columns]).unwrap()
+    };
+    each_once(&[
+        Program::of("a batch of solves", &SolveBatch::new(batch(3, 3), batch(3, 1)), backend),
+        Program::of("a batch of inverses", &InverseBatch::new(batch(3, 3)), backend),
+        Program::of("a batch for cholesky", &CholeskyBatch::new(batch(3, 3)), backend),
+        Program::of("a batch of large determinants", &DeterminantBatch::new(batch(33, 33)), backend),
+    ])
 }
 
 fn arrays<T: Real + Number + From<f32>>(backend: &Backend) -> Vec<Program> {
@@ -127,7 +142,11 @@ fn arrays<T: Real + Number + From<f32>>(backend: &Backend) -> Vec<Program> {
         #[cfg(feature = "fft")]
         Program::of("an FFT", &arrays::Fft::real(vec![one[0]; 30_000]), backend),
     ];
-    // A task lists all its programs, some of which it shares with others.
+    each_once(&tasks)
+}
+
+/// The programs of `tasks`. A task lists all its programs, some of which it shares with others.
+fn each_once(tasks: &[Program]) -> Vec<Program> {
     let sources = tasks.iter().flat_map(|task| task.source.split('\x0c').map(|source| (source, &task.name)));
     let program = |(source, name): (&str, &String)| Program {
         name: name.clone(),

@@ -268,9 +268,9 @@ fn other_bad_matrices_are_named() {
 }
 
 #[test]
-fn a_factorisation_says_that_it_needs_the_host() {
+fn a_triangle_says_that_it_needs_the_host() {
     Drivers::Real.run(|| {
-        let error = block_on(start(&["cpu", "gpu"]).submit(Lu::new(square([[1.0]])))).unwrap_err();
-        assert!(error.to_string().contains("factorisations run on the host device alone"), "{error}");
+        let error = block_on(start(&["cpu", "gpu"]).submit(Triangular::lower(square([[1.0]])))).unwrap_err();
+        assert!(error.to_string().contains("on the host device alone"), "{error}");
     });
 }

@@ -9,7 +9,7 @@ use crate::dense_host::FaerReal;
 
 /// A triangular factor, as one triangle of a stored square matrix.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Triangle {
+pub(crate) struct Triangle {
     /// Whether the stored matrix is read as its transpose.
     pub(super) transposed: bool,
     /// Whether this is the lower triangle, after any transposition.
@@ -19,8 +19,8 @@ pub(super) struct Triangle {
 }
 
 impl Triangle {
-    pub(super) const LOWER: Self = Self { transposed: false, lower: true, unit_diagonal: false };
-    pub(super) const UPPER: Self = Self { lower: false, ..Self::LOWER };
+    pub(crate) const LOWER: Self = Self { transposed: false, lower: true, unit_diagonal: false };
+    pub(crate) const UPPER: Self = Self { lower: false, ..Self::LOWER };
     pub(super) const UNIT_LOWER: Self = Self { unit_diagonal: true, ..Self::LOWER };
 
     pub(super) fn transposed(self) -> Self {
@@ -47,7 +47,7 @@ impl Triangle {
     }
 
     /// Replaces `x` by this triangle's inverse times `x`.
-    pub(super) fn solve<T: FaerReal>(self, square: MatRef<'_, T>, x: MatMut<'_, T>, parallelism: Par) {
+    pub(crate) fn solve<T: FaerReal>(self, square: MatRef<'_, T>, x: MatMut<'_, T>, parallelism: Par) {
         let square = if self.transposed { square.transpose() } else { square };
         match (self.lower, self.unit_diagonal) {
             (true, false) => substitute::solve_lower_triangular_in_place(square, x, parallelism),

@@ -17,14 +17,15 @@ use super::problem::{GemmProblem, Multiplicand};
 use crate::assemble::{assembling_plan, checked_result_len};
 use crate::vector::scaled_product;
 
-/// Matrices of one shape for a [`GemmBatch`], one after another in a host or resident vector.
+/// Matrices of one shape, one after another in a host or resident vector, for a [`GemmBatch`] or a task of
+/// `clotilla::batches`.
 #[derive(Clone, Debug)]
 pub struct Batch<T> {
     /// The number of matrices. `None` if one matrix is repeated in every product.
-    count: Option<usize>,
+    pub(crate) count: Option<usize>,
     /// The dimensions of each matrix.
-    dimensions: Dimensions,
-    values: VectorOperand<T>,
+    pub(crate) dimensions: Dimensions,
+    pub(crate) values: VectorOperand<T>,
 }
 
 impl<T: Real> Batch<T> {

@@ -23,6 +23,11 @@ impl<'a> MatrixView<'a> {
         Self { buffer, layout, first: 0, pitch, batch_stride: rows * columns }
     }
 
+    /// The view whose first matrix starts at this position.
+    pub(crate) fn starting_at(self, first: usize) -> Self {
+        Self { first, ..self }
+    }
+
     /// The view in which every product of a batch reads the first matrix.
     pub(super) fn repeated(self) -> Self {
         Self { batch_stride: 0, ..self }
@@ -52,4 +57,6 @@ pub(crate) struct GemmCall<'a> {
     pub(crate) sizes: [usize; 3],
     pub(crate) alpha: f64,
     pub(crate) beta: f64,
+    /// With `Some(d)`, entries of `C` whose column less their row is below `d` may be left as they are.
+    pub(crate) first_diagonal: Option<i32>,
 }

@@ -8,6 +8,8 @@
 // Together the products cover `total_k` of the inner dimension. When they are the splits of one product, the
 // last may be shorter than k.
 //
+// An entry of C whose column less its row is below `first_diagonal` is not wanted, and may be left as it is.
+//
 // The host code defines:
 //   A_ALONG_K, B_ALONG_K       whether the lines of A and of B run along the inner dimension
 //   PLAIN_ROWS, PLAIN_COLUMNS  the block of C that a work-item of `gemm_plain` computes
@@ -16,7 +18,7 @@
     __global const real *restrict a, __global const real *restrict b, __global real *c,                     \
     ulong a_first, ulong a_pitch, ulong a_batch_stride, ulong b_first, ulong b_pitch, ulong b_batch_stride, \
     ulong c_first, ulong c_pitch, ulong c_batch_stride, ulong k, ulong total_k,                             \
-    uint m, uint n, uint count, real alpha, real beta
+    uint m, uint n, uint count, int first_diagonal, real alpha, real beta
 
 // Points a, b and c at the matrices of this product, and sets k to its inner dimension.
 #define SELECT_PRODUCT(product)                                                                             \
@@ -64,6 +66,7 @@ __kernel void gemm_plain(PARAMETERS) {
     // A CPU runs work-items one after another, and this order keeps their columns of B in the cache.
     const uint row = block % row_blocks * PLAIN_ROWS, column = block / row_blocks * PLAIN_COLUMNS;
 #endif
+    if ((long)column + PLAIN_COLUMNS - row <= first_diagonal) return;
     const ulong a_row_stride = A_ALONG_K ? a_pitch : 1, a_k_stride = A_ALONG_K ? 1 : a_pitch;
     const ulong b_column_stride = B_ALONG_K ? b_pitch : 1, b_k_stride = B_ALONG_K ? 1 : b_pitch;
     row_vector sums[PLAIN_ROWS];

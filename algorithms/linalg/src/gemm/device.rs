@@ -151,6 +151,7 @@ impl DeviceRun<'_> {
             sizes: [m, n, k],
             alpha: *alpha,
             beta: addend.as_ref().map_or(0.0, |(beta, _)| *beta),
+            first_diagonal: None,
         };
         for first in (0..k.max(1)).step_by(b_panel_rows.max(1)) {
             if let Some(values) = &streamed_b {

@@ -77,6 +77,9 @@ impl<'a> GemmKernels<'a> {
                     count: products.len(),
                     sizes: [rows.len(), columns.len(), MAX_INNER_PER_LAUNCH.min(k - inner)],
                     beta: if inner == 0 { call.beta } else { 1.0 },
+                    first_diagonal: call
+                        .first_diagonal
+                        .map(|it| it + rows.start as i32 - columns.start as i32),
                     ..call
                 };
                 // SAFETY: `part` lies within what the caller vouches for, and has few enough outputs.
@@ -105,7 +108,16 @@ impl<'a> GemmKernels<'a> {
         };
         let sums = MatrixView::new(&sums, Dimensions { rows: m, columns: n, layout: Layout::RowMajor });
         let (a, b) = (call.a.stepping_by(0, inner), call.b.stepping_by(inner, 0));
-        let parts = GemmCall { a, b, c: sums, count, sizes: [m, n, inner], alpha: 1.0, beta: 0.0 };
+        let parts = GemmCall {
+            a,
+            b,
+            c: sums,
+            count,
+            sizes: [m, n, inner],
+            alpha: 1.0,
+            beta: 0.0,
+            first_diagonal: None,
+        };
         // SAFETY: together the parts read the `k` that the caller vouches for. `sums` has room for all their
         // results, which is what `gemm_add_splits` reads, and that kernel ignores surplus work-items.
         unsafe {
@@ -170,7 +182,8 @@ impl<'a> GemmKernels<'a> {
         call: &GemmCall<'_>,
         total_k: usize,
     ) -> Result<(), JobError> {
-        let GemmCall { a, b, c, count, sizes: [m, n, k], alpha, beta } = *call;
+        let GemmCall { a, b, c, count, sizes: [m, n, k], alpha, beta, first_diagonal } = *call;
+        let first_diagonal = first_diagonal.unwrap_or(i32::MIN);
         let views = [a, b, c].map(|view| [view.first, view.pitch, view.batch_stride].map(|size| size as u64));
         let (inner, outer) = ([k as u64, total_k as u64], [m as u32, n as u32, count as u32]);
         let scalars = real_arguments(self.precision, [alpha, beta]);
@@ -179,6 +192,7 @@ impl<'a> GemmKernels<'a> {
             .map(|view| Argument::Buffer(view.buffer))
             .chain(views.as_flattened().iter().chain(&inner).map(Argument::value))
             .chain(outer.iter().map(Argument::value))
+            .chain([Argument::value(&first_diagonal)])
             .chain(scalars.iter().map(|bytes| Argument::Value(bytes)))
             .collect();
         // SAFETY: the arguments match `PARAMETERS` in `common.cl`, and the caller vouches for the bounds.

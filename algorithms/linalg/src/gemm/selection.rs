@@ -36,7 +36,7 @@ fn candidates(device: &Capabilities, precision: Precision) -> Vec<Instruction> {
 
 impl<'a> GemmKernels<'a> {
     /// The source that `device` runs, or that it will try first.
-    pub(super) fn source(device: &Capabilities, precision: Precision, layouts: [Layout; 2]) -> Source {
+    pub(crate) fn source(device: &Capabilities, precision: Precision, layouts: [Layout; 2]) -> Source {
         tiling::source(device, precision, layouts, candidates(device, precision)[0])
     }
 
@@ -98,7 +98,8 @@ impl<'a> GemmKernels<'a> {
         session.write(&inputs, &[bytemuck::cast_slice(&values)]).await?;
         let c = MatrixView::new(&output, Dimensions { rows: m, columns: n, layout: Layout::RowMajor });
         let (a, b) = (MatrixView::new(&inputs, a_dimensions), MatrixView::new(&inputs, b_dimensions));
-        let call = GemmCall { a, b, c, count: 1, sizes: [m, n, k], alpha: 1.0, beta: 0.0 };
+        let call =
+            GemmCall { a, b, c, count: 1, sizes: [m, n, k], alpha: 1.0, beta: 0.0, first_diagonal: None };
         for &tiling in &self.tilings {
             session.zero(&output, 0..output.bytes())?;
             // SAFETY: `inputs` has n·k values, which is more than m·k, and the sizes are above any tile's.

@@ -99,6 +99,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void KERNEL(PAR
     // The group stores from (own_row, own_column) on, but computes the tile at (top, left), which may be
     // moved back.
     const uint own_row = (band + in_band % band_rows) * TILE_M, own_column = in_band / band_rows * TILE_N;
+    if ((long)own_column + TILE_N - own_row <= first_diagonal) return;
     const uint top = CHECK_BOUNDS ? own_row : min(own_row, m - TILE_M);
     const uint left = CHECK_BOUNDS ? own_column : min(own_column, n - TILE_N);
     const int A_remaining = m - top, B_remaining = n - left;

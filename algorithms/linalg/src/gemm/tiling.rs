@@ -1,13 +1,11 @@
 //! The matrix product kernels that a device gets, their source, and which of them suits a shape.
 
-use std::fmt::Write;
-
 use clotilla_core::data::Layout;
 use clotilla_core::{Precision, PrecisionExt};
 use clotilla_device_actors::Capabilities;
 use clotilla_device_actors::opencl::Source;
 
-use crate::opencl::program_source;
+use crate::opencl::{define, program_source};
 
 /// The instruction that multiplies a tile. Its number is the value of `MMA` in the kernels' source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,10 +142,4 @@ pub(super) fn source(
         text += include_str!("tiled.cl");
     }
     program_source(precision, device, &text)
-}
-
-fn define(text: &mut String, macros: impl IntoIterator<Item = (&'static str, impl std::fmt::Display)>) {
-    for (name, value) in macros {
-        let _ = writeln!(text, "#undef {name}\n#define {name} {value}");
-    }
 }

@@ -25,11 +25,7 @@ pub(super) async fn factorise<T: FaerReal>(
         let (work_per_column, minus_one) = ((height * width) as f64, T::nearest(-1.0));
         let parallelism = parallelism_for(work_per_column * width as f64 / 2.0, host);
         if let Err(row) = factor_diagonal_block(diagonal_block.as_mut(), parallelism) {
-            let message = format!(
-                "the matrix is not positive definite: the pivot of row {} is not above 0",
-                first + row
-            );
-            return Err(input_error(InputErrorKind::NotPositiveDefinite, message));
+            return Err(indefinite_error(first + row));
         }
         Triangle::LOWER.solve(diagonal_block.as_ref(), below.as_mut().transpose_mut(), parallelism);
         for columns in yield_ranges(height - width, work_per_column, PANEL_COLUMNS, host) {
@@ -76,9 +72,22 @@ fn factor_diagonal_block<T: FaerReal>(diagonal_block: MatMut<'_, T>, parallelism
     result.map(drop).map_err(|llt::LltError::NonPositivePivot { index }| index)
 }
 
-/// The smallest pivot of the factor in `square`, as a fraction of the diagonal entry of `matrix` in its row.
-pub(super) fn smallest_pivot<T: FaerReal>(square: &[T], matrix: MatRef<'_, T>) -> f64 {
+fn indefinite_error(row: usize) -> InputError {
+    let message = format!("the matrix is not positive definite: the pivot of row {row} is not above 0");
+    input_error(InputErrorKind::NotPositiveDefinite, message)
+}
+
+/// Each diagonal entry of the factor in `square`, and that of `matrix`.
+pub(super) fn pivot_sizes<T: FaerReal>(square: &[T], matrix: MatRef<'_, T>) -> Vec<[f64; 2]> {
     let order = matrix.nrows();
-    let fraction = |row: usize| square[row * order + row].into().powi(2) / matrix[(row, row)].into();
-    (0..order).map(fraction).fold(1.0, f64::min)
+    (0..order).map(|row| [square[row * order + row].into(), matrix[(row, row)].into()]).collect()
+}
+
+/// The smallest pivot of [`pivot_sizes`], as a fraction of the matrix's diagonal entry. Gives an error if a
+/// pivot is not a finite number above 0.
+pub(super) fn smallest_pivot(sizes: &[[f64; 2]]) -> Result<f64, InputError> {
+    sizes.iter().enumerate().try_fold(1.0, |smallest: f64, (row, &[root, entry])| {
+        let is_positive = root > 0.0 && root.is_finite();
+        if is_positive { Ok(smallest.min(root / entry * root)) } else { Err(indefinite_error(row)) }
+    })
 }

@@ -1,88 +1,46 @@
-//! The job that checks a matrix, factorises it on the host device, and refuses it if it is singular.
+//! The job that checks a matrix, factorises it, and refuses it if it is singular. Its run on the host device.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use clotilla_core::data::{Dimensions, Layout, host_bytes};
+use clotilla_core::data::host_bytes;
 use clotilla_core::task::key_of;
-use clotilla_core::{Precision, PrecisionExt, with_real};
+use clotilla_core::{PrecisionExt, with_real};
 use clotilla_device_actors::opencl::Session;
-use clotilla_device_actors::{
-    Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape, yield_now,
-};
+use clotilla_device_actors::{Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape};
 use clotilla_input::InputError;
-use faer::MatRef;
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
-use super::condition::{Equilibration, Factorised};
-use super::square::{check_finite, copy_by_columns, singular_error};
-use super::{cholesky, lu};
-use crate::dense_host::{self, FaerReal, WORK_PER_VALUE};
-use crate::direct::factorisation::{Factorisation, Substitutions};
-use crate::direct::triangle::Triangle;
+use super::panels::{PanelKernels, PanelSizes};
+use super::problem::{FactorProblem, MAX_REFACTORISATIONS, Method};
+use super::square::{copy_by_columns, singular_error};
+use super::{cholesky, device, lu};
+use crate::dense_host::{self, FaerReal};
+use crate::direct::factorisation::Factorisation;
 
-const HOST_ONLY: &str = "factorisations run on the host device alone";
-/// Rows whose largest entries are within this factor of each other do not mislead partial pivoting much.
-const HARMLESS_ROW_SPREAD: f64 = 1e3;
-/// Good pivots leave a row of `|L|·|U|` up to about as many times that of `|A|` as the matrix has rows. LU is
-/// done again if it is this much more.
-const HARMLESS_GROWTH_PER_ROW: f64 = 16.0;
-/// Factors with bad pivots give only rough scales, so better pivots can take more than one try.
-const MAX_REFACTORISATIONS: u32 = 3;
-/// The limit on the balanced condition number times the machine epsilon. That product is about 1 or more for
-/// a singular matrix, and the limit leaves room for the error of its estimate.
-const MAX_BALANCED_ERROR: f64 = 0.125;
-
-#[derive(Clone, Copy)]
-pub(super) enum Method {
-    Lu,
-    Cholesky,
-    Triangular(Triangle),
-}
-
-impl Method {
-    /// The solves with the factors that it gives.
-    pub(super) fn substitutions(self) -> Substitutions {
-        let triangles = match self {
-            Self::Lu => vec![Triangle::UNIT_LOWER, Triangle::UPPER],
-            Self::Cholesky => vec![Triangle::LOWER, Triangle::LOWER.transposed()],
-            Self::Triangular(triangle) => vec![triangle],
-        };
-        Substitutions { triangles, pivots_last: false }
-    }
-}
+/// The launches for one row of a matrix take a GPU as long as this many multiplications of a large product.
+const LAUNCH_WORK_PER_ROW: f64 = 2e7;
 
 pub(super) struct FactorJob {
-    pub(super) precision: Precision,
-    pub(super) method: Method,
-    pub(super) dimensions: Dimensions,
+    pub(super) problem: FactorProblem,
     pub(super) values: Operand,
 }
 
 impl FactorJob {
-    /// The cost of the job, in multiplications.
-    fn work(&self) -> f64 {
-        let order = self.dimensions.rows as f64;
-        let multiplications_per_entry = match self.method {
-            Method::Lu => order / 3.0,
-            Method::Cholesky => order / 6.0,
-            Method::Triangular(_) => 0.0,
-        };
-        order * order * (multiplications_per_entry + WORK_PER_VALUE)
-    }
-
     /// The inner error is a fault of the matrix, and the outer one a fault of the device.
-    async fn run<T: FaerReal>(&self, host: &Host) -> Result<Result<Factorisation, InputError>, JobError> {
-        let (bytes, order) = (host.read(&self.values).await?, self.dimensions.rows);
-        let (values, matrix) =
-            (bytes.as_slice::<T>(), dense_host::view(bytes.as_slice::<T>(), self.dimensions));
-        let substitutions = self.method.substitutions();
-        let triangle_read = Some(substitutions.triangles[0]).filter(|_| !matches!(self.method, Method::Lu));
-        if let Err(error) = check_finite(values, self.dimensions, triangle_read) {
+    async fn run_on_host<T: FaerReal>(
+        &self,
+        host: &Host,
+    ) -> Result<Result<Factorisation, InputError>, JobError> {
+        let (bytes, problem @ FactorProblem { precision, method, dimensions }) =
+            (host.read(&self.values).await?, self.problem);
+        let (values, order) = (bytes.as_slice::<T>(), dimensions.rows);
+        let matrix = dense_host::view(values, dimensions);
+        if let Err(error) = problem.check_finite(values) {
             return Ok(Err(error));
         }
-        if let Method::Triangular(triangle) = self.method {
+        if let Method::Triangular(triangle) = method {
             if let Some(row) =
                 (0..order).find(|&row| !triangle.unit_diagonal && matrix[(row, row)] == T::default())
             {
@@ -92,144 +50,125 @@ impl FactorJob {
                 Operand::Host(bytes) => Operand::Resident(host.keep(bytes.clone())),
                 resident => resident.clone(),
             };
-            return Ok(Ok(Factorisation {
-                dimensions: self.dimensions,
-                values,
-                pivots: None,
-                substitutions,
-            }));
+            let substitutions = method.substitutions();
+            return Ok(Ok(Factorisation { dimensions, values, pivots: None, substitutions }));
         }
 
-        let (mut square, mut pivots) = (copy_by_columns(values, self.dimensions, triangle_read)?, Vec::new());
-        let smallest_pivot = if let Method::Lu = self.method {
+        let (mut square, mut pivots) =
+            (copy_by_columns(values, dimensions, problem.triangle_read())?, Vec::new());
+        let smallest_pivot = if problem.is_lu() {
             pivots = lu::factorise(&mut square, order, host).await;
-            lu::smallest_pivot(&square, order)
+            lu::smallest_pivot(&lu::pivot_sizes(&square, order), precision)
         } else {
-            cholesky::factorise(&mut square, order, host)
-                .await
-                .map(|()| cholesky::smallest_pivot(&square, matrix))
+            let factorised = cholesky::factorise(&mut square, order, host).await;
+            factorised.and_then(|()| cholesky::smallest_pivot(&cholesky::pivot_sizes(&square, matrix)))
         };
-        let dimensions = Dimensions { layout: Layout::ColumnMajor, ..self.dimensions };
-        match smallest_pivot {
-            Err(error) => return Ok(Err(error)),
-            // Rounding leaves a pivot that should be 0 far below this threshold, so a matrix whose pivots are
-            // all above it needs no estimate of its condition number.
-            Ok(pivot) if pivot < 8.0 * T::EPSILON.sqrt() => {
-                let examined = self.examine(values, &mut square, &mut pivots, &substitutions, host).await?;
-                if let Err(error) = examined {
-                    return Ok(Err(error));
-                }
+        let outcome = match smallest_pivot {
+            Ok(pivot) if problem.is_doubtful(pivot) => {
+                self.improve(values, &mut square, &mut pivots, host).await?
             }
-            Ok(_) => {}
-        }
-        let pivots = (!pivots.is_empty()).then(|| Operand::Resident(host.keep(pivots.into())));
-        Ok(Ok(Factorisation {
-            dimensions,
-            values: Operand::Resident(host.keep(square.into())),
-            pivots,
-            substitutions,
-        }))
+            other => other.map(drop),
+        };
+        Ok(outcome.map(|()| problem.factorisation(host.keep(square.into()), host.keep(pivots.into()))))
     }
 
-    /// Examines a factorisation of `values` that met a small pivot. The inner error is that the matrix is
-    /// singular. If the rows' scales misled LU's pivoting, it replaces `square` and `pivots` by better
-    /// factors.
-    async fn examine<T: FaerReal>(
+    /// Examines doubtful factors, and replaces them by better ones if the rows' scales misled LU's pivoting. The
+    /// inner error is that the matrix is singular.
+    async fn improve<T: FaerReal>(
         &self,
         values: &[T],
         square: &mut Vec<T>,
         pivots: &mut Vec<u32>,
-        substitutions: &Substitutions,
         host: &Host,
     ) -> Result<Result<(), InputError>, JobError> {
-        let (order, is_lu) = (self.dimensions.rows, matches!(self.method, Method::Lu));
-        let mut retries = if is_lu { MAX_REFACTORISATIONS } else { 0 };
+        let (FactorProblem { precision, dimensions, .. }, mut retries) = (self.problem, MAX_REFACTORISATIONS);
         loop {
-            let factorised = Factorised {
-                matrix: dense_host::view(values, self.dimensions),
-                is_symmetric: !is_lu,
-                factors: MatRef::from_column_major_slice(square, order, order),
-                pivots,
-                substitutions,
-            };
-            let Equilibration { condition, row_spread } = factorised.equilibrate();
-            let is_regular = condition * T::EPSILON < 1.0;
-            if is_regular && (retries == 0 || row_spread <= HARMLESS_ROW_SPREAD) {
-                return Ok(Ok(()));
+            let verdict = self.problem.examine(values, square, pivots, retries > 0).await;
+            let Some(scales) = verdict.row_scales else { return Ok(verdict.outcome) };
+            let mut again = copy_by_columns(values, dimensions, None)?;
+            lu::divide_rows(&mut again, &scales);
+            let better = lu::factorise(&mut again, dimensions.rows, host).await;
+            if !lu::restore_rows(&mut again, &better, &scales) {
+                return Ok(verdict.outcome);
+            } else if let Err(error) =
+                lu::smallest_pivot(&lu::pivot_sizes(&again, dimensions.rows), precision)
+            {
+                return Ok(Err(error));
             }
-            yield_now().await;
-            let balancing = factorised.balance();
-            if retries > 0 && balancing.growth > HARMLESS_GROWTH_PER_ROW * order as f64 {
-                let mut again = copy_by_columns(values, self.dimensions, None)?;
-                if let Some(better) =
-                    lu::factorise_with_scaled_pivoting(&mut again, &balancing.row_scales, host).await
-                {
-                    if let Err(error) = lu::smallest_pivot(&again, order) {
-                        return Ok(Err(error));
-                    }
-                    (*square, *pivots, retries) = (again, better, retries - 1);
-                    continue;
-                }
-            }
-            if is_regular || balancing.condition * T::EPSILON < MAX_BALANCED_ERROR {
-                return Ok(Ok(()));
-            }
-            let (condition, precision) = (condition.min(balancing.condition), self.precision);
-            let cause =
-                format!("its condition number of {condition:.0e} or more is too large for {precision}");
-            return Ok(Err(singular_error(cause)));
+            (*square, *pivots, retries) = (again, better, retries - 1);
+        }
+    }
+
+    fn done(&self, outcome: Result<Factorisation, InputError>) -> Done {
+        match outcome {
+            Ok(factors) => Done::part(factors, self.problem.work()),
+            Err(error) => Done::part(error, self.problem.work()),
         }
     }
 }
 
 impl Job for FactorJob {
     fn profile(&self) -> Profile {
-        let name = match self.method {
+        let FactorProblem { precision, method, dimensions } = self.problem;
+        let name = match method {
             Method::Lu => "lu",
             Method::Cholesky => "cholesky",
             Method::Triangular(_) => "triangular",
         };
         Profile {
             name,
-            size: (self.dimensions.rows * self.dimensions.columns) as u64,
-            key: key_of((name, self.precision)),
+            size: (dimensions.rows * dimensions.columns) as u64,
+            key: key_of((name, precision)),
             merge_key: None,
             units: 1,
-            work_per_unit: self.work(),
+            work_per_unit: self.problem.work(),
             input_bytes: host_bytes([&self.values]),
             output_bytes_per_unit: 0,
         }
     }
 
     fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
-        if device.kind != DeviceKind::Host {
-            return Err(HOST_ONLY.into());
+        let (speed, work) = (self.problem.precision.efficiency(device)?, self.problem.work().max(1.0));
+        if device.kind == DeviceKind::Host {
+            return Ok(Shape { efficiency: speed * dense_host::EFFICIENCY, ..Shape::default() });
+        } else if matches!(self.problem.method, Method::Triangular(_)) {
+            return Err("a triangle is checked on the host device alone".into());
         }
-        Ok(Shape {
-            efficiency: self.precision.efficiency(device)? * dense_host::EFFICIENCY,
-            ..Shape::default()
-        })
+        PanelSizes::of(device)?;
+        let launches = LAUNCH_WORK_PER_ROW * self.problem.dimensions.rows.max(1) as f64;
+        let efficiency = if device.kind.is_cpu() { 0.05 } else { 0.8 * work / (work + launches) };
+        Ok(Shape { efficiency: speed * efficiency, needs_build: true, ..Shape::default() })
     }
 
     fn operands(&self) -> Vec<&Operand> {
         vec![&self.values]
     }
 
+    fn listing(&self, device: &Capabilities) -> Option<String> {
+        let has_kernels = device.kind != DeviceKind::Host && self.shape(device).is_ok();
+        Some(PanelSizes::of(device).ok().filter(|_| has_kernels)?.source(device, self.problem.precision).text)
+    }
+
+    fn build(self: Arc<Self>, session: Session) -> LocalBoxFuture<'static, Result<(), JobError>> {
+        async move { PanelKernels::new(self.problem, &session).await.map(drop) }.boxed_local()
+    }
+
     fn on_host(self: Arc<Self>, _: Range<u64>, host: Host) -> BoxFuture<'static, Result<Done, JobError>> {
-        async move {
-            Ok(match with_real!(self.precision, T => self.run::<T>(&host).await)? {
-                Ok(factors) => Done::part(factors, self.work()),
-                Err(error) => Done::part(error, self.work()),
-            })
-        }
-        .boxed()
+        async move { Ok(self.done(with_real!(self.problem.precision, T => self.run_on_host::<T>(&host).await)?)) }
+            .boxed()
     }
 
     fn on_opencl(
         self: Arc<Self>,
         _: Range<u64>,
-        _: Session,
+        session: Session,
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
-        futures::future::err(JobError::Refused(HOST_ONLY.into())).boxed_local()
+        async move {
+            let Self { problem, values } = &*self;
+            Ok(self.done(
+                with_real!(problem.precision, T => device::run::<T>(*problem, values, &session).await)?,
+            ))
+        }
+        .boxed_local()
     }
 }

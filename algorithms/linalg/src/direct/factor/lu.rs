@@ -1,5 +1,6 @@
 //! Blocked LU factorisation with partial pivoting. It yields between updates, so that it can be cancelled.
 
+use clotilla_core::Precision;
 use clotilla_device_actors::{Host, yield_now};
 use clotilla_input::{InputError, InputErrorKind};
 use faer::dyn_stack::{MemBuffer, MemStack};
@@ -45,32 +46,28 @@ pub(super) async fn factorise<T: FaerReal>(square: &mut [T], order: usize, host:
     pivots
 }
 
-/// As [`factorise`], but chooses the pivots as if each row were divided by its entry of `row_scales`. The
-/// factors are still those of the matrix itself. Returns `None` if the scaled values leave the range of `T`.
-pub(super) async fn factorise_with_scaled_pivoting<T: FaerReal>(
-    square: &mut [T],
-    row_scales: &[f64],
-    host: &Host,
-) -> Option<Vec<u32>> {
-    // Powers of two, so that scaling and undoing it round nothing.
-    let (order, scales) =
-        (row_scales.len(), Vec::from_iter(row_scales.iter().map(|scale| scale.log2().round().exp2())));
-    square.par_chunks_mut(order).with_min_len(COLUMNS_PER_THREAD).for_each(|column| {
-        column
-            .iter_mut()
-            .zip(&scales)
-            .for_each(|(value, scale)| *value = T::nearest((*value).into() / scale));
+/// Divides each row of the column-major `square` by its scale. The scales are powers of two, so that this and
+/// [`restore_rows`] round nothing.
+pub(super) fn divide_rows<T: FaerReal>(square: &mut [T], scales: &[f64]) {
+    square.par_chunks_mut(scales.len()).with_min_len(COLUMNS_PER_THREAD).for_each(|column| {
+        column.iter_mut().zip(scales).for_each(|(value, scale)| *value = T::nearest((*value).into() / scale));
     });
-    let pivots = factorise(square, order, host).await;
+}
+
+/// Turns the factors of a matrix whose rows were divided by `scales` into those of the matrix itself. Returns
+/// whether they are within the range of `T`.
+pub(super) fn restore_rows<T: FaerReal>(square: &mut [T], pivots: &[u32], scales: &[f64]) -> bool {
     // If `S⁻¹·A = L·U` for the pivoted rows and their scales `S`, then `A = (S·L·S⁻¹)·(S·U)`.
     let scales: Vec<f64> = pivots.iter().map(|&row| scales[row as usize]).collect();
-    square.par_chunks_mut(order).enumerate().with_min_len(COLUMNS_PER_THREAD).for_each(|(index, column)| {
-        for (row, value) in column.iter_mut().enumerate() {
-            let scale = if row > index { scales[row] / scales[index] } else { scales[row] };
-            *value = T::nearest((*value).into() * scale);
-        }
-    });
-    T::largest_magnitude(square).is_finite().then_some(pivots)
+    square.par_chunks_mut(scales.len()).enumerate().with_min_len(COLUMNS_PER_THREAD).for_each(
+        |(index, column)| {
+            for (row, value) in column.iter_mut().enumerate() {
+                let scale = if row > index { scales[row] / scales[index] } else { scales[row] };
+                *value = T::nearest((*value).into() * scale);
+            }
+        },
+    );
+    T::largest_magnitude(square).is_finite()
 }
 
 /// Factorises a panel of columns in place. Returns the rows that pivoting moved, as `(to, from)`.
@@ -98,20 +95,22 @@ fn move_rows<V: Copy>(column: &mut [V], moves: &[(usize, usize)], scratch: &mut 
     moves.iter().zip(scratch).for_each(|(&(to, _), value)| column[to] = *value);
 }
 
-/// The smallest pivot of the factors in `square`, as a fraction of the largest value in its column of U.
-/// Gives an error if a pivot is 0 or U has overflowed.
-pub(super) fn smallest_pivot<T: FaerReal>(square: &[T], order: usize) -> Result<f64, InputError> {
+/// The pivot of each column of the factors in `square`, and the largest magnitude in that column of U.
+pub(super) fn pivot_sizes<T: FaerReal>(square: &[T], order: usize) -> Vec<[f64; 2]> {
     let columns = square.par_chunks(order.max(1)).enumerate().with_min_len(COLUMNS_PER_THREAD);
-    let sizes: Vec<(f64, f64)> = columns
-        .map(|(index, column)| (column[index].into().abs(), T::largest_magnitude(&column[..=index])))
-        .collect();
-    sizes.into_iter().enumerate().try_fold(1.0, |smallest: f64, (column, (pivot, largest))| {
+    columns.map(|(index, column)| [column[index].into(), T::largest_magnitude(&column[..=index])]).collect()
+}
+
+/// The smallest pivot of [`pivot_sizes`], as a fraction of the largest value in its column. Gives an error if a
+/// pivot is 0 or U has overflowed.
+pub(super) fn smallest_pivot(sizes: &[[f64; 2]], precision: Precision) -> Result<f64, InputError> {
+    sizes.iter().enumerate().try_fold(1.0, |smallest: f64, (column, &[pivot, largest])| {
         if pivot == 0.0 {
             Err(singular_error(format!("column {column} has no pivot")))
         } else if largest.is_finite() {
-            Ok(smallest.min(pivot / largest))
+            Ok(smallest.min(pivot.abs() / largest))
         } else {
-            let message = format!("the matrix's factors overflow {} in column {column}", T::PRECISION);
+            let message = format!("the matrix's factors overflow {precision} in column {column}");
             Err(input_error(InputErrorKind::NotFinite, message))
         }
     })

@@ -17,7 +17,7 @@ pub(super) const PANEL_COLUMNS: usize = 512;
 /// The columns that one thread copies or checks at a time.
 pub(super) const COLUMNS_PER_THREAD: usize = 32;
 
-pub(super) fn input_error(kind: InputErrorKind, message: String) -> InputError {
+pub(crate) fn input_error(kind: InputErrorKind, message: String) -> InputError {
     Key::default().error(kind, message)
 }
 
@@ -25,13 +25,16 @@ pub(super) fn singular_error(cause: String) -> InputError {
     input_error(InputErrorKind::Singular, format!("the matrix is singular: {cause}"))
 }
 
-/// Checks that `triangle` of the matrix, or with `None` all of it, holds no NaN or infinity.
-pub(super) fn check_finite<T: FaerReal>(
+/// Checks that `triangle` of the matrix, or with `None` all of it, holds no NaN or infinity. The error
+/// calls the matrix `name`.
+pub(crate) fn check_finite<T: FaerReal>(
+    name: &str,
     values: &[T],
     dimensions: Dimensions,
     triangle: Option<Triangle>,
 ) -> Result<(), InputError> {
-    let (order, by_rows) = (dimensions.rows, dimensions.layout == Layout::RowMajor);
+    let by_rows = dimensions.layout == Layout::RowMajor;
+    let order = if by_rows { dimensions.columns } else { dimensions.rows };
     let triangle = triangle.map(|triangle| if by_rows { triangle.transposed() } else { triangle });
     let lines = values.par_chunks(order.max(1)).enumerate().with_min_len(COLUMNS_PER_THREAD);
     let found = lines.find_map_first(|(line, values)| {
@@ -43,7 +46,7 @@ pub(super) fn check_finite<T: FaerReal>(
         Some((if by_rows { (line, position) } else { (position, line) }, values[position]))
     });
     found.map_or(Ok(()), |((row, column), value)| {
-        let message = format!("the matrix is not finite: it has {value} in row {row}, column {column}");
+        let message = format!("the {name} is not finite: it has {value} in row {row}, column {column}");
         Err(input_error(InputErrorKind::NotFinite, message))
     })
 }

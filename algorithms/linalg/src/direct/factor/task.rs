@@ -6,12 +6,14 @@ use clotilla_core::{Plan, Real, Task};
 use clotilla_device_actors::Operand;
 use clotilla_input::InputError;
 
-use super::job::{FactorJob, Method};
+use super::job::FactorJob;
+use super::problem::{FactorProblem, Method};
 use crate::direct::Factors;
 use crate::direct::factorisation::Factorisation;
 use crate::direct::triangle::Triangle;
 
-/// The LU factorisation of a square matrix, with partial pivoting. It runs on the host device.
+/// The LU factorisation of a square matrix, with partial pivoting. An OpenCL device chooses the
+/// pivots by a tournament.
 ///
 /// A matrix that is singular, exactly or to working precision, gives an error of the kind
 /// [`Singular`](clotilla_input::InputErrorKind::Singular).
@@ -26,7 +28,7 @@ impl<T: Real> Lu<T> {
     }
 }
 
-/// The Cholesky factorisation of a symmetric positive definite matrix. It runs on the host device.
+/// The Cholesky factorisation of a symmetric positive definite matrix.
 ///
 /// Only the lower triangle is read. A matrix that is not positive definite gives an error of the
 /// kind [`NotPositiveDefinite`](clotilla_input::InputErrorKind::NotPositiveDefinite).
@@ -70,8 +72,10 @@ fn plan<T: Real>(matrix: &MatrixOperand<T>, method: Method) -> Result<Plan<Facto
     if dimensions.rows != dimensions.columns {
         return Err(misshapen(format!("a {dimensions} matrix is not square")));
     }
-    let job =
-        FactorJob { precision: T::PRECISION, method, dimensions, values: matrix.values().untyped().clone() };
+    let job = FactorJob {
+        problem: FactorProblem { precision: T::PRECISION, method, dimensions },
+        values: matrix.values().untyped().clone(),
+    };
     Ok(Plan::joining(job, |mut parts| parts.pop().map(Factors::new)))
 }
 

@@ -138,6 +138,7 @@ impl SolveProblem {
                 sizes: [next.len(), count, span],
                 alpha: -1.0,
                 beta: 1.0,
+                first_diagonal: None,
             };
             // SAFETY: `solved` and `next` are disjoint and inside `0..order`, and `gemm` was built for this
             // triangle's layout.
