@@ -7,6 +7,9 @@ mod arrays {}
 #[doc = include_str!("../../docs/custom.md")]
 mod custom {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/decompositions.md")]
+mod decompositions {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/files.md")]
 mod files {}
 #[cfg(doctest)]
