@@ -23,6 +23,8 @@ pub(super) struct TaskClass {
     pub(super) merge_key: Option<u64>,
     /// The devices that may run the task's next chunk.
     pub(super) devices: DeviceSet,
+    /// Those of them that are no fallback. A task that waits for one device must not hold up another's.
+    pub(super) preferred: DeviceSet,
     /// The base-2 logarithm of the task's estimated operations.
     pub(super) magnitude: i32,
     /// Whether a device was lost under the task's next chunk, which must then run alone.
@@ -137,7 +139,16 @@ mod tests {
 
     fn class(key: u128) -> TaskClass {
         let (tenant, priority, merge_key, devices) = Default::default();
-        TaskClass { tenant, priority, key, merge_key, devices, magnitude: 0, suspect: false }
+        TaskClass {
+            tenant,
+            priority,
+            key,
+            merge_key,
+            devices,
+            preferred: devices,
+            magnitude: 0,
+            suspect: false,
+        }
     }
 
     #[test]

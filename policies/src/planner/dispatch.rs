@@ -28,7 +28,8 @@ impl Planner {
     /// Offers the first task of a class to the policy.
     pub(super) fn offer_to_policy(&mut self, index: ClassIndex, free: DeviceSet, now: f64) -> Offered {
         let queued = &self.queue.classes[index];
-        let (class, waiting, Some(id)) = (queued.class, queued.len(), queued.tasks().next()) else {
+        let (class, waiting) = (queued.class, queued.len());
+        let Some((id, mut sequence)) = queued.tasks().next().zip(queued.first_sequence()) else {
             return Offered::Waits;
         };
         if class.devices.and(free).is_empty() {
@@ -82,9 +83,12 @@ impl Planner {
             let share = ((SHORT_ORDER_SECONDS / candidate.time(units)) as usize).min(waiting / usable);
             if share > 1 && self.queue.is_alone(index, &class) {
                 for made in 1..share {
-                    if !self.can_reuse_decision(id, units, index, device) {
+                    if !self.can_reuse_decision(id, units, index, device)
+                        || self.queue.has_earlier_of_its_kind(index, sequence)
+                    {
                         break;
                     }
+                    sequence = self.queue.classes[index].first_sequence().unwrap_or(sequence);
                     self.make_order(index, candidate, units, made, now);
                 }
             }

@@ -103,6 +103,17 @@ impl Queue {
             && self.priorities(class.tenant).all(|priority| priority == class.priority)
     }
 
+    /// Whether a task of the same kind, in another class, arrived after `sequence` and before the first task of
+    /// the class at `index`.
+    pub(super) fn has_earlier_of_its_kind(&self, index: ClassIndex, sequence: u64) -> bool {
+        let TaskClass { tenant, priority, key, .. } = self.classes[index].class;
+        let between = self.tenants.get(&tenant).zip(self.classes[index].first_sequence());
+        between.is_some_and(|(tenant, first)| {
+            let mut heads = tenant.heads[priority as usize].range(sequence.min(first)..first);
+            heads.any(|(_, &other)| self.classes[other].class.key == key)
+        })
+    }
+
     /// The oldest class of this tenant and priority whose first task has a sequence number of at least
     /// `from`, and the value of `from` that gives the class after it.
     pub(super) fn class_from(

@@ -155,12 +155,15 @@ impl Planner {
         }
         if progress.available() > 0 {
             let (task, suspect) = (&progress.task, progress.pending[0].device_losses > 0);
+            let rank = |device: usize| task.offers[device].map(|offer| offer.fallback_rank);
+            let least_rank = devices.iter().filter_map(rank).min();
             let class = TaskClass {
                 tenant: task.tenant,
                 priority: task.priority,
                 key: task.key,
                 merge_key: task.merge_key.filter(|_| !suspect),
                 devices,
+                preferred: devices.filter(|device| rank(device) == least_rank),
                 magnitude: (task.units as f64 * task.work_per_unit).log2() as i32,
                 suspect,
             };

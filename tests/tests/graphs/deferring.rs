@@ -161,32 +161,26 @@ fn a_product_is_divided_by_its_own_sum() {
     });
 }
 
-/// Whether both devices of a new scheduler get some of many branches while they are held.
-fn branches_spread() -> bool {
-    let rig = Rig::new(Config::default().devices(["cpu"]));
-    let (scheduler, ids) = (&rig.scheduler, ["cpu:0", "cpu:1"]);
-    for id in ids {
-        block_on(scheduler.submit(Scale::new(1.0, [1.0]).keep()).device(id)).unwrap();
-        rig.faults(id).set_held(true);
-    }
-    let branch = |start| {
-        let first = scheduler.defer(Scale::new(1.0, [f64::from(start)]).keep()).unwrap();
-        (0..3).fold(first, |x, _| scheduler.defer(Scale::new(2.0, x).keep()).unwrap())
-    };
-    let ends: Vec<_> = (0..40).map(branch).collect();
-    let both_have_work = (0..300).any(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-        ids.iter().all(|id| rig.device(id).running_chunks > 0)
-    });
-    ids.iter().for_each(|id| rig.faults(id).set_held(false));
-    for (start, end) in (0..).zip(&ends) {
-        assert_eq!(download(scheduler, end), [8.0 * f64::from(start)]);
-    }
-    both_have_work
-}
-
 #[test]
 fn branches_that_are_not_pinned_spread_over_the_devices() {
-    // Each device's speed is learnt from one run, which a busy machine can make look very slow.
-    Drivers::TwoPocl.run(|| assert!((0..5).any(|_| branches_spread())));
+    Drivers::TwoPocl.run(|| {
+        let rig = Rig::new(Config::default().devices(["cpu"]));
+        let (scheduler, ids) = (&rig.scheduler, ["cpu:0", "cpu:1"]);
+        for id in ids {
+            block_on(scheduler.submit(Scale::new(1.0, [1.0]).keep()).device(id)).unwrap();
+            rig.faults(id).set_held(true);
+        }
+        let branch = |start| {
+            let first = scheduler.defer(Scale::new(1.0, [f64::from(start)]).keep()).unwrap();
+            (0..3).fold(first, |x, _| scheduler.defer(Scale::new(2.0, x).keep()).unwrap())
+        };
+        let ends: Vec<_> = (0..40).map(branch).collect();
+        clotilla_tests::until("both devices have work", || {
+            ids.iter().all(|id| rig.device(id).running_chunks > 0)
+        });
+        ids.iter().for_each(|id| rig.faults(id).set_held(false));
+        for (start, end) in (0..).zip(&ends) {
+            assert_eq!(download(scheduler, end), [8.0 * f64::from(start)]);
+        }
+    });
 }

@@ -64,6 +64,14 @@ fn tasks_run_on_each_part_where_it_lies() {
         let expected: Vec<_> = (0..500).map(|i| x[2 * i] + x[2 * i + 1] + (i % 3 * 10) as f64).collect();
         assert_eq!((download(scheduler, &sums).to_vec(), sums.parts().len()), (expected, 3));
 
+        // The parts that wait for one device hold up no other's.
+        let before = rig.faults("cpu:1").orders();
+        rig.faults("cpu:0").set_held(true);
+        let many: Vec<_> = (0..80).map(|_| scheduler.defer(Scale::new(2.0, &parts_x).keep()).unwrap()).collect();
+        clotilla_tests::until("the free device has its parts", || rig.faults("cpu:1").orders() == before + 80);
+        rig.faults("cpu:0").set_held(false);
+        many.into_iter().for_each(|handle| block_on(scheduler.wait(&handle)).unwrap());
+
         // A part moves if its device is taken out of use.
         block_on(scheduler.drain_device("cpu:0")).unwrap();
         assert_eq!(block_on(scheduler.submit(Sum::new(&last))).unwrap(), values.iter().sum::<f64>());
