@@ -64,6 +64,9 @@ impl<T: Default + Send + 'static> HostForm<T> {
 
     /// The values of each input, in host memory.
     pub(super) async fn read_inputs(&self, host: &Host) -> Result<Vec<Bytes>, JobError> {
+        if self.inputs.is_empty() {
+            return Ok(Vec::new());
+        }
         try_join_all(self.inputs.iter().map(|input| host.read(&input.values))).await
     }
 
@@ -77,7 +80,7 @@ impl<T: Default + Send + 'static> HostForm<T> {
         let is_brief =
             self.unit_seconds().is_some_and(|it| it * units.len() as f64 <= SERIAL_TIME.as_secs_f64());
         let run = Run { form: self, host, values, next: units.start.into(), end: units.end };
-        let mut pieces = Pieces::default();
+        let mut pieces = Contained(Vec::with_capacity(1));
         if is_brief || units.len() == 1 || !run.form.splits {
             run.work(&mut pieces, Some(2 * SERIAL_TIME)).await?;
         }
@@ -95,6 +98,7 @@ impl<T: Default + Send + 'static> HostForm<T> {
         }
         let len = pieces.0.iter().map(|(_, values)| values.len()).sum::<usize>();
         if let [(_, first), others @ ..] = &mut pieces.0[..]
+            && !others.is_empty()
             && len * size_of::<T>() <= MAX_JOINED_BYTES
         {
             first.reserve_exact(len - first.len());
@@ -121,11 +125,18 @@ impl<T: Default> Run<T> {
             let took = start.elapsed();
             let unit_seconds = took.as_secs_f64() / units.len() as f64;
             // A small piece's time is mostly that of the call itself.
-            if units.len() == size || limit.is_some() {
+            let is_typical = if limit.is_some() {
+                units.end == self.end || took >= SERIAL_TIME
+            } else {
+                units.len() == size
+            };
+            if is_typical {
                 recent_costs::record(self.form.key, unit_seconds / self.form.work_per_unit);
             }
+            // A thread works alone only if earlier tasks were brief, so one quick call need only confirm that.
+            let growth = if limit.is_some() { usize::MAX } else { CALL_GROWTH };
             size = ((CALL_TIME.as_secs_f64() / unit_seconds) as usize)
-                .clamp(1, units.len().saturating_mul(CALL_GROWTH));
+                .clamp(1, units.len().saturating_mul(growth));
             since_yield += took;
             if limit.is_some_and(|limit| since_yield >= limit) {
                 return Ok(());

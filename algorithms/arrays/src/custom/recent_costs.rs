@@ -21,6 +21,12 @@ pub(super) fn seconds_per_operation(key: u128) -> Option<f64> {
 }
 
 pub(super) fn record(key: u128, seconds_per_operation: f64) {
+    // Callers read the entry for every task, and each store evicts it from their caches.
+    if self::seconds_per_operation(key)
+        .is_some_and(|known| (0.5..2.0).contains(&(known / seconds_per_operation)))
+    {
+        return;
+    }
     let (entry, tag) = entry_and_tag(key);
     entry.store(tag << 32 | u64::from((seconds_per_operation as f32).to_bits()), Relaxed);
 }
