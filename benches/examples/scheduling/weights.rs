@@ -79,6 +79,12 @@ fn set_weights(scheduler: &Scheduler, weights: [f64; 2]) {
     scheduler.reconfigure(Config::default().tenant("heavy", heavy).tenant("light", light)).unwrap();
 }
 
+/// The seconds of device time that the scheduler has counted for each tenant.
+fn charged(scheduler: &Scheduler) -> [f64; 2] {
+    let tenants = block_on(scheduler.snapshot()).unwrap().tenants;
+    TENANTS.map(|(name, _)| tenants.iter().find(|tenant| tenant.name == name).unwrap().busy.as_secs_f64())
+}
+
 /// Closures can time themselves, so here the shares are of the threads' time, with no rate to compare with.
 pub fn closures() {
     let scheduler = start(&[]);
@@ -98,18 +104,24 @@ pub fn closures() {
         let mut clients = stream::select_all([0, 0, 1, 1, 1, 1, 1, 1, 1, 1].map(client));
         run(&mut clients, 0.5);
         // A few chunks in flight at either end must be a small part of the light tenant's time.
+        let before = charged(&scheduler);
         let [heavy, light, _] = run(&mut clients, 6.0);
+        let after = charged(&scheduler);
+        let [heavy_charged, light_charged] = [0, 1].map(|tenant| after[tenant] - before[tenant]);
         let error = 100.0 * (heavy / light / 3.0 - 1.0);
-        println!("weights 3 : 1 on host, a closure against one {name}: off by {error:+.1}% (target ≤ 5%)");
+        println!(
+            "weights 3 : 1 on host, a closure against one {name}: off by {error:+.1}% (target ≤ 5%), and by {:+.1}% in the scheduler's accounts",
+            100.0 * (heavy_charged / light_charged / 3.0 - 1.0)
+        );
     }
 }
 
 fn on_device(scheduler: &Scheduler, device: &DeviceInfo) {
     // A product takes a few milliseconds, and `step` is the time of several chunks.
     let (size, step) = match device.kind() {
-        DeviceKind::Host => (1536, 0.05),
-        DeviceKind::Cpu => (512, 0.05),
-        _ => (3072, 0.015),
+        DeviceKind::Host => (1536, 0.1),
+        DeviceKind::Cpu => (512, 0.1),
+        _ => (3072, 0.04),
     };
     let (id, matrix) = (device.id(), Matrix::from_row_major(size, size, vec![1.0; size * size]).unwrap());
     let decay = slow_decay(1 << 40, 1000);
@@ -130,14 +142,17 @@ fn on_device(scheduler: &Scheduler, device: &DeviceInfo) {
         let mut clients = stream::select_all([0, 0, 1, 1, 1, 1, 1, 1, 1, 1].map(client));
         run(&mut clients, 6.0 * step);
 
-        let mut totals = [[0.0; 3]; 3];
+        let (mut totals, mut accounts) = ([[0.0; 3]; 3], [[0.0; 2]; 3]);
         for (phase, (weights, length)) in (0..RUNS).flat_map(|_| PHASES.into_iter().enumerate()) {
             set_weights(scheduler, weights);
             run(&mut clients, 2.0 * step);
+            let before = charged(scheduler);
             totals[phase]
                 .iter_mut()
                 .zip(run(&mut clients, length * step))
                 .for_each(|(sum, more)| *sum += more);
+            let after = charged(scheduler);
+            (0..2).for_each(|tenant| accounts[phase][tenant] += after[tenant] - before[tenant]);
         }
         // A device goes on timing its chunks for a moment after a rival has left.
         clients = stream::select_all([1; 8].map(client));
@@ -148,10 +163,11 @@ fn on_device(scheduler: &Scheduler, device: &DeviceInfo) {
         let (heavy, light) = (rate(1, 0) / rate(0, 0), rate(1, 1) / rate(2, 1));
         println!(
             "weights 3 : 1 on {id}, a sweep against {name}: {:.1}% and {:.1}% of the device, off by {:+.1}% \
-             (target ≤ 5%); with no rival, the second runs {:.2}× as fast as with the whole device beside one",
+             (target ≤ 5%), and by {:+.1}% in the scheduler's accounts; with no rival, the second runs {:.2}× as fast as with the whole device beside one",
             100.0 * heavy,
             100.0 * light,
             100.0 * (heavy / light / 3.0 - 1.0),
+            100.0 * (accounts[1][0] / accounts[1][1] / 3.0 - 1.0),
             done / seconds / rate(2, 1),
         );
     }
