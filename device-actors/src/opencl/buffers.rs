@@ -3,6 +3,7 @@
 //! worker thread creates and releases them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -90,6 +91,7 @@ impl BufferPool {
         let reused = best.map(|(index, _)| inventory.idle.remove(index));
         inventory.idle_bytes -= best.map_or(0, |(_, size)| size);
         drop(inventory);
+        let has_been_used = AtomicBool::new(reused.is_some());
         let (handle, size) = match reused {
             Some((handle, size, _)) => (handle, size),
             None => {
@@ -107,7 +109,13 @@ impl BufferPool {
             }
         };
         self.account(&mut self.inventory.lock(), size, 0);
-        Ok(Buffer(Arc::new(Memory::Pooled(Lease { handle: Some(handle), size, len, pool: self.clone() }))))
+        Ok(Buffer(Arc::new(Memory::Pooled(Lease {
+            handle: Some(handle),
+            size,
+            len,
+            has_been_used,
+            pool: self.clone(),
+        }))))
     }
 
     /// Releases idle buffers beyond what is worth keeping.
@@ -163,6 +171,7 @@ struct Lease {
     size: usize,
     /// The bytes that were asked for.
     len: usize,
+    has_been_used: AtomicBool,
     pool: Arc<BufferPool>,
 }
 
@@ -216,6 +225,13 @@ impl Buffer {
             Memory::Shared(memory) => memory.size(),
             Memory::Mapped(_, bytes) => *bytes,
         }
+    }
+
+    /// Records that a kernel is about to use the buffer, and returns whether a command has before. A driver may
+    /// allocate a buffer, and fail to, at its first use.
+    pub(super) fn mark_used(&self) -> bool {
+        let Memory::Pooled(Lease { has_been_used, .. }) = &*self.0 else { return false };
+        has_been_used.load(Relaxed) || has_been_used.swap(true, Relaxed)
     }
 
     pub(crate) fn reference_count(&self) -> usize {

@@ -135,8 +135,8 @@ impl Chains {
                 continue;
             };
             // Results in two queues have no order between them, so the follower waits for one to end.
-            let queue = self.enqueued[index].commands.queue();
-            if latest.is_some_and(|other| self.enqueued[other].commands.queue() != queue)
+            let queue = self.enqueued[index].commands.queue_index();
+            if latest.is_some_and(|other| self.enqueued[other].commands.queue_index() != queue)
                 || !self.enqueued[index].provide()
             {
                 return None;

@@ -17,6 +17,7 @@ use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use super::context::QUEUES;
 use super::device::Device;
 use super::event::Event;
+use super::launcher::Launcher;
 use super::timeline::{KERNEL_QUEUE, RunTimes};
 use super::{pocl, status};
 use crate::JobError;
@@ -128,6 +129,7 @@ impl CommandTracker {
             let marker = unsafe { queue::enqueue_marker_with_wait_list(self.queue(), 0, null()) };
             self.record("clEnqueueMarkerWithWaitList", marker, ())?;
         }
+        self.device.launcher.iter().try_for_each(Launcher::check)?;
         self.submit()
     }
 
@@ -165,7 +167,14 @@ impl CommandTracker {
         }
     }
 
+    /// The queue for the next command, once it has all earlier ones.
     pub(super) fn queue(&self) -> *mut c_void {
+        self.device.launcher.iter().for_each(Launcher::wait);
+        self.raw_queue()
+    }
+
+    /// The queue in use, which the launcher thread may still be adding to.
+    pub(super) fn raw_queue(&self) -> *mut c_void {
         self.device.context.queues[self.queue.get()].raw()
     }
 
@@ -200,8 +209,12 @@ impl CommandTracker {
         Ok(())
     }
 
-    fn keep_alive(&self, uses: impl Any, needs_marker: bool) {
-        self.kept_alive.borrow_mut().push(Box::new(uses));
+    pub(super) fn keep_alive(&self, uses: impl Any, needs_marker: bool) {
+        let mut kept_alive = self.kept_alive.borrow_mut();
+        if kept_alive.is_empty() {
+            kept_alive.reserve(16);
+        }
+        kept_alive.push(Box::new(uses));
         self.needs_marker.set(needs_marker);
         self.flushed.set(false);
     }

@@ -11,6 +11,7 @@ use opencl3::types::CL_BLOCKING;
 use super::buffers::BufferPool;
 use super::context::{Context, Mapping, QUEUES};
 use super::event::Event;
+use super::launcher::Launcher;
 use super::programs::ProgramCache;
 use super::timeline::Timeline;
 use super::{Buffer, Queue, status};
@@ -36,6 +37,8 @@ pub(super) struct Device {
     /// How many runs have not ended. The queues also count those that have, while their commands go on.
     pub(super) active_runs: Cell<usize>,
     pub(super) timeline: Timeline,
+    /// `None` where launches are cheap, or cores are few.
+    pub(super) launcher: Option<Launcher>,
     pub(super) mapped: MappedBuffers,
     pub(super) waiters: MemoryWaiters,
     /// The application's queue, if the device runs in the application's context.

@@ -18,8 +18,8 @@ pub(super) struct Handle {
     release: Release,
 }
 
-// SAFETY: every OpenCL 1.2 call is thread-safe but `clSetKernelArg`, and kernels never leave their
-// worker thread.
+// SAFETY: every OpenCL 1.2 call is thread-safe but `clSetKernelArg`, which a device's worker and its
+// launcher thread never call at once.
 unsafe impl Send for Handle {}
 // SAFETY: a shared handle gives out only the pointer, and OpenCL calls on it are thread-safe as for `Send`.
 unsafe impl Sync for Handle {}

@@ -1,6 +1,6 @@
 //! Built programs and their kernels: each kernel's limits, and what the driver reports of its parameters.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::rc::Rc;
@@ -157,6 +157,7 @@ impl Program {
                 .map(is_constant)
                 .collect(),
             handle,
+            has_launched: Cell::new(false),
         });
         self.kernels.borrow_mut().insert(name.into(), kernel.clone());
         Ok(kernel)
@@ -172,6 +173,8 @@ pub(super) struct Kernel {
     local_bytes: u64,
     /// For each parameter, whether it is known to be `__constant`.
     is_constant: Vec<bool>,
+    /// Whether the driver has accepted a launch of the kernel.
+    pub(super) has_launched: Cell<bool>,
 }
 
 impl Kernel {

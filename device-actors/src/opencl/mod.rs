@@ -19,6 +19,7 @@ mod handoff;
 mod identity;
 mod installed;
 mod kernel;
+mod launcher;
 mod loop_limit;
 mod mapped;
 mod pocl;

@@ -14,10 +14,11 @@ use opencl3::{command_queue as queue, kernel};
 use super::claims::Claimant;
 use super::commands::CommandTracker;
 use super::kernel::{Kernel, parameter_count};
+use super::launcher::{Launcher, PreparedLaunch};
 use super::loop_limit::LoopFlags;
 use super::timeline::{DOWNLOAD_QUEUE, UPLOAD_QUEUE};
 use super::{Argument, Buffer, Program, Source, status};
-use crate::launch::{self, Request};
+use crate::launch::Request;
 use crate::memory::{Block, Bytes};
 use crate::{Capabilities, JobError, Recipients};
 
@@ -38,6 +39,8 @@ pub struct Session {
     /// Whether results become resident data before their commands have ended, because nothing reads them
     /// until then but later commands of the same queue.
     pub(super) keeps_early: bool,
+    /// Whether the run is brief, and is enqueued behind a task whose result it reads.
+    pub(super) is_brief_follower: bool,
 }
 
 impl Session {
@@ -46,7 +49,14 @@ impl Session {
         launch_work: f64,
         recipients: Option<Arc<dyn Recipients>>,
     ) -> Self {
-        Self { commands, launch_work, recipients, claims: RefCell::default(), keeps_early: false }
+        Self {
+            commands,
+            launch_work,
+            recipients,
+            claims: RefCell::default(),
+            keeps_early: false,
+            is_brief_follower: false,
+        }
     }
 
     /// A session for a job that this run uses as its first step. The step's commands go to the same queue, and
@@ -219,7 +229,7 @@ impl Session {
         self.commands.record("clEnqueueFillBuffer", event, buffer.clone())
     }
 
-    /// Launches the kernel `name` once, as [`launch::plan`] decides.
+    /// Launches the kernel `name` once, as [`launch::plan`](crate::launch::plan) decides.
     ///
     /// # Safety
     /// The arguments must have the kernel's types, and with them it must keep within its buffers
@@ -233,32 +243,76 @@ impl Session {
     ) -> Result<(), JobError> {
         let kernel = self.kernel(program, name)?;
         let planned = kernel.plan(request, arguments, &self.commands.device.context, self.device())?;
-        let Some(launch::Launch { global, local }) = planned else { return Ok(()) };
-        let mut buffers = Vec::new();
+        let Some(sizes) = planned else { return Ok(()) };
+        let (raw, dimensions) = (kernel.handle.raw(), request.dimensions.min(3) as u32);
+        let mut buffers = Vec::with_capacity(arguments.len());
+        for argument in arguments {
+            buffers.extend(if let Argument::Buffer(buffer) = argument {
+                Some(Buffer::clone(buffer))
+            } else {
+                None
+            });
+        }
+        if let Some(launcher) = self.launcher_for(program, &kernel, &buffers) {
+            let handles = (self.commands.raw_queue(), raw);
+            // SAFETY: the launch is within the limits, the caller vouches for the kernel's bounds, and the tracker
+            // keeps all that it uses.
+            if launcher.try_send(|| unsafe { PreparedLaunch::new(handles, (dimensions, sizes), arguments) }) {
+                self.commands.keep_alive((buffers, kernel, program.clone()), true);
+                return Ok(());
+            }
+        }
+        // Taken first: until then, the launcher thread may be setting this kernel's arguments.
+        let queue = self.commands.queue();
         for (index, argument) in (0..).zip(arguments) {
             let memory;
             let (size, value) = match argument {
                 Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
                 Argument::Local(bytes) => (*bytes, null()),
                 Argument::Buffer(buffer) => {
-                    buffers.push(Buffer::clone(buffer));
                     memory = buffer.raw();
                     (size_of_val(&memory), (&raw const memory).cast())
                 }
             };
-            // SAFETY: `value` is null or points to `size` bytes, and only this thread uses the kernel.
-            unsafe { kernel::set_kernel_arg(kernel.handle.raw(), index, size, value) }
+            // SAFETY: `value` is null or points to `size` bytes, and no other thread uses the kernel now.
+            unsafe { kernel::set_kernel_arg(raw, index, size, value) }
                 .map_err(status::of("clSetKernelArg"))?;
         }
         let loop_flags = self.pass_loop_flags(&kernel, arguments.len() as u32)?;
-        let (queue, raw, dimensions) =
-            (self.commands.queue(), kernel.handle.raw(), request.dimensions.min(3) as u32);
-        let (global, local) = (global.as_ptr(), local.as_ptr());
+        let (global, local) = (sizes.global.as_ptr(), sizes.local.as_ptr());
         // The launch is within the limits, and the caller vouches for the kernel's bounds.
-        self.commands.enqueue("clEnqueueNDRangeKernel", (buffers, kernel, program.clone()), |cl| {
-            cl.clEnqueueNDRangeKernel(queue, raw, dimensions, null(), global, local, 0, null(), null_mut())
-        })?;
+        self.commands.enqueue(
+            "clEnqueueNDRangeKernel",
+            (buffers, kernel.clone(), program.clone()),
+            |cl| {
+                cl.clEnqueueNDRangeKernel(
+                    queue,
+                    raw,
+                    dimensions,
+                    null(),
+                    global,
+                    local,
+                    0,
+                    null(),
+                    null_mut(),
+                )
+            },
+        )?;
+        kernel.has_launched.set(true);
         loop_flags.map_or(Ok(()), |flags| flags.check(queue))
+    }
+
+    /// The device's launcher thread, if it may make this launch. A failure there restarts the device, so it gets
+    /// only the library's own kernels, and nothing that the driver sees for the first time.
+    fn launcher_for(&self, program: &Program, kernel: &Kernel, buffers: &[Buffer]) -> Option<&Launcher> {
+        let device = &self.commands.device;
+        let launcher = device.launcher.as_ref()?;
+        let new_buffers = buffers.iter().filter(|buffer| !buffer.mark_used()).count();
+        if !self.is_brief_follower || !device.state.may_spin.load(Relaxed) {
+            launcher.end_chain();
+            return None;
+        }
+        (new_buffers == 0 && kernel.has_launched.get() && program.signatures().is_empty()).then_some(launcher)
     }
 
     /// On a device that limits loops, sets the parameter that was added to `kernel` after its own `count`.

@@ -16,6 +16,7 @@ use super::chains::{Chains, Start, task_of};
 use super::commands::CommandTracker;
 use super::context::Context;
 use super::device::Device;
+use super::launcher::{Launcher, PreparedLaunch};
 use super::programs::ProgramCache;
 use super::{DeviceId, Session, exit};
 use crate::engine::{Engine, StartReply};
@@ -33,6 +34,8 @@ const BUSY_SPIN: Duration = Duration::from_millis(20);
 const IDLE_SPIN: Duration = Duration::from_micros(300);
 /// The driver's callbacks do not report failure, so a sleeping worker still polls its commands this often.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// A launcher thread polls beside the caller, the router and the worker, and must leave cores for other work.
+const MIN_CORES_FOR_LAUNCHER: usize = 6;
 
 enum Work {
     Run(WorkOrder),
@@ -145,6 +148,7 @@ fn open(
         runs_per_queue: Default::default(),
         active_runs: Default::default(),
         timeline: Default::default(),
+        launcher: start_launcher(backend, environment, state),
         mapped: Default::default(),
         waiters: Default::default(),
         adopted: backend.adopted.clone(),
@@ -162,6 +166,13 @@ fn open(
             None => {}
         }
     }
+}
+
+fn start_launcher(backend: &Backend, environment: &Environment, state: &DeviceState) -> Option<Launcher> {
+    let has_cores = thread::available_parallelism().is_ok_and(|cores| cores.get() >= MIN_CORES_FOR_LAUNCHER);
+    let (launcher, serve) =
+        (backend.capabilities.ptx && has_cores).then(|| Launcher::new(PreparedLaunch::enqueue))?;
+    environment.threads.spawn(format!("{}launcher", state.thread_prefix), serve).ok().map(|()| launcher)
 }
 
 /// A work order, build or fetch that is under way.
@@ -362,6 +373,7 @@ impl Worker {
                     session(order.launch_work, Some(order.recipients.clone())),
                 );
                 session.keeps_early = order.dependencies.producer.is_some();
+                session.is_brief_follower = order.dependencies.follows && order.dependencies.is_brief;
                 self.device.timeline.timed_runs.update(|runs| runs + usize::from(order.is_timed));
                 match commands.take_turn(|| self.instance.inject_fault(order)) {
                     Ok(()) => catch_job_panic(|| job.on_opencl(range, session))

@@ -201,13 +201,12 @@ impl Operation for Update {
         let (x, y) = (x.as_ref().unwrap_or(&inputs.x), y.as_ref().or(inputs.y.as_ref()));
         // The result overwrites the last operand's buffer, unless another handle can still read that.
         let last = y.unwrap_or(x);
-        let mut needs: Vec<_> = y.map(|_| Need::Read(x)).into_iter().collect();
-        needs.extend(if can_overwrite(last) {
-            vec![Need::Update(last)]
+        let needs: &[_] = if can_overwrite(last) {
+            &[Need::Read(x), Need::Update(last)]
         } else {
-            vec![Need::Read(last), Need::Fresh(last.size())]
-        });
-        let mut buffers = session.reserve_all(&needs).await?;
+            &[Need::Read(x), Need::Read(last), Need::Fresh(last.size())]
+        };
+        let mut buffers = session.reserve_all(&needs[usize::from(y.is_none())..]).await?;
 
         let (request, values_per_group) = update_launch(session, &program, inputs.name, values.len())?;
         let (sizes, alpha) = ([values.len() as u64, values_per_group as u64], T::nearest(self.alpha));
