@@ -20,6 +20,8 @@ pub struct Environment {
     pub timeout: Duration,
     /// Whether threads may poll instead of sleeping. It can change while devices run.
     pub may_spin: Arc<AtomicBool>,
+    /// The most threads that host code may use.
+    pub host_threads: usize,
     /// The directory of built kernels, or `None` if they are not kept on disk.
     pub cache: Option<PathBuf>,
 }

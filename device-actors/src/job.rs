@@ -83,6 +83,9 @@ pub enum Product {
     Part(Part),
     /// A single-unit job that is scheduled afresh, and whose result stands for the run's units.
     FollowUp(Arc<dyn Job>),
+    /// Any number of single-unit jobs that are scheduled afresh. Of all the jobs that follow from a task's unit,
+    /// exactly one must give its result.
+    FollowUps(Vec<Arc<dyn Job>>),
 }
 
 /// The outcome of a successful run.
@@ -115,7 +118,8 @@ pub trait Job: Any + Send + Sync {
         Vec::new()
     }
 
-    /// For a job on partitioned data, a single-unit job for each of its units. They are scheduled in its place.
+    /// For a job on partitioned data, single-unit jobs that are scheduled in its place. Each stands for one of
+    /// its units, and the last for any that are left.
     fn parts(&self) -> &[Arc<dyn Job>] {
         &[]
     }

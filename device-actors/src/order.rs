@@ -80,7 +80,9 @@ impl WorkOrder {
             _ if has_lost => "superseded",
             None => "cancelled",
             Some(Err(_)) => "failed",
-            Some(Ok(done)) if matches!(done.products[..], [Product::FollowUp(_)]) => "continued",
+            Some(Ok(done)) if matches!(done.products[..], [Product::FollowUp(_) | Product::FollowUps(_)]) => {
+                "continued"
+            }
             Some(Ok(_)) => "delivered",
         };
         // Dropped before any delivery wakes the caller, so that it finds the operands free and the span
@@ -95,6 +97,9 @@ impl WorkOrder {
                     match product {
                         Product::Part(part) => recipients.deliver(index, part),
                         Product::FollowUp(job) => follow_ups.push((index, job)),
+                        Product::FollowUps(jobs) => {
+                            follow_ups.extend(jobs.into_iter().map(|job| (index, job)))
+                        }
                     }
                 }
                 OrderOutcome::Done { work, follow_ups }

@@ -56,6 +56,8 @@ pub(crate) struct DeviceState {
     pub(crate) device_bytes: AtomicU64,
     /// Whether the worker of a GPU may poll instead of sleeping.
     pub(crate) may_spin: Arc<AtomicBool>,
+    /// The most threads that a run's host code may use.
+    pub(crate) host_threads: usize,
     stopped: AtomicBool,
     /// Both ends of a channel that closes when the device stops, for futures that must not outwait it.
     stop_channel: (Mutex<Option<oneshot::Sender<()>>>, Shared<oneshot::Receiver<()>>),
@@ -79,6 +81,7 @@ impl DeviceState {
             progress: AtomicU64::new(0),
             device_bytes: AtomicU64::new(0),
             may_spin: environment.may_spin.clone(),
+            host_threads: environment.host_threads,
             stopped: AtomicBool::new(false),
             stop_channel: (Mutex::new(Some(stop_sender)), stopped.shared()),
             on_failure: OnceLock::new(),

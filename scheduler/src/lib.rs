@@ -50,6 +50,7 @@ mod runtime;
 mod scheduler;
 mod shutdown;
 mod snapshot;
+pub mod sparse;
 mod spin;
 mod submit;
 mod tasks;

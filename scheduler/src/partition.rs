@@ -1,8 +1,8 @@
 //! Vectors and matrices whose parts lie on several devices.
 //!
-//! A partitioned value is a [`Resident`](crate::Resident) like any other. Element-wise tasks, reductions, dense
-//! products and divisible kernels run on each part where it lies, and the results that they keep are partitioned
-//! alike. Any other task gathers the parts on one device.
+//! A partitioned value is a [`Resident`](crate::Resident) like any other. Element-wise tasks, reductions,
+//! products, divisible kernels and CG run on each part where it lies, and the results that they keep are
+//! partitioned alike. Any other task gathers the parts on one device.
 //!
 //! ```
 //! use clotilla::{Dot, Scale, Scheduler};
@@ -29,7 +29,7 @@ impl Scheduler {
     /// Makes a vector or matrix resident in parts, on the devices that `words` name: kinds, ids or parts of
     /// names. Each gets a run of values or rows, in proportion to its estimated speed.
     ///
-    /// A matrix becomes row-major. A word that names no device in use is an input error.
+    /// A dense matrix becomes row-major. A word that names no device in use is an input error.
     pub fn partition<V: IntoStorable<Stored: Partitionable>>(
         &self,
         value: V,

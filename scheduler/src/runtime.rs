@@ -122,6 +122,7 @@ async fn start_devices_and_router(
         pooled_bytes: settings.pooled_bytes,
         timeout: settings.device_timeout,
         may_spin: Arc::new(settings.spin.into()),
+        host_threads: u64::from(cores).min(settings.host_threads) as usize,
         cache: cache_directory(settings).filter(|_| settings.disk_cache),
     };
     let results = futures::future::join_all(backends.iter().map(|backend| backend.open(&environment))).await;

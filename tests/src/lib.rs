@@ -43,6 +43,9 @@ mod services {}
 #[doc = include_str!("../../docs/sparse.md")]
 mod sparse {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/sparse-eigen.md")]
+mod sparse_eigen {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/statistics.md")]
 mod statistics {}
 
@@ -53,6 +56,7 @@ mod readme {}
 mod drivers;
 mod fault_injection;
 pub mod formats;
+pub mod grids;
 pub mod sweeps;
 pub mod workloads;
 

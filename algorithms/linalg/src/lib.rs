@@ -17,7 +17,11 @@ mod vector;
 pub use direct::{Cholesky, DirectSolve, DirectSolveMany, Factors, Lu, Triangular};
 pub use gemm::{Batch, Gemm, GemmBatch};
 pub use gemv::Gemv;
-pub use sparse::{IterativeSolve, Preconditioner, Solution, Spmv, StopReason};
+pub use sparse::{
+    Eigenpairs, IterativeSolve, IterativeSolveMany, Precondition, Preconditioner, ResidentPreconditioner,
+    SingularTriplets, Solution, Solutions, SparseEigen, SparseSvd, Spgemm, Spmm, Spmv, StopReason, Transpose,
+    UpdateValues,
+};
 pub use vector::{Axpy, Dot, Max, Min, Norm, Scale, Sum};
 
 /// The names by which a policy's rules refer to this crate's tasks.
@@ -48,6 +52,13 @@ pub const TASK_NAMES: &[&str] = &[
     "svd",
     "truncated_svd",
     "spmv",
+    "spmm",
+    "spgemm",
+    "transpose",
+    "update_values",
+    "precondition",
+    "sparse_eigen",
+    "sparse_svd",
     "cg",
     "bicgstab",
     "gmres",

@@ -24,6 +24,13 @@ pub struct Iterations {
 
 impl From<Solution<Vec<f64>>> for Answer {
     fn from(solution: Solution<Vec<f64>>) -> Self {
+        Self::new(solution.x().clone(), &solution)
+    }
+}
+
+impl Answer {
+    /// The answer `x`, which has converged as far as `solution` says.
+    pub fn new<V>(x: Vec<f64>, solution: &Solution<V>) -> Self {
         Self {
             converged: solution.converged(),
             residual: solution.relative_residual(),
@@ -33,7 +40,7 @@ impl From<Solution<Vec<f64>>> for Answer {
                 stop_reason: solution.stop_reason(),
                 preconditioner: solution.preconditioner(),
             }),
-            x: solution.into_x(),
+            x,
         }
     }
 }

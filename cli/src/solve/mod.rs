@@ -10,7 +10,8 @@ use std::path::PathBuf;
 
 use answer::{Answer, Attempt, device_of};
 use clap::ValueEnum;
-use clotilla::{IterativeSolve, Matrix, Preconditioner, StopReason, Vector};
+use clotilla::sparse::IterativeSolveMany;
+use clotilla::{Matrix, Preconditioner, StopReason};
 use clotilla_files::{AtomicFile, MatrixMarket};
 use serde_json::json;
 use system::System;
@@ -78,9 +79,16 @@ enum Method {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum PreconditionerName {
+    /// No preconditioner
     None,
+    /// The inverse of the diagonal
     Jacobi,
+    /// Incomplete LU with no fill-in
     Ilu0,
+    /// Incomplete Cholesky with no fill-in, for a symmetric positive definite matrix
+    Ic0,
+    /// Smoothed-aggregation multigrid, for diffusion and the like
+    Amg,
 }
 
 impl From<PreconditionerName> for Preconditioner {
@@ -89,6 +97,8 @@ impl From<PreconditionerName> for Preconditioner {
             PreconditionerName::None => Self::None,
             PreconditionerName::Jacobi => Self::Jacobi,
             PreconditionerName::Ilu0 => Self::Ilu0,
+            PreconditionerName::Ic0 => Self::Ic0,
+            PreconditionerName::Amg => Self::Amg,
         }
     }
 }
@@ -115,15 +125,19 @@ impl Arguments {
     }
 
     /// The task of an iterative method, or `None` for a direct one.
-    fn iterative_task(&self, System { matrix, .. }: &System, b: &Vector<f64>) -> Option<IterativeSolve<f64>> {
-        let task = match self.method {
-            Method::Cg => IterativeSolve::cg(matrix, b),
-            Method::Bicgstab => IterativeSolve::bicgstab(matrix, b),
-            Method::Gmres => IterativeSolve::gmres(matrix, b),
-            Method::Lu | Method::Qr => return None,
+    fn iterative_task(&self, system: &System) -> Result<Option<IterativeSolveMany<f64>>> {
+        let new = match self.method {
+            Method::Cg => IterativeSolveMany::cg,
+            Method::Bicgstab => IterativeSolveMany::bicgstab,
+            Method::Gmres => IterativeSolveMany::gmres,
+            Method::Lu | Method::Qr => return Ok(None),
         };
-        let task = self.tolerance().apply(task).max_iterations(self.max_iterations).restart(self.restart);
-        Some(self.preconditioner.into_iter().fold(task, |task, choice| task.preconditioner(choice.into())))
+        let task = new(&system.matrix, system.sides_matrix(|_| 1.0)?).rtol(self.rtol);
+        let task = task.max_iterations(self.max_iterations).restart(self.restart);
+        let task = if self.scaled_residual { task.stop_on_scaled_residual() } else { task };
+        Ok(Some(
+            self.preconditioner.into_iter().fold(task, |task, choice| task.preconditioner(choice.into())),
+        ))
     }
 
     /// Why a solve did not converge, and what to try.
@@ -140,6 +154,12 @@ impl Arguments {
             }
             _ if system.has_zero_on_diagonal() => {
                 "zeros on its diagonal leave no preconditioner, and it may be singular: try --method lu"
+            }
+            StopReason::IterationLimit if iterations.preconditioner != Preconditioner::Jacobi => {
+                "try more --max-iterations, or another --preconditioner or --method"
+            }
+            StopReason::IterationLimit if self.method == Method::Cg => {
+                "try more --max-iterations, --preconditioner ic0 or amg, or another --method"
             }
             StopReason::IterationLimit => {
                 "try more --max-iterations, --preconditioner ilu0, or another --method"
@@ -184,22 +204,18 @@ async fn solve(arguments: &Arguments, system: &System, options: &GlobalOptions) 
         let scheduler = options.start_scheduler_for(&task).await?;
         return least_squares::solve(&scheduler, system, scales, task, arguments.tolerance()).await;
     }
-    let tasks = Vec::from_iter(system.sides.iter().filter_map(|b| arguments.iterative_task(system, b)));
-    let Some(first) = tasks.first() else {
+    let Some(task) = arguments.iterative_task(system)? else {
         let task = direct::factorisation(system)?;
         let scheduler = options.start_scheduler_for(&task).await?;
         return direct::solve(&scheduler, system, task, arguments.tolerance()).await;
     };
-    let scheduler = options.start_scheduler_for(first).await?;
-    with_build_spinner(scheduler.prepare_once(first)).await?;
-    let mut attempt = Attempt { answers: Vec::new(), rank: None, device: String::new(), seconds: 0.0 };
-    for task in tasks {
-        let (solution, report) = scheduler.submit(task).with_report().await?;
-        attempt.answers.push(solution.into());
-        attempt.device = device_of(&report);
-        attempt.seconds += report.elapsed().as_secs_f64();
-    }
-    Ok(attempt)
+    let scheduler = options.start_scheduler_for(&task).await?;
+    with_build_spinner(scheduler.prepare_once(&task)).await?;
+    let (solutions, report) = scheduler.submit(task).with_report().await?;
+    let (x, rows) = (solutions.x().values(), system.matrix.rows());
+    let answer = |(index, column)| Answer::new(x[index * rows..(index + 1) * rows].to_vec(), column);
+    let answers = solutions.columns().iter().enumerate().map(answer).collect();
+    Ok(Attempt { answers, rank: None, device: device_of(&report), seconds: report.elapsed().as_secs_f64() })
 }
 
 fn write_if_converged(

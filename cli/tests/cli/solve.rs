@@ -80,6 +80,8 @@ fn every_method_solves_and_prints_the_true_residual() {
         "gmres --restart 2 --rtol 1e-10",
         "lu",
         "cg --preconditioner ilu0",
+        "cg --preconditioner IC0",
+        "cg --preconditioner amg --exclude host",
         "cg --exclude host",
     ] {
         let summary = assert_solves_to(&dir, &format!("--rhs b.mtx --method {options}"), &[1.0, 2.0, 3.0]);
@@ -189,6 +191,8 @@ fn a_file_as_people_save_it_gives_the_same_solution() {
 #[test]
 fn a_long_file_is_read_whole_and_its_mistake_is_placed() {
     let dir = dir_with_matrix(second_difference(5000));
+    let summary = dir.json(&format!("{SOLVE} --method cg --preconditioner amg"));
+    assert!(summary["preconditioner"] == "amg" && summary["iterations"].as_u64().unwrap() < 25, "{summary}");
     dir.succeed(&format!("{SOLVE} --method cg --preconditioner ilu0"));
     let parabola = (1..=5000).map(|row| f64::from(row * (5001 - row)) / 2.0);
     assert!(solution(&dir).iter().zip(parabola).all(|(x, expected)| (x / expected - 1.0).abs() < 1e-7));
@@ -215,6 +219,8 @@ fn a_solve_that_does_not_converge_says_so_and_writes_nothing() {
     dir.fail(&format!("{SOLVE} --method gmres --restart 1"), 1, &["zeros on its diagonal", "--method lu"]);
     dir.write("a.mtx", format!("{BANNER} array real general\n2 2\n1\n2\n2\n4\n"));
     dir.fail(&format!("{SOLVE} --method gmres"), 1, &["may be singular"]);
+    dir.write("a.mtx", format!("{BANNER} array real general\n2 2\n4\n1\n2\n4\n"));
+    dir.fail(&format!("{SOLVE} --method cg --preconditioner ic0"), 2, &["IC(0) needs a symmetric matrix"]);
     dir.fail(&format!("{SOLVE} --method lu"), 2, &["singular"]);
     dir.write("a.mtx", format!("{BANNER} array real general\n1 1\n3\n"));
     dir.fail(&format!("{SOLVE} --method lu --rtol 1e-30"), 1, &["lu did not converge", "5.551e-17"]);

@@ -22,6 +22,7 @@ mod kernel;
 mod launcher;
 mod loop_limit;
 mod mapped;
+mod offload;
 mod pocl;
 mod programs;
 mod session;

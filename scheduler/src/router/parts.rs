@@ -14,12 +14,10 @@ impl Router {
         if parts.is_empty() {
             return self.planner.add(id, task);
         }
+        let count = parts.len() as u64;
         for (unit, job) in (0..).zip(parts) {
-            self.follow_up(
-                id,
-                &ChunkOrigin { range: unit..unit + 1, device: None, started: Instant::now() },
-                job,
-            );
+            let end = if unit + 1 == count { task.units } else { unit + 1 };
+            self.follow_up(id, &ChunkOrigin { range: unit..end, device: None, started: Instant::now() }, job);
         }
     }
 }

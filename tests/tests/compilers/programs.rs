@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use clotilla::arrays::{self, Number};
 use clotilla::batches::{CholeskyBatch, DeterminantBatch, InverseBatch, SolveBatch};
 use clotilla::dosing::{Dose, DoseRecord, DoseRecords, Times};
+use clotilla::sparse::{Precondition, SparseEigen, Spmm, UpdateValues};
 use clotilla::testing::{Backend, quantiles_source, statistics_source};
 use clotilla::{
     Axis, Batch, CsrMatrix, Distribution, Elementwise, Event, Gemm, Gemv, IterativeSolve, Layout, Lu, Matrix,
@@ -106,6 +107,10 @@ fn linear_algebra<T: Real + From<f32>>(backend: &Backend) -> Vec<Program> {
         Program::of("cg on the scaled residual", &scaled_cg, backend),
         Program::of("bicgstab", &IterativeSolve::bicgstab(&sparse, one), backend),
         Program::of("gmres", &IterativeSolve::gmres(&sparse, one), backend),
+        Program::of("preconditioners", &Precondition::new(&sparse, clotilla::Preconditioner::Amg), backend),
+        Program::of("spmm", &Spmm::new(&sparse, &by_rows), backend),
+        Program::of("new sparse values", &UpdateValues::new(&sparse, one), backend),
+        Program::of("sparse eigenpairs", &SparseEigen::largest(&sparse, 1), backend),
     ]
 }
 

@@ -1,8 +1,9 @@
 //! Solves that run long: cancellation, priorities, polling and device faults.
 
+use clotilla::sparse::{Precondition, SparseEigen};
 use clotilla::testing::Fault;
-use clotilla::{Config, IterativeSolve, Priority, Spmv};
-use clotilla_tests::{Drivers, Rig, begin, device_ids, until};
+use clotilla::{Config, CsrMatrix, IterativeSolve, Preconditioner, Priority, Spmv, Task};
+use clotilla_tests::{Drivers, Rig, begin, device_ids, grids, until};
 use futures::FutureExt;
 use futures::executor::block_on;
 
@@ -17,23 +18,38 @@ fn slow_solve(method: &str, rows: usize) -> IterativeSolve<f64> {
 }
 
 #[test]
-fn a_long_solve_lets_an_urgent_task_through_and_can_be_cancelled() {
+fn a_long_solve_search_or_factorisation_lets_an_urgent_task_through_and_can_be_cancelled() {
     Drivers::Real.run(|| {
         let rig = Rig::new(Config::default());
-        for task in METHODS.map(|method| slow_solve(method, 100_000)) {
-            for device in device_ids(&rig.scheduler) {
-                // Submit more solves than the device runs at once.
-                let submit = |_| begin(rig.scheduler.submit(task.clone()).device(&device));
-                let mut solves: Vec<_> = (0..5).map(submit).collect();
-                until("a solve runs", || rig.device(&device).running_chunks > 0);
-                let urgent = rig.scheduler.submit(Spmv::new(csr::<f64>(1, 1, &[(0, 0, 2.0)]), [3.0]));
-                assert_eq!(block_on(urgent.priority(Priority::High).device(&device)).unwrap(), [6.0]);
-                assert!(solves.iter_mut().all(|solve| solve.now_or_never().is_none()));
-                drop(solves);
-                rig.until_empty();
-            }
-        }
+        METHODS.into_iter().for_each(|method| assert_yields(&rig, slow_solve(method, 100_000)));
+        let line = grids::diffusion([100_000, 1, 1], |_, _| 1.0);
+        assert_yields(&rig, SparseEigen::smallest(line, 1).max_iterations(u64::MAX));
+        // Eliminating a full matrix takes the cube of its rows.
+        let values = Vec::from_iter((0..2000 * 2000).map(|at| if at % 2001 == 0 { 1e4 } else { 1.0 }));
+        let (offsets, indices) = ((0..=2000).map(|row| 2000 * row), (0..2000).flat_map(|_| 0..2000));
+        let full = CsrMatrix::<f32>::from_arrays(
+            2000,
+            2000,
+            Vec::from_iter(offsets),
+            Vec::from_iter(indices),
+            values,
+        );
+        assert_yields(&rig, Precondition::new(full.unwrap(), Preconditioner::Ilu0));
     });
+}
+
+/// Starts more of `task` than a device runs at once, and checks that an urgent task ends before any of them.
+fn assert_yields<T: Task + Clone>(rig: &Rig, task: T) {
+    for device in device_ids(&rig.scheduler) {
+        let mut tasks: Vec<_> =
+            (0..5).map(|_| begin(rig.scheduler.submit(task.clone()).device(&device))).collect();
+        until("a task runs", || rig.device(&device).running_chunks > 0);
+        let urgent = rig.scheduler.submit(Spmv::new(csr::<f64>(1, 1, &[(0, 0, 2.0)]), [3.0]));
+        assert_eq!(block_on(urgent.priority(Priority::High).device(&device)).unwrap(), [6.0]);
+        assert!(tasks.iter_mut().all(|task| task.now_or_never().is_none()));
+        drop(tasks);
+        rig.until_empty();
+    }
 }
 
 #[test]

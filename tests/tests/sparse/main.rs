@@ -1,13 +1,20 @@
 //! Sparse matrices and iterative solvers, checked against plain loops over triplets.
 
 mod construction;
+mod eigenpairs;
 mod long_solves;
+mod partitioned;
+mod preconditioners;
 mod products;
 mod scaling;
 mod solves;
+mod stepping;
 mod stopping;
 
-use clotilla::{CsrMatrix, IterativeSolve, Real};
+use std::fmt::Debug;
+
+use clotilla::{CsrMatrix, Error, InputErrorKind, IterativeSolve, Real, Scheduler, Task};
+use futures::executor::block_on;
 
 type Triplets = Vec<(usize, usize, f64)>;
 
@@ -62,6 +69,27 @@ fn diffusion_matrix(cells: usize, width: usize, advection: f64, decay: impl Fn(u
         }
     }
     triplets
+}
+
+/// `count` entries at scattered places, which are small integers, so that sums of their products are exact.
+fn scattered(rows: usize, columns: usize, count: usize) -> Triplets {
+    (1..=count).map(|at| (at * at * 31 % 1009 % rows, at * 7919 % columns, (at % 7) as f64 - 3.0)).collect()
+}
+
+fn run<T: Task>(scheduler: &Scheduler, device: &str, task: T) -> T::Output {
+    block_on(scheduler.submit(task).device(device)).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(
+    result: impl Future<Output = Result<impl Debug, Error>>,
+    kind: InputErrorKind,
+    cause: &str,
+) {
+    match block_on(result) {
+        Err(Error::Input(error)) if error.kind() == kind && error.to_string().contains(cause) => {}
+        other => panic!("not refused for {cause:?}: {other:?}"),
+    }
 }
 
 const METHODS: [&str; 3] = ["cg", "bicgstab", "gmres"];

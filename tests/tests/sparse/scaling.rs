@@ -39,12 +39,11 @@ impl System {
         x.iter().zip(&self.x).fold(0.0, |worst, (found, exact)| (found - exact).abs().max(worst))
     }
 
-    /// Solves it by the scaled rule on each device that has `preconditioner`, and checks the answer.
+    /// Solves it by the scaled rule on each device, and checks the answer.
     fn assert_solved<T: Float>(&self, scheduler: &Scheduler, method: &str, preconditioner: Preconditioner) {
         let task = solve::<T>(method, &self.triplets, &self.b).preconditioner(preconditioner);
         let (rtol, rounding) = if T::PRECISION == Precision::F32 { (1e-5, 2e-7) } else { (1e-8, 1e-15) };
-        let has_it = |device: &String| preconditioner != Preconditioner::Ilu0 || device == "host";
-        for device in device_ids(scheduler).into_iter().filter(has_it) {
+        for device in device_ids(scheduler) {
             let solution =
                 block_on(scheduler.submit(task.clone().stop_on_scaled_residual()).device(&device)).unwrap();
             let x = to_f64(solution.x());

@@ -1,6 +1,6 @@
 //! Solves that must converge.
 
-use clotilla::{Error, IterativeSolve, Precision, Preconditioner, Scheduler, Solution};
+use clotilla::{IterativeSolve, Precision, Preconditioner, Scheduler, Solution};
 use clotilla_tests::{Drivers, device_ids, runner, start};
 use futures::executor::block_on;
 use futures::future::try_join_all;
@@ -133,9 +133,6 @@ fn ilu_is_exact_where_nothing_fills_in_and_helps_elsewhere() {
                 2 * iterations(&plane, Preconditioner::Ilu0) < iterations(&plane, Preconditioner::Jacobi)
             );
         }
-        let task = solve::<f32>("cg", &arrowhead_matrix(3), &[1.0; 3]).preconditioner(Preconditioner::Ilu0);
-        let pinned = block_on(scheduler.submit(task).device(&device_ids(&scheduler)[0]));
-        assert!(matches!(pinned, Err(Error::NoDevice { reason, .. }) if reason.contains("only on the host")));
     });
 }
 

@@ -78,9 +78,11 @@ impl<T: Element> Task for Export<T> {
     }
 }
 
-/// The job that uploads one array of a `V`. Its part is a `Vec<Data>`.
-pub(super) fn upload_job<V: Storable>(array: Bytes) -> Arc<dyn Job> {
-    Arc::new(TransferJob::new::<V>(Direction::Upload, vec![Operand::Host(array)]))
+/// The job that uploads some arrays of a `V`. The last `kept_on_host` become resident too, but stay in host
+/// memory until a task needs them. Its part is a `Vec<Data>`.
+pub(super) fn upload_job<V: Storable>(arrays: Vec<Bytes>, kept_on_host: usize) -> Arc<dyn Job> {
+    let arrays = arrays.into_iter().map(Operand::Host).collect();
+    Arc::new(TransferJob { kept_on_host, ..TransferJob::new::<V>(Direction::Upload, arrays) })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,11 +100,13 @@ struct TransferJob {
     arrays: Vec<Operand>,
     /// The number of elements in the first array, which is the size that a policy's rules see.
     values: u64,
+    /// The number of arrays, at the end, that an upload does not copy to its device.
+    kept_on_host: usize,
 }
 
 impl TransferJob {
     fn new<V: Storable>(direction: Direction, arrays: Vec<Operand>) -> Self {
-        Self { direction, values: (arrays[0].size() / V::VALUE_BYTES) as u64, arrays }
+        Self { direction, values: (arrays[0].size() / V::VALUE_BYTES) as u64, arrays, kept_on_host: 0 }
     }
 
     fn bytes(&self) -> f64 {
@@ -174,7 +178,8 @@ impl Job for TransferJob {
             match self.direction {
                 Direction::Upload => {
                     let arrays: Vec<_> = self.host_arrays().map(|bytes| session.keep_host(bytes)).collect();
-                    let operands: Vec<_> = arrays.iter().cloned().map(Operand::Resident).collect();
+                    let copied = &arrays[..arrays.len() - self.kept_on_host];
+                    let operands: Vec<_> = copied.iter().cloned().map(Operand::Resident).collect();
                     match session.reserve_all(&operands.iter().map(Need::Read).collect::<Vec<_>>()).await {
                         // What does not fit stays on the host, where tasks can still use it.
                         Ok(_) | Err(JobError::OutOfMemory) => Ok(Done::part(arrays, 1.0)),

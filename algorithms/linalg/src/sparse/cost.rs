@@ -22,3 +22,9 @@ pub(super) fn shape(
     let needs_build = device.kind != DeviceKind::Host;
     Ok(Shape { efficiency: work / (seconds * device.rate()), needs_build, ..Shape::default() })
 }
+
+/// The fallback rank of `device` for a task that should run on the host device whenever that is allowed, even if
+/// its operands are elsewhere.
+pub(super) fn host_first(device: &Capabilities) -> u8 {
+    if device.kind == DeviceKind::Host { 0 } else { 2 }
+}

@@ -17,12 +17,22 @@ const MAX_REGISTERS: usize = 64;
 
 /// A program of `spmv.cl` and then `kernels`, after the definitions that they expect.
 pub(super) fn source(precision: Precision, device: &Capabilities, kernels: &[&str]) -> Source {
+    source_with("", precision, device, kernels)
+}
+
+/// As [`source`], with more `definitions` before `spmv.cl`.
+pub(super) fn source_with(
+    definitions: &str,
+    precision: Precision,
+    device: &Capabilities,
+    kernels: &[&str],
+) -> Source {
     let epsilon = if precision == Precision::F32 { "FLT_EPSILON" } else { "DBL_EPSILON" };
     let macros = format!(
         "#define EPSILON {epsilon}\n#define MAX_BLOCK_ENTRIES {MAX_BLOCK_ENTRIES}\n\
          #define PAGE_BITS {PAGE_BITS}\n"
     );
-    let all_kernels = [&macros, include_str!("spmv.cl"), &kernels.concat()].concat();
+    let all_kernels = [&macros, definitions, include_str!("spmv.cl"), &kernels.concat()].concat();
     let text = program_source(precision, device, &all_kernels).text;
     // `-w`, since PoCL prints a line on standard error for any warning, such as of a loop that it did not
     // unroll.
@@ -44,6 +54,8 @@ pub(super) struct DeviceCsr<'a> {
     buffers: Vec<Buffer>,
     /// The numbers of row blocks and of segments.
     counts: [u32; 2],
+    /// For one part of a partitioned matrix, its ghosts and the number of its own columns.
+    ghosts: Option<(Buffer, u32)>,
 }
 
 impl<'a> DeviceCsr<'a> {
@@ -61,20 +73,40 @@ impl<'a> DeviceCsr<'a> {
         matrix: &CsrArrays,
         needs: &[Need<'_>],
     ) -> Result<(Self, Vec<Buffer>), JobError> {
-        let (metadata, device) = (matrix.metadata, session.device());
+        let own = Self::needs(matrix);
+        let mut buffers = session.reserve_all(&[&own, needs].concat()).await?;
+        let others = buffers.split_off(own.len());
+        Ok((Self::from_buffers(session, program, kernels, matrix.metadata, buffers)?, others))
+    }
+
+    /// The buffers that `matrix` needs.
+    pub(super) fn needs(matrix: &CsrArrays) -> [Need<'_>; 5] {
+        let segments = Need::Fresh(matrix.metadata.segments * size_of::<f64>());
+        std::array::from_fn(|index| matrix.arrays.get(index).map_or(segments, Need::Read))
+    }
+
+    /// As [`new`](Self::new), with the `buffers` of [`needs`](Self::needs) reserved already.
+    pub(super) fn from_buffers<'k>(
+        session: &'a Session,
+        program: Program,
+        kernels: impl IntoIterator<Item = &'k str>,
+        metadata: CsrMetadata,
+        buffers: Vec<Buffer>,
+    ) -> Result<Self, JobError> {
+        let device = session.device();
         let mut group = if device.kind.is_cpu() { 1 } else { MAX_GROUP_SIZE };
         for kernel in kernels.into_iter().chain(["sum_segments"]) {
             group = group.min(max_group_size(session, &program, kernel)?);
         }
         let groups = metadata.blocks.max(metadata.segments).clamp(1, Self::max_groups(device));
-
-        let segments = Need::Fresh(metadata.segments * size_of::<f64>());
-        let all: Vec<_> =
-            matrix.arrays.iter().map(Need::Read).chain([segments]).chain(needs.iter().copied()).collect();
-        let mut buffers = session.reserve_all(&all).await?;
-        let others = buffers.split_off(all.len() - needs.len());
         let counts = [metadata.blocks as u32, metadata.segments as u32];
-        Ok((Self { session, metadata, groups, program, group, buffers, counts }, others))
+        Ok(Self { session, metadata, groups, program, group, buffers, counts, ghosts: None })
+    }
+
+    /// The same matrix as one part of a partitioned one, whose columns from `own_columns` on are in `ghosts`.
+    /// Its program must define `PARTITIONED`.
+    pub(super) fn with_ghosts(self, ghosts: Buffer, own_columns: usize) -> Self {
+        Self { ghosts: Some((ghosts, own_columns as u32)), ..self }
     }
 
     /// The matrix with the same pattern and these other `values`, of which there must be one for each entry.
@@ -85,10 +117,15 @@ impl<'a> DeviceCsr<'a> {
     }
 
     /// The arguments for a kernel's `MATRIX` parameters.
-    pub(super) fn arguments(&self) -> [Argument<'_>; 6] {
-        std::array::from_fn(|index| {
-            self.buffers.get(index).map_or(Argument::value(&self.counts), Argument::Buffer)
-        })
+    pub(super) fn arguments(&self) -> Vec<Argument<'_>> {
+        let ghosts =
+            self.ghosts.iter().flat_map(|(ghosts, own)| [Argument::Buffer(ghosts), Argument::value(own)]);
+        self.buffers
+            .iter()
+            .map(Argument::Buffer)
+            .chain([Argument::value(&self.counts)])
+            .chain(ghosts)
+            .collect()
     }
 
     /// Enqueues the products of the long rows' segments with `x`. It must precede every product with `x`.
@@ -109,10 +146,52 @@ impl<'a> DeviceCsr<'a> {
     /// # Safety
     /// As for [`Session::launch`], with any number of groups.
     pub(super) unsafe fn launch(&self, kernel: &str, arguments: &[&[Argument<'_>]]) -> Result<(), JobError> {
-        let (items, group) = ([self.groups * self.group, 1, 1], Group::Exactly([self.group, 1, 1]));
+        // SAFETY: the caller upholds the contract.
+        unsafe { self.launch_groups(self.groups, kernel, arguments) }
+    }
+
+    /// As [`launch`](Self::launch), with this number of work-groups.
+    ///
+    /// # Safety
+    /// As for [`Session::launch`].
+    pub(super) unsafe fn launch_groups(
+        &self,
+        groups: usize,
+        kernel: &str,
+        arguments: &[&[Argument<'_>]],
+    ) -> Result<(), JobError> {
+        let (items, group) = ([groups * self.group, 1, 1], Group::Exactly([self.group, 1, 1]));
         let request = Request { items, dimensions: 1, group, guards_tail: false };
         // SAFETY: the caller upholds the contract. The group size is a power of two that fits the local
         // arrays.
         unsafe { self.session.launch(&self.program, kernel, &request, &arguments.concat()) }
+    }
+
+    /// The number of work-groups for a kernel that has a work-item for each of `items`.
+    pub(super) fn groups_for(&self, items: usize) -> usize {
+        items.div_ceil(self.group).clamp(1, Self::max_groups(self.session.device()))
+    }
+
+    /// Copies `count` values between two buffers, in each of which they have a first position and a stride. The
+    /// program must have `columns.cl`.
+    ///
+    /// # Safety
+    /// The positions must be within the buffers, which must differ.
+    pub(super) unsafe fn copy_strided(
+        &self,
+        count: usize,
+        (from, source): (&Buffer, [usize; 2]),
+        (to, target): (&Buffer, [usize; 2]),
+    ) -> Result<(), JobError> {
+        let (len, [source, target]) = (count as u32, [source, target].map(|pair| pair.map(|at| at as u64)));
+        let arguments = [
+            Argument::value(&len),
+            Argument::Buffer(from),
+            Argument::value(&source),
+            Argument::Buffer(to),
+            Argument::value(&target),
+        ];
+        // SAFETY: the caller upholds the contract.
+        unsafe { self.launch_groups(self.groups_for(count), "copy_strided", &[&arguments]) }
     }
 }

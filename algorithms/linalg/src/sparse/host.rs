@@ -6,9 +6,12 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use clotilla_core::Real;
+use clotilla_core::data::csr::row_blocks::RowBlocks;
 use clotilla_core::data::csr::{CsrArrays, row_ranges};
 use clotilla_device_actors::memory::Bytes;
-use clotilla_device_actors::{Host, JobError};
+use clotilla_device_actors::{JobError, Operand};
+
+use super::site::Site;
 
 /// Fewer values than this take less time than waking another thread.
 pub(super) const VALUES_PER_THREAD: usize = 1 << 16;
@@ -40,6 +43,27 @@ pub(super) fn parallel_pass<T: Real, const N: usize>(
     )
 }
 
+/// Divides `vector` among threads, and calls `pass` with each part and its range.
+pub(super) fn update<T: Real>(vector: &mut [T], pass: impl Fn(Range<usize>, &mut [T]) + Sync) {
+    parallel_pass(0..vector.len(), [vector], &|rows, [part]| {
+        pass(rows, part);
+        [0.0; 2]
+    });
+}
+
+/// A pseudo-random number from -1 to 1, with no pattern that a matrix is likely to share. The OpenCL kernels
+/// use the same sequence.
+pub(super) fn noise(index: usize, seed: u32) -> f64 {
+    let bits = (index as u32).wrapping_add(seed.wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
+    let bits = (bits ^ (bits >> 15)).wrapping_mul(0xc2b2_ae35);
+    f64::from((bits ^ (bits >> 13)) as i32) / f64::from(1u32 << 31)
+}
+
+/// Whether `value` is still finite once it is rounded to `T`.
+pub(super) fn is_finite_in<T: Real>(value: f64) -> bool {
+    T::nearest(value).into().is_finite()
+}
+
 /// The sum of `term(a[i], b[i])`, in several lanes so that it can be vectorised.
 #[inline]
 pub(super) fn sum_over<T: Real>(a: &[T], b: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
@@ -63,6 +87,7 @@ pub(super) fn axpby<T: Real>(alpha: f64, x: &[T], beta: f64, y: &mut [T]) {
 /// A sparse matrix in host memory. Cloning it copies nothing.
 #[derive(Clone)]
 pub(super) struct HostCsr<T> {
+    pub(super) columns: usize,
     values: Bytes,
     indices: Bytes,
     offsets: Bytes,
@@ -70,25 +95,73 @@ pub(super) struct HostCsr<T> {
 }
 
 impl<T: Real> HostCsr<T> {
-    pub(super) async fn new(matrix: &CsrArrays, host: &Host) -> Result<Self, JobError> {
+    pub(super) async fn new(matrix: &CsrArrays, site: &impl Site) -> Result<Self, JobError> {
         let [values, indices, offsets, _] = &matrix.arrays;
-        let (values, indices) = (host.read(values).await?, host.read(indices).await?);
-        Ok(Self { values, indices, offsets: host.read(offsets).await?, precision: PhantomData })
+        let arrays = [site.read(values).await?, site.read(indices).await?, site.read(offsets).await?];
+        Ok(Self::from_arrays(matrix.metadata.columns, arrays))
+    }
+
+    /// The matrix with these values, column indices and row offsets.
+    pub(super) fn from_arrays(columns: usize, [values, indices, offsets]: [Bytes; 3]) -> Self {
+        Self { columns, values, indices, offsets, precision: PhantomData }
+    }
+
+    /// The values, the column indices and the row offsets.
+    pub(super) fn into_arrays(self) -> [Bytes; 3] {
+        [self.values, self.indices, self.offsets]
+    }
+
+    /// The matrix as an operand that is only multiplied by, and so has no statistics of its values.
+    pub(super) fn into_operand(self) -> CsrArrays {
+        let blocks = RowBlocks::new(self.offsets(), self.indices());
+        let metadata = blocks.metadata(self.row_count(), self.columns, self.values().len());
+        CsrArrays {
+            metadata,
+            arrays: [self.values, self.indices, self.offsets, blocks.words.into()].map(Operand::Host),
+        }
     }
 
     /// The matrix with the same pattern and these other `values`.
-    pub(super) fn with_values(&self, values: Vec<T>) -> Self {
-        Self { values: values.into(), indices: self.indices.clone(), offsets: self.offsets.clone(), ..*self }
+    pub(super) fn with_values<U: Real>(&self, values: Vec<U>) -> HostCsr<U> {
+        HostCsr::from_arrays(self.columns, [values.into(), self.indices.clone(), self.offsets.clone()])
     }
 
+    pub(super) fn row_count(&self) -> usize {
+        self.offsets().len() - 1
+    }
+
+    /// The positions of a row's entries in the indices and the values.
+    #[inline]
+    pub(super) fn row_range(&self, row: usize) -> Range<usize> {
+        let offsets = self.offsets();
+        offsets[row] as usize..offsets[row + 1] as usize
+    }
+
+    /// The columns and values of a row's entries.
+    #[inline]
+    pub(super) fn row(&self, row: usize) -> impl Iterator<Item = (usize, T)> + Clone {
+        let range = self.row_range(row);
+        let columns = self.indices()[range.clone()].iter().map(|&column| column as usize);
+        columns.zip(self.values()[range].iter().copied())
+    }
+
+    /// A row's entry on the diagonal, or 0 if it has none.
+    #[inline]
+    pub(super) fn diagonal(&self, row: usize) -> T {
+        self.row(row).find(|&(column, _)| column == row).map_or(T::default(), |(_, value)| value)
+    }
+
+    #[inline]
     pub(super) fn values(&self) -> &[T] {
         self.values.as_slice()
     }
 
+    #[inline]
     pub(super) fn indices(&self) -> &[u32] {
         self.indices.as_slice()
     }
 
+    #[inline]
     pub(super) fn offsets(&self) -> &[u32] {
         self.offsets.as_slice()
     }

@@ -15,12 +15,24 @@ typedef WITH_WIDTH(REAL, 2) real2;
 
 // The parameters that describe the matrix. `segment_sums` holds what `sum_segments` computed from the same
 // vector x. `counts` is the number of blocks and the number of segments.
+//
+// In a program for one part of a partitioned matrix, x has only the first `own_columns` values, and the rest are
+// in `ghosts`. X_AT reads either.
+#ifdef PARTITIONED
+#define GHOST_PARAMETERS , __global const real *ghosts, uint own_columns
+#define GHOST_ARGUMENTS , ghosts, own_columns
+#define X_AT(column) ((column) < own_columns ? x[column] : ghosts[(column) - own_columns])
+#else
+#define GHOST_PARAMETERS
+#define GHOST_ARGUMENTS
+#define X_AT(column) x[column]
+#endif
 #define MATRIX_WITH(QUALIFIER)                                                                              \
     __global const real *QUALIFIER values, __global const uint *QUALIFIER indices,                          \
     __global const uint *QUALIFIER offsets, __global const uint4 *QUALIFIER row_blocks,                     \
-    __global real *QUALIFIER segment_sums, uint2 counts
+    __global real *QUALIFIER segment_sums, uint2 counts GHOST_PARAMETERS
 #define MATRIX MATRIX_WITH(restrict)
-#define MATRIX_ARGUMENTS values, indices, offsets, row_blocks, segment_sums, counts
+#define MATRIX_ARGUMENTS values, indices, offsets, row_blocks, segment_sums, counts GHOST_ARGUMENTS
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -53,6 +65,23 @@ INLINE uint expand_index(uint short_index, uint4 pages) {
 
 #endif
 
+// The first of the sorted `indices` from `low` to `high` that is at least `column`, or else `high`.
+INLINE uint find_column(__global const uint *indices, uint low, uint high, uint column) {
+    while (low < high) {
+        const uint middle = (low + high) / 2;
+        if (indices[middle] < column) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+// A pseudo-random number from -1 to 1. The host code uses the same sequence.
+INLINE real noise(uint index, uint seed) {
+    uint bits = (index + seed * 0x9e3779b9) * 0x85ebca6b;
+    bits = (bits ^ bits >> 15) * 0xc2b2ae35;
+    return (real)(int)(bits ^ bits >> 13) / 0x80000000u;
+}
+
 // The local memory of reductions.
 #define DECLARE_SCRATCH __local real2 scratch[MAX_GROUP_SIZE]
 
@@ -78,6 +107,7 @@ INLINE real2 NAME(real2 value, uint lanes, __local real2 *scratch) { return valu
 
 #define PLUS(a, b) ((a) + (b))
 TEAM_REDUCTION(team_sum, PLUS)
+TEAM_REDUCTION(team_max, fmax)
 #define GROUP_SUM(value) team_sum(value, get_local_size(0), scratch)
 
 // The base-2 logarithm of the number of work-items that share each row of a block with this many `rows`.
@@ -92,17 +122,25 @@ __kernel void sum_segments(MATRIX, __global const real *restrict x) {
         const uint4 descriptor = row_blocks[counts.x + segment];
         real sum = 0;
         _Pragma("unroll 8") for (uint i = get_local_id(0); i < descriptor.w; i += get_local_size(0))
-            sum += values[descriptor.z + i] * x[indices[descriptor.z + i]];
+            sum += values[descriptor.z + i] * X_AT(indices[descriptor.z + i]);
         sum = GROUP_SUM((real2)(sum, 0)).x;
         if (get_local_id(0) == 0) segment_sums[segment] = sum;
     }
 }
 
-// y = alpha A x + beta y, where y is not read if beta is 0. If `with_dots`, returns this work-item's part of
-// the dot products (y · w, y · y).
+// What `multiply` does with s = alpha A x + beta b, where b is not read if beta is 0 and may be y.
+enum {
+    PLAIN,      // y = s
+    WITH_DOTS,  // y = s, and it returns this work-item's part of the dot products (y · w, y · y)
+    RELAXED     // y = x + w s, element by element
+};
+#define ROW_SUM (beta == 0 ? alpha * sum : alpha * sum + beta * b[row])
+#define ROW_RESULT(w_value) (kind == RELAXED ? x[row] + (w_value) * ROW_SUM : ROW_SUM)
+
 // Its parameters are not `restrict`, since Oclgrind cannot run what inlining makes of such parameters.
 INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, real alpha, real beta,
-                      bool with_dots, __global const real *w, __local real *tile, __local real2 *scratch) {
+                      __global const real *b, uint kind, __global const real *w, __local real *tile,
+                      __local real2 *scratch) {
     const uint blocks = counts.x;
     real2 sums = 0;
 #ifdef GPU
@@ -121,7 +159,7 @@ INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, r
         const uint rows = max(block.y, 1u), bits = lane_bits(rows);
         const uint lanes = 1 << bits, lane = item & (lanes - 1);
         uint row = block.x + min(item >> bits, rows - 1), start = offsets[row], end = offsets[row + 1];
-        real w_value = with_dots ? w[row] : 0;
+        real w_value = kind != PLAIN ? w[row] : 0;
         if (block.y == 0) {
             real sum = 0;
             for (uint i = item; i < block.w; i += size) sum += segment_sums[block.z + i];
@@ -141,7 +179,7 @@ INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, r
                 } else {
                     UNROLLED_FOR(k, LOADS_IN_FLIGHT) columns[k] = indices[ENTRY];
                 }
-                UNROLLED_FOR(k, LOADS_IN_FLIGHT) products[k] *= x[columns[k]];
+                UNROLLED_FOR(k, LOADS_IN_FLIGHT) products[k] *= X_AT(columns[k]);
                 UNROLLED_FOR(k, LOADS_IN_FLIGHT) tile[SLOT(first + k * size)] = products[k];
             }
         }
@@ -150,13 +188,13 @@ INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, r
             const uint own_row = first_row + (item >> bits);
             if (first_row > 0 && own_row < rows) {
                 row = block.x + own_row, start = offsets[row], end = offsets[row + 1];
-                w_value = with_dots ? w[row] : 0;
+                w_value = kind != PLAIN ? w[row] : 0;
             }
             real sum = 0;
             for (uint i = start - block.z + lane; i < end - block.z; i += lanes) sum += tile[SLOT(i)];
             if (lanes > 1) sum = team_sum((real2)(sum, 0), lanes, scratch).x;
             if (lane == 0 && own_row < rows) {
-                y[row] = sum = beta == 0 ? alpha * sum : alpha * sum + beta * y[row];
+                y[row] = sum = ROW_RESULT(w_value);
                 sums += sum * (real2)(w_value, sum);
             }
         }
@@ -170,9 +208,9 @@ INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, r
             if (block.y == 0)
                 for (uint i = 0; i < block.w; i++) sum += segment_sums[block.z + i];
             else
-                for (uint i = offsets[row]; i < offsets[row + 1]; i++) sum += values[i] * x[indices[i]];
-            y[row] = sum = beta == 0 ? alpha * sum : alpha * sum + beta * y[row];
-            if (with_dots) sums += sum * (real2)(w[row], sum);
+                for (uint i = offsets[row]; i < offsets[row + 1]; i++) sum += values[i] * X_AT(indices[i]);
+            y[row] = sum = ROW_RESULT(w[row]);
+            if (kind == WITH_DOTS) sums += sum * (real2)(w[row], sum);
         }
     }
 #endif
@@ -183,5 +221,5 @@ __kernel void spmv(MATRIX, __global const real *restrict x, __global real *restr
                    real alpha, real beta) {
     DECLARE_TILE;
     DECLARE_SCRATCH;
-    multiply(MATRIX_ARGUMENTS, x, y, alpha, beta, false, x, tile, scratch);
+    multiply(MATRIX_ARGUMENTS, x, y, alpha, beta, y, PLAIN, x, tile, scratch);
 }

@@ -17,9 +17,9 @@ use clotilla_input::InputError;
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
-use super::cost;
 use super::device::{DeviceCsr, source};
 use super::host::HostCsr;
+use super::{cost, partitioned};
 use crate::vector::scaled_product;
 
 /// The product of a sparse matrix and a vector: `A·x`, or `alpha·A·x + beta·y`.
@@ -88,8 +88,10 @@ impl<T: Real> Spmv<T> {
             return Err(misshapen(format!("a vector of {len} cannot be added to a product of {rows}")));
         }
         let addend = self.addend.as_ref().map(|(beta, y)| (beta, y.untyped()));
+        // A resident factor is applied to the whole of a product, on one device.
+        let is_plain = self.alpha.value().is_some() && addend.is_none_or(|(beta, _)| beta.value().is_some());
         Ok(scaled_product(&self.alpha, addend, rows, keep, |alpha, addend, keep| {
-            Arc::new(SpmvJob {
+            let job = SpmvJob {
                 precision: T::PRECISION,
                 key: key_of(("spmv", T::PRECISION)),
                 matrix: self.matrix.untyped().clone(),
@@ -97,7 +99,18 @@ impl<T: Real> Spmv<T> {
                 scalars: [alpha.into(), addend.as_ref().map_or(0.0, |&(beta, _)| beta.into())],
                 y: addend.map(|(_, y)| y),
                 result_bytes: (!keep).then_some(rows as u64 * size_of::<T>() as u64),
-            })
+            };
+            match self.matrix.parts().filter(|_| is_plain && partitioned::can_divide(job.operands())) {
+                Some(parts) => partitioned::product(
+                    T::PRECISION,
+                    parts,
+                    job.profile(),
+                    (&job.x, job.y.as_ref()),
+                    job.scalars,
+                    keep,
+                ),
+                None => Arc::new(job),
+            }
         }))
     }
 }

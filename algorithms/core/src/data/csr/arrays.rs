@@ -9,7 +9,7 @@ use crate::data::Vector;
 use crate::task::misshapen;
 
 /// The largest number of rows, columns or entries. Kernels count in 32 bits, and must not wrap.
-const MAX_COUNT: usize = i32::MAX as usize;
+pub const MAX_COUNT: usize = i32::MAX as usize;
 
 /// The positions of each row's entries in the column indices and the values.
 #[inline]

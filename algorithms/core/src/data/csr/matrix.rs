@@ -1,13 +1,15 @@
 //! A sparse matrix in host memory: building it, and reading its entries.
 
+use std::sync::Arc;
+
 use clotilla_device_actors::memory::Bytes;
 use clotilla_input::{InputError, InputErrorKind, Key};
 
-use super::CsrMetadata;
 use super::arrays::{
     check_limits, check_offsets, limit_error, out_of_range_error, row_ranges, sort_and_sum_duplicates,
 };
 use super::row_blocks::RowBlocks;
+use super::{CsrMetadata, CsrPart};
 use crate::Real;
 use crate::data::{IntoStorable, Storable, Vector};
 use crate::task::Sealed;
@@ -156,15 +158,16 @@ impl<T: Real> CsrMatrix<T> {
 impl<T: Real> Sealed for CsrMatrix<T> {}
 
 impl<T: Real> Storable for CsrMatrix<T> {
-    type Metadata = CsrMetadata;
+    /// With the parts of a resident matrix that is partitioned.
+    type Metadata = (CsrMetadata, Option<Arc<[CsrPart]>>);
     const VALUE_BYTES: usize = size_of::<T>();
 
-    fn to_parts(&self) -> (CsrMetadata, Vec<Bytes>) {
+    fn to_parts(&self) -> (Self::Metadata, Vec<Bytes>) {
         let arrays = [&self.values.0, &self.indices.0, &self.offsets.0, &self.row_blocks.0];
-        (self.metadata, arrays.map(Bytes::clone).into())
+        ((self.metadata, None), arrays.map(Bytes::clone).into())
     }
 
-    fn from_parts(metadata: CsrMetadata, arrays: Vec<Bytes>) -> Option<Self> {
+    fn from_parts((metadata, _): Self::Metadata, arrays: Vec<Bytes>) -> Option<Self> {
         let [values, indices, offsets, row_blocks] = arrays.try_into().ok()?;
         let [indices, offsets, row_blocks] = [indices, offsets, row_blocks].map(Vector::from_bytes);
         Some(Self { metadata, values: Vector::from_bytes(values), indices, offsets, row_blocks })

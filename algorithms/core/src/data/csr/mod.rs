@@ -8,8 +8,10 @@ mod matrix;
 mod metadata;
 mod operand;
 pub mod row_blocks;
+mod untyped;
 
-pub use arrays::row_ranges;
+pub use arrays::{MAX_COUNT, row_ranges};
 pub use matrix::CsrMatrix;
 pub use metadata::CsrMetadata;
-pub use operand::{CsrArrays, CsrOperand, CsrOperandExt};
+pub use operand::{CsrOperand, CsrOperandExt, resident_csr};
+pub use untyped::{CsrArrays, CsrPart};

@@ -7,6 +7,7 @@
 //! an aligned run of 2¹⁴ columns. If a block's columns lie in at most four pages, as they do in a band or
 //! a mesh, each entry also gets a 16-bit index, which a GPU reads in place of the 32-bit one.
 
+use super::CsrMetadata;
 use super::arrays::row_ranges;
 
 /// The largest number of entries in a block, or in a segment of a long row.
@@ -72,6 +73,13 @@ impl RowBlocks {
         let mut words = blocks.iter().chain(&segments).flatten().map(|&word| word as u32).collect();
         append_short_indices(&mut words, &blocks, indices);
         Self { words, blocks: blocks.len(), segments: segments.len() }
+    }
+
+    /// The metadata of the matrix of these blocks, for one that is only multiplied by: it has no statistics of
+    /// its values.
+    pub fn metadata(&self, rows: usize, columns: usize, entries: usize) -> CsrMetadata {
+        let Self { blocks, segments, .. } = *self;
+        CsrMetadata { rows, columns, entries, blocks, segments, max_magnitude: 0.0, min_diagonal: (0.0, 0) }
     }
 }
 

@@ -60,10 +60,7 @@ impl Partition {
         self,
         mut job_for: impl FnMut(&Range<usize>) -> Result<Arc<dyn Job>, InputError>,
     ) -> Result<Arc<dyn Job>, InputError> {
-        let job = |Part { range, device }: &Part| {
-            let job = job_for(range)?;
-            Ok(Arc::new(PartJob { units: job.profile().units, job, device: device.clone() }) as Arc<dyn Job>)
-        };
+        let job = |Part { range, device }: &Part| Ok(on_device(job_for(range)?, device));
         let parts = self.0.iter().map(job).collect::<Result<_, InputError>>()?;
         Ok(Arc::new(PartitionedJob { parts, partition: Some(self) }))
     }
@@ -80,7 +77,8 @@ const ONLY_PARTS_RUN: &str = "a partitioned job runs only as its parts";
 
 impl Job for PartitionedJob {
     fn profile(&self) -> Profile {
-        let units = self.parts.len() as u64;
+        // A task that runs in rounds begins as one job, which stands for all of its parts.
+        let units = self.partition.as_ref().map_or(self.parts.len(), |partition| partition.0.len()) as u64;
         let empty = Profile { size: 0, work_per_unit: 0.0, input_bytes: 0, ..self.parts[0].profile() };
         self.parts.iter().map(|part| part.profile()).fold(empty, |all, part| Profile {
             size: all.size + part.size,
@@ -124,6 +122,11 @@ impl Job for PartitionedJob {
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
         futures::future::err(JobError::Refused(ONLY_PARTS_RUN.into())).boxed_local()
     }
+}
+
+/// `job` as a single unit, which runs on `device` unless that cannot or may not take it.
+pub(super) fn on_device(job: Arc<dyn Job>, device: &Arc<str>) -> Arc<dyn Job> {
+    Arc::new(PartJob { units: job.profile().units, job, device: device.clone() })
 }
 
 /// All `units` of `job` as one, which runs on `device` unless that cannot or may not take it.

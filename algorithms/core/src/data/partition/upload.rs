@@ -12,40 +12,62 @@ use crate::data::{Dimensions, Element, Layout, Matrix, Resident, Storable, Vecto
 use crate::task::Sealed;
 use crate::{Plan, Real, SlowPlan, Task};
 
-/// What can be partitioned over devices: a vector or a dense matrix. It cannot be implemented outside this
-/// library.
+/// What can be partitioned over devices: a vector, or a dense or sparse matrix. It cannot be implemented outside
+/// this library.
 pub trait Partitionable: Storable + Clone {
-    /// Whether each row is contiguous already.
+    /// Whether dividing it takes a pass over its values.
     #[doc(hidden)]
-    fn is_by_rows(&self) -> bool {
-        true
-    }
+    fn is_slow_to_divide(&self) -> bool;
 
-    /// The same value with each row contiguous, and the number of its rows. A vector's rows are its values.
+    /// The plan that divides it among the devices with these ids, by these positive weights.
     #[doc(hidden)]
-    fn by_rows(&self) -> (Self, usize);
+    fn plan_parts(&self, weights: &[(Arc<str>, f64)]) -> Result<Plan<Resident<Self>>, InputError>;
 }
 
 impl<T: Element> Partitionable for Vector<T> {
-    fn by_rows(&self) -> (Self, usize) {
-        (self.clone(), self.len())
+    fn is_slow_to_divide(&self) -> bool {
+        false
+    }
+
+    fn plan_parts(&self, weights: &[(Arc<str>, f64)]) -> Result<Plan<Resident<Self>>, InputError> {
+        plan_rows(self, self.len(), weights)
     }
 }
 
 impl<T: Real> Partitionable for Matrix<T> {
-    fn is_by_rows(&self) -> bool {
-        self.layout() == Layout::RowMajor
+    fn is_slow_to_divide(&self) -> bool {
+        self.layout() != Layout::RowMajor
     }
 
-    fn by_rows(&self) -> (Self, usize) {
+    fn plan_parts(&self, weights: &[(Arc<str>, f64)]) -> Result<Plan<Resident<Self>>, InputError> {
         let (rows, columns, old) = (self.rows(), self.columns(), self.values());
-        let values = if self.is_by_rows() {
+        let values = if self.layout() == Layout::RowMajor {
             self.values.clone()
         } else {
             (0..old.len()).map(|index| old[index % columns * rows + index / columns]).collect()
         };
-        (Self { dimensions: Dimensions { rows, columns, layout: Layout::RowMajor }, values }, rows)
+        let dimensions = Dimensions { rows, columns, layout: Layout::RowMajor };
+        plan_rows(&Self { dimensions, values }, rows, weights)
     }
+}
+
+/// The plan that divides the one array of `value`, in which each of its `rows` is contiguous.
+fn plan_rows<V: Storable>(
+    value: &V,
+    rows: usize,
+    weights: &[(Arc<str>, f64)],
+) -> Result<Plan<Resident<V>>, InputError> {
+    let (metadata, arrays) = value.to_parts();
+    let (bytes, row_bytes) = (&arrays[0], arrays[0].size() / rows.max(1));
+    let job = if bytes.size() == 0 {
+        upload_job::<V>(arrays, 0)
+    } else {
+        let part = |rows: &std::ops::Range<usize>| bytes.slice(rows.start * row_bytes..rows.end * row_bytes);
+        Partition(divide(rows, weights)).job(|rows| Ok(upload_job::<V>(vec![part(rows)], 0)))?
+    };
+    Ok(Plan::joining_shared(job, |parts: Vec<Vec<Data>>| {
+        Some(Resident { metadata, arrays: vec![Data::partitioned(parts.concat())?] })
+    }))
 }
 
 /// The task of `Scheduler::partition`.
@@ -65,7 +87,7 @@ pub fn distribute<V: Partitionable>(
 }
 
 /// Divides `rows` in proportion to `weights`. A device whose share rounds to nothing gets no part.
-fn divide(rows: usize, weights: &[(Arc<str>, f64)]) -> Vec<Part> {
+pub(super) fn divide(rows: usize, weights: &[(Arc<str>, f64)]) -> Vec<Part> {
     // Scaled first, so that the sum cannot overflow.
     let largest = weights.iter().map(|&(_, weight)| weight).fold(0.0, f64::max);
     let total: f64 = weights.iter().map(|(_, weight)| weight / largest).sum();
@@ -86,23 +108,11 @@ impl<V: Partitionable> Task for Distribute<V> {
     type Output = Resident<V>;
 
     fn plan(&self) -> Result<Plan<Resident<V>>, InputError> {
-        let (weights, (value, rows)) = (self.weights.as_ref().map_err(Clone::clone)?, self.value.by_rows());
-        let (metadata, arrays) = value.to_parts();
-        let (bytes, row_bytes) = (&arrays[0], arrays[0].size() / rows.max(1));
-        let job = if bytes.size() == 0 {
-            upload_job::<V>(bytes.clone())
-        } else {
-            let part =
-                |rows: &std::ops::Range<usize>| bytes.slice(rows.start * row_bytes..rows.end * row_bytes);
-            Partition(divide(rows, weights)).job(|rows| Ok(upload_job::<V>(part(rows))))?
-        };
-        Ok(Plan::joining_shared(job, |parts: Vec<Vec<Data>>| {
-            Some(Resident { metadata, arrays: vec![Data::partitioned(parts.concat())?] })
-        }))
+        self.value.plan_parts(self.weights.as_ref().map_err(Clone::clone)?)
     }
 
     fn slow_plan(&self) -> Option<SlowPlan<Resident<V>>> {
-        (!self.value.is_by_rows())
-            .then(|| SlowPlan::new(self.clone(), self.value.to_parts().1[0].size() as u64))
+        let bytes = || self.value.to_parts().1.iter().map(|array| array.size() as u64).sum();
+        self.value.is_slow_to_divide().then(|| SlowPlan::new(self.clone(), bytes()))
     }
 }

@@ -1,29 +1,17 @@
 //! The outer loop of every iterative method on every device: when to restart, and when to stop.
 
 use clotilla_device_actors::JobError;
-use clotilla_input::{InputError, InputErrorKind, Key};
+use clotilla_input::{InputErrorKind, Key};
 
 use super::settings::{Method, Settings};
 use super::solution::{Convergence, StopReason};
+use crate::sparse::error::RunError;
+use crate::sparse::residual::Norms;
 
 /// A cycle has made progress if it brought the residual below this fraction of the best one so far.
 const PROGRESS_FACTOR: f64 = 0.999;
 /// The solve stops after this many consecutive cycles without progress.
 const MAX_CYCLES_WITHOUT_PROGRESS: u32 = 10;
-
-/// Why a run has no solution.
-pub(super) enum SolveError {
-    /// The device failed, or ran out of memory.
-    Job(JobError),
-    /// An operand's values are at fault.
-    Input(InputError),
-}
-
-impl From<JobError> for SolveError {
-    fn from(error: JobError) -> Self {
-        Self::Job(error)
-    }
-}
 
 /// Why a cycle ended, judged by the method's own estimate of the residual. The kernels in `solver.cl` report
 /// the same numbers.
@@ -32,15 +20,6 @@ pub(super) enum CycleEnd {
     IterationLimit = 0,
     TargetReached = 1,
     Breakdown = 2,
-}
-
-/// The Euclidean norms of a residual or a right side.
-#[derive(Clone, Copy)]
-pub(super) struct Norms {
-    /// The norm of the vector as it is.
-    pub(super) plain: f64,
-    /// The norm once each value is divided by the largest magnitude in its row of the matrix.
-    pub(super) scaled: f64,
 }
 
 /// What one cycle of iterations is asked to do.
@@ -56,6 +35,16 @@ pub(super) struct Cycle {
     pub(super) limit: u32,
     /// The seed of a random shadow residual for BiCGStab. With 0, the shadow residual is the residual itself.
     pub(super) seed: u32,
+}
+
+impl Cycle {
+    /// Whether a residual of this squared norm ends the cycle, and how, in a precision of this `epsilon`.
+    pub(super) fn check_residual(&self, squared: f64, epsilon: f64) -> Option<CycleEnd> {
+        if squared <= self.target.powi(2) {
+            return Some(CycleEnd::TargetReached);
+        }
+        (squared.is_nan() || squared >= epsilon.powi(-2)).then_some(CycleEnd::Breakdown)
+    }
 }
 
 /// A solve's vectors on one device: `x`, its residual, and a candidate for the next `x`.
@@ -79,16 +68,18 @@ pub(super) trait Workspace {
 }
 
 /// Runs cycles until a stopping rule holds. `workspace` must start with an `x` of zeros, whose residual is
-/// `b`.
+/// `b`. `column` is the number of the right side, if there are several.
 pub(super) async fn solve(
     workspace: &mut impl Workspace,
     settings: Settings,
     has_guess: bool,
-) -> Result<Convergence, SolveError> {
+    column: Option<usize>,
+) -> Result<Convergence, RunError> {
     let Settings { method, preconditioner, max_iterations, .. } = settings;
     let not_finite = |noun| {
-        let message = format!("the {noun} is not finite, or so large that it overflows");
-        SolveError::Input(Key::default().error(InputErrorKind::NotFinite, message))
+        let place = column.map(|column| format!("column {column} of ")).unwrap_or_default();
+        let message = format!("{place}the {noun} is not finite, or so large that it overflows");
+        RunError::Input(Key::default().error(InputErrorKind::NotFinite, message))
     };
     // The norm that the tolerances apply to.
     let judged = |norms: Norms| if settings.stops_on_scaled { norms.scaled } else { norms.plain };
@@ -156,12 +147,4 @@ pub(super) async fn solve(
         stop_reason,
         preconditioner,
     })
-}
-
-/// The norm of a vector, without overflow. Each of its `parts` gives its largest magnitude, and its sum of
-/// squares divided by the square of that.
-pub(super) fn combine_norms(parts: impl Iterator<Item = [f64; 2]>) -> f64 {
-    let norms: Vec<_> = parts.map(|[largest, squares]| largest * squares.sqrt()).collect();
-    let largest = norms.iter().fold(f64::MIN_POSITIVE, |largest, &norm| norm.max(largest));
-    largest * norms.iter().map(|norm| (norm / largest).powi(2)).sum::<f64>().sqrt()
 }

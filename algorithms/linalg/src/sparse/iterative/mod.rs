@@ -8,11 +8,13 @@ mod cycles;
 mod device;
 mod host;
 mod job;
+mod many;
+mod partitioned;
 mod problem;
 mod settings;
 mod solution;
 mod task;
 
-pub use settings::Preconditioner;
-pub use solution::{Solution, StopReason};
+pub use many::IterativeSolveMany;
+pub use solution::{Solution, Solutions, StopReason};
 pub use task::IterativeSolve;

@@ -1,5 +1,7 @@
 //! The method, the preconditioner and the stopping rule of an iterative solve.
 
+use crate::sparse::precondition::Preconditioner;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Method {
     Cg,
@@ -16,19 +18,6 @@ impl Method {
             Self::Gmres => "gmres",
         }
     }
-}
-
-/// An approximate inverse, with which an [`IterativeSolve`](super::IterativeSolve) needs fewer iterations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Preconditioner {
-    /// No preconditioner.
-    None,
-    /// The inverse of the diagonal, which must have no zero.
-    Jacobi,
-    /// An LU factorisation that keeps only the matrix's own pattern. The diagonal must have no
-    /// zero. A solve that uses it runs on the host device.
-    Ilu0,
 }
 
 /// The settings of a solve, once they are checked and the defaults are chosen.
@@ -51,6 +40,11 @@ pub(super) struct Settings {
 }
 
 impl Settings {
+    /// Whether the preconditioner has steps of its own. Jacobi is fused into the methods' passes instead.
+    pub(super) fn has_steps(&self) -> bool {
+        !matches!(self.preconditioner, Preconditioner::None | Preconditioner::Jacobi)
+    }
+
     /// Whether cycles solve the system whose rows are divided by their largest entries. That system's
     /// residual is the scaled residual, so BiCGStab and GMRES then reduce the norm that the solve is judged
     /// by.

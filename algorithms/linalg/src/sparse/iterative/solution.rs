@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use super::Preconditioner;
+use clotilla_core::data::ResultArray;
 
-/// Why an [`IterativeSolve`](super::IterativeSolve) stopped.
+use crate::sparse::precondition::Preconditioner;
+
+/// Why an [`IterativeSolve`](super::IterativeSolve), or a search for eigenpairs, stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum StopReason {
@@ -50,14 +52,20 @@ pub struct Solution<V> {
     pub(super) convergence: Convergence,
 }
 
+/// The only part of a solve's job: `x`, and how each of its columns converged.
+pub(super) struct Solved<T> {
+    pub(super) x: ResultArray<T>,
+    pub(super) columns: Vec<Convergence>,
+}
+
 impl<V> Solution<V> {
-    /// The task's output from its job's only part, whose `x` is turned into a `V` by `convert`.
-    pub(super) fn from_parts<P>(
-        mut parts: Vec<Solution<P>>,
-        convert: impl FnOnce(P) -> Option<V>,
+    /// The task's output from its job's parts, whose `x` is turned into a `V` by `convert`.
+    pub(super) fn from_parts<T>(
+        mut parts: Vec<Solved<T>>,
+        convert: impl FnOnce(ResultArray<T>) -> Option<V>,
     ) -> Option<Self> {
-        let Solution { x, convergence } = parts.pop()?;
-        Some(Self { x: convert(x)?, convergence })
+        let Solved { x, mut columns } = parts.pop()?;
+        Some(Self { x: convert(x)?, convergence: columns.pop()? })
     }
 
     /// The last iterate, which is finite whether or not the solve [`converged`](Self::converged).
@@ -104,5 +112,45 @@ impl<V> Solution<V> {
     /// The preconditioner that it used.
     pub fn preconditioner(&self) -> Preconditioner {
         self.convergence.preconditioner
+    }
+}
+
+/// The result of an [`IterativeSolveMany`](super::IterativeSolveMany). `M` is a `Matrix` or a resident one.
+#[derive(Clone, Debug)]
+#[must_use = "the solve may not have converged"]
+pub struct Solutions<M> {
+    pub(super) x: M,
+    pub(super) columns: Vec<Solution<()>>,
+}
+
+impl<M> Solutions<M> {
+    /// As [`Solution::from_parts`].
+    pub(super) fn from_parts<T>(
+        mut parts: Vec<Solved<T>>,
+        convert: impl FnOnce(ResultArray<T>) -> Option<M>,
+    ) -> Option<Self> {
+        let Solved { x, columns } = parts.pop()?;
+        let columns = columns.into_iter().map(|convergence| Solution { x: (), convergence }).collect();
+        Some(Self { x: convert(x)?, columns })
+    }
+
+    /// The last iterate for each right side, as a column.
+    pub fn x(&self) -> &M {
+        &self.x
+    }
+
+    /// Takes [`x`](Self::x).
+    pub fn into_x(self) -> M {
+        self.x
+    }
+
+    /// Whether every column has converged.
+    pub fn converged(&self) -> bool {
+        self.columns.iter().all(Solution::converged)
+    }
+
+    /// How far each column converged.
+    pub fn columns(&self) -> &[Solution<()>] {
+        &self.columns
     }
 }

@@ -1,18 +1,24 @@
 //! The task of an iterative solve: its options, and the checks of its operands.
 
-use clotilla_core::data::csr::{CsrMetadata, CsrOperand, CsrOperandExt};
+use std::sync::Arc;
+
+use clotilla_core::data::csr::{CsrOperand, CsrOperandExt};
 use clotilla_core::data::{
-    self, DeferKept, Fulfil, Keep, Keepable, Pending, Promises, Resident, ResultArray, Slots, Vector,
-    VectorOperand, VectorOperandExt,
+    self, DeferKept, Dimensions, Fulfil, Keep, Keepable, Pending, Promises, Resident, ResultArray, Slots,
+    Vector, VectorOperand, VectorOperandExt,
 };
 use clotilla_core::task::{Sealed, key_of, misshapen};
 use clotilla_core::{Plan, Precision, PrecisionExt, Real, Task};
+use clotilla_device_actors::Job;
 use clotilla_input::{InputError, InputErrorKind, Key};
 
-use super::Solution;
 use super::job::SolveJob;
 use super::problem::Problem;
-use super::settings::{Method, Preconditioner, Settings};
+use super::settings::{Method, Settings};
+use super::{Solution, partitioned};
+use crate::sparse::derive::ResidentPreconditioner;
+use crate::sparse::precondition::Preconditioner;
+use crate::sparse::scale::{has_invertible_diagonal, scale_of};
 
 /// The longest cycle of GMRES. The work of a cycle grows with the square of its length.
 const MAX_RESTART: usize = 1000;
@@ -43,6 +49,8 @@ pub struct IterativeSolve<T> {
     b: VectorOperand<T>,
     guess: Option<VectorOperand<T>>,
     preconditioner: Option<Preconditioner>,
+    /// A preconditioner that is built already, and is of the kind `preconditioner`.
+    built: Option<ResidentPreconditioner<T>>,
     rtol: f64,
     atol: f64,
     stops_on_scaled: bool,
@@ -75,6 +83,7 @@ impl<T: Real> IterativeSolve<T> {
             b,
             guess: None,
             preconditioner: None,
+            built: None,
             rtol,
             atol: 0.0,
             stops_on_scaled: false,
@@ -114,9 +123,14 @@ impl<T: Real> IterativeSolve<T> {
         Self { restart, ..self }
     }
 
-    /// The preconditioner. The default is Jacobi if the diagonal has no zero, and otherwise none.
+    /// The preconditioner, which this solve builds. The default is Jacobi if the diagonal has no zero, and otherwise none.
     pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
-        Self { preconditioner: Some(preconditioner), ..self }
+        Self { preconditioner: Some(preconditioner), built: None, ..self }
+    }
+
+    /// Uses a preconditioner that is built already, for this matrix or a similar one of the same size.
+    pub fn preconditioned_by(self, preconditioner: &ResidentPreconditioner<T>) -> Self {
+        Self { preconditioner: Some(preconditioner.kind()), built: Some(preconditioner.clone()), ..self }
     }
 
     /// The `x` to start from. The default is zeros.
@@ -131,11 +145,14 @@ impl<T: Real> IterativeSolve<T> {
         data::keep(self)
     }
 
-    fn check(&self) -> Result<(), InputError> {
-        let CsrMetadata { rows, columns, .. } = self.matrix.untyped().metadata;
-        if rows != columns {
-            return Err(misshapen(format!("a {rows} × {columns} matrix is not square")));
-        }
+    /// The number of rows of the matrix, if it is square.
+    pub(super) fn rows(&self) -> Result<usize, InputError> {
+        self.matrix.untyped().metadata.square_rows()
+    }
+
+    /// The job for one right side.
+    fn job(&self, keep: bool) -> Result<Arc<dyn Job>, InputError> {
+        let rows = self.rows()?;
         for (noun, vector) in
             [("right side", &self.b)].into_iter().chain(self.guess.iter().map(|x| ("initial guess", x)))
         {
@@ -149,6 +166,14 @@ impl<T: Real> IterativeSolve<T> {
                 return Err(Key::default().error(InputErrorKind::NotFinite, message));
             }
         }
+        let problem = self.problem(Dimensions::column(rows), Dimensions::column(rows), keep)?;
+        Ok(match self.matrix.parts().filter(|_| partitioned::can_solve(&problem)) {
+            Some(parts) => partitioned::job(SolveJob(problem), parts),
+            None => Arc::new(SolveJob(problem)),
+        })
+    }
+
+    fn check_settings(&self) -> Result<(), InputError> {
         for (name, tolerance) in [("rtol", self.rtol), ("atol", self.atol)] {
             if !(0.0..f64::INFINITY).contains(&tolerance) {
                 return Err(
@@ -163,27 +188,24 @@ impl<T: Real> IterativeSolve<T> {
         Ok(())
     }
 
-    fn job(&self, keep: bool) -> Result<SolveJob, InputError> {
-        self.check()?;
-        let CsrMetadata { rows, max_magnitude, min_diagonal: (min_diagonal, row), .. } =
-            self.matrix.untyped().metadata;
-        let max_exponent = if T::PRECISION == Precision::F32 { f32::MAX_EXP } else { f64::MAX_EXP } - 2;
-        // The scale is a power of two, so that scaling the matrix rounds nothing.
-        let scale = if max_magnitude > 0.0 {
-            libm::ldexp(1.0, -libm::ilogb(max_magnitude).clamp(-max_exponent, max_exponent))
-        } else {
-            1.0
-        };
-        let invertible = min_diagonal * scale >= libm::ldexp(1.0, -max_exponent);
+    /// The checked problem, whose right sides and guess have these dimensions, which fit the matrix.
+    pub(super) fn problem(
+        &self,
+        sides: Dimensions,
+        guess: Dimensions,
+        keep: bool,
+    ) -> Result<Problem, InputError> {
+        self.check_settings()?;
+        let (metadata, rows) = (&self.matrix.untyped().metadata, sides.rows);
+        let scale = scale_of(metadata, T::PRECISION);
         let preconditioner = match self.preconditioner {
-            None if invertible => Preconditioner::Jacobi,
-            None | Some(Preconditioner::None) => Preconditioner::None,
-            Some(chosen) if invertible => chosen,
-            Some(chosen) => {
-                let message =
-                    format!("{chosen:?} divides by the diagonal, which is {min_diagonal:e} in row {row}");
-                return Err(Key::of(&["preconditioner"]).invalid(message));
-            }
+            Some(chosen) => chosen,
+            None if has_invertible_diagonal(metadata, T::PRECISION) => Preconditioner::Jacobi,
+            None => Preconditioner::None,
+        };
+        let inverse = match &self.built {
+            Some(built) => built.for_rows(rows)?,
+            None => preconditioner.check(metadata, T::PRECISION).map(|()| None)?,
         };
         let Self { method, rtol, atol, stops_on_scaled, max_iterations, .. } = *self;
         let restart = self.restart.min(rows).min(max_iterations.try_into().unwrap_or(usize::MAX)).max(1);
@@ -203,15 +225,17 @@ impl<T: Real> IterativeSolve<T> {
             // The largest entry of each divided row is 1 already.
             settings.scale = 1.0;
         }
-        Ok(SolveJob(Problem {
+        Ok(Problem {
             precision: T::PRECISION,
             key: key_of((method.name(), T::PRECISION, settings.measures_scaled())),
             matrix: self.matrix.untyped().clone(),
             b: self.b.untyped().clone(),
-            guess: self.guess.as_ref().map(|guess| guess.untyped().clone()),
+            sides,
+            guess: self.guess.as_ref().map(|values| (values.untyped().clone(), guess)),
+            inverse,
             keep,
             settings,
-        }))
+        })
     }
 }
 
@@ -221,7 +245,7 @@ impl<T: Real> Task for IterativeSolve<T> {
     type Output = Solution<Vec<T>>;
 
     fn plan(&self) -> Result<Plan<Self::Output>, InputError> {
-        Ok(Plan::joining(self.job(false)?, |parts| Solution::from_parts(parts, ResultArray::into_vec)))
+        Ok(Plan::joining_shared(self.job(false)?, |parts| Solution::from_parts(parts, ResultArray::into_vec)))
     }
 }
 
@@ -229,7 +253,7 @@ impl<T: Real> Keepable for IterativeSolve<T> {
     type Kept = Solution<Resident<Vector<T>>>;
 
     fn plan_kept(&self) -> Result<Plan<Self::Kept>, InputError> {
-        Ok(Plan::joining(self.job(true)?, |parts| {
+        Ok(Plan::joining_shared(self.job(true)?, |parts| {
             Solution::from_parts(parts, ResultArray::into_resident_vector)
         }))
     }

@@ -6,13 +6,6 @@
 // `multiply_and_dot` (t = A y), `update_residual` and `update_direction`. y is the preconditioned p and then
 // the preconditioned r. Without a preconditioner, p and r are multiplied themselves.
 
-// A pseudo-random number from -1 to 1. The host's BiCGStab uses the same sequence.
-INLINE real noise(uint index, uint seed) {
-    uint bits = (index + seed * 0x9e3779b9) * 0x85ebca6b;
-    bits = (bits ^ bits >> 15) * 0xc2b2ae35;
-    return (real)(int)(bits ^ bits >> 13) / 0x80000000u;
-}
-
 // Scales r to a norm of 1, chooses the shadow residual, clears the other vectors, and sums (shadow · r, r ·
 // r). The shadow residual is r if `seed` is 0, and otherwise random.
 __kernel void begin_cycle(COMMON_PARAMETERS, __global real *restrict r, __global real *restrict shadow,

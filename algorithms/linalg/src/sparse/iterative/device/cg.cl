@@ -3,7 +3,8 @@
 // describes.
 //
 // After `begin_cycle` and `update_direction`, an iteration is `multiply_and_dot` (q = A p), `update_residual`
-// and `update_direction`.
+// and `update_direction`. With a preconditioner other than Jacobi, that and `dot_preconditioned` come before
+// each `update_direction`, which is given z in place of r.
 
 // The square of the norm by which the cycle ends, of pack i of the residual. The host code sets
 // MEASURES_SCALED if that is the norm of the scaled residual, whose rows are divided by the matrix's row
@@ -65,5 +66,16 @@ __kernel void update_residual(COMMON_PARAMETERS, __global pack *restrict r, __gl
         r[i] = value;
         sums += (real2)(dot(value, z), SQUARED_MEASURE(value, i));
     }
+    WRITE_SUMS(sums);
+}
+
+// Sums r · z again, for a z that a preconditioner's own kernels have made since. It keeps r's squared measure.
+__kernel void dot_preconditioned(COMMON_PARAMETERS, __global const pack *restrict r,
+                                 __global const pack *restrict z) {
+    READ_STATE_OR_RETURN;
+    WRITE_STATE(state);
+    const real squared = PREVIOUS_SUMS.y;
+    real2 sums = (real2)(0, get_global_id(0) == 0 ? squared : 0);
+    FOR_OWN(i, PACKS) sums.x += dot(r[i], z[i]);
     WRITE_SUMS(sums);
 }

@@ -23,7 +23,14 @@ impl<T: Real> DeviceVectors<'_, T> {
                 &[r, p, d, row_maxima],
                 &[&plain_per_scaled, &norm].map(Argument::value),
             )?;
-            self.launch("update_direction", &[], &[r, p, d], &[])?;
+            let update_direction = || {
+                let z = self.apply_steps(r, q)?;
+                if self.problem.has_steps() {
+                    self.launch("dot_preconditioned", &[], &[r, z], &[])?;
+                }
+                self.launch("update_direction", &[], &[z, p, d], &[])
+            };
+            update_direction()?;
             let iterate = |_| {
                 self.multiply_and_dot(p, q, p)?;
                 self.launch(
@@ -32,7 +39,7 @@ impl<T: Real> DeviceVectors<'_, T> {
                     &[r, q, row_maxima],
                     &[Argument::value(&plain_per_scaled)],
                 )?;
-                self.launch("update_direction", &[], &[r, p, d], &[])
+                update_direction()
             };
             self.iterate_until_end(cycle.limit, iterate).await
         }
@@ -41,8 +48,7 @@ impl<T: Real> DeviceVectors<'_, T> {
     pub(super) async fn bicgstab(&self, cycle: &Cycle) -> Result<(u32, CycleEnd), JobError> {
         let (r, d, [shadow, p, v, t, y]) =
             (&self.r, &self.d, std::array::from_fn(|index| &self.scratch[index]));
-        let (norm, preconditioned) =
-            (T::nearest(cycle.norm), |plain| if self.is_preconditioned() { y } else { plain });
+        let norm = T::nearest(cycle.norm);
         // SAFETY: the arguments match the kernels in `bicgstab.cl`, and every vector is padded to whole
         // packs.
         unsafe {
@@ -53,10 +59,12 @@ impl<T: Real> DeviceVectors<'_, T> {
                 &[Argument::value(&norm), Argument::value(&cycle.seed)],
             )?;
             self.launch("update_direction", &[], &[r, v, p, y], &[])?;
+            let preconditioned =
+                |plain| if self.problem.fuses_jacobi() { Ok(y) } else { self.apply_steps(plain, y) };
             let iterate = |_| {
-                self.multiply_and_dot(preconditioned(p), v, shadow)?;
+                self.multiply_and_dot(preconditioned(p)?, v, shadow)?;
                 self.launch("half_step", &[], &[r, v, y], &[])?;
-                self.multiply_and_dot(preconditioned(r), t, r)?;
+                self.multiply_and_dot(preconditioned(r)?, t, r)?;
                 self.launch("update_residual", &[], &[r, t, p, shadow, d], &[])?;
                 self.launch("update_direction", &[], &[r, v, p, y], &[])
             };
@@ -77,7 +85,8 @@ impl<T: Real> DeviceVectors<'_, T> {
                 self.launch(kernel, basis, vectors, &counts.iter().map(Argument::value).collect::<Vec<_>>())
             };
             let iterate = |j| {
-                self.multiply_and_dot(z, w, z)?;
+                // `d` is free until the cycle ends.
+                self.multiply_and_dot(self.apply_steps(z, &self.d)?, w, z)?;
                 for is_second_pass in [0, 1] {
                     launch("orthogonalise", &[w, projections], &[is_second_pass * (j + 1), j + 1])?;
                     launch("sum_projections", &[projections], &[j, is_second_pass])?;

@@ -12,7 +12,7 @@ use crate::sparse::iterative::settings::{Method, Settings};
 pub(super) const HEADER_BYTES: usize = 32;
 
 /// The kernels that every method launches.
-pub(super) const COMMON_KERNELS: [&str; 8] = [
+pub(super) const COMMON_KERNELS: [&str; 9] = [
     "multiply_and_dot",
     "invert_diagonal",
     "add_correction",
@@ -21,6 +21,7 @@ pub(super) const COMMON_KERNELS: [&str; 8] = [
     "measure_norms",
     "residual",
     "begin_cycle",
+    "copy_strided",
 ];
 
 /// What one method adds to the common program.
@@ -37,7 +38,7 @@ impl MethodCode {
         match method {
             Method::Cg => Self {
                 source: include_str!("cg.cl"),
-                kernels: &["update_direction", "update_residual"],
+                kernels: &["update_direction", "update_residual", "dot_preconditioned"],
                 scratch_vectors: 2,
             },
             Method::BiCgStab => Self {
@@ -70,7 +71,13 @@ pub(in crate::sparse::iterative) fn source(
     device::source(
         precision,
         device,
-        &[&header, include_str!("solver.cl"), MethodCode::of(settings.method).source],
+        &[
+            &header,
+            include_str!("../../residual.cl"),
+            include_str!("../../columns.cl"),
+            include_str!("solver.cl"),
+            MethodCode::of(settings.method).source,
+        ],
     )
 }
 

@@ -58,21 +58,13 @@ __kernel void multiply_and_dot(COMMON_PARAMETERS, MATRIX, __global const real *r
     DECLARE_TILE;
     READ_STATE_OR_RETURN;
     WRITE_STATE(state);
-    WRITE_SUMS(multiply(MATRIX_ARGUMENTS, x, y, scale, 0, true, w, tile, scratch));
+    WRITE_SUMS(multiply(MATRIX_ARGUMENTS, x, y, scale, 0, y, WITH_DOTS, w, tile, scratch));
 }
 
-// Sets up the Jacobi preconditioner.
+// Sets up the Jacobi preconditioner, for a matrix that has every diagonal entry.
 __kernel void invert_diagonal(MATRIX, uint rows, real scale, __global real *restrict inverse_diagonal) {
-    FOR_OWN(row, rows) {
-        // A binary search: the row is sorted by column, and has a diagonal entry.
-        uint low = offsets[row], high = offsets[row + 1] - 1;
-        while (low < high) {
-            const uint middle = (low + high) / 2;
-            if (indices[middle] < row) low = middle + 1;
-            else high = middle;
-        }
-        inverse_diagonal[row] = 1 / (scale * values[low]);
-    }
+    FOR_OWN(row, rows)
+        inverse_diagonal[row] = 1 / (scale * values[find_column(indices, offsets[row], offsets[row + 1], row)]);
 }
 
 // Makes the candidate for the next x: x plus the cycle's correction, with the cycle's scaling undone. A
@@ -87,90 +79,8 @@ __kernel void add_correction(COMMON_PARAMETERS, __global const real *restrict x,
     }
 }
 
-TEAM_REDUCTION(team_max, fmax)
-
-// Finds the largest magnitude in each of the matrix's `all_rows`, or 1 for a row of zeros and for the
-// padding. If `divides`, it also writes the matrix's values, each divided by that of its row, to
-// `divided_values`.
-__kernel void find_row_maxima(MATRIX, uint all_rows, __global real *restrict row_maxima, uint divides,
-                              __global real *restrict divided_values) {
-    DECLARE_SCRATCH;
-    const uint item = get_local_id(0);
-    if (get_global_id(0) == 0)
-        for (uint row = all_rows; row % PACK != 0; row++) row_maxima[row] = 1;
-    for (uint index = get_group_id(0); index < counts.x; index += get_num_groups(0)) {
-        const uint4 block = row_blocks[index];
-        const uint rows = max(block.y, 1u), bits = lane_bits(rows);
-        const uint lanes = 1 << bits, lane = item & (lanes - 1);
-        for (uint first_row = 0; first_row < rows; first_row += get_local_size(0) >> bits) {
-            const uint own_row = first_row + (item >> bits), row = block.x + min(own_row, rows - 1);
-            const uint first = offsets[row] + lane, end = own_row < rows ? offsets[row + 1] : 0;
-            real largest = 0;
-            for (uint i = first; i < end; i += lanes) largest = fmax(largest, fabs(values[i]));
-            if (lanes > 1) largest = team_max((real2)largest, lanes, scratch).x;
-            if (largest == 0) largest = 1;
-            if (lane == 0 && own_row < rows) row_maxima[row] = largest;
-            if (divides)
-                for (uint i = first; i < end; i += lanes) divided_values[i] = values[i] / largest;
-        }
-    }
-}
-
 // Turns the residual r into that of the system whose rows are divided by their maxima.
 __kernel void divide_rows(COMMON_PARAMETERS, __global pack *restrict r,
                           __global const pack *restrict row_maxima) {
     FOR_OWN(i, PACKS) r[i] /= row_maxima[i];
-}
-
-// Measures `vector` as it is (in x) and divided by `row_maxima` (in y). Each work-group writes two pairs to
-// the record: its largest magnitudes, and its sums of squares divided by the squares of those. From them the
-// host finds both norms without overflow.
-__kernel void measure_norms(COMMON_PARAMETERS, __global const real *restrict vector,
-                            __global const real *restrict row_maxima) {
-    DECLARE_SCRATCH;
-    real2 largest = 0, squares = 0;
-    FOR_OWN(i, rows) largest = fmax(largest, fabs((real2)(vector[i], vector[i] / row_maxima[i])));
-    largest = team_max(largest, get_local_size(0), scratch);
-    const real2 divisor = (real2)(largest.x > 0 ? largest.x : 1, largest.y > 0 ? largest.y : 1);
-    FOR_OWN(i, rows) {
-        const real2 value = (real2)(vector[i], vector[i] / row_maxima[i]) / divisor;
-        squares += value * value;
-    }
-    squares = GROUP_SUM(squares);
-    if (get_local_id(0) == 0) {
-        SUMS_OF(next_record)[2 * get_group_id(0)] = largest;
-        SUMS_OF(next_record)[2 * get_group_id(0) + 1] = squares;
-    }
-}
-
-// Adds two compensated sums, each a value and its accumulated rounding error: Dot2 of Ogita, Rump
-// and Oishi, "Accurate sum and dot product" (2005).
-INLINE real2 add_exactly(real2 a, real2 b) {
-    #pragma OPENCL FP_CONTRACT OFF
-    const real sum = a.x + b.x, of_b = sum - a.x;
-    return (real2)(sum, ((a.x - (sum - of_b)) + (b.x - of_b)) + (a.y + b.y));
-}
-TEAM_REDUCTION(team_sum_exactly, add_exactly)
-
-// r = b - A x, as if in twice the precision. It is NaN where x is not finite.
-__kernel void residual(MATRIX, __global const real *restrict x, __global const real *restrict b,
-                       __global real *restrict r) {
-    DECLARE_SCRATCH;
-    const uint item = get_local_id(0);
-    for (uint index = get_group_id(0); index < counts.x; index += get_num_groups(0)) {
-        const uint4 block = row_blocks[index];
-        const uint rows = max(block.y, 1u), bits = lane_bits(rows);
-        const uint lanes = 1 << bits, lane = item & (lanes - 1);
-        for (uint first_row = 0; first_row < rows; first_row += get_local_size(0) >> bits) {
-            const uint own_row = first_row + (item >> bits), row = block.x + min(own_row, rows - 1);
-            real2 sum = (real2)(lane == 0 ? b[row] : 0, 0 * x[row]);
-            _Pragma("unroll 4") for (uint i = offsets[row] + lane; i < offsets[row + 1]; i += lanes) {
-                // fma keeps the rounded product from being fused into the sum that follows.
-                const real a = -values[i], factor = x[indices[i]], product = fma(a, factor, (real)0);
-                sum = add_exactly(sum, (real2)(product, fma(a, factor, -product)));
-            }
-            if (lanes > 1) sum = team_sum_exactly(sum, lanes, scratch);
-            if (lane == 0 && own_row < rows) r[row] = sum.x + sum.y;
-        }
-    }
 }

@@ -13,9 +13,11 @@ use clotilla_device_actors::opencl::{Argument, Buffer, Need, Session};
 use super::program::{COMMON_KERNELS, HEADER_BYTES, MethodCode, program};
 use crate::opencl::PACK_BYTES;
 use crate::sparse::device::DeviceCsr;
-use crate::sparse::iterative::cycles::{self, CycleEnd, Norms};
-use crate::sparse::iterative::problem::Problem;
-use crate::sparse::iterative::settings::{Method, Preconditioner, Settings};
+use crate::sparse::iterative::cycles::CycleEnd;
+use crate::sparse::iterative::problem::{Preconditioning, Problem, column_positions};
+use crate::sparse::iterative::settings::{Method, Settings};
+use crate::sparse::precondition::{self, DeviceInverse};
+use crate::sparse::residual::Norms;
 
 /// The number of iterations between two polls doubles from this up to [`MAX_POLL_INTERVAL`]. The launches
 /// that are already enqueued when a cycle ends are wasted.
@@ -36,9 +38,21 @@ pub(super) struct DeviceVectors<'a, T> {
     records: [Buffer; 2],
     /// The index of the record that was written last.
     latest: Cell<usize>,
-    // `b`, `guess`, `x` and `candidate` have exactly one value for each row.
+    pub(super) problem: &'a Problem,
+    /// The number of the right side that is being solved for.
+    pub(super) column: usize,
+    /// All right sides.
+    sides: Buffer,
+    /// All initial guesses. Empty if there are none.
+    pub(super) guesses: Buffer,
+    /// All solutions. Empty if there is only one, which is `x`.
+    pub(super) solutions: Buffer,
+    /// The preconditioner, if it has steps of its own.
+    steps: Option<DeviceInverse<'a, T>>,
+    /// If the input of `steps` must be multiplied by the row maxima, a further factor, and room for the product.
+    weighted: Option<(f64, Buffer)>,
+    // `b`, `x` and `candidate` have exactly one value for each row.
     pub(super) b: Buffer,
-    pub(super) guess: Buffer,
     pub(super) x: Buffer,
     pub(super) candidate: Buffer,
     // The remaining vectors are padded with zeros to a multiple of `PACK_BYTES`.
@@ -57,13 +71,18 @@ pub(super) struct DeviceVectors<'a, T> {
 }
 
 impl<'a, T: Real> DeviceVectors<'a, T> {
-    /// Reserves the buffers, and sets `x` to zeros and the residual to `b`.
-    pub(super) async fn new(problem: &Problem, session: &'a Session) -> Result<Self, JobError> {
-        let Settings { method, restart, preconditioner, scale, .. } = problem.settings;
+    /// Reserves the buffers, and sets up what all right sides share.
+    pub(super) async fn new(
+        problem: &'a Problem,
+        preconditioning: Option<&'a Preconditioning>,
+        session: &'a Session,
+    ) -> Result<Self, JobError> {
+        let Settings { method, restart, scale, .. } = problem.settings;
         let (exact_bytes, MethodCode { kernels, scratch_vectors, .. }) =
-            (problem.b.size(), MethodCode::of(method));
-        let (padded_bytes, jacobi) =
-            (exact_bytes.next_multiple_of(PACK_BYTES), preconditioner == Preconditioner::Jacobi);
+            (problem.sides.rows * size_of::<T>(), MethodCode::of(method));
+        let (padded_bytes, jacobi) = (exact_bytes.next_multiple_of(PACK_BYTES), problem.fuses_jacobi());
+        let is_single = problem.sides.columns == 1;
+        let weight = preconditioning.filter(|it| it.undoes_division).map(|it| it.inverse.scale);
         let sums = DeviceCsr::max_groups(session.device()) * 2 * size_of::<T>();
 
         // `measure_norms` writes two pairs of sums for each group, and the other kernels one.
@@ -73,6 +92,9 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
             record,
             exact_bytes,
             exact_bytes,
+            if is_single { 0 } else { exact_bytes },
+            if is_single { 0 } else { problem.b.size() },
+            if weight.is_some() { exact_bytes } else { 0 },
             if jacobi { padded_bytes } else { 0 },
             if divides_rows { problem.matrix.metadata.entries * size_of::<T>() } else { 0 },
         ];
@@ -85,22 +107,35 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
                 restart.div_ceil(4) * 2 * sums,
             ]);
         }
-        let given = [Need::Read(&problem.b), problem.guess.as_ref().map_or(Need::Fresh(0), Need::Read)];
-        let needs: Vec<_> = given.into_iter().chain(sizes.into_iter().map(Need::Fresh)).collect();
+        let given =
+            [Some(&problem.b), problem.guess.as_ref().map(|(guess, _)| guess), problem.given_jacobi()];
+        let given = given.into_iter().map(|operand| operand.map_or(Need::Fresh(0), Need::Read));
+        let mut needs: Vec<_> = given.chain(sizes.into_iter().map(Need::Fresh)).collect();
+        let own_needs = needs.len();
+        let steps = match preconditioning {
+            Some(Preconditioning { inverse, .. }) => {
+                needs.extend(DeviceInverse::<T>::needs(inverse));
+                Some((inverse, precondition::program(T::PRECISION, session).await?))
+            }
+            None => None,
+        };
         let (program, kernels) =
             (program(problem, session).await?, COMMON_KERNELS.iter().chain(kernels).copied());
         let (matrix, mut buffers) =
             DeviceCsr::new(session, program, kernels, &problem.matrix, &needs).await?;
-        let [b, guess, first, second, x, candidate, inverse_diagonal, divided_values, row_maxima, r, d] =
+        let steps = steps.map(|(inverse, program)| {
+            DeviceInverse::new(inverse, &program, &matrix, buffers.split_off(own_needs))
+        });
+        let steps = steps.transpose()?;
+        let [sides, guesses, given_jacobi, first, second, x, candidate, b, solutions, weighted] =
             std::array::from_fn(|_| buffers.remove(0));
+        let [inverse_diagonal, divided_values, row_maxima, r, d] = std::array::from_fn(|_| buffers.remove(0));
 
         for vector in
             [&r, &d].into_iter().chain(&buffers[..scratch_vectors]).chain(jacobi.then_some(&inverse_diagonal))
         {
             session.zero(vector, exact_bytes..padded_bytes)?;
         }
-        session.zero(&x, 0..exact_bytes)?;
-        session.copy(&b, &r)?;
         let (rows, divides) = (matrix.metadata.rows as u32, u32::from(divides_rows));
         let rest = [
             Argument::value(&rows),
@@ -112,16 +147,27 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
         // written only if rows are divided, and then has a value for each entry.
         unsafe { matrix.launch("find_row_maxima", &[&matrix.arguments(), &rest])? };
         let cycle_matrix = if divides_rows { matrix.with_values(divided_values) } else { matrix.clone() };
-        if jacobi {
+        if problem.given_jacobi().is_some() {
+            session.copy(&given_jacobi, &inverse_diagonal)?;
+        } else if jacobi {
             let scale = T::nearest(scale);
             let rest = [Argument::value(&rows), Argument::value(&scale), Argument::Buffer(&inverse_diagonal)];
             // SAFETY: Jacobi is allowed only if every row has a diagonal entry, and `inverse_diagonal` has a
             // value for each row.
             unsafe { matrix.launch("invert_diagonal", &[&cycle_matrix.arguments(), &rest])? };
         }
+        // A preconditioner's steps go on when a cycle has ended, and cost far more than a poll.
+        let most = if steps.is_some() { 1 } else { MAX_POLL_INTERVAL };
         Ok(Self {
-            max_poll_interval: ((session.launch_work() / problem.iteration_work()) as u32)
-                .clamp(1, MAX_POLL_INTERVAL),
+            max_poll_interval: ((session.launch_work() / problem.iteration_work()) as u32).clamp(1, most),
+            weighted: weight.map(|factor| (factor, weighted)),
+            b: if is_single { sides.clone() } else { b },
+            column: 0,
+            problem,
+            sides,
+            guesses,
+            solutions,
+            steps,
             settings: problem.settings,
             target: 0.0,
             records: [first, second],
@@ -130,8 +176,6 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
             precision: PhantomData,
             matrix,
             cycle_matrix,
-            b,
-            guess,
             x,
             candidate,
             inverse_diagonal,
@@ -139,6 +183,40 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
             r,
             d,
         })
+    }
+
+    /// Turns to the right side in this `column`: sets `x` to zeros, and the residual to `b`.
+    pub(super) fn begin_column(&mut self, column: usize) -> Result<(), JobError> {
+        let (sides, session) = (self.problem.sides, self.matrix.session);
+        if sides.columns > 1 {
+            let source = (&self.sides, column_positions(sides, column));
+            // SAFETY: the column is one of the right sides', and `b` is a buffer of its own with a value for each row.
+            unsafe { self.matrix.copy_strided(sides.rows, source, (&self.b, [0, 1]))? };
+        }
+        self.column = column;
+        session.zero(&self.x, 0..self.x.bytes())?;
+        session.copy(&self.b, &self.r)
+    }
+
+    /// Enqueues the preconditioner's own steps from `vector` to `buffer`, and returns `buffer`. If it has none,
+    /// returns `vector`.
+    ///
+    /// # Safety
+    /// The two must differ, and have a value for each row.
+    pub(super) unsafe fn apply_steps<'b>(
+        &self,
+        vector: &'b Buffer,
+        buffer: &'b Buffer,
+    ) -> Result<&'b Buffer, JobError> {
+        let Some(steps) = &self.steps else { return Ok(vector) };
+        // SAFETY: the caller upholds the contract, and the task checked the preconditioner's size.
+        unsafe {
+            if let Some((factor, weighted)) = &self.weighted {
+                steps.scale(self.problem.sides.rows, *factor, [&self.row_maxima, vector, weighted])?;
+            }
+            steps.apply(self.weighted.as_ref().map_or(vector, |(_, weighted)| weighted), buffer)?;
+        }
+        Ok(buffer)
     }
 
     /// Launches a kernel whose parameters are `COMMON_PARAMETERS` of `solver.cl`, and then `middle`,
@@ -154,7 +232,7 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
         scalars: &[Argument<'_>],
     ) -> Result<(), JobError> {
         let previous = self.latest.replace(1 - self.latest.get());
-        let (rows, jacobi) = (self.matrix.metadata.rows as u32, u32::from(self.is_preconditioned()));
+        let (rows, jacobi) = (self.matrix.metadata.rows as u32, u32::from(self.problem.fuses_jacobi()));
         let (target, scale) = (T::nearest(self.target), T::nearest(self.settings.scale));
         let common = [
             Argument::Buffer(&self.records[previous]),
@@ -169,10 +247,6 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
         // SAFETY: a record has a sum for each group, `inverse_diagonal` is read only with Jacobi, and the
         // caller vouches for the rest.
         unsafe { self.matrix.launch(kernel, &[&common, middle, &vectors, scalars]) }
-    }
-
-    pub(super) fn is_preconditioned(&self) -> bool {
-        self.settings.preconditioner == Preconditioner::Jacobi
     }
 
     /// Enqueues `y = A·x` with the matrix of the cycles, and the sums `y·w` and `y·y`.
@@ -192,16 +266,12 @@ impl<'a, T: Real> DeviceVectors<'a, T> {
     /// # Safety
     /// `vector` must have a value for each row.
     pub(super) async unsafe fn norms(&self, vector: &Buffer) -> Result<Norms, JobError> {
-        // SAFETY: the caller upholds the contract.
-        unsafe { self.launch("measure_norms", &[], &[vector, &self.row_maxima], &[])? };
-        let sums = HEADER_BYTES..HEADER_BYTES + self.matrix.groups * 4 * size_of::<T>();
-        let parts = self.matrix.session.download(&self.records[self.latest.get()], sums).await?;
-        let norm = |which: usize| {
-            let parts =
-                parts.as_slice::<[[T; 2]; 2]>().iter().map(|pairs| pairs.map(|pair| pair[which].into()));
-            T::nearest(cycles::combine_norms(parts)).into()
-        };
-        Ok(Norms { plain: norm(0), scaled: norm(1) })
+        let (rows, sums) = (self.matrix.metadata.rows as u32, &self.records[0]);
+        let buffers = [vector, &self.row_maxima, sums].map(Argument::Buffer);
+        // SAFETY: the caller upholds the contract. Between cycles a record is free, and it has room for the sums.
+        unsafe { self.matrix.launch("measure_norms", &[&[Argument::value(&rows)], &buffers])? };
+        let groups = self.matrix.session.download(sums, 0..self.matrix.groups * 4 * size_of::<T>()).await?;
+        Ok(Norms::of_groups::<T>(groups.as_slice()))
     }
 
     /// Calls `iterate` to enqueue each iteration, with its number, until a poll shows that the cycle has

@@ -1,4 +1,4 @@
-//! Running an iterative solve on an OpenCL device.
+//! Running an iterative solve on an OpenCL device, for each right side in turn.
 
 use clotilla_core::Real;
 use clotilla_core::data::ResultArray;
@@ -6,20 +6,36 @@ use clotilla_device_actors::JobError;
 use clotilla_device_actors::opencl::{Argument, Session};
 
 use super::vectors::DeviceVectors;
-use crate::sparse::iterative::Solution;
-use crate::sparse::iterative::cycles::{self, Cycle, CycleEnd, Norms, SolveError, Workspace};
-use crate::sparse::iterative::problem::Problem;
+use crate::sparse::error::RunError;
+use crate::sparse::iterative::cycles::{self, Cycle, CycleEnd, Workspace};
+use crate::sparse::iterative::problem::{Problem, column_positions};
 use crate::sparse::iterative::settings::Method;
+use crate::sparse::iterative::solution::Solved;
+use crate::sparse::residual::Norms;
 
 pub(in crate::sparse::iterative) async fn run<T: Real>(
     problem: &Problem,
     session: &Session,
-) -> Result<Solution<ResultArray<T>>, SolveError> {
-    let mut vectors = DeviceVectors::<T>::new(problem, session).await?;
-    let convergence = cycles::solve(&mut vectors, problem.settings, problem.guess.is_some()).await?;
-    let x = vectors.x.clone();
+) -> Result<Solved<T>, RunError> {
+    let Problem { settings, sides, keep, .. } = *problem;
+    let preconditioning = problem.preconditioning::<T>(session).await?;
+    let mut vectors = DeviceVectors::<T>::new(problem, preconditioning.as_ref(), session).await?;
+    let (is_single, mut columns) = (sides.columns == 1, Vec::new());
+    for index in 0..sides.columns {
+        vectors.begin_column(index)?;
+        columns.push(
+            cycles::solve(&mut vectors, settings, problem.guess.is_some(), (!is_single).then_some(index))
+                .await?,
+        );
+        if !is_single {
+            let target = (&vectors.solutions, column_positions(sides, index));
+            // SAFETY: `solutions` has the dimensions of the right sides.
+            unsafe { vectors.matrix.copy_strided(sides.rows, (&vectors.x, [0, 1]), target)? };
+        }
+    }
+    let x = if is_single { vectors.x.clone() } else { vectors.solutions.clone() };
     drop(vectors);
-    Ok(Solution { x: ResultArray::on_device(x, problem.keep, session).await?, convergence })
+    Ok(Solved { x: ResultArray::on_device(x, keep, session).await?, columns })
 }
 
 impl<T: Real> Workspace for DeviceVectors<'_, T> {
@@ -29,7 +45,10 @@ impl<T: Real> Workspace for DeviceVectors<'_, T> {
     }
 
     async fn load_guess(&mut self) -> Result<(), JobError> {
-        self.matrix.session.copy(&self.guess, &self.candidate)
+        let Some(&(_, dimensions)) = self.problem.guess.as_ref() else { return Ok(()) };
+        let source = (&self.guesses, column_positions(dimensions, self.column));
+        // SAFETY: the task checked that the guess has the shape of the right sides.
+        unsafe { self.matrix.copy_strided(dimensions.rows, source, (&self.candidate, [0, 1])) }
     }
 
     async fn cycle(&mut self, cycle: &Cycle) -> Result<(u32, CycleEnd), JobError> {
@@ -47,7 +66,15 @@ impl<T: Real> Workspace for DeviceVectors<'_, T> {
             (T::nearest(cycle.norm), u32::from(self.settings.method != Method::Cg));
         let scalars = [Argument::value(&norm), Argument::value(&is_right_preconditioned)];
         // SAFETY: each vector has a value for each row.
-        unsafe { self.launch("add_correction", &[], &[&self.x, &self.d, &self.candidate], &scalars)? };
+        unsafe {
+            // The residual is computed afresh after a cycle, so its buffer is free.
+            let d = if self.settings.method == Method::Cg {
+                &self.d
+            } else {
+                self.apply_steps(&self.d, &self.r)?
+            };
+            self.launch("add_correction", &[], &[&self.x, d, &self.candidate], &scalars)?;
+        }
         Ok(ended)
     }
 

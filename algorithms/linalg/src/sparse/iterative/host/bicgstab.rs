@@ -3,24 +3,16 @@
 use clotilla_core::Real;
 use clotilla_device_actors::JobError;
 
-use super::system::{CycleContext, is_finite_in, scratch_vectors};
-use crate::sparse::host::{axpby, dot, parallel_pass};
+use super::system::{CycleContext, scratch_vectors};
+use crate::sparse::host::{axpby, dot, is_finite_in, noise, parallel_pass, update};
 use crate::sparse::iterative::cycles::{Cycle, CycleEnd};
-
-/// A pseudo-random number from -1 to 1, with no pattern that a matrix is likely to share. The OpenCL kernels
-/// use the same sequence.
-fn noise(index: usize, seed: u32) -> f64 {
-    let bits = (index as u32).wrapping_add(seed.wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
-    let bits = (bits ^ (bits >> 15)).wrapping_mul(0xc2b2_ae35);
-    f64::from((bits ^ (bits >> 13)) as i32) / f64::from(1u32 << 31)
-}
 
 /// Runs one cycle. Returns the number of iterations, and why they ended.
 pub(super) async fn run_cycle<T: Real>(
     context: CycleContext<'_, T>,
     cycle: &Cycle,
 ) -> Result<(u32, CycleEnd), JobError> {
-    let CycleContext { system, yielder, d, r, scratch } = context;
+    let CycleContext { system, preconditioner, yielder, d, r, scratch } = context;
     let (all, [shadow, p, v, t, y]) = (0..system.rows, scratch_vectors(scratch, system.rows)?);
     // Whether the dot product of the shadow residual, whose norm is 1, with a vector of this squared norm is
     // more than rounding error.
@@ -41,19 +33,20 @@ pub(super) async fn run_cycle<T: Real>(
         if !is_finite_in::<T>(beta) || !is_usable(rho, squared) {
             return Ok((iteration, CycleEnd::Breakdown));
         }
-        system.update(p, |rows, p| {
+        update(p, |rows, p| {
             axpby(-omega, &v[rows.clone()], 1.0, p);
             axpby(1.0, &r[rows], beta, p);
         });
 
-        let [v_dot_shadow, v_squared] = system.multiply_and_dot(system.preconditioned(p, y), v, shadow);
+        let [v_dot_shadow, v_squared] =
+            system.multiply_and_dot(preconditioner.apply(p, y, yielder).await, v, shadow);
         alpha = rho / v_dot_shadow;
         if !is_finite_in::<T>(alpha) || !is_usable(v_dot_shadow, v_squared) {
             return Ok((iteration, CycleEnd::Breakdown));
         }
-        system.update(r, |rows, r| axpby(-alpha, &v[rows], 1.0, r));
+        update(r, |rows, r| axpby(-alpha, &v[rows], 1.0, r));
 
-        let [t_dot_r, t_squared] = system.multiply_and_dot(system.preconditioned(r, y), t, r);
+        let [t_dot_r, t_squared] = system.multiply_and_dot(preconditioner.apply(r, y, yielder).await, t, r);
         // omega is 0/0 if the half step solved the system exactly. For any other cause, an omega of 0 makes
         // the next iteration report a breakdown.
         omega = if is_finite_in::<T>(t_dot_r / t_squared) { t_dot_r / t_squared } else { 0.0 };
@@ -63,7 +56,7 @@ pub(super) async fn run_cycle<T: Real>(
             axpby(-omega, &t[rows.clone()], 1.0, r);
             [dot(&shadow[rows], r), dot(r, r)]
         });
-        if let Some(end) = system.check_residual(squared, cycle) {
+        if let Some(end) = cycle.check_residual(squared, system.settings.epsilon) {
             return Ok((iteration + 1, end));
         }
         yielder.record_work(system.iteration_work).await;

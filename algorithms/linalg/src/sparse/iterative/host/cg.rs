@@ -3,8 +3,8 @@
 use clotilla_core::Real;
 use clotilla_device_actors::JobError;
 
-use super::system::{CycleContext, is_finite_in, scratch_vectors};
-use crate::sparse::host::{axpby, dot, parallel_pass, sum_over};
+use super::system::{CycleContext, scratch_vectors};
+use crate::sparse::host::{axpby, dot, is_finite_in, parallel_pass, sum_over, update};
 use crate::sparse::iterative::cycles::{Cycle, CycleEnd};
 
 /// Runs one cycle. Returns the number of iterations, and why they ended.
@@ -12,15 +12,15 @@ pub(super) async fn run_cycle<T: Real>(
     context: CycleContext<'_, T>,
     cycle: &Cycle,
 ) -> Result<(u32, CycleEnd), JobError> {
-    let CycleContext { system, yielder, d, r, scratch } = context;
+    let CycleContext { system, preconditioner, yielder, d, r, scratch } = context;
     let (all, [p, q]) = (0..system.rows, scratch_vectors(scratch, system.rows)?);
-    system.update(p, |_, p| p.fill(T::default()));
+    update(p, |_, p| p.fill(T::default()));
     let (mut rho, mut squared) =
         (1.0, parallel_pass::<T, 0>(all.clone(), [], &|rows, []| [dot(&r[rows.clone()], &r[rows]), 0.0])[0]);
     let measures_scaled = system.settings.measures_scaled();
     for iteration in 0..cycle.limit {
-        let z = system.preconditioned(r, q);
-        let next_rho = if system.is_preconditioned() {
+        let z = preconditioner.apply(r, q, yielder).await;
+        let next_rho = if preconditioner.is_some() {
             parallel_pass::<T, 0>(all.clone(), [], &|rows, []| [dot(&r[rows.clone()], &z[rows]), 0.0])[0]
         } else {
             squared
@@ -29,7 +29,7 @@ pub(super) async fn run_cycle<T: Real>(
         if !is_finite_in::<T>(beta) || beta == 0.0 {
             return Ok((iteration, CycleEnd::Breakdown));
         }
-        system.update(p, |rows, p| axpby(1.0, &z[rows], beta, p));
+        update(p, |rows, p| axpby(1.0, &z[rows], beta, p));
 
         let alpha = rho / system.multiply_and_dot(p, q, p)[0];
         if !is_finite_in::<T>(alpha) {
@@ -45,8 +45,8 @@ pub(super) async fn run_cycle<T: Real>(
                 if measures_scaled { sum_over(r, &system.row_maxima[rows], scaled_square) } else { 0.0 },
             ]
         });
-        if let Some(end) =
-            system.check_residual(if measures_scaled { scaled_squared } else { squared }, cycle)
+        if let Some(end) = cycle
+            .check_residual(if measures_scaled { scaled_squared } else { squared }, system.settings.epsilon)
         {
             return Ok((iteration + 1, end));
         }

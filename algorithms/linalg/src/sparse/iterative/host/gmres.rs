@@ -8,7 +8,7 @@ use clotilla_device_actors::JobError;
 use clotilla_device_actors::memory::zeros;
 
 use super::system::{CycleContext, scratch_vectors};
-use crate::sparse::host::{axpby, dot, parallel_pass};
+use crate::sparse::host::{axpby, dot, parallel_pass, update};
 use crate::sparse::iterative::cycles::{Cycle, CycleEnd};
 
 /// Runs one cycle. Returns the number of iterations, and why they ended.
@@ -16,7 +16,7 @@ pub(super) async fn run_cycle<T: Real>(
     context: CycleContext<'_, T>,
     cycle: &Cycle,
 ) -> Result<(u32, CycleEnd), JobError> {
-    let CycleContext { system, yielder, d, r, scratch: basis } = context;
+    let CycleContext { system, preconditioner, yielder, d, r, scratch: basis } = context;
     // The residual becomes the first basis vector, and `r` then holds each preconditioned basis vector in
     // turn.
     let [first] = scratch_vectors(basis, system.rows)?;
@@ -31,7 +31,8 @@ pub(super) async fn run_cycle<T: Real>(
         }
         let (known, rest) = basis.split_at_mut(j + 1);
         let w = &mut rest[0][..];
-        let mut column = vec![system.multiply_and_dot(system.preconditioned(&known[j], r), w, &known[0])[0]];
+        let z = preconditioner.apply(&known[j], r, yielder).await;
+        let mut column = vec![system.multiply_and_dot(z, w, &known[0])[0]];
         for (i, vector) in known.iter().enumerate() {
             let (weight, next) = (column[i], known.get(i + 1));
             let subtract = |rows: std::ops::Range<usize>, [w]: [&mut [T]; 1]| {
@@ -72,7 +73,7 @@ pub(super) async fn run_cycle<T: Real>(
         (0..j).for_each(|i| right_side[i] -= right_side[j] * column[i]);
     }
     let weights = &right_side[..columns.len()];
-    system.update(d, |rows, d| {
+    update(d, |rows, d| {
         weights
             .iter()
             .zip(&*basis)

@@ -3,10 +3,8 @@
 mod bicgstab;
 mod cg;
 mod gmres;
-mod ilu;
-mod row_scaling;
+mod preconditioner;
 mod system;
 mod workspace;
-mod yielder;
 
 pub(super) use workspace::run;
