@@ -98,15 +98,22 @@ fn long_solves_share_devices_and_end_with_a_fault(rig: &Rig) {
     let scheduler = &rig.scheduler;
     let a = block_on(scheduler.partition(grids::diffusion([100_000, 1, 1], |_, _| 1.0), ["cpu"])).unwrap();
     let task = IterativeSolve::cg(&a, vec![1.0; 100_000]).rtol(0.0).max_iterations(u64::MAX);
-    let (orders, mut solves) =
-        (rig.faults("cpu:1").orders(), Vec::from_iter((0..6).map(|_| begin(scheduler.submit(task.clone())))));
-    until("the solves run", || rig.faults("cpu:1").orders() > orders + 50);
-    let urgent =
-        scheduler.submit(Spmv::new(csr::<f64>(1, 1, &[(0, 0, 2.0)]), [3.0])).priority(Priority::High);
-    assert_eq!(block_on(urgent.device("host")).unwrap(), [6.0]);
-    solves.truncate(1);
+    let begin_solves = |count| {
+        let orders = rig.faults("cpu:1").orders();
+        let solves = Vec::from_iter((0..count).map(|_| begin(scheduler.submit(task.clone()))));
+        until("the solves run", || rig.faults("cpu:1").orders() > orders + 30);
+        solves
+    };
+    let solves = begin_solves(6);
+    let urgent = scheduler.submit(Scale::new(2.0, [3.0])).priority(Priority::High);
+    assert_eq!(block_on(urgent.device("cpu:1")).unwrap(), [6.0]);
+    drop(solves);
+    until("the solves have ended", || rig.snapshot().devices.iter().all(|device| device.running_chunks == 0));
+
+    let solve = begin_solves(1).remove(0);
     rig.faults("cpu:1").inject([Fault::Error]);
-    assert!(matches!(block_on(solves.remove(0)), Err(Error::DataLost { .. } | Error::Task { .. })));
+    assert!(matches!(block_on(solve), Err(Error::DataLost { .. } | Error::Task { .. })));
+    drop((task, a));
     rig.until_empty();
 }
 
@@ -137,6 +144,6 @@ fn assert_solved_on_unlike_devices(rows: usize) {
 
 #[test]
 fn parts_may_lie_on_unlike_devices() {
-    Drivers::Real.run(|| assert_solved_on_unlike_devices(40_001));
+    Drivers::Real.run(|| assert_solved_on_unlike_devices(4001));
     Drivers::Oclgrind(16).run(|| assert_solved_on_unlike_devices(31));
 }

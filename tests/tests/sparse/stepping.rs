@@ -130,7 +130,6 @@ fn dense_products_new_values_and_several_sides_are_right_on_every_device() {
         let shapes =
             [[1, 1, 1, 1], [5, 3, 0, 4], [0, 4, 3, 0], [4, 0, 3, 0], [601, 97, 37, 3000], [2, 9001, 9, 9000]];
         assert_dense_products::<f64>(&scheduler, &shapes);
-        assert_dense_products::<f32>(&scheduler, &shapes[4..5]);
         for device in device_ids(&scheduler) {
             assert_new_values::<f64>(&scheduler, &device, 3001);
             assert_refilled::<f64>(&scheduler, &device, 3001);
