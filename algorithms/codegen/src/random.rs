@@ -17,6 +17,8 @@ const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 
 /// The last word of the counter when an array is filled.
 pub const ARRAY_STREAM: u32 = 0;
+/// The last word of the counter when events of equal priority are ordered.
+pub const EVENT_ORDER_STREAM: u32 = 1;
 
 /// Four random words. The words of `counter`, of `key` and of the result are all unsigned.
 pub fn philox<'b>(counter: [Value<'b>; 4], key: [Value<'b>; 2]) -> [Value<'b>; 4] {

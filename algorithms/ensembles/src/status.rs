@@ -25,6 +25,10 @@ pub enum Status {
     Chatter,
     /// No solution of its constraints was found, at the start or after a jump.
     Inconsistent,
+    /// More firings of its events were pending at once than it has room for.
+    MaxPending,
+    /// The delay of one of its events was negative.
+    NegativeDelay,
 }
 
 impl Status {
@@ -37,6 +41,8 @@ impl Status {
         Self::NotFinite,
         Self::Chatter,
         Self::Inconsistent,
+        Self::MaxPending,
+        Self::NegativeDelay,
     ];
 
     /// Its word in the results.
@@ -49,6 +55,8 @@ impl Status {
             Self::NotFinite => "not_finite",
             Self::Chatter => "chatter",
             Self::Inconsistent => "inconsistent",
+            Self::MaxPending => "max_pending",
+            Self::NegativeDelay => "negative_delay",
         }
     }
 

@@ -200,6 +200,12 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| sweep.replicates = Some(count))
     }
 
+    /// Sets the seed of the random numbers that members draw as they run, by default 0. A member's numbers
+    /// depend only on this and on its own number. A [`Sample`] has a seed of its own.
+    pub fn seed(self, seed: u64) -> Self {
+        self.change(|sweep| sweep.seed = Some(seed))
+    }
+
     /// Adds an event. Those that fire at one time act in the order in which they were added.
     pub fn event(self, event: Event) -> Self {
         self.change(|sweep| sweep.events.push(clotilla_models::EventDefinition::of(event)))

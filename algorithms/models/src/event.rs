@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Formula, Times, TimesFile};
+use crate::{FiringRules, Formula, Times, TimesFile, ValuesFrom};
 
 /// Something that happens where an expression crosses zero, a condition becomes true, or a time comes.
 ///
@@ -28,6 +28,8 @@ pub struct EventDefinition {
     pub cause: Cause,
     /// Which crossings fire it, if that was said.
     pub direction: Option<Direction>,
+    /// Its delay, its priority and the like.
+    pub firing: FiringRules,
     /// The states and discrete values that it assigns, each with its expression.
     pub sets: Vec<(String, String)>,
     /// Whether it ends the member.
@@ -112,12 +114,13 @@ impl Event {
     }
 
     fn caused_by(name: String, cause: Cause) -> Self {
-        let (ranges, direction, sets, stops, record, record_from, max_records) = Default::default();
+        let (ranges, direction, firing, sets, stops, record, record_from, max_records) = Default::default();
         Self(EventDefinition {
             name,
             ranges,
             cause,
             direction,
+            firing,
             sets,
             stops,
             record,
@@ -142,6 +145,44 @@ impl Event {
     /// assignments use the values from before it.
     pub fn set(mut self, state: impl Into<String>, value: impl Into<Formula>) -> Self {
         self.0.sets.push((state.into(), value.into().0.to_expression()));
+        self
+    }
+
+    /// Fires this long after its cause. The delay is computed then, and must not be negative.
+    pub fn delay(mut self, delay: impl Into<Formula>) -> Self {
+        self.0.firing.delay = Some(delay.into().0.to_expression());
+        self
+    }
+
+    /// Among the events that fire at one time, the one with the highest priority is next. Priorities are
+    /// computed again after each firing, equal ones take a random order, and events without one come last.
+    pub fn priority(mut self, priority: impl Into<Formula>) -> Self {
+        self.0.firing.priority = Some(priority.into().0.to_expression());
+        self
+    }
+
+    /// Gives each member room for this many firings that wait for their [`delay`](Self::delay), by default
+    /// 100. A family shares them.
+    pub fn max_pending(mut self, count: u64) -> Self {
+        self.0.firing.max_pending = Some(count);
+        self
+    }
+
+    /// Whether it fires even if its trigger has become false again by its turn, as it does by default.
+    pub fn persistent(mut self, is_persistent: bool) -> Self {
+        self.0.firing.is_persistent = is_persistent;
+        self
+    }
+
+    /// Whether a trigger that holds at the start of the span fires there, as it does by default.
+    pub fn fire_at_start(mut self, fires: bool) -> Self {
+        self.0.firing.fires_at_start = fires;
+        self
+    }
+
+    /// Computes the values of its [`set`](Self::set) at its cause, and not when it fires.
+    pub fn values_from_trigger(mut self) -> Self {
+        self.0.firing.values_from = ValuesFrom::Trigger;
         self
     }
 

@@ -4,7 +4,7 @@ use clotilla_input::{Count, InputError, InputErrorKind, Key, Named};
 use serde::{Deserialize, Serialize};
 
 use crate::formula::NumberOrText;
-use crate::{Cause, Direction, EventDefinition, TimesFile};
+use crate::{Cause, Direction, EventDefinition, FiringRules, TimesFile, ValuesFrom};
 
 /// One entry of `[[events]]`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -20,6 +20,18 @@ pub struct EventFile {
     at: Option<TimesFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     direction: Option<Direction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delay: Option<NumberOrText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<NumberOrText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_pending: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    persistent: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fire_at_start: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    values_from: Option<ValuesFrom>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     set: Named<NumberOrText>,
     #[serde(default)]
@@ -55,6 +67,14 @@ impl EventFile {
             ranges: self.ranges,
             cause,
             direction: self.direction.filter(|_| !is_default),
+            firing: FiringRules {
+                delay: self.delay.map(|delay| delay.to_expression()),
+                priority: self.priority.map(|priority| priority.to_expression()),
+                max_pending: self.max_pending.map(|count| count.0),
+                is_persistent: self.persistent.unwrap_or(true),
+                fires_at_start: self.fire_at_start.unwrap_or(true),
+                values_from: self.values_from.unwrap_or_default(),
+            },
             sets: self.set.into_entries(|value| value.to_expression()),
             stops: self.stop,
             record: self.record,
@@ -69,6 +89,12 @@ impl From<EventDefinition> for EventFile {
         let file = Self {
             name: event.name,
             ranges: event.ranges,
+            delay: event.firing.delay.map(NumberOrText::Text),
+            priority: event.firing.priority.map(NumberOrText::Text),
+            max_pending: event.firing.max_pending.map(Count),
+            persistent: (!event.firing.is_persistent).then_some(false),
+            fire_at_start: (!event.firing.fires_at_start).then_some(false),
+            values_from: Some(event.firing.values_from).filter(|&from| from != ValuesFrom::Firing),
             set: Named::from_entries(&event.sets, |text| NumberOrText::Text(text.clone())),
             stop: event.stops,
             record: event.record,

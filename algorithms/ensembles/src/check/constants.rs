@@ -26,6 +26,10 @@ pub(super) fn write_max_attempts(
     Ok(())
 }
 
+pub(super) fn write_seed(seed: u64, layout: &Layout, constants: &mut Constants) {
+    constants.set_words(layout.seed, &[seed as u32, (seed >> 32) as u32][..layout.seed.len()]);
+}
+
 pub(super) fn write_tolerances(
     settings: &Settings,
     layout: &Layout,

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 
 use clotilla_codegen::expr::{Array, Budget};
 use clotilla_input::{Key, compact};
-use clotilla_models::{Between, Cause, DirectionExt, Equations, EventDefinition, ModelExt, Name};
+use clotilla_models::{
+    Between, Cause, DirectionExt, Equations, EventDefinition, FiringRules, ModelExt, Name, ValuesFrom,
+};
 
 use super::log;
 use super::timetable;
@@ -96,6 +98,7 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
     for (index, (name, texts)) in settings.labels.iter().enumerate() {
         add(&format!("members.{name}"), format!("label {index}: {}", labels(texts)));
     }
+    settings.seed.into_iter().filter(|&seed| seed != 0).for_each(|seed| add("solve.seed", seed.to_string()));
     settings.replicates.into_iter().for_each(|count| add("solve.replicates", count.to_string()));
 
     for (index, event) in settings.events.iter().enumerate() {
@@ -147,6 +150,14 @@ fn event_text(model: &Equations, event: &EventDefinition) -> String {
     parts.sort();
     parts.extend(event.stops.then(|| "; stop".into()));
     parts.extend(event.ranges.as_ref().map(|ranges| format!("; for {}", expression(ranges))));
+    let FiringRules { delay, priority, max_pending, is_persistent, fires_at_start, values_from } =
+        &event.firing;
+    parts.extend(delay.iter().map(|delay| format!("; delay {}", expression(delay))));
+    parts.extend(priority.iter().map(|priority| format!("; priority {}", expression(priority))));
+    parts.extend(max_pending.map(|count| format!("; at most {count} pending")));
+    parts.extend((!is_persistent).then(|| "; not persistent".into()));
+    parts.extend((!fires_at_start).then(|| "; not at the start".into()));
+    parts.extend((*values_from == ValuesFrom::Trigger).then(|| "; values from the trigger".into()));
     cause + &parts.concat()
 }
 

@@ -8,7 +8,7 @@ use clotilla_input::{InputError, Key, compact};
 use clotilla_models::{EventDefinition, ModelExt, OutputValues};
 
 use super::columns::{Column, columns};
-use super::constants::{write_max_attempts, write_tables, write_tolerances};
+use super::constants::{write_max_attempts, write_seed, write_tables, write_tolerances};
 use super::grouping::Grouping;
 use super::inputs::Inputs;
 use super::log::write_log;
@@ -101,6 +101,7 @@ impl Problem {
             constants.set_real(layout.input(input), value.unwrap_or(0.0));
         }
         write_tolerances(&settings, layout, &mut constants)?;
+        write_seed(settings.seed.unwrap_or(0), layout, &mut constants);
         write_tables(model, layout, &mut constants)?;
         write_max_attempts(settings.max_steps, required_steps.unwrap_or(0), layout, &mut constants)?;
         span.write(fixed_steps, &saved_times, layout, &mut constants);

@@ -43,6 +43,8 @@ pub(crate) struct Settings {
     pub(crate) labels: Vec<(String, Arc<[String]>)>,
     /// How often each member is solved, if the sweep says so.
     pub(crate) replicates: Option<u64>,
+    /// The seed of the random numbers that members draw as they run, if the sweep gives one.
+    pub(crate) seed: Option<u64>,
     /// Whether each member's varied values are handed to it, as in a rescue, and not computed.
     pub(crate) is_given_values: bool,
     pub(crate) events: Vec<EventDefinition>,
@@ -90,6 +92,7 @@ impl Settings {
             listed: Vec::new(),
             labels: Vec::new(),
             replicates: None,
+            seed: None,
             is_given_values: false,
             events: Vec::new(),
             doses: Vec::new(),

@@ -21,11 +21,13 @@ pub(crate) enum Buffer {
     Records,
     /// The rows of the event log, one after another.
     Log,
+    /// The low and the high word of the member's number.
+    Member,
 }
 
 impl Buffer {
     /// In the order of their numbers.
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Varied,
         Self::RealResults,
         Self::IntResults,
@@ -35,6 +37,7 @@ impl Buffer {
         Self::Work,
         Self::Records,
         Self::Log,
+        Self::Member,
     ];
 
     fn describe(self, columns: usize) -> ir::Buffer {
@@ -48,6 +51,7 @@ impl Buffer {
             Self::Work => ("work", Type::Int),
             Self::Records => ("records", Type::Real),
             Self::Log => ("log", Type::Real),
+            Self::Member => ("member", Type::Int),
         };
         ir::Buffer { name, element, columns }
     }

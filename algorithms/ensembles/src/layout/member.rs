@@ -21,6 +21,8 @@ pub(crate) struct Counts {
     /// Whether any event has `record`.
     pub(crate) has_log: bool,
     pub(crate) summaries: usize,
+    /// Whether members draw random numbers as they run.
+    pub(crate) is_random: bool,
 }
 
 /// The place of everything that a solver reads and writes.
@@ -58,6 +60,8 @@ pub(crate) struct Layout {
     pub(crate) rules: Field<ConstantWord>,
     /// If there is a log, the offset of each logged event's [settings](super::LogSetting).
     pub(crate) log_settings: Field<ConstantWord>,
+    /// If members draw random numbers, the low and the high word of the seed.
+    pub(crate) seed: Field<ConstantWord>,
     /// All of the words above. Lists follow them too.
     pub(crate) fixed_words: Field<ConstantWord>,
 
@@ -106,6 +110,7 @@ impl Layout {
             tracks: words.grow(counts.tracks),
             rules: words.grow(counts.words_per_rule * counts.varied),
             log_settings: words.grow(counts.has_log.into()),
+            seed: words.grow(2 * usize::from(counts.is_random)),
             fixed_words: words,
             outcome: int_columns.grow_by_one(),
             event_counts: int_columns.grow(counts.events),

@@ -3,16 +3,18 @@
 use crate::Status;
 
 /// What a solver has in place of a status until a member ends.
-pub(crate) const RUNNING: i32 = Status::ALL.len() as i32;
+pub(crate) const RUNNING: i32 = Outcome::RESCUED as i32;
+const _: () = assert!(Status::ALL.len() <= RUNNING as usize);
 
-/// A member's status in three bits, whether it was rescued in the next, and then its accepted steps.
+/// A member's status in four bits, and then its accepted steps.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(transparent)]
 pub(crate) struct Outcome(pub(crate) u32);
 
 impl Outcome {
-    pub(crate) const STATUS_MASK: u32 = 7;
-    const RESCUED: u32 = 8;
+    pub(crate) const STATUS_MASK: u32 = 15;
+    /// What a rescue that succeeds adds to its status, which is `ok` or `stopped`.
+    const RESCUED: u32 = 14;
     /// What each accepted step adds.
     pub(crate) const STEP: u32 = 16;
     /// The most steps that it can count.
@@ -20,7 +22,8 @@ impl Outcome {
 
     #[inline]
     pub(crate) fn status(self) -> Status {
-        Status::ALL.get((self.0 & Self::STATUS_MASK) as usize).copied().unwrap_or(Status::NotFinite)
+        let code = (self.0 & Self::STATUS_MASK) - if self.was_rescued() { Self::RESCUED } else { 0 };
+        Status::ALL.get(code as usize).copied().unwrap_or(Status::NotFinite)
     }
 
     #[inline]
@@ -28,8 +31,9 @@ impl Outcome {
         (self.0 / Self::STEP).into()
     }
 
+    #[inline]
     pub(crate) fn was_rescued(self) -> bool {
-        self.0 & Self::RESCUED != 0
+        self.0 & Self::STATUS_MASK >= Self::RESCUED
     }
 
     /// This outcome as that of a rescue that ended with `status`.

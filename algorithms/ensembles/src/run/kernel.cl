@@ -116,6 +116,12 @@ INLINE ulong member_number(const Item *item, uint position) {
     return item->numbers_at ? long_at(item->words + item->numbers_at + 2 * position) : item->first_member + position;
 }
 
+INLINE vint load_member(const Item *item, uint word) {
+    lane_int words[LANES];
+    NO_UNROLL FOR_LANES words[lane] = as_int((uint)(member_number(item, item->positions[lane]) >> 32 * word));
+    return FROM_LANES(words);
+}
+
 INLINE vreal load_varied(const Item *item, uint name) {
     real values[LANES];
     NO_UNROLL FOR_LANES {

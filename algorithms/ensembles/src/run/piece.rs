@@ -106,6 +106,9 @@ impl<T: Lane + Real> Environment<T> for Piece<'_, T> {
     fn load(&self, buffer: usize, column: usize, lanes: &mut [T]) {
         match Buffer::ALL[buffer] {
             Buffer::Varied => self.load_varied(column, lanes),
+            Buffer::Member => self.fill(lanes, |position| {
+                T::of_u32((self.part.number(self.first + position as u64) >> (32 * column)) as u32)
+            }),
             buffer => {
                 let checkpoint = &self.checkpoint[usize::from(buffer == Buffer::RealCheckpoint)];
                 self.fill(lanes, |position| checkpoint[column * self.stride + position]);
@@ -142,7 +145,9 @@ impl<T: Lane + Real> Environment<T> for Piece<'_, T> {
             Buffer::Work => {
                 self.attempts += values.map(|(_, attempts)| u64::from(attempts.to_u32())).sum::<u64>()
             }
-            Buffer::Varied | Buffer::Records => unreachable!("varied values and records are only loaded"),
+            Buffer::Varied | Buffer::Records | Buffer::Member => {
+                unreachable!("a member's inputs are only loaded")
+            }
             Buffer::Log => unreachable!("each member has its own column of the log"),
         }
     }

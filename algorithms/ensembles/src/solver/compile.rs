@@ -80,6 +80,7 @@ impl Solver {
             events: options.events.len(),
             has_log: options.events.iter().any(|event| event.record.is_some()),
             summaries: options.summaries.len(),
+            is_random: options.is_random(),
         };
         // The values add only columns of results, so the routines find the inputs without them.
         let routines = Routines::new(model, &options, &Layout::new(counts), float)?;

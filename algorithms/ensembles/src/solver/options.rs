@@ -30,3 +30,10 @@ pub(crate) struct SolverOptions {
     pub(crate) written: Vec<usize>,
     pub(crate) has_saves: bool,
 }
+
+impl SolverOptions {
+    /// Whether members draw random numbers as they run.
+    pub(crate) fn is_random(&self) -> bool {
+        self.events.iter().any(|event| event.firing.priority.is_some())
+    }
+}

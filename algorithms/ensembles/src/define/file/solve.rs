@@ -32,6 +32,8 @@ pub(super) struct SolveFile {
     rescue: Option<RescueFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     replicates: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed: Option<Count>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,6 +91,7 @@ impl SolveFile {
             precision: Some(settings.precision.into()),
             max_steps: Some(Count(settings.max_steps)),
             replicates: settings.replicates.map(Count),
+            seed: settings.seed.map(Count),
             rescue: settings.rescue.map(|Rescue { method, precision, max_steps }| RescueFile {
                 method,
                 precision: precision.map(Into::into),
@@ -135,6 +138,7 @@ impl SolveFile {
             max_dt: step("max_dt", self.max_dt)?,
             max_steps: self.max_steps.map_or(defaults.max_steps, |steps| steps.0),
             replicates: self.replicates.map(|count| count.0),
+            seed: self.seed.map(|seed| seed.0),
             rescue: self.rescue.map(|RescueFile { method, precision, max_steps }| Rescue {
                 method,
                 precision: precision.map(Into::into),

@@ -76,6 +76,19 @@ impl<'b> Memory<'b> {
         self.b.load(Buffer::Varied as usize, Type::Real, name)
     }
 
+    /// The low and the high word of the seed, unsigned. Only a solver that is random has one.
+    pub(crate) fn seed(self) -> [Value<'b>; 2] {
+        [0, 1].map(|half| {
+            self.word(self.layout.seed.at(half)).broadcast().convert(Op::Reinterpret, Type::Unsigned)
+        })
+    }
+
+    /// The low and the high word of the member's number, unsigned.
+    pub(crate) fn member(self) -> [Value<'b>; 2] {
+        let load = |half: usize| self.b.load(Buffer::Member as usize, Type::Int, half);
+        [0, 1].map(|half| load(half).convert(Op::Reinterpret, Type::Unsigned))
+    }
+
     pub(crate) fn store<S: ResultColumn>(self, column: Slot<S>, value: Value<'b>) {
         self.b.store(S::BUFFER as usize, column.offset(), value);
     }

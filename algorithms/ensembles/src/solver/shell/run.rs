@@ -145,6 +145,7 @@ impl<'b> Shell<'b> {
             Buffer::RealCheckpoint | Buffer::IntCheckpoint => self.checkpoint.columns(buffer),
             Buffer::Status | Buffer::Work | Buffer::Records => 1,
             Buffer::Log => 0,
+            Buffer::Member => 2,
         }))
     }
 }
