@@ -58,9 +58,12 @@ impl MembersFile {
     /// [`Error::Malformed`] for a mistake in the file, or if the file does not suit the sweep.
     /// [`Error::Sweep`] if the sweep is wrong by itself.
     pub fn apply_to<T: Real>(&self, sweep: Sweep<T>) -> Result<Sweep<T>> {
-        // Checked alone first, so that any later mistake is known to be the file's. Dose records may await members.
+        // Checked alone first, so that any later mistake is known to be the file's. Doses and data may await members.
         if let Err(error) = sweep.schema()
-            && (error.kind(), error.key().as_deref()) != (InputErrorKind::Missing, Some("dose_records"))
+            && !matches!(
+                (error.kind(), error.key().as_deref()),
+                (InputErrorKind::Missing, Some("dose_records" | "data"))
+            )
         {
             return Err(error.into());
         }

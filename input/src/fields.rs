@@ -198,6 +198,15 @@ pub enum ListOr<T, O> {
     Other(O),
 }
 
+impl<T: Serialize, O: Serialize> Serialize for ListOr<T, O> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::List(list) => list.serialize(serializer),
+            Self::Other(other) => other.serialize(serializer),
+        }
+    }
+}
+
 /// Two structs that are written as one table. [`Tree::split`](crate::Tree::split) parts them again.
 #[derive(Debug, Serialize)]
 pub struct Joined<A, B> {

@@ -28,6 +28,7 @@ mod deferred;
 pub mod dosing;
 mod error;
 pub mod events;
+pub mod fit;
 mod global;
 pub mod graph;
 mod inner;
@@ -86,7 +87,7 @@ pub use submit::{Chunks, Submit, WithReport};
 
 /// The parts of a sweep's [`Statistics`].
 pub mod statistics {
-    pub use clotilla_ensembles::Point;
+    pub use clotilla_ensembles::{Point, SobolIndex};
 }
 
 /// The [`Elementwise`] tasks whose output is a matrix, several results or one number.
@@ -101,5 +102,5 @@ pub mod testing {
     pub use clotilla_core::testing::{Probe, SlowToPlan};
     pub use clotilla_device_actors::Backend;
     pub use clotilla_device_actors::testing::{Fault, Faults};
-    pub use clotilla_ensembles::{quantiles_source, statistics_source};
+    pub use clotilla_ensembles::{indices_source, quantiles_source, statistics_source};
 }

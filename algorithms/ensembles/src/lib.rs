@@ -26,12 +26,12 @@ mod sweep;
 mod task;
 
 pub use check::{Column, ColumnKind, Schema};
-pub use define::{Axis, Distribution, DoseRecord, DoseRecords, Method, Rescue, Sample, Sampling};
+pub use define::{Axis, Data, Distribution, DoseRecord, DoseRecords, Method, Rescue, Sample, Sampling};
 pub use results::{
-    Chunk, Ensemble, Extreme, Firing, Histogram, Member, Members, Occurrences, Point, Quantity, Statistics,
-    Values,
+    Chunk, Ensemble, Extreme, Firing, Histogram, Member, Members, Occurrences, Point, Quantity, SobolIndex,
+    Statistics, Values,
 };
-pub use run::{quantiles_source, statistics_source};
+pub use run::{indices_source, quantiles_source, statistics_source};
 pub use status::Status;
 pub use sweep::{AnySweep, Reduction, Sweep};
 

@@ -1,5 +1,7 @@
 //! The limits of a sweep's size. `docs/limits.md` lists them.
 
+use clotilla_input::{InputError, Key, within};
+
 pub(crate) const VARIED: usize = 4_096;
 pub(crate) const LABELS: usize = 4_096;
 /// The bytes of one member's text in a label.
@@ -39,3 +41,26 @@ pub(crate) const POINT_STATISTICS: u64 = 2_000_000;
 pub(crate) const POINT_QUANTILES: u64 = 20_000_000;
 /// The values that are kept to find one point's quantiles.
 pub(crate) const KEPT_VALUES: u64 = 1 << 28;
+/// The pairs of a quantity and a drawn name that have Sobol indices, of all points together.
+pub(crate) const SOBOL_INDICES: u64 = 500_000;
+pub(crate) const DATA_COLUMNS: usize = 4_096;
+/// With the rows that end each member's list, a row's number stays exact in `f32`.
+const DATA_ROWS: usize = 4_000_000;
+/// The rows of data multiplied by their measured columns.
+const DATA_CELLS: usize = 16_000_000;
+/// The parameters and initial states that a fit varies.
+pub(crate) const FITTED: usize = 256;
+pub(crate) const STARTS: u64 = 1_000_000;
+/// The starts multiplied by the square of the fitted names.
+pub(crate) const START_ENTRIES: u64 = 1 << 27;
+pub(crate) const ITERATIONS: u64 = 1_000_000;
+
+/// Refuses data with too many rows or cells.
+pub(crate) fn check_data_size(rows: usize, columns: usize) -> Result<(), InputError> {
+    if rows <= DATA_ROWS && rows * columns <= DATA_CELLS {
+        return Ok(());
+    }
+    let key = Key::of(&["data"]).name();
+    within(&key, rows, DATA_ROWS, "or more rows of data")?;
+    within(&key, rows * columns, DATA_CELLS, "or more cells of data")
+}

@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use crate::Schema;
 use crate::check::Problem;
 use crate::define::{
-    Axis, Dose, DoseRecords, Event, Method, Model, Rescue, Sample, Settings, SummaryDefinition, file,
+    Axis, Data, Dose, DoseRecords, Event, Method, Model, Rescue, Sample, Settings, SummaryDefinition, file,
 };
 
 /// The task of solving a [`Model`] for many members, in the precision `T`.
@@ -87,12 +87,17 @@ impl<T: Real> Sweep<T> {
     }
 
     fn check(settings: Settings, source: Option<&Document>) -> Result<Self, InputError> {
-        let awaits_members =
-            settings.dose_records.is_some() && settings.listed.is_empty() && settings.labels.is_empty();
+        let has_ids =
+            settings.dose_records.is_some() || settings.data.as_ref().is_some_and(|it| it.ids.is_some());
+        let awaits_members = has_ids && settings.listed.is_empty() && settings.labels.is_empty();
         let sweep = Self::unchecked(settings);
-        // A members file may yet list the members that a file's records are for. Until then, that is its mistake.
+        // A members file may yet list the members that a file's records and data are for. Until then, that is its mistake.
         if let Some(document) = source.filter(|source| awaits_members && source.path().is_some()) {
-            sweep.clone().change(|sweep| sweep.dose_records = None).problem()?;
+            let without_ids = |sweep: &mut Settings| {
+                sweep.dose_records = None;
+                sweep.data.iter_mut().for_each(|data| Arc::make_mut(data).ids = None);
+            };
+            sweep.clone().change(without_ids).problem()?;
             let problem = Problem::new(sweep.settings.clone()).map_err(|error| document.locate(error));
             _ = sweep.checked.set(problem.map(Arc::new));
         } else {
@@ -219,6 +224,12 @@ impl<T: Real> Sweep<T> {
     /// Gives each listed member the doses that `records` have for its label `ID`, in place of any earlier records.
     pub fn dose_records(self, records: DoseRecords) -> Self {
         self.change(|sweep| sweep.dose_records = Some(Arc::new(records)))
+    }
+
+    /// Compares each member with `data`, in place of any earlier ones. That adds the summary `loss`, which is NaN
+    /// for a member that failed, or that stopped before its last measurement.
+    pub fn data(self, data: Data) -> Self {
+        self.change(|sweep| sweep.data = Some(Arc::new(data)))
     }
 
     /// Whether to keep the log of the events that have [`record`](Event::record), as it does by default.

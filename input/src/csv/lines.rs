@@ -13,6 +13,12 @@ pub struct Error {
 ///
 /// This scans the text, so rows are known by their offsets until a message needs a line.
 pub(super) fn line_at(text: &str, offset: usize) -> usize {
-    let before = &text[..text.len() - text[offset..].trim_start_matches(['\n', '\r']).len()];
-    1 + before.matches(['\n', '\r']).count() - before.matches("\r\n").count()
+    line_from(text, [0, 1], offset)[1]
+}
+
+/// The byte at which the row after `offset` starts, and its line, from those of an earlier row.
+pub(super) fn line_from(text: &str, [earlier, line]: [usize; 2], offset: usize) -> [usize; 2] {
+    let start = text.len() - text[offset..].trim_start_matches(['\n', '\r']).len();
+    let between = &text[earlier..start];
+    [start, line + between.matches(['\n', '\r']).count() - between.matches("\r\n").count()]
 }

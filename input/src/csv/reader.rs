@@ -3,7 +3,7 @@
 use ::csv::{ReaderBuilder, StringRecord, Trim};
 
 use super::header;
-use super::lines::{Error, line_at};
+use super::lines::{Error, line_at, line_from};
 use super::numbers::NumberParser;
 
 /// A cursor over the rows of a table. Its columns are those that the header names, numbered from 0.
@@ -17,6 +17,8 @@ pub struct Reader<'a> {
     positions: Vec<usize>,
     row: StringRecord,
     row_offset: usize,
+    /// The byte and the line at which a row starts, as far as lines have been counted.
+    counted: [usize; 2],
     numbers: NumberParser,
 }
 
@@ -35,8 +37,18 @@ impl<'a> Reader<'a> {
             .trim(Trim::All)
             .from_reader(&text.as_bytes()[header_offset..]);
         let (names, positions, row, row_offset, numbers) = Default::default();
-        let mut reader =
-            Self { text, records, delimiter, header_offset, names, positions, row, row_offset, numbers };
+        let mut reader = Self {
+            text,
+            records,
+            delimiter,
+            header_offset,
+            names,
+            positions,
+            row,
+            row_offset,
+            counted: [0, 1],
+            numbers,
+        };
         reader.read_record()?;
         let names = header::rejoin(reader.row.iter(), delimiter).into_iter();
         (reader.positions, reader.names) = names.enumerate().filter(|(_, name)| !name.is_empty()).unzip();
@@ -93,6 +105,12 @@ impl<'a> Reader<'a> {
         };
         let number = self.numbers.parse(cell, self.row_offset).map(Some);
         number.ok_or_else(|| self.error(format!("column `{}`: {cell:?} is not a number", self.names[column])))
+    }
+
+    /// The line of the current row, from 1.
+    pub fn line(&mut self) -> usize {
+        self.counted = line_from(self.text, self.counted, self.row_offset);
+        self.counted[1]
     }
 
     /// A mistake in the current row.

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use clotilla::arrays::{self, Number};
 use clotilla::dosing::{Dose, DoseRecord, DoseRecords, Times};
-use clotilla::testing::{Backend, quantiles_source, statistics_source};
+use clotilla::testing::{Backend, indices_source, quantiles_source, statistics_source};
 use clotilla::{
     Axis, CsrMatrix, Distribution, Elementwise, Event, Gemm, Gemv, IterativeSolve, Layout, Lu, Matrix,
     Method, Model, Precision, Real, Sample, Spmv, Sum, Sweep, Task,
@@ -76,6 +76,8 @@ fn in_precision<T: Real + Number + From<f32>>(device: Device) -> Vec<Program> {
     if backend.capabilities.supports_f64 {
         let source = statistics_source(T::PRECISION);
         programs.push(Program { name: "statistics".into(), source, is_variant: false });
+        let source = indices_source(T::PRECISION);
+        programs.push(Program { name: "Sobol indices".into(), source, is_variant: false });
         let source = quantiles_source(T::PRECISION, &backend.capabilities);
         programs.push(Program { name: "quantiles".into(), source, is_variant: false });
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clotilla_input::{InputError, InputErrorKind, Key, within};
 use clotilla_models::{ModelExt, Name, check_name};
 
-use crate::define::Settings;
+use crate::define::{LOSS, Settings};
 use crate::limits;
 
 /// One column of the results.
@@ -103,6 +103,9 @@ pub(super) fn columns(
     for (index, (name, _)) in settings.summaries.iter().enumerate() {
         check_name(&summaries.at(name).name(), name)?;
         columns.push((name.clone(), Content::Summary(index), Some(summaries.at(name).name())));
+    }
+    if settings.has_loss() {
+        columns.push((LOSS.into(), Content::Summary(settings.summaries.len()), None));
     }
     for (index, event) in settings.events.iter().enumerate() {
         let key = Key::of(&["events"]).item(index).at("name");

@@ -12,7 +12,7 @@ use clotilla_models::{
 use super::log;
 use super::timetable;
 use crate::Axis;
-use crate::define::{Points, Settings, SummaryDefinition};
+use crate::define::{Points, Settings, Sigma, SummaryDefinition};
 
 /// The longest list that is written out. A longer one is hashed.
 const MAX_WRITTEN_VALUES: usize = 16;
@@ -120,6 +120,21 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
             over.as_ref().map(|[start, end]| format!(" from {} to {}", expression(start), expression(end)));
         let text = format!("summary {index}: {}{}", expression(of), window.unwrap_or_default());
         add(&format!("output.summaries.{name}"), text);
+    }
+    if let Some(data) = &settings.data {
+        add("data.time", numbers(&data.times));
+        data.ids.iter().for_each(|ids| add("data.ID", labels(ids)));
+        for (index, column) in data.columns.iter().enumerate() {
+            let sigma = match data.sigma_of(&column.name) {
+                Some(Sigma::Each(sigmas, _)) => numbers(sigmas),
+                shared => numbers(&[shared.map_or(1.0, |sigma| sigma.at(0))]),
+            };
+            let (of, values) = (expression(&column.expression), numbers(&column.values));
+            add(
+                &format!("data.columns.{}", column.name),
+                format!("column {index}: {of} is {values}, sigma {sigma}"),
+            );
+        }
     }
     settings.statistics_at_saved.then(|| add("statistics.at", "saved".into()));
     settings.statistics_by_point.then(|| add("statistics.by", "point".into()));

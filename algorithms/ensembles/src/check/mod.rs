@@ -2,12 +2,16 @@
 
 mod columns;
 mod constants;
+mod data;
 mod definition;
+mod fit;
 mod grouping;
+mod ids;
 mod inputs;
 mod log;
 mod names;
 mod problem;
+mod saltelli;
 mod schema;
 mod statistics;
 mod times;

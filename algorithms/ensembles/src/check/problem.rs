@@ -9,10 +9,13 @@ use clotilla_models::{EventDefinition, ModelExt, OutputValues};
 
 use super::columns::{Column, columns};
 use super::constants::{write_max_attempts, write_seed, write_tables, write_tolerances};
+use super::data::MatchedData;
+use super::fit::fitted_inputs;
 use super::grouping::Grouping;
 use super::inputs::Inputs;
 use super::log::write_log;
 use super::names::with_element_names;
+use super::saltelli::check_saltelli;
 use super::statistics::{StatisticColumn, statistic_columns};
 use super::times::Span;
 use super::timetable::{MatchedRecords, PackedRecords, SharedSeries};
@@ -77,6 +80,8 @@ impl Problem {
             (Inputs::new(&settings, &varied)?, columns(&settings, &varied, &states, &values)?);
         let records =
             settings.dose_records.as_ref().map(|it| MatchedRecords::new(&settings, it)).transpose()?;
+        let measured = settings.data.as_ref().map(|data| MatchedData::new(&settings, data)).transpose()?;
+        settings.fit.iter().try_for_each(|fit| fitted_inputs(&settings, fit).map(drop))?;
         let series = SharedSeries::new(&settings, &inputs, records.as_ref())?;
         let options = SolverOptions {
             method: settings.method,
@@ -91,6 +96,8 @@ impl Problem {
             summaries: settings.summaries.clone(),
             written,
             has_saves: !saved_times.is_empty(),
+            data: measured.as_ref().map(|measured| measured.plan(&settings)),
+            is_saltelli: settings.saltelli().is_some(),
         };
         let solver = Solver::cached(&settings.model, options)?;
         solver.window_ends().map_or(Ok(()), |ends| check_windows(&settings, &inputs, ends))?;
@@ -107,7 +114,9 @@ impl Problem {
         span.write(fixed_steps, &saved_times, layout, &mut constants);
         series.iter().for_each(|series| series.write(layout, &mut constants));
         let log_rows = write_log(&settings, &solver, &columns, &mut constants)?;
-        let members = MemberGenerator::new(&settings, &mut constants)?;
+        let mut members = MemberGenerator::new(&settings, &mut constants)?;
+        check_saltelli(&settings, &members, layout.counts.written + layout.counts.summaries)?;
+        measured.iter().for_each(|measured| measured.write(&settings, layout, &mut members, &mut constants));
         constants
             .set_words(layout.rules, &Vec::from_iter(members.rules.iter().flat_map(|rule| rule.to_words())));
 
@@ -121,6 +130,7 @@ impl Problem {
             warnings: [
                 warnings(&settings, &inputs, solver.literals()),
                 series.map(|it| it.warnings).unwrap_or_default(),
+                Vec::from_iter(measured.and_then(|it| it.warning())),
             ]
             .concat(),
             without_saves: OnceLock::new(),
@@ -194,9 +204,14 @@ impl Problem {
         find(name).or_else(|| find(&compact(name)))
     }
 
+    /// The columns of the states, the values and the summaries where members ended.
+    pub(crate) fn at_end(&self) -> &[StatisticColumn] {
+        &self.statistics[..self.layout().counts.written + self.layout().counts.summaries]
+    }
+
     /// The column of the summary with this name.
     pub(crate) fn summary_column(&self, name: &str) -> Option<Slot<RealColumn>> {
-        let summary = self.settings.summaries.iter().position(|(summary, _)| summary == name)?;
+        let summary = self.settings.summary_names().position(|summary| summary == name)?;
         Some(self.layout().summaries.at(summary))
     }
 

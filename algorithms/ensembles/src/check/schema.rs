@@ -72,9 +72,9 @@ impl Schema {
         self.0.precision()
     }
 
-    /// Whether the sweep asks for statistics, as a file does with `[statistics]`.
+    /// Whether the sweep asks for statistics, as a file does with `[statistics]` or a saltelli sample.
     pub fn reports_statistics(&self) -> bool {
-        self.0.settings.reports_statistics
+        self.0.settings.reports_statistics || self.0.settings.saltelli().is_some()
     }
 
     /// Whether its listed members have doses of their own, as a file gives them with `[dose_records]`.

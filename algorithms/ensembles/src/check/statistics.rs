@@ -57,9 +57,9 @@ pub(super) fn statistic_columns(
     layout: &Layout,
     saves: usize,
 ) -> Result<Vec<StatisticColumn>, InputError> {
-    let names = states.iter().chain(settings.summaries.iter().map(|(name, _)| name));
+    let names = states.iter().map(String::as_str).chain(settings.summary_names());
     let mut columns: Vec<_> = (names.zip(layout.end_states.slots().chain(layout.summaries.slots())))
-        .map(|(name, column)| StatisticColumn { name: name.as_str().into(), column, bins: None })
+        .map(|(name, column)| StatisticColumn { name: name.into(), column, bins: None })
         .collect();
     let places: HashMap<_, _> = columns.iter().map(|column| column.name.clone()).zip(0..).collect();
     for (name, range, count) in &settings.histograms {

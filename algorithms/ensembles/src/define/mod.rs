@@ -1,7 +1,9 @@
 //! What users write: sweeps, with builders, in a file, or through serde.
 
 mod axis;
+mod data;
 pub(crate) mod file;
+mod fit;
 mod method;
 mod records;
 mod sample;
@@ -11,6 +13,9 @@ mod summary;
 pub use axis::Axis;
 pub(super) use axis::Points;
 pub(crate) use clotilla_models::{Dose, Event, Model};
+pub use data::Data;
+pub(super) use data::{DataColumn, ID, LOSS, Sigma};
+pub(super) use fit::FitSettings;
 pub use method::{Method, Rescue};
 pub use records::{DoseRecord, DoseRecords};
 pub(super) use records::{RecordedDose, cell_key};

@@ -28,6 +28,10 @@ pub enum Sampling {
     Sobol,
     /// Independent pseudorandom numbers.
     Random,
+    /// Saltelli's scheme, which gives [Sobol indices](crate::Statistics::indices). Each draw is two points of
+    /// Sobol's sequence, A and B, and then A with each name from B in turn. So there are `count` × (names + 2)
+    /// members.
+    Saltelli,
 }
 
 impl Sampling {
@@ -36,6 +40,7 @@ impl Sampling {
         match self {
             Self::Sobol => "sobol",
             Self::Random => "random",
+            Self::Saltelli => "saltelli",
         }
     }
 }
@@ -44,6 +49,11 @@ impl Sample {
     /// `count` members, by [`Sampling::Sobol`] with a seed of 0.
     pub fn new(count: u64) -> Self {
         Self { count, method: Sampling::default(), seed: 0, varied: Vec::new(), correlations: Vec::new() }
+    }
+
+    /// How many members each draw gives.
+    pub(crate) fn draw_size(&self) -> u64 {
+        if self.method == Sampling::Saltelli { self.varied.len() as u64 + 2 } else { 1 }
     }
 
     /// How to draw the members.

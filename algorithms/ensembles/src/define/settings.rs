@@ -7,7 +7,9 @@ use std::sync::Arc;
 use clotilla_core::Precision;
 use clotilla_models::{DoseFile, EventDefinition, Model};
 
-use super::{Axis, DoseRecords, Method, Rescue, Sample, SummaryDefinition};
+use super::{
+    Axis, Data, DoseRecords, FitSettings, LOSS, Method, Rescue, Sample, Sampling, SummaryDefinition,
+};
 
 /// The absolute tolerance of a sweep that gives none.
 pub(super) const DEFAULT_ATOL: f64 = 1e-9;
@@ -50,6 +52,11 @@ pub(crate) struct Settings {
     pub(crate) events: Vec<EventDefinition>,
     pub(crate) doses: Vec<DoseFile>,
     pub(crate) dose_records: Option<Arc<DoseRecords>>,
+    pub(crate) data: Option<Arc<Data>>,
+    /// Whether each member saves at the times of its own data, in place of summing a loss, as in a fit. `save_at`
+    /// then gives only the number of rows.
+    pub(crate) saves_at_data: bool,
+    pub(crate) fit: Option<FitSettings>,
     /// Whether the events that have `record` are logged. No other result depends on it.
     pub(crate) keeps_log: bool,
     /// The states and arrays of states to write. None means all.
@@ -71,6 +78,20 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub(crate) fn has_loss(&self) -> bool {
+        self.data.is_some() && !self.saves_at_data
+    }
+
+    /// The names of the summaries, of which any loss is the last.
+    pub(crate) fn summary_names(&self) -> impl Iterator<Item = &str> {
+        self.summaries.iter().map(|(name, _)| name.as_str()).chain(self.has_loss().then_some(LOSS))
+    }
+
+    /// The sample, if it is by Saltelli's scheme.
+    pub(crate) fn saltelli(&self) -> Option<&Sample> {
+        self.sample.as_ref().filter(|sample| sample.method == Sampling::Saltelli)
+    }
+
     pub(crate) fn new(model: Model, time: [f64; 2], precision: Precision) -> Self {
         Self {
             source: None,
@@ -97,6 +118,9 @@ impl Settings {
             events: Vec::new(),
             doses: Vec::new(),
             dose_records: None,
+            data: None,
+            saves_at_data: false,
+            fit: None,
             keeps_log: true,
             output_states: None,
             save_at: None,

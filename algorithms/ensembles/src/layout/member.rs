@@ -13,16 +13,18 @@ pub(crate) struct Counts {
     pub(crate) tables: usize,
     /// The sweep's own tracks of doses and timed events.
     pub(crate) tracks: usize,
-    /// The names that differ between members.
+    /// The names that differ between members. If members have data of their own, their first row there follows.
     pub(crate) varied: usize,
     /// The words that describe how one varied name gets its values.
     pub(crate) words_per_rule: usize,
     pub(crate) events: usize,
     /// Whether any event has `record`.
     pub(crate) has_log: bool,
+    /// The summaries, and any loss after them.
     pub(crate) summaries: usize,
     /// Whether members draw random numbers as they run.
     pub(crate) is_random: bool,
+    pub(crate) has_data: bool,
 }
 
 /// The place of everything that a solver reads and writes.
@@ -62,6 +64,8 @@ pub(crate) struct Layout {
     pub(crate) log_settings: Field<ConstantWord>,
     /// If members draw random numbers, the low and the high word of the seed.
     pub(crate) seed: Field<ConstantWord>,
+    /// If there are data, the offset of their rows, and the most rows that any member has.
+    pub(crate) data_table: Field<ConstantWord>,
     /// All of the words above. Lists follow them too.
     pub(crate) fixed_words: Field<ConstantWord>,
 
@@ -111,6 +115,7 @@ impl Layout {
             rules: words.grow(counts.words_per_rule * counts.varied),
             log_settings: words.grow(counts.has_log.into()),
             seed: words.grow(2 * usize::from(counts.is_random)),
+            data_table: words.grow(2 * usize::from(counts.has_data)),
             fixed_words: words,
             outcome: int_columns.grow_by_one(),
             event_counts: int_columns.grow(counts.events),

@@ -25,12 +25,16 @@ pub(super) fn rules(
     if sample.varied.is_empty() {
         return Err(vary.error(InputErrorKind::Missing, "a sample needs at least one name to vary"));
     }
-    let source = if sample.method == Sampling::Sobol { Source::Sobol } else { Source::Random };
-    if source == Source::Sobol {
+    let source = if sample.method == Sampling::Random { Source::Random } else { Source::Sobol };
+    let is_saltelli = sample.method == Sampling::Saltelli;
+    if is_saltelli {
+        within(&vary, sample.varied.len(), sobol::DIMENSIONS / 2, "names in a saltelli sample")?;
+    } else if source == Source::Sobol {
         let what = "names in a Sobol sample (a random one has no limit)";
         within(&vary, sample.varied.len(), sobol::DIMENSIONS, what)?;
     }
     let (mut rules, mut directions, mut quantiles) = (Vec::new(), sobol::directions(), None);
+    let mut of_second_points = sobol::directions().skip(sample.varied.len());
     let names = sample.varied.iter().zip(correlations::scores(sample)?);
     for (dimension, ((name, Distribution { law, numbers }), score)) in (1..).zip(names) {
         let key = vary.at(name).at(law.word());
@@ -62,8 +66,14 @@ pub(super) fn rules(
         rule.terms = constants.push_words(score.iter().map(|&(name, _)| (first + name) as u32));
         rule.seed = mix(mix(sample.seed, 0), dimension);
         if let Some(directions) = directions.next().filter(|_| source == Source::Sobol) {
-            rule.directions =
-                constants.push_words(directions.iter().flat_map(|&bits| [bits as u32, (bits >> 32) as u32]));
+            let words =
+                |all: [u64; sobol::BITS]| all.into_iter().flat_map(|it| [it as u32, (it >> 32) as u32]);
+            rule.directions = constants.push_words(words(directions));
+            if is_saltelli {
+                rule.is_saltelli = true;
+                constants.push_words(of_second_points.next().into_iter().flat_map(words));
+                constants.push_words([sample.draw_size() as u32, dimension as u32 + 1]);
+            }
         }
         rules.push(rule);
     }

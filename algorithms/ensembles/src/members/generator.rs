@@ -57,7 +57,8 @@ impl MemberGenerator {
         if crossed(1, replicates, &key)? == 0 {
             return Err(key.invalid("must be at least 1"));
         }
-        let draws = settings.sample.as_ref().map_or(1, |sample| sample.count);
+        let draws =
+            settings.sample.as_ref().map_or(1, |sample| sample.count.saturating_mul(sample.draw_size()));
         let mut count = crossed(replicates, draws, &Key::of(&["sample", "count"]))?;
         let members_per_point = count.max(1);
         let mut periods = vec![0; settings.axes.len()];
@@ -91,6 +92,20 @@ impl MemberGenerator {
             rules.extend(drawn.into_iter().map(crossing));
         }
         Ok(Self { count, members_per_row, members_per_point, replicates, rules, listed })
+    }
+
+    /// Adds a rule after those of the varied names, which gives the members of each listed row one of `values`.
+    pub(crate) fn add_by_row(
+        &mut self,
+        values: impl ExactSizeIterator<Item = f64>,
+        constants: &mut Constants,
+    ) {
+        let (period, count) = (self.members_per_row, values.len() as u64);
+        self.rules.push(Rule {
+            period,
+            count,
+            ..Rule::new(Source::Grid, Shape::Values, constants.push_reals(values))
+        });
     }
 
     /// The row of the list that a member comes from.

@@ -20,9 +20,17 @@ INLINE ulong split_mix(ulong seed, ulong counter) {
 INLINE ulong drawn_bits(__global const uint *words, uint name, ulong row, ulong draw) {
     __global const uint *rule = words + FIRST_RULE + RULE_WORDS * name;
     ulong bits = long_at(rule + RULE_SEED);
+    __global const uint *direction = words + rule[RULE_DIRECTIONS];
+#ifdef SALTELLI
+    const uint size = direction[2 * DIRECTION_WORDS], place = draw % size;
+    if (place == 1 || place == direction[2 * DIRECTION_WORDS + 1]) {
+        bits = split_mix(bits, 0);
+        direction += DIRECTION_WORDS;
+    }
+    draw /= size;
+#endif
     if (row != 0) bits = split_mix(~bits, row);
     if (rule[RULE_SOURCE] != SOBOL) return split_mix(bits, draw);
-    __global const uint *direction = words + rule[RULE_DIRECTIONS];
     for (ulong code = draw ^ draw >> 1; code != 0; code >>= 1, direction += 2) {
         if (code & 1) bits ^= long_at(direction);
     }

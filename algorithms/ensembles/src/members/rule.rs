@@ -1,7 +1,11 @@
 //! How one varied name gets its values. `members.cl` does the same, step for step.
 
 use super::normal::{OCTAVES, PIECE_BITS};
+use super::sobol;
 use clotilla_codegen::ir::host::Lane;
+
+/// The words of one dimension's direction numbers.
+const DIRECTION_WORDS: usize = 2 * sobol::BITS;
 
 /// A log-uniform value is drawn from 2 to this power of geometrically spaced values.
 pub(crate) const LOG_UNIFORM_BITS: u32 = 40;
@@ -55,6 +59,9 @@ pub(crate) struct Rule {
     pub(crate) draws: u64,
     /// The consecutive members that share a listed row. Each row has its own draws.
     pub(crate) members_per_row: u64,
+    /// Whether it draws by Saltelli's scheme, which a kernel knows when it is built. The direction numbers are then
+    /// followed by those of the second point, the members in a draw, and the place there of the name's own member.
+    pub(crate) is_saltelli: bool,
 }
 
 /// `members.cl`, after the constants that it shares with this file.
@@ -65,6 +72,7 @@ pub(crate) fn kernel_source() -> String {
     let fields = Rule::WORDS.iter().map(|word| format!("rule_{word}")).zip(0..);
     let numbers = [
         ("rule_words", Rule::WORDS.len() as u32),
+        ("direction_words", DIRECTION_WORDS as u32),
         ("octaves", OCTAVES),
         ("piece_bits", PIECE_BITS),
         ("log_uniform_bits", LOG_UNIFORM_BITS),
@@ -108,6 +116,7 @@ impl Rule {
             seed,
             draws,
             members_per_row,
+            is_saltelli: false,
         }
     }
 
@@ -119,14 +128,22 @@ impl Rule {
 
     /// A drawn name's 64 random bits, for one draw of a listed row.
     #[inline]
-    fn bits(&self, words: &[u32], row: u64, draw: u64) -> u64 {
-        let mut bits = if row == 0 { self.seed } else { mix(!self.seed, row) };
+    fn bits(&self, words: &[u32], row: u64, mut draw: u64) -> u64 {
+        let (mut seed, mut directions) = (self.seed, self.directions as usize);
+        if self.is_saltelli {
+            let [size, own] = [0, 1].map(|word| u64::from(words[directions + 2 * DIRECTION_WORDS + word]));
+            if [1, own].contains(&(draw % size)) {
+                (seed, directions) = (mix(seed, 0), directions + DIRECTION_WORDS);
+            }
+            draw /= size;
+        }
+        let mut bits = if row == 0 { seed } else { mix(!seed, row) };
         if self.source == Source::Random {
             return mix(bits, draw);
         }
         let mut code = draw ^ draw >> 1;
         while code != 0 {
-            let at = self.directions as usize + 2 * code.trailing_zeros() as usize;
+            let at = directions + 2 * code.trailing_zeros() as usize;
             (bits, code) =
                 (bits ^ (u64::from(words[at + 1]) << 32 | u64::from(words[at])), code & (code - 1));
         }

@@ -4,7 +4,7 @@ use crate::limits::MEMBERS;
 
 pub(crate) const DIMENSIONS: usize = 1024;
 /// A dimension has one direction number for each bit of a member's number.
-const BITS: usize = MEMBERS.ilog2() as usize;
+pub(super) const BITS: usize = MEMBERS.ilog2() as usize;
 
 /// The direction numbers of each dimension in turn, as binary fractions.
 pub(crate) fn directions() -> impl Iterator<Item = [u64; BITS]> {

@@ -2,8 +2,10 @@
 
 mod block;
 mod chunk;
+mod draw_sums;
 mod ensemble;
 mod firing;
+mod indices;
 mod member;
 mod members;
 mod moments;
@@ -16,8 +18,11 @@ mod totals;
 
 pub(crate) use block::{ResultBlock, widen};
 pub use chunk::{Chunk, Values};
+pub(crate) use draw_sums::DrawSums;
 pub use ensemble::Ensemble;
 pub use firing::Firing;
+pub(crate) use indices::Indices;
+pub use indices::SobolIndex;
 pub use member::{Member, Occurrences};
 pub use members::Members;
 pub(crate) use moments::Moments;

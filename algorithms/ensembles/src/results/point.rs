@@ -10,7 +10,7 @@ use clotilla_input::compact;
 use serde::{Deserialize, Serialize};
 
 use super::quantity::Quantiles;
-use super::{Quantity, Totals};
+use super::{Indices, Quantity, SobolIndex, Totals};
 use crate::check::Grouping;
 
 /// The totals of each point that has a member so far.
@@ -62,8 +62,16 @@ impl Points {
         &'a self,
         end: &'a [Quantity],
         saved: &'a [(f64, Vec<Quantity>)],
+        indices: Option<&'a Indices>,
     ) -> impl Iterator<Item = Point<'a>> {
-        self.totals.iter().map(move |(&number, totals)| Point { number, totals, points: self, end, saved })
+        self.totals.iter().map(move |(&number, totals)| Point {
+            number,
+            totals,
+            points: self,
+            end,
+            saved,
+            indices,
+        })
     }
 }
 
@@ -77,6 +85,7 @@ pub struct Point<'a> {
     points: &'a Points,
     end: &'a [Quantity],
     saved: &'a [(f64, Vec<Quantity>)],
+    indices: Option<&'a Indices>,
 }
 
 impl<'a> Point<'a> {
@@ -107,6 +116,11 @@ impl<'a> Point<'a> {
     pub fn at_saved(&self) -> impl ExactSizeIterator<Item = (f64, Vec<Quantity>)> + use<'a> {
         let (point, mut place) = (*self, place_after(self.end));
         self.saved.iter().map(move |(time, of_all)| (*time, point.quantities(of_all, &mut place)))
+    }
+
+    /// As [`Statistics::indices`](crate::Statistics::indices).
+    pub fn indices(&self) -> Vec<SobolIndex> {
+        self.indices.map_or_else(Vec::new, |indices| indices.of_point(self.number, self.end))
     }
 
     /// Its own statistics of some consecutive quantities. The place of their first column and first cell

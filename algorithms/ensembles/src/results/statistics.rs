@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::point::Points;
 use super::quantity::{Quantiles, add};
-use super::{Point, Quantity, ResultBlock, Totals};
+use super::{Indices, Point, Quantity, ResultBlock, SobolIndex, Totals};
 use crate::Status;
 use crate::check::Problem;
 
@@ -29,6 +29,8 @@ pub struct Statistics {
     saved: Vec<(f64, Vec<Quantity>)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     points: Option<Points>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    indices: Option<Indices>,
 }
 
 impl Statistics {
@@ -73,7 +75,14 @@ impl Statistics {
     /// Each point that they have a member of, in order, if the sweep
     /// [asks for that](crate::Sweep::statistics_by_point).
     pub fn points(&self) -> impl Iterator<Item = Point<'_>> {
-        self.points.iter().flat_map(|points| points.iter(&self.end, &self.saved))
+        self.points.iter().flat_map(|points| points.iter(&self.end, &self.saved, self.indices.as_ref()))
+    }
+
+    /// The Sobol indices of each of [`at_end`](Self::at_end) by each drawn name, if the sweep samples by
+    /// [Saltelli's scheme](crate::Sampling::Saltelli). Where statistics are by point, only the points have them.
+    pub fn indices(&self) -> Vec<SobolIndex> {
+        let indices = self.indices.as_ref().filter(|_| self.points.is_none());
+        indices.map_or_else(Vec::new, |indices| indices.of_point(0, &self.end))
     }
 
     /// Adds the statistics of other members of the same sweep.
@@ -91,7 +100,9 @@ impl Statistics {
         let mut pairs = quantities(self).zip(quantities(other));
         let are_alike = self.end.is_empty()
             || other.end.is_empty()
-            || self.points.is_some() == other.points.is_some() && shapes(self).eq(shapes(other));
+            || self.points.is_some() == other.points.is_some()
+                && self.indices.is_some() == other.indices.is_some()
+                && shapes(self).eq(shapes(other));
         if !are_alike {
             return Err(misshapen("the statistics are of different sweeps".into()));
         } else if !pairs.all(|((_, ours), (_, theirs))| ours.quantiles_fit(theirs))
@@ -99,6 +110,11 @@ impl Statistics {
                 .points
                 .as_ref()
                 .zip(other.points.as_ref())
+                .is_some_and(|(ours, theirs)| !ours.fits(theirs))
+            || self
+                .indices
+                .as_ref()
+                .zip(other.indices.as_ref())
                 .is_some_and(|(ours, theirs)| !ours.fits(theirs))
         {
             return Err(misshapen("the statistics are of different sweeps, or of the same members".into()));
@@ -111,6 +127,11 @@ impl Statistics {
             ours.zip(quantities(other)).for_each(|(ours, (_, theirs))| ours.merge(theirs));
         }
         match (&mut self.points, &other.points) {
+            (Some(ours), Some(theirs)) => ours.merge(theirs),
+            (ours @ None, theirs) => ours.clone_from(theirs),
+            (Some(_), None) => {}
+        }
+        match (&mut self.indices, &other.indices) {
             (Some(ours), Some(theirs)) => ours.merge(theirs),
             (ours @ None, theirs) => ours.clone_from(theirs),
             (Some(_), None) => {}
@@ -153,7 +174,19 @@ impl Statistics {
             times.map(|&time| (time, quantities.by_ref().take(layout.counts.written).collect())).collect();
         let status =
             Status::ALL.iter().copied().zip(counts.iter().copied()).filter(|&(_, count)| count > 0).collect();
-        Self { status, rescued: 0, firings_left_out: None, end, saved, points }
+        Self {
+            status,
+            rescued: 0,
+            firings_left_out: None,
+            end,
+            saved,
+            points,
+            indices: Indices::empty(problem),
+        }
+    }
+
+    pub(crate) fn with_indices(self, indices: Option<Indices>) -> Self {
+        Self { indices, ..self }
     }
 
     /// The statistics of no member, with every quantity named.
@@ -178,6 +211,10 @@ impl Statistics {
             rescued += u64::from(outcome.was_rescued());
         }
         let number = |position| numbers.map_or(results.first + position as u64, |numbers| numbers[position]);
+        let mut indices = Indices::empty(problem);
+        if let Some(indices) = &mut indices {
+            with_real!(problem.precision(), T => indices.add_block::<T>(results, positions.clone(), number, await_rescue));
+        }
         let (mut groups, mut rest, size) = (Vec::new(), positions, problem.grouping.members);
         while !rest.is_empty() {
             let (first, group) = (number(rest.start), number(rest.start) / size);
@@ -195,7 +232,7 @@ impl Statistics {
                 with_real!(problem.precision(), T => Totals::of::<T>(results, own, included, members)),
             ));
         }
-        Self { rescued, firings_left_out, ..Self::new(problem, &counts, groups) }
+        Self { rescued, firings_left_out, indices, ..Self::new(problem, &counts, groups) }
     }
 
     /// Adds the statistics of other members of the same problem, which always fit.

@@ -4,6 +4,7 @@ mod budget;
 mod cost;
 mod device;
 mod host;
+mod indices;
 mod job;
 mod launch_shape;
 mod part;
@@ -15,6 +16,7 @@ mod resident;
 mod sketches;
 mod source;
 
+pub use indices::indices_source;
 pub(crate) use job::SweepJob;
 pub(crate) use part::{PartResult, SweepPart};
 pub use quantiles::quantiles_source;

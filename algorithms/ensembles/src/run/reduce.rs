@@ -6,9 +6,9 @@ use clotilla_device_actors::JobError;
 use clotilla_device_actors::opencl::{Program, Session, Source};
 
 use super::resident::{self, ResidentBlock};
-use super::{quantiles, sketches};
+use super::{indices, quantiles, sketches};
 use crate::check::Problem;
-use crate::results::{Moments, Statistics, Totals};
+use crate::results::{DrawSums, Moments, Statistics, Totals};
 
 const MAX_GROUP_SIZE: usize = 128;
 /// A work-item takes at least this many members, to make up for merging the work-items' totals.
@@ -45,6 +45,9 @@ pub(super) async fn build(problem: &Problem, session: &Session) -> Result<(), Jo
     if !problem.grouping.levels.is_empty() {
         quantiles::program(problem.precision(), session).await?;
     }
+    if problem.settings.saltelli().is_some() {
+        indices::program(problem.precision(), session).await?;
+    }
     Ok(())
 }
 
@@ -52,7 +55,8 @@ pub(super) async fn build(problem: &Problem, session: &Session) -> Result<(), Jo
 pub(super) fn bytes_per_member(problem: &Problem) -> u64 {
     let column = size_of::<Moments>() + problem.grouping.levels.len() * size_of::<f64>();
     let point: usize = problem.statistics.iter().map(|it| column + it.cells() * size_of::<u32>()).sum();
-    point as u64 / problem.grouping.members
+    let pairs = problem.settings.saltelli().map_or(0, |sample| sample.varied.len() * problem.at_end().len());
+    (point + pairs * size_of::<DrawSums>()) as u64 / problem.grouping.members
 }
 
 /// The columns as a kernel reads them, and how many cells their histograms have.
@@ -132,5 +136,5 @@ pub(super) async fn statistics(
         let all = groups.iter_mut().zip(points).map(|((_, totals), (_, positions))| (totals, positions));
         sketches::store(block, all.filter(|(totals, _)| totals.quantiles.is_empty()).collect()).await?;
     }
-    Ok(Statistics::new(problem, counts, groups))
+    Ok(Statistics::new(problem, counts, groups).with_indices(indices::totals(block, awaiting).await?))
 }

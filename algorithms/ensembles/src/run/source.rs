@@ -92,6 +92,7 @@ pub(super) fn source(solver: &Solver, device: &Capabilities, target: Target) -> 
         &opencl::prelude(program.float, lanes),
         ptx,
         if has_records { "#define RECORDS" } else { "" },
+        if solver.options.is_saltelli { "#define SALTELLI" } else { "" },
         &definitions,
         &members::kernel_source(),
         &kernel,

@@ -75,12 +75,14 @@ impl Solver {
             written: options.written.len(),
             tables: model.tables.len(),
             tracks: options.timetable.as_ref().map_or(0, |plan| plan.tracks.len()),
-            varied: options.varied.len(),
+            varied: options.varied.len()
+                + usize::from(options.data.as_ref().is_some_and(|plan| plan.has_ids)),
             words_per_rule: Rule::WORDS.len(),
             events: options.events.len(),
             has_log: options.events.iter().any(|event| event.record.is_some()),
-            summaries: options.summaries.len(),
             is_random: options.is_random(),
+            summaries: options.summaries.len() + usize::from(options.observed().is_some()),
+            has_data: options.data.is_some(),
         };
         // The values add only columns of results, so the routines find the inputs without them.
         let routines = Routines::new(model, &options, &Layout::new(counts), float)?;

@@ -25,6 +25,8 @@ pub(crate) const CONSTRAINT_WEIGHTS: Group = Group(32);
 pub(crate) const VARIED: Group = Group(12);
 /// For each state that can be dosed, the rate of its infusions.
 pub(crate) const INFUSION: Group = Group(20);
+/// One row of data: each column's measurement, and the reciprocal of its sigma.
+pub(crate) const MEASURED: Group = Group(90);
 /// The side of zero that each of the triggers' relations is on.
 pub(crate) const SIDES: Group = Group(65);
 /// The large expressions that the values of events share.

@@ -102,7 +102,7 @@ pub(super) fn program<'b>(
             .events
             .as_ref()
             .map(|plan| MemberEvents::new(shell, system, plan, !options.has_fixed_step)),
-        saves: options.has_saves.then(|| Saves::new(shell, written)),
+        saves: Saves::new(shell, written, options, routines.loss.as_ref()),
         written,
         waiting: may_wait.then(|| b.variable(b.mask(false))),
         t: checkpoint.variable(shell.memory.start()),

@@ -33,6 +33,6 @@ mod timetable;
 pub(crate) use compile::{Kernel, Sharing, Solver};
 pub(crate) use form::{GroupLimits, Target, WARP};
 pub(crate) use observers::{WINDOW_ROUNDINGS, WindowEnds};
-pub(crate) use options::SolverOptions;
+pub(crate) use options::{DataPlan, SolverOptions};
 pub(crate) use shell::MAX_BUDGET;
 pub(crate) use timetable::{SeriesShape, TimetablePlan};

@@ -29,6 +29,35 @@ pub(crate) struct SolverOptions {
     /// states.
     pub(crate) written: Vec<usize>,
     pub(crate) has_saves: bool,
+    pub(crate) data: Option<DataPlan>,
+    /// Whether members are drawn by Saltelli's scheme.
+    pub(crate) is_saltelli: bool,
+}
+
+/// What the code that reads a sweep's data depends on.
+///
+/// The data are rows of constant reals, in the order of integration: a time, and then each column's measurement and
+/// the reciprocal of its sigma. Both are 0 for an empty cell. A time that is never reached ends a member's rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DataPlan {
+    /// The name and the expression of each column. None if the rows have only times, at which members save.
+    pub(crate) observed: Option<Vec<(String, String)>>,
+    /// Whether each member has its own rows.
+    pub(crate) has_ids: bool,
+}
+
+impl DataPlan {
+    /// The reals in a row.
+    pub(crate) fn row_width(&self) -> usize {
+        1 + 2 * self.observed.as_ref().map_or(0, Vec::len)
+    }
+}
+
+impl SolverOptions {
+    /// If there is a loss, the name and the expression of each measured column.
+    pub(crate) fn observed(&self) -> Option<&[(String, String)]> {
+        self.data.as_ref()?.observed.as_deref()
+    }
 }
 
 impl SolverOptions {

@@ -10,7 +10,7 @@ use super::constraints::Constraints;
 use super::events::{Causes, EventPlan};
 use super::groups::RIGHT_SIDE_HELD;
 use super::inputs::Inputs;
-use super::observers::{Definitions, Watched};
+use super::observers::{Definitions, LossTerms, Watched, squared_residuals};
 use super::steppers::Scheme;
 use super::switches::TimedSwitches;
 use super::timetable::TimetableCode;
@@ -38,6 +38,7 @@ pub(super) struct Routines {
     pub(super) log: Option<LogLayout>,
     /// From the time and the states, gives the sweep's values. None if it has none.
     pub(super) values: Option<Routine>,
+    pub(super) loss: Option<LossTerms>,
     pub(super) constraints: Option<Constraints>,
     pub(super) scheme: Scheme,
     /// The numbers that are written in the expressions.
@@ -57,6 +58,7 @@ impl Routines {
             initial[state] = graph.input(Input::Parameter(model.parameters.len() + state));
         }
         let OutputValues { nodes: values, scope } = OutputValues::build(model, &options.values, graph)?;
+        let loss = options.observed().map(|it| squared_residuals(graph, &scope, it)).transpose()?;
         let instances = EventInstances::new(graph, model, &scope, &options.events)?;
         let causes = Causes::new(graph, model, &options.events, &instances.instances)?;
         let watched = Vec::from_iter(causes.watched.iter().map(|&number| &instances.instances[number]));
@@ -67,7 +69,15 @@ impl Routines {
         let of_events =
             instances.instances.iter().flat_map(|it| it.sets.iter().map(|set| set.1).chain(it.condition));
         let written = graph.needed(
-            &[&initial[..], &Vec::from_iter(of_events), &rates, &values, &definitions.expressions()].concat(),
+            &[
+                &initial[..],
+                &Vec::from_iter(of_events),
+                &rates,
+                &values,
+                loss.as_slice(),
+                &definitions.expressions(),
+            ]
+            .concat(),
         );
         let literals = written.into_iter().filter_map(|id| graph.value(id)).collect();
 
@@ -101,6 +111,10 @@ impl Routines {
             values: (!values.is_empty()).then(|| {
                 let values = graph.balance(&values);
                 Routine::new(graph, &values)
+            }),
+            loss: loss.map(|term| LossTerms {
+                routine: Routine::new(graph, &[term]),
+                summaries: vec![options.summaries.len()],
             }),
             literals,
             timed,
@@ -136,8 +150,9 @@ impl Routines {
         let look_ahead =
             self.timed.as_ref().map_or(0, |timed| timed.routine.operations() + timed.routine.outputs());
         let values = self.values.as_ref().map_or(0, |values| values.operations() + 2 * values.outputs());
+        let loss = self.loss.as_ref().map_or(0, |loss| loss.routine.operations());
         let timetable = self.timetable.as_ref().map_or(0, TimetableCode::code_size);
-        self.watched.as_ref().map_or(0, Watched::code_size) + timetable + 2 * (look_ahead + values)
+        self.watched.as_ref().map_or(0, Watched::code_size) + timetable + 2 * (look_ahead + values + loss)
     }
 
     fn step_operations(&self) -> usize {

@@ -1,6 +1,6 @@
 //! A sweep's summary for scripts, which rely on its keys.
 
-use clotilla::statistics::Point;
+use clotilla::statistics::{Point, SobolIndex};
 use clotilla::{Column, DeviceInfo, Histogram, Quantity, Schema};
 use serde_json::{Map, Value, json};
 
@@ -26,6 +26,7 @@ pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schem
         // Where statistics are by point, only the points have quantiles.
         let levels = if schema.point_count().is_some() { 0 } else { schema.quantiles().len() };
         summary["statistics"] = at_times(statistics.at_end(), statistics.at_saved(), levels);
+        add_indices(&mut summary["statistics"], &statistics.indices());
         if schema.point_count().is_some() {
             summary["statistics"]["points"] = statistics.points().map(|it| point(it, schema)).collect();
         }
@@ -39,8 +40,21 @@ fn point(point: Point<'_>, schema: &Schema) -> Value {
         Some(label) => (column.name().into(), json!(label)),
         None => (column.name().into(), json!(schema.point_value(column, point.number()))),
     };
+    add_indices(&mut value, &point.indices());
     value["point"] = Map::from_iter(schema.point_columns().map(cell)).into();
     value
+}
+
+fn add_indices(statistics: &mut Value, indices: &[SobolIndex]) {
+    for index in indices {
+        statistics["indices"][index.quantity()][index.name()] = json!({
+            "first": index.first(),
+            "total": index.total(),
+            "first_interval": index.first_interval(),
+            "total_interval": index.total_interval(),
+            "count": index.count(),
+        });
+    }
 }
 
 /// The quantities at the end and at each saved time, which have this many `levels` of quantiles.

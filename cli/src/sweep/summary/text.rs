@@ -1,6 +1,6 @@
 //! A sweep's summary for people.
 
-use clotilla::statistics::Point;
+use clotilla::statistics::{Point, SobolIndex};
 use clotilla::{Column, DeviceInfo, Extreme, Quantity, Schema, Statistics};
 use indicatif::HumanCount;
 
@@ -12,7 +12,7 @@ use crate::sweep::progress::Outcome;
 const BAR_WIDTH: usize = 40;
 /// The most states and values that are listed when no statistics were asked for.
 const MAX_STATES: usize = 100;
-/// The most rows of statistics by point.
+/// The most rows of statistics by point, and of Sobol indices.
 const MAX_POINT_ROWS: usize = 200;
 
 pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schema) -> String {
@@ -72,11 +72,7 @@ fn statistics_sections(statistics: &Statistics, schema: &Schema) -> Vec<String> 
     };
     let mut sections = if schema.point_count().is_some() {
         let of_point = |point: Point<'_>| {
-            let cells = Vec::from_iter(schema.point_columns().map(|column| {
-                let label =
-                    schema.point_label(column, point.number()).map(|label| label.escape_debug().to_string());
-                label.unwrap_or_else(|| real(schema.point_value(column, point.number())))
-            }));
+            let cells = point_cells(point, schema);
             Vec::from_iter(point.at_end().iter().map(|quantity| [cells.clone(), row(quantity)].concat()))
         };
         let names = Vec::from_iter(schema.point_columns().map(Column::name).chain(["at the end"]));
@@ -101,7 +97,50 @@ fn statistics_sections(statistics: &Statistics, schema: &Schema) -> Vec<String> 
         ]
     };
     sections.extend(statistics.at_end().iter().filter_map(histogram));
+    sections.push(indices(statistics, schema));
     sections
+}
+
+/// A point's values in the columns that tell the points apart.
+fn point_cells(point: Point<'_>, schema: &Schema) -> Vec<String> {
+    Vec::from_iter(schema.point_columns().map(|column| {
+        let label = schema.point_label(column, point.number()).map(|label| label.escape_debug().to_string());
+        label.unwrap_or_else(|| real(schema.point_value(column, point.number())))
+    }))
+}
+
+/// The table of Sobol indices, if there are any.
+fn indices(statistics: &Statistics, schema: &Schema) -> String {
+    let row = |point: &[String], index: SobolIndex| {
+        let share = |share: Option<f64>| share.map_or("-".into(), |share| format!("{share:.4}"));
+        let interval =
+            |ends: Option<[f64; 2]>| ends.map_or("-".into(), |[low, high]| format!("{low:.4} to {high:.4}"));
+        let [first, total] = [index.first(), index.total()].map(share);
+        let [of_first, of_total] = [index.first_interval(), index.total_interval()].map(interval);
+        let own = cells([
+            index.quantity(),
+            index.name(),
+            &first,
+            &of_first,
+            &total,
+            &of_total,
+            &integer(index.count()),
+        ]);
+        [point, &own].concat()
+    };
+    let of_point = |point: Point<'_>| {
+        let cells = point_cells(point, schema);
+        Vec::from_iter(point.indices().into_iter().map(|index| row(&cells, index)))
+    };
+    let mut rows = statistics
+        .indices()
+        .into_iter()
+        .map(|index| row(&[], index))
+        .chain(statistics.points().flat_map(of_point));
+    let names = Vec::from_iter(schema.point_columns().map(Column::name).chain(["Sobol indices of", "by"]));
+    let header = names.iter().copied().chain(["first", "95%", "total", "95%", "draws"]);
+    let table = section(header, rows.by_ref().take(MAX_POINT_ROWS), names.len());
+    if rows.next().is_some() { table + "\n… --json gives all." } else { table }
 }
 
 fn histogram(quantity: &Quantity) -> Option<String> {

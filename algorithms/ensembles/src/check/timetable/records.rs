@@ -9,6 +9,7 @@ use clotilla_models::ModelExt;
 
 use super::limits::{Bounds, Spacing, sort_into_tracks};
 use super::states::compartment_states;
+use crate::check::ids::{FirstRows, member_ids};
 use crate::define::{DoseRecords, RecordedDose, Settings, cell_key};
 use crate::layout::{Reals, SeriesPart};
 use crate::limits;
@@ -92,11 +93,13 @@ impl MatchedRecords {
     pub(in crate::check) fn new(settings: &Settings, records: &Arc<DoseRecords>) -> Result<Self, InputError> {
         let states = compartment_states(settings.model.equations(), records)?;
         check_numbers(records, Bounds::new(settings))?;
-        let labels = member_ids(settings)?;
-        let mut first_rows = HashMap::with_capacity(labels.len());
-        let owners: Vec<u32> =
-            labels.iter().zip(0..).map(|(id, row)| *first_rows.entry(id.as_str()).or_insert(row)).collect();
-        let rows = rows_of_ids(records, &labels, &first_rows)?;
+        let labels = member_ids(settings).ok_or_else(|| {
+            let message =
+                "doses are matched to members by `ID`, so the sweep needs a list of members with that column";
+            Key::of(&["dose_records"]).name().error(InputErrorKind::Missing, message)
+        })?;
+        let first_rows = FirstRows::new(&labels);
+        let (rows, owners) = (rows_of_ids(records, &labels, &first_rows)?, first_rows.owners);
 
         let row_of = |place: u32| rows[records.doses[place as usize].id as usize] as usize;
         let mut order = Vec::from_iter(0..records.doses.len() as u32);
@@ -182,48 +185,18 @@ fn check_numbers(records: &DoseRecords, bounds: Bounds) -> Result<(), InputError
     Ok(())
 }
 
-/// The `ID` of each listed member. It is a label, unless the model has a parameter of that name.
-fn member_ids(settings: &Settings) -> Result<Arc<[String]>, InputError> {
-    let is_id = |name: &str| name.eq_ignore_ascii_case("ID");
-    let label = settings.labels.iter().find(|(name, _)| is_id(name)).map(|(_, texts)| texts.clone());
-    let listed = || settings.listed.iter().find(|(name, _)| is_id(name));
-    label.or_else(|| Some(listed()?.1.iter().map(f64::to_string).collect())).ok_or_else(|| {
-        let message =
-            "doses are matched to members by `ID`, so the sweep needs a list of members with that column";
-        Key::of(&["dose_records"]).name().error(InputErrorKind::Missing, message)
-    })
-}
-
-/// For each of the records' IDs, the first listed row that has it. `first_rows` has that for each of the `labels`.
+/// For each of the records' IDs, the first listed row that has it. `labels` has the ID of each row.
 fn rows_of_ids(
     records: &DoseRecords,
     labels: &[String],
-    first_rows: &HashMap<&str, u32>,
+    first_rows: &FirstRows<'_>,
 ) -> Result<Vec<u32>, InputError> {
-    // A spreadsheet may have saved `007` as `7` or `7.0` in one file only. Longer numbers could lose digits.
-    let number = |text: &str| text.parse::<f64>().ok().filter(|it| it.abs() < 1e15).map(f64::to_bits);
-    let mut by_number = None;
     let row = |(id, first): &(String, u32)| {
-        first_rows
-            .get(id.as_str())
-            .copied()
-            .or_else(|| {
-                let by_number = by_number.get_or_insert_with(|| {
-                    let mut rows = HashMap::new();
-                    for (number, &row) in first_rows.iter().filter_map(|(id, row)| Some((number(id)?, row))) {
-                        rows.entry(number).and_modify(|ambiguous| *ambiguous = None).or_insert(Some(row));
-                    }
-                    rows
-                });
-                *by_number.get(&number(id)?)?
-            })
-            .ok_or_else(|| {
-                let hint = suggestion(id, labels.iter().map(String::as_str));
-                cell_key("ID", *first).error(
-                    InputErrorKind::Unknown,
-                    format!("a dose is for the ID {id:?}, which no member has{hint}"),
-                )
-            })
+        first_rows.get(id).ok_or_else(|| {
+            let hint = suggestion(id, labels.iter().map(String::as_str));
+            let message = format!("a dose is for the ID {id:?}, which no member has{hint}");
+            cell_key("ID", *first).error(InputErrorKind::Unknown, message)
+        })
     };
     records.ids.entries.iter().map(row).collect()
 }

@@ -5,6 +5,8 @@
 
 mod axis;
 mod constant;
+mod data;
+mod fit;
 mod members;
 mod output;
 mod records;
@@ -20,6 +22,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use self::axis::AxisFile;
 use self::constant::Evaluator;
+use self::data::DataFile;
+use self::fit::FitFile;
 use self::output::OutputFile;
 use self::records::RecordsFile;
 use self::sample::SampleFile;
@@ -47,6 +51,10 @@ struct SweepFile {
     output: OutputFile,
     #[serde(skip_serializing_if = "Option::is_none")]
     statistics: Option<StatisticsFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<DataFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit: Option<FitFile>,
 }
 
 /// Reads a sweep. `source` is the document that it is from, if any, and only one with a path may name
@@ -60,11 +68,21 @@ pub(crate) fn read(
     let mut files = source.and_then(Document::path).map(NamedFiles::beside).unwrap_or_default();
     let model = Model::read(model, &mut files)?;
     let constants = &mut Evaluator::new(model.equations());
-    let SweepFile { solve, sweep, sample, members, events, doses, dose_records, output, statistics } =
-        sections.read()?;
+    let SweepFile {
+        solve,
+        sweep,
+        sample,
+        members,
+        events,
+        doses,
+        dose_records,
+        output,
+        statistics,
+        data,
+        fit,
+    } = sections.read()?;
     let mut settings = solve.into_settings(model.clone(), wanted, constants)?;
     settings.source = source.map(|source| source.text().into());
-    settings.named_files = files.into_paths();
     for (name, axis) in sweep.0 {
         let axis = axis.into_axis(&Key::of(&["sweep", &name]), constants)?;
         settings.axes.push((name, axis));
@@ -80,6 +98,9 @@ pub(crate) fn read(
     if let Some(statistics) = statistics {
         statistics.apply(&mut settings);
     }
+    settings.data = data.map(|data| data.into_data(&settings, &mut files)).transpose()?.map(Into::into);
+    settings.fit = fit.map(FitFile::into_settings);
+    settings.named_files = files.into_paths();
     Ok(settings)
 }
 
@@ -96,6 +117,8 @@ pub(crate) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result
         dose_records: settings.dose_records.as_deref().map(RecordsFile::of),
         output: OutputFile::of(settings),
         statistics: settings.reports_statistics.then(|| StatisticsFile::of(settings)),
+        data: settings.data.as_deref().map(DataFile::of),
+        fit: settings.fit.as_ref().map(FitFile::of),
     };
     model
         .key_order()
@@ -104,5 +127,7 @@ pub(crate) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result
         .with("members", Some(&sections.members))
         .with("output.values", Some(&sections.output.values))
         .with("output.summaries", Some(&sections.output.summaries))
+        .with("data.observe", sections.data.as_ref().map(DataFile::observed))
+        .with("fit.vary", sections.fit.as_ref().map(|fit| &fit.vary))
         .serialize_after(Joined { first: model, second: sections }, serializer)
 }

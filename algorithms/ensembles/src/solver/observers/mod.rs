@@ -7,12 +7,14 @@
 
 mod bounds;
 mod branches;
+mod cursor;
 mod definitions;
 mod events;
 mod extremes;
 mod integrals;
 mod interval;
 mod locate;
+mod loss;
 mod peak_times;
 mod rebounds;
 mod sampler;
@@ -27,6 +29,7 @@ mod written;
 pub(super) use bounds::Enclosure;
 pub(super) use definitions::Definitions;
 pub(super) use interval::Interval;
+pub(super) use loss::{LossTerms, squared_residuals};
 pub(super) use saves::Saves;
 pub(super) use scan::{Scan, Scanned};
 pub(super) use watched::Watched;

@@ -80,6 +80,11 @@ impl<'b> Shell<'b> {
         self.status.eq(RUNNING)
     }
 
+    /// Whether a member that has ended is neither ok nor stopped.
+    pub(crate) fn has_failed(&self) -> Value<'b> {
+        self.status.gt(Status::Stopped as i32)
+    }
+
     /// Ends the member with `status` if `condition` holds, unless it has ended already.
     pub(crate) fn end_if(&self, condition: Value<'b>, status: Status) {
         self.status.set((condition & self.is_running()).select(self.b.int(status as i32), self.status));

@@ -1,0 +1,7 @@
+//! `[data]` in a sweep file.
+
+mod headings;
+mod rows;
+mod section;
+
+pub(super) use section::DataFile;

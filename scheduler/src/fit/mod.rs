@@ -1,0 +1,3 @@
+//! Comparing a model with measurements.
+
+pub use clotilla_ensembles::Data;
