@@ -10,6 +10,8 @@ pub(crate) const LABEL_BYTES: usize = 4_096;
 pub(crate) const CORRELATED: usize = 256;
 /// The pairs of an event and a trigger, or a comparison in one, that reads what the event sets.
 pub(crate) const EVENT_LINKS: usize = 20_000_000;
+/// The reals in a member's pending firings: two for each, and the values that it keeps.
+pub(crate) const PENDING_VALUES: u64 = 1 << 20;
 pub(crate) const MAX_RECORDS: u64 = 10_000_000;
 /// The reals in the longest log that one member could have.
 pub(crate) const LOG_VALUES: u64 = 1 << 26;

@@ -33,11 +33,12 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
     checker.constants(file)?;
     let parameters = checker.declare("parameters", &file.parameters, limits::ELEMENTS, Name::Parameter)?;
     let states = checker.declare("states", &file.states, limits::STATES, Name::State)?;
-    if states.iter().all(|states| states.sources.is_empty()) {
-        return Err(Key::of(&["states"]).error(InputErrorKind::Missing, "a model needs at least one state"));
-    }
     let discrete = checker.declare("discrete", &file.discrete, limits::DISCRETE, Name::Discrete)?;
     let lets = checker.declare("let", &file.lets, limits::ELEMENTS, Name::Let)?;
+    if checker.model.kinds.len() == 1 {
+        let cause = "the model is empty: it has no states, nor any other name";
+        return Err(Key::of(&["states"]).error(InputErrorKind::Missing, cause));
+    }
     for name in functions {
         checker.model.scope.functions[name].check(&checker.model.scope, &mut checker.budget)?;
     }

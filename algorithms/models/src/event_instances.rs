@@ -8,8 +8,9 @@ use clotilla_codegen::expr::{
 };
 use clotilla_input::{InputError, InputErrorKind, Key, compact, suggestion, within};
 
+use crate::captures::{Captures, can_be_overtaken};
 use crate::declaration::array_name;
-use crate::{Cause, DISCRETE, Equations, EventDefinition, STATES, limits};
+use crate::{Cause, DISCRETE, Equations, EventDefinition, STATES, ValuesFrom, limits};
 
 /// An event that is no family, or one of a family.
 #[derive(Clone, Debug)]
@@ -20,6 +21,12 @@ pub struct EventInstance {
     pub indices: Vec<i64>,
     /// Its `when` or its `trigger`.
     pub condition: Option<Id>,
+    /// The time from its cause to its firing.
+    pub delay: Option<Id>,
+    /// Its rank among the events that fire at one time.
+    pub priority: Option<Id>,
+    /// What it computes at its cause, and its [`sets`](Self::sets) read as the group [`CAPTURED`](crate::CAPTURED).
+    pub captures: Vec<Id>,
     /// The number of each variable that it changes, with the new value.
     pub sets: Vec<(usize, Id)>,
     /// Each value that it records, after its place among [`EventInstances::recorded`].
@@ -29,7 +36,7 @@ pub struct EventInstance {
 impl EventInstance {
     /// Whether it does more than be counted, given its `definition`.
     pub fn acts(&self, definition: &EventDefinition) -> bool {
-        definition.stops || definition.record.is_some() || !self.sets.is_empty()
+        definition.stops || definition.record.is_some() || self.delay.is_some() || !self.sets.is_empty()
     }
 }
 
@@ -72,6 +79,26 @@ impl EventInstances {
         scope: &Scope,
         events: &[EventDefinition],
     ) -> Result<Self, InputError> {
+        let all = Self::expand(graph, model, scope, events, true)?;
+        // Events that keep no values fire with less code, so they keep none that cannot change meanwhile.
+        let are_captures_idle = all.instances.iter().any(|it| !it.captures.is_empty())
+            && !events.iter().any(|event| event.firing.needs_queue())
+            && !can_be_overtaken(
+                graph,
+                model,
+                all.instances.iter().map(|it| (&it.sets[..], &it.captures[..])),
+            );
+        if are_captures_idle { Self::expand(graph, model, scope, events, false) } else { Ok(all) }
+    }
+
+    /// Unless it `may_capture`, every value is computed as its event fires.
+    fn expand(
+        graph: &mut Graph,
+        model: &Equations,
+        scope: &Scope,
+        events: &[EventDefinition],
+        may_capture: bool,
+    ) -> Result<Self, InputError> {
         let mut expander =
             Expander { graph, model, scope, budget: Budget::default(), columns: HashMap::new() };
         let (mut all, mut families, mut count) = (Self::default(), Vec::new(), 0);
@@ -86,12 +113,21 @@ impl EventInstances {
         for (number, (event, (key, names, elements))) in events.iter().zip(families).enumerate() {
             let parts = expander.resolve(event, &key, &names)?;
             for indices in elements.iter() {
-                let condition = parts.condition.as_ref().map(|it| expander.build(it, indices)).transpose()?;
+                let [condition, delay, priority] = [&parts.condition, &parts.delay, &parts.priority]
+                    .map(|part| part.as_ref().map(|it| expander.build(it, indices)).transpose());
+                let (condition, delay, mut captures) = (condition?, delay?, Captures::new(may_capture));
+                if let Some(delay) = delay.and_then(|it| expander.graph.value(it)).filter(|it| *it < 0.0) {
+                    let at = context(&names, indices);
+                    return Err(key.at("delay").invalid(format!("must not be negative, but is {delay}{at}")));
+                }
                 all.instances.push(EventInstance {
                     event: number,
                     indices: indices.into(),
                     condition,
-                    sets: expander.sets(&parts, indices)?,
+                    delay,
+                    priority: priority?,
+                    sets: expander.sets(&parts, indices, &mut captures)?,
+                    captures: captures.values,
                     records: expander.records(&parts, indices, &mut all.recorded)?,
                 });
                 if let (Cause::When(text), Some(when)) = (&event.cause, condition) {
@@ -128,6 +164,10 @@ struct Parts<'a> {
     /// The names of its family's indices.
     names: &'a [&'a str],
     condition: Option<Template<'a>>,
+    delay: Option<Template<'a>>,
+    priority: Option<Template<'a>>,
+    /// Whether each value of its `set` is captured whole.
+    captures_values: bool,
     /// Each entry of its `set`, with the number of the first variable in the target's array.
     sets: Vec<(Target<'a>, usize, Template<'a>)>,
     records: Vec<Target<'a>>,
@@ -167,14 +207,21 @@ impl Expander<'_> {
         names: &'a [&'a str],
     ) -> Result<Parts<'a>, InputError> {
         let (model, scope, budget) = (self.model, self.scope, &mut self.budget);
-        let mut template = |text: &'a str, key: Key, names: &[&'a str]| {
-            Parsed::new(text, key)?.resolve(scope, names, Allowed::Anything, budget)
+        let mut template = |text: &'a str, key: Key, names: &[&'a str], allowed| {
+            Parsed::new(text, key)?.resolve(scope, names, allowed, budget)
         };
+        let (firing, mut plain) =
+            (&event.firing, |text, word| template(text, key.at(word), names, Allowed::Anything));
         let condition = match &event.cause {
-            Cause::When(text) => Some(template(text, key.at("when"), names)?),
-            Cause::Trigger(text) => Some(template(text, key.at("trigger"), names)?),
+            Cause::When(text) => Some(plain(text, "when")?),
+            Cause::Trigger(text) => Some(plain(text, "trigger")?),
             Cause::At(_) => None,
         };
+        let delay = firing.delay.as_ref().map(|text| plain(text, "delay")).transpose()?;
+        let priority = firing.priority.as_ref().map(|text| plain(text, "priority")).transpose()?;
+        firing.check(matches!(event.cause, Cause::Trigger(_)), key)?;
+        let captures_values = firing.values_from == ValuesFrom::Trigger;
+        let in_sets = if captures_values { Allowed::Anything } else { Allowed::Captures };
         if event.direction.is_some() && !matches!(event.cause, Cause::When(_)) {
             return Err(key.at("direction").name().invalid("only an event with `when` has a direction"));
         }
@@ -192,7 +239,7 @@ impl Expander<'_> {
                 key.name().invalid(format!("`{name}` is not a state, and {rule}"))
             })?;
             let family = Family::new(text, key.name())?;
-            let value = template(value, key.clone(), &[names, &family.indices()].concat())?;
+            let value = template(value, key.clone(), &[names, &family.indices()].concat(), in_sets)?;
             sets.push((Target { text, key: key.name(), family, array }, first, value));
         }
         for (place, text) in event.record.iter().flatten().enumerate() {
@@ -204,7 +251,7 @@ impl Expander<'_> {
             })?;
             records.push(Target { text, key, family, array });
         }
-        Ok(Parts { names, condition, sets, records })
+        Ok(Parts { names, condition, delay, priority, captures_values, sets, records })
     }
 
     fn build(&mut self, template: &Template<'_>, indices: &[i64]) -> Result<Id, InputError> {
@@ -240,7 +287,12 @@ impl Expander<'_> {
     }
 
     /// What one instance sets. An entry for one element wins over that of a family or a whole array.
-    fn sets(&mut self, parts: &Parts<'_>, indices: &[i64]) -> Result<Vec<(usize, Id)>, InputError> {
+    fn sets(
+        &mut self,
+        parts: &Parts<'_>,
+        indices: &[i64],
+        captures: &mut Captures,
+    ) -> Result<Vec<(usize, Id)>, InputError> {
         let (model, mut sets, mut claims) = (self.model, Vec::new(), HashMap::new());
         for is_single in [true, false] {
             for (target, first, value) in
@@ -257,7 +309,11 @@ impl Expander<'_> {
                             return Err(target.key.error(InputErrorKind::Duplicate, message));
                         }
                     }
-                    let value = self.build(value, &[indices, &element].concat())?;
+                    let indices = &[indices, &element].concat();
+                    value.measure(self.scope, indices, &mut self.budget)?;
+                    let capture = &mut |graph: &mut Graph, id| captures.add(graph, id);
+                    let value = value.build_capturing(self.graph, self.scope, indices, capture)?;
+                    let value = if parts.captures_values { capture(self.graph, value) } else { value };
                     let own = match variable.checked_sub(model.states.len()) {
                         Some(discrete) => Input::Variable(DISCRETE, discrete),
                         None => Input::Variable(STATES, variable),

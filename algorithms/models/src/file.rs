@@ -18,6 +18,7 @@ pub struct ModelFile {
     #[serde(default, skip_serializing_if = "Named::is_empty", serialize_with = "write_parameters")]
     pub(crate) parameters: Named<Definition>,
     /// Each state's initial value.
+    #[serde(default)]
     pub(crate) states: Named<Definition>,
     /// Each discrete value's initial value.
     #[serde(default, skip_serializing_if = "Named::is_empty")]

@@ -1,5 +1,6 @@
 //! What happens between an event's cause and its firing.
 
+use clotilla_input::{InputError, Key};
 use serde::{Deserialize, Serialize};
 
 /// When an event fires once it is due, in which order, and with which values.
@@ -28,6 +29,23 @@ pub enum ValuesFrom {
     Firing,
     /// As it becomes pending.
     Trigger,
+}
+
+impl FiringRules {
+    /// Whether its firings may be out of the file's order, or never come.
+    pub fn needs_queue(&self) -> bool {
+        self.delay.is_some() || self.priority.is_some() || !self.is_persistent
+    }
+
+    /// Checks the rules of the event at `key`, whose cause is a trigger if it `has_trigger`.
+    pub(crate) fn check(&self, has_trigger: bool, key: &Key) -> Result<(), InputError> {
+        let of_triggers = [("persistent", self.is_persistent), ("fire_at_start", self.fires_at_start)];
+        match of_triggers.iter().find(|(_, is_default)| !is_default && !has_trigger) {
+            Some((word, _)) => Err(key.at(word).name().invalid(format!("`{word}` goes with a `trigger`"))),
+            None if self.max_pending == Some(0) => Err(key.at("max_pending").invalid("must be at least 1")),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Default for FiringRules {

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod captures;
 mod check;
 mod constraints;
 mod declaration;
@@ -39,4 +40,4 @@ pub use model::{Model, ModelExt};
 pub use table::{Between, Table};
 pub use times::{Periodic, Times, TimesFile};
 pub use values::OutputValues;
-pub use variables::{DISCRETE, STATES, TIME};
+pub use variables::{CAPTURED, DISCRETE, STATES, TIME};

@@ -8,3 +8,5 @@ pub const TIME: Group = Group(0);
 pub const STATES: Group = Group(1);
 /// The discrete values, in their order.
 pub const DISCRETE: Group = Group(64);
+/// The values that an event has kept from the time of its cause. Each event numbers its own.
+pub const CAPTURED: Group = Group(67);

@@ -78,7 +78,7 @@ impl<'s> Evaluator<'s> {
                 Values::Constants(values) => values[self.position(array, indices, offset)?],
                 Values::Nodes(_) => unreachable!("constant code reads only constants"),
             },
-            Instruction::Table(_) | Instruction::VaryingArgument(_) => {
+            Instruction::Table(_) | Instruction::Capture | Instruction::VaryingArgument(_) => {
                 unreachable!("constant code reads nothing that varies")
             }
             Instruction::ConstantArgument(place) => self.arguments[place],

@@ -28,13 +28,25 @@ impl Parsed<'_> {
 impl Template<'_> {
     /// Adds the expression to `graph`, with these values of its indices.
     pub fn build(&self, graph: &mut Graph, scope: &Scope, indices: &[i64]) -> Result<Id, InputError> {
-        Expander { graph, stack: Vec::new(), arguments: Vec::new(), sums: 0 }
+        self.build_capturing(graph, scope, indices, &mut |_, id| id)
+    }
+
+    /// As [`build`](Self::build). `capture` gives the node for each `at_trigger(…)`, from that of its operand.
+    pub fn build_capturing(
+        &self,
+        graph: &mut Graph,
+        scope: &Scope,
+        indices: &[i64],
+        capture: &mut dyn FnMut(&mut Graph, Id) -> Id,
+    ) -> Result<Id, InputError> {
+        Expander { graph, capture, stack: Vec::new(), arguments: Vec::new(), sums: 0 }
             .node(&mut self.evaluator(scope, indices), &self.code)
     }
 }
 
 struct Expander<'g> {
     graph: &'g mut Graph,
+    capture: &'g mut dyn FnMut(&mut Graph, Id) -> Id,
     stack: Vec<Id>,
     /// The arguments that vary, of the calls that are under way.
     arguments: Vec<Id>,
@@ -110,6 +122,10 @@ impl Expander<'_> {
                 let whole = self.graph.apply(Floor, &[quotient]);
                 let multiple = self.graph.apply(Mul, &[divisor, whole]);
                 self.graph.apply(Sub, &[dividend, multiple])
+            }
+            Instruction::Capture => {
+                let [operand] = self.pop();
+                (self.capture)(self.graph, operand)
             }
             Instruction::Table(table) => {
                 let [at] = self.pop();

@@ -13,11 +13,16 @@ use crate::Function::{self, Add, Max, Min, Mul};
 const REDUCTIONS: [(&str, Function, f64); 4] =
     [("sum", Add, 0.0), ("prod", Mul, 1.0), ("min", Min, f64::INFINITY), ("max", Max, f64::NEG_INFINITY)];
 
+/// The function that keeps a value from the time of an event's cause.
+const CAPTURE: &str = "at_trigger";
+
 /// Which of a scope's names an expression may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Allowed {
     /// Any.
     Anything,
+    /// Any, and `at_trigger(…)` too, as in a value that an event assigns.
+    Captures,
     /// Only constants.
     Constants,
 }
@@ -94,8 +99,11 @@ impl<'a, 's> Resolver<'a, 's> {
                     self.inline(name, function, arguments, &key.byte(*offset), allowed)?
                 }
                 Term::Call(name, arguments) => {
+                    let is_capture = *name == CAPTURE && allowed == Allowed::Captures;
                     for argument in arguments {
-                        code.append(self.code(argument, allowed)?);
+                        code.append(
+                            self.code(argument, if is_capture { Allowed::Anything } else { allowed })?,
+                        );
                     }
                     self.call(name, arguments.len(), allowed).map_err(place)?
                 }
@@ -115,7 +123,10 @@ impl<'a, 's> Resolver<'a, 's> {
             };
             let varies = match instruction {
                 Instruction::Element(array, _) => !self.is_constant(array),
-                _ => matches!(instruction, Instruction::Table(_) | Instruction::VaryingArgument(_)),
+                _ => matches!(
+                    instruction,
+                    Instruction::Table(_) | Instruction::Capture | Instruction::VaryingArgument(_)
+                ),
             };
             code.push(instruction, *offset, varies);
         }
@@ -186,7 +197,7 @@ impl<'a, 's> Resolver<'a, 's> {
                     Err((InputErrorKind::Shape, format!("`{name}` is an argument, not an array")))
                 }
                 (true, Allowed::Constants) => Err(not_constant(name)),
-                (true, Allowed::Anything) => Ok(Instruction::VaryingArgument(place)),
+                (true, _) => Ok(Instruction::VaryingArgument(place)),
                 (false, _) => Ok(Instruction::ConstantArgument(place)),
             },
             _ if name == "pi" && rank == 0 => Ok(Instruction::Number(std::f64::consts::PI)),
@@ -204,7 +215,7 @@ impl<'a, 's> Resolver<'a, 's> {
 
     fn unknown_name(&self, name: &str, allowed: Allowed) -> String {
         let usable = (self.scope.arrays().iter().enumerate())
-            .filter(|&(array, _)| allowed == Allowed::Anything || self.is_constant(array))
+            .filter(|&(array, _)| allowed != Allowed::Constants || self.is_constant(array))
             .map(|(_, array)| array.name.as_str());
         let mut local: Vec<_> = self.indices.iter().chain(self.arguments.keys()).copied().collect();
         local.sort_unstable();
@@ -236,6 +247,11 @@ impl<'a, 's> Resolver<'a, 's> {
             }
             (_, Some(&(_, function))) => (Instruction::Apply(function), function.arity()),
             _ if name == "mod" => (Instruction::Modulo, 2),
+            _ if name == CAPTURE && allowed == Allowed::Captures => (Instruction::Capture, 1),
+            _ if name == CAPTURE => {
+                let rule = "can be used only in an event's `set`, around a value that would otherwise be from its firing";
+                return Err((InputErrorKind::Invalid, format!("`{name}` {rule}")));
+            }
             _ => return Err((InputErrorKind::Unknown, self.unknown_function(name))),
         };
         check_arity(name, arity, count).map(|()| instruction)

@@ -42,6 +42,8 @@ pub(super) enum Instruction {
     Modulo,
     /// A look-up in the table with this number.
     Table(usize),
+    /// `at_trigger`, which stands for the value that its operand had earlier.
+    Capture,
     /// `if`: the condition and the two branches.
     Choice(Box<[Code; 3]>),
     Reduction(Box<Reduction>),

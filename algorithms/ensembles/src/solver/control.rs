@@ -125,7 +125,7 @@ impl<'a, 'b> Adaptive<'a, 'b> {
     }
 
     fn states(&self) -> f64 {
-        self.shell.memory.layout.counts.states as f64
+        self.shell.memory.layout.counts.states.max(1) as f64
     }
 
     /// The sum of the squares of `values`, each over its state's tolerance at this `magnitude`.

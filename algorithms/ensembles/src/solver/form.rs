@@ -145,7 +145,7 @@ pub(super) fn shared(routines: &Routines, rates: &Batches, float: Float, items: 
     };
     let irregular = || {
         let parts = states.div_ceil(slots[0]).max(fewest).next_power_of_two().min(items);
-        let fits = states.div_ceil(parts) <= slots[2];
+        let fits = (1..=slots[2]).contains(&states.div_ceil(parts));
         (
             parts,
             members(parts, items),
@@ -154,6 +154,7 @@ pub(super) fn shared(routines: &Routines, rates: &Batches, float: Float, items: 
     };
     let (parts, members, vectors) = [(slots[0], fewest), (slots[1], fewest), (slots[2], items)]
         .into_iter()
+        .filter(|_| states > 0)
         .find_map(|(slots, fewest)| regular(slots, fewest))
         .unwrap_or_else(irregular);
     (Form { vectors, parts, parts_in_lockstep: (WARP / members).max(1), ..looped }, members)

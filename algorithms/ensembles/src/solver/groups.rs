@@ -1,7 +1,7 @@
 //! The groups of variables that a solver adds to a model's expression graph.
 
 use clotilla_codegen::expr::Group;
-pub(crate) use clotilla_models::{DISCRETE, STATES, TIME};
+pub(crate) use clotilla_models::{CAPTURED, DISCRETE, STATES, TIME};
 
 /// What the right side holds constant from one of its switches in time to the next.
 pub(crate) const RIGHT_SIDE_HELD: Group = Group(2);

@@ -7,6 +7,7 @@ use super::constraints::{Constraints, Newton};
 use super::control::{Adaptive, Control, Fixed};
 use super::events::{Hooks, Marks, MemberEvents, Search};
 use super::groups::{CONSTRAINT_WEIGHTS, INFUSION, RIGHT_SIDE_HELD, SCANNED_HELD};
+use super::next_time::NextTime;
 use super::observers::{Saves, Scan, Scanned, Watched, Written};
 use super::right_side::RightSide;
 use super::routines::Routines;
@@ -41,6 +42,8 @@ struct Integrator<'a, 'b> {
     events: Option<MemberEvents<'a, 'b>>,
     saves: Option<Saves<'a, 'b>>,
     written: Written<'a, 'b>,
+    /// Whether its accepted steps are searched, for switches, events or summaries.
+    is_followed: bool,
     /// Whether the member waits to take what is due in its timetable. None if it does that within its steps, as it
     /// must where other things happen at their ends.
     waiting: Option<Value<'b>>,
@@ -76,15 +79,17 @@ pub(super) fn program<'b>(
     let segment = schedule.as_ref().filter(|_| routines.may_be_undefined);
     let right_side = &RightSide::new(system, &routines.rates, &held, segment);
     let stepper = routines.scheme.stepper(right_side, checkpoint);
+    let has_delays = routines.events.as_ref().is_some_and(|plan| plan.has_delays());
     let control: Box<dyn Control<'b>> = if options.has_fixed_step {
-        Box::new(Fixed::new(shell, timetable.is_some()))
+        Box::new(Fixed::new(shell, timetable.is_some() || has_delays))
     } else {
         Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt))
     };
     let written = Written { system, states: &options.written, values: routines.values.as_ref() };
     let has_relations = routines.events.as_ref().is_some_and(|plan| plan.relation_count() > 0);
     let is_followed = routines.watched.is_some() || has_relations;
-    let may_wait = timetable.is_some() && schedule.is_none() && !is_followed && b.form.parts == 1;
+    let may_wait =
+        timetable.is_some() && schedule.is_none() && !is_followed && !has_delays && b.form.parts == 1;
     shell.run(&Integrator {
         shell,
         system,
@@ -104,6 +109,7 @@ pub(super) fn program<'b>(
             .map(|plan| MemberEvents::new(shell, system, plan, !options.has_fixed_step)),
         saves: Saves::new(shell, written, options, routines.loss.as_ref()),
         written,
+        is_followed,
         waiting: may_wait.then(|| b.variable(b.mask(false))),
         t: checkpoint.variable(shell.memory.start()),
         y: checkpoint.vector(system.states()),
@@ -139,27 +145,28 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
     fn attempt(&self) {
         let (b, t, span_end) = (self.shell.b, self.t.snapshot(), self.shell.memory.end());
         let stop = self.schedule.map_or(span_end, Schedule::stop);
-        let end = self.control.end(t, self.timetable.map_or(stop, |timetable| timetable.stop(stop)));
+        let end = self.control.end(t, self.next_times().fold(stop, |stop, next| next.stop(stop)));
         let ends_at_switch = self.schedule.map_or(b.mask(false), |_| end.eq(stop) & end.ne(span_end));
         let step = Step { t, end, h: end - t, y: self.y.clone() };
         self.newton.iter().for_each(|newton| newton.weigh((t, &self.y)));
         let mut attempt = self.stepper.attempt(&step);
-        b.when(self.control.judge(&step, &attempt, ends_at_switch | self.is_due(end)), || {
-            self.stepper.accept(&step, &mut attempt);
-            self.schedule
-                .into_iter()
-                .for_each(|schedule| self.check_resolved(schedule, &step, &attempt, ends_at_switch));
-            if self.scan.is_some()
-                || self.events.as_ref().is_some_and(|events| events.plan.relation_count() > 0)
-            {
-                self.follow(&step, &attempt, ends_at_switch);
-            } else {
-                self.finish(&step, &attempt, ends_at_switch);
-            }
-            self.control.reached(&step, self.t);
-            self.shell.count_step();
-            self.end_if_done();
-        });
+        b.when(
+            self.control.judge(&step, &attempt, ends_at_switch | self.is_due(end) | self.is_firing_due(end)),
+            || {
+                self.stepper.accept(&step, &mut attempt);
+                self.schedule
+                    .into_iter()
+                    .for_each(|schedule| self.check_resolved(schedule, &step, &attempt, ends_at_switch));
+                if self.is_followed {
+                    self.follow(&step, &attempt, ends_at_switch);
+                } else {
+                    self.finish(&step, &attempt, ends_at_switch);
+                }
+                self.control.reached(&step, self.t);
+                self.shell.count_step();
+                self.end_if_done();
+            },
+        );
     }
 
     fn waiting(&self) -> Option<Value<'b>> {
@@ -270,15 +277,17 @@ impl<'b> Integrator<'_, 'b> {
         let (b, at, is_due) = (self.shell.b, (self.t, &self.y), self.is_due(self.t));
         // A general trigger such as `floor(t) >= 10` may become true at the very end, where no switch is
         // seen.
-        let has_general =
-            self.scan.is_some() && self.events.as_ref().is_some_and(|it| it.plan.has_general_triggers());
-        let is_at_end = self.t.eq(self.shell.memory.end()) & has_general;
-        let may_jump = is_cut | is_due | is_at_end | (is_at_switch & self.newton.is_some());
+        let is_at_end = self.t.eq(self.shell.memory.end()) & self.scans_triggers();
+        let is_firing_due = self.is_firing_due(self.t);
+        let may_jump = is_cut | is_due | is_firing_due | is_at_end | (is_at_switch & self.newton.is_some());
         b.when(may_jump | is_at_switch, || {
             b.when(is_at_switch, || {
                 self.schedule.into_iter().for_each(Schedule::advance);
                 self.control.switched();
             });
+            // As after a timed `set`, the last step's length says nothing of what a delayed one begins.
+            b.when(is_firing_due, || self.control.switched());
+            self.events.iter().for_each(|events| events.clear_stalls(is_at_switch | is_due | is_firing_due));
             b.when(may_jump, || {
                 let due = self.timetable.map(|timetable| timetable.advance(self.t, is_due));
                 self.act(due.as_ref().map(|due| (is_due, due)), scanned, false);
@@ -292,12 +301,31 @@ impl<'b> Integrator<'_, 'b> {
 
     /// Whether a dose or a timed event is due at `t`.
     fn is_due(&self, t: Value<'b>) -> Value<'b> {
-        self.timetable.map_or(self.shell.b.mask(false), |timetable| timetable.is_due(t))
+        self.timetable.map_or(self.shell.b.mask(false), |timetable| timetable.next.is_due(t))
+    }
+
+    /// Whether an event's delay is over at `t`.
+    fn is_firing_due(&self, t: Value<'b>) -> Value<'b> {
+        self.next_firing().map_or(self.shell.b.mask(false), |next| next.is_due(t))
+    }
+
+    fn next_firing(&self) -> Option<NextTime<'b>> {
+        self.events.as_ref()?.next_firing()
+    }
+
+    /// The times that no step may pass, beside those of switches.
+    fn next_times(&self) -> impl Iterator<Item = NextTime<'b>> {
+        self.timetable.map(|timetable| timetable.next).into_iter().chain(self.next_firing())
+    }
+
+    /// Whether some triggers change only at the switches that the scan finds.
+    fn scans_triggers(&self) -> bool {
+        self.scan.is_some() && self.events.as_ref().is_some_and(|events| events.plan.has_general_triggers())
     }
 
     /// The time before which a step that gets as far as `t` saves.
     fn save_limit(&self, t: Value<'b>) -> Value<'b> {
-        self.timetable.map_or(t, |timetable| timetable.save_limit(t))
+        self.next_times().fold(t, |limit, next| next.save_limit(limit))
     }
 
     /// Takes an accepted step that nothing observes.
@@ -347,8 +375,7 @@ impl<'b> Integrator<'_, 'b> {
             for scanned in scanned.iter() {
                 b.when(scanned.is_at_event | scanned.is_too_long, || self.control.interrupted(step, theta));
             }
-            let has_general = self.events.as_ref().is_some_and(|events| events.plan.has_general_triggers());
-            let at_switch = (scanned.as_ref().filter(|_| has_general))
+            let at_switch = (scanned.as_ref().filter(|_| self.scans_triggers()))
                 .map(|scanned| scanned.is_at_switch & theta.gt(step.resolution(b) * 64.0));
             for may_fire in search.iter().map(|search| search.ends_step_at(theta)).chain(at_switch) {
                 b.when(may_fire, || self.control.interrupted(step, theta * TRIGGER_SPACING));

@@ -20,6 +20,7 @@ mod form;
 mod groups;
 mod inputs;
 mod integrator;
+mod next_time;
 mod observers;
 mod options;
 mod right_side;

@@ -21,6 +21,8 @@ pub(super) struct Acting {
     pub(super) stops: bool,
     /// Whether it has `when` and is only counted, so that its step does not count towards `max_steps`.
     pub(super) is_free: bool,
+    pub(super) is_persistent: bool,
+    pub(super) fires_at_start: bool,
 }
 
 /// What fires each of a sweep's events. An *owner* is the number of an acting event.
@@ -63,7 +65,8 @@ impl Causes {
             |instance: &&EventInstance| matches!(definitions[instance.event].cause, Cause::When(_));
         let are_many = instances.iter().filter(has_when).count() > MAX_WATCHED;
         // A family is counted in one place, so all of it is watched if any of it must be.
-        let mut is_watched = Vec::from_iter(definitions.iter().map(|it| it.ranges.is_none() && !are_many));
+        let may_be_watched = |it: &EventDefinition| it.ranges.is_none() && it.firing.delay.is_none();
+        let mut is_watched = Vec::from_iter(definitions.iter().map(|it| may_be_watched(it) && !are_many));
         instances
             .iter()
             .zip(&roots)
@@ -73,6 +76,14 @@ impl Causes {
             let (definition, owner) = (&definitions[instance.event], all.acting.len());
             let is_free = has_when(&instance) && !instance.acts(definition);
             match definition.cause {
+                // The observers count an event where it crosses, and not where it fires.
+                Cause::When(_) if is_watched[instance.event] && instance.delay.is_some() => {
+                    return Err(Key::of(&["events"])
+                        .item(instance.event)
+                        .at("delay")
+                        .name()
+                        .invalid(ROUGH_DELAY));
+                }
                 Cause::When(_) if is_watched[instance.event] => {
                     all.watched.push(number);
                     if is_free {
@@ -101,6 +112,8 @@ impl Causes {
                 definition: instance.event,
                 stops: definition.stops,
                 is_free,
+                is_persistent: definition.firing.is_persistent,
+                fires_at_start: definition.firing.fires_at_start,
             });
         }
         all.relations = conditions.relations;
@@ -114,5 +127,7 @@ impl Causes {
     }
 }
 
+const ROUGH_DELAY: &str =
+    "a `when` with jumps, corners or this many terms cannot have a delay; make it a `trigger`";
 const MISSED_EQUALITY: &str = "`==` holds only for an instant here, which a trigger with this many terms or \
                                with switches would miss; write `>=` or `<=`, or use `when` or `at`";

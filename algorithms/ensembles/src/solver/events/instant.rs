@@ -2,17 +2,19 @@
 //!
 //! An event that is due is *pending* until it fires, whatever happens meanwhile, and the first pending one in
 //! the file's order fires next. After its `set`, only the relations and triggers that read what it changed
-//! are checked.
+//! are checked. Where there is a [queue](super::queue), a pending event moves there at once, and that decides
+//! what fires next.
 
 use clotilla_codegen::expr::{Operands, Routine};
 use clotilla_codegen::ir::{Array, Builder, Fold, Op, Type, Value};
 
 use super::MemberEvents;
 use super::lists::{across_parts, each_item, flag, with_subscript};
+use super::queue::Queue;
 use super::relation::{group_of, side};
 use super::shapes::Shape;
 use crate::Status;
-use crate::solver::groups::{COMMON, POINT, SCANNED_HELD, SIDES, STATES, TIME};
+use crate::solver::groups::{CAPTURED, COMMON, POINT, SCANNED_HELD, SIDES, STATES, TIME};
 use crate::solver::right_side::Point;
 
 /// A cascade is `chatter` after this many firings, and this many more for each event.
@@ -76,6 +78,8 @@ struct Instant<'a, 'b> {
     states: Array<'b>,
     /// The large expressions that sets and records share.
     common: Array<'b>,
+    /// What the event that is firing has kept from its cause.
+    captured: Array<'b>,
     operands: Operands<'b>,
     /// For each acting event, its own number if it is pending, and otherwise infinity.
     pending: Array<'b>,
@@ -100,6 +104,7 @@ impl<'a, 'b> Instant<'a, 'b> {
         let reals = |len| b.variables(Type::Real, len);
         let (states, common) =
             (events.gather(y, &plan.states, reals(plan.states.len())), reals(plan.common.outputs()));
+        let captured = reals(plan.queue.as_ref().map_or(0, |queue| queue.width()));
         Self {
             events,
             b,
@@ -107,9 +112,15 @@ impl<'a, 'b> Instant<'a, 'b> {
             is_start,
             t,
             y,
-            operands: events.operands(&[(TIME, &b.list(&[t])), (POINT, &states), (COMMON, &common)]),
+            operands: events.operands(&[
+                (TIME, &b.list(&[t])),
+                (POINT, &states),
+                (COMMON, &common),
+                (CAPTURED, &captured),
+            ]),
             states,
             common,
+            captured,
             pending: reals(plan.acting.len()),
             truths: reals(plan.logic.len()),
             is_checking: if is_start { b.variable(b.mask(false)) } else { b.mask(true) },
@@ -125,7 +136,9 @@ impl<'a, 'b> Instant<'a, 'b> {
     fn run(&self) {
         let (b, hooks, MemberEvents { shell, plan, .. }) = (self.b, self.hooks, self.events);
         self.mark_due();
-        if plan.is_unrolled && !plan.has_conditions() && hooks.constrain.is_none() {
+        if let Some(queue) = &self.events.queue {
+            self.cascade_through(queue);
+        } else if plan.is_unrolled && !plan.has_conditions() && hooks.constrain.is_none() {
             each_item(b, plan.acting.len(), |event| {
                 b.when(self.pending.get(event).is_finite(), || self.fire(event))
             });
@@ -169,7 +182,7 @@ impl<'a, 'b> Instant<'a, 'b> {
             });
         }
         if self.is_start {
-            return self.truths.fill(|_| b.real(0.0));
+            return self.events.start_truths(&self.truths, &plan.logic_owners);
         }
         let (owners, relations): (Vec<_>, Vec<_>) = plan.crossings.iter().copied().unzip();
         let relations = [0, 1].map(|direction| Vec::from_iter(relations.iter().map(|both| both[direction])));
@@ -227,7 +240,7 @@ impl<'a, 'b> Instant<'a, 'b> {
                 let (event, lowest) = (next.convert(Op::ToInt, Type::Int), b.variable(b.real(count as f64)));
                 with_subscript(b, count, event, |event| {
                     self.fire(event);
-                    self.check_dependents(event, lowest);
+                    self.check_dependents(event, Some(lowest));
                 });
                 self.find_next(event, lowest, next);
                 shell.charge(plan.firing_operations());
@@ -235,6 +248,83 @@ impl<'a, 'b> Instant<'a, 'b> {
         });
         shell.end_if(is_unsettled(), Status::Chatter);
         self.events.scatter(self.y, &plan.states, &self.states);
+    }
+
+    /// As [`cascade`](Self::cascade), with `queue` to say what fires next.
+    fn cascade_through(&self, queue: &Queue<'_, 'b>) {
+        let (b, hooks, MemberEvents { shell, plan, .. }) = (self.b, self.hooks, self.events);
+        let needs_states = plan.general.outputs() > 0 || hooks.constrain.is_some();
+        let is_stale = b.variable(b.mask(needs_states && (!self.is_start || hooks.timed.is_some())));
+        let is_dose_due = b.variable(hooks.doses.map_or(b.mask(false), |(is_due, _)| is_due) | self.is_start);
+        // Whether anything fired in the last round, or there has been none yet.
+        let is_busy = b.variable(b.mask(true));
+        let is_unsettled = || (is_busy | is_dose_due) & shell.is_running();
+        self.captured.fill(|_| b.real(0.0));
+        let most = MAX_CASCADE[0] + MAX_CASCADE[1] * plan.acting.len() + queue.plan.capacity;
+        b.repeat(most, is_unsettled, || {
+            let gives_doses = !is_busy;
+            b.when(is_stale | gives_doses, || self.review(gives_doses));
+            is_dose_due.set(is_dose_due & !gives_doses);
+            queue.plan.uses_common.then(|| self.compute_common());
+            self.enqueue(queue);
+            let entry = queue.choose(&self.operands, self.t);
+            is_busy.set(entry.ge(0) & shell.is_running());
+            is_stale.set(is_busy & needs_states);
+            b.when(is_busy, || {
+                let event = queue.take(entry, &self.captured);
+                self.fire(event);
+                self.check_dependents(event, None);
+                shell.charge(plan.firing_operations() + plan.acting.len());
+            });
+        });
+        shell.end_if(is_unsettled(), Status::Chatter);
+        self.events.scatter(self.y, &plan.states, &self.states);
+    }
+
+    /// Moves the pending events to `queue`. An event that is not persistent loses its entry if its trigger is
+    /// false, or has become true again and so was false in between.
+    fn enqueue(&self, queue: &Queue<'_, 'b>) {
+        let (b, acting) = (self.b, &self.events.plan.acting);
+        let may_cancel = acting.iter().any(|it| !it.is_persistent);
+        let is_persistent = |event| flag(b, acting.iter().map(|it| it.is_persistent), event);
+        if may_cancel {
+            queue.cancel(|event| {
+                !is_persistent(event) & (!self.holds(event) | self.pending.get(event).is_finite())
+            });
+        }
+        let next = b.variable(self.first_pending());
+        b.repeat(
+            acting.len(),
+            || next.lt(acting.len() as f64),
+            || {
+                let event = next.convert(Op::ToInt, Type::Int);
+                let stands = if may_cancel { is_persistent(event) | self.holds(event) } else { b.mask(true) };
+                b.when(stands, || queue.add(&self.operands, event, self.t));
+                self.mark(event, b.mask(false));
+                next.set(self.first_pending());
+            },
+        );
+    }
+
+    /// Whether the acting event at a subscript has a trigger that held when it was last checked.
+    fn holds(&self, event: Value<'b>) -> Value<'b> {
+        let (b, MemberEvents { plan, general_truths, .. }) = (self.b, self.events);
+        let kinds = [(&self.truths, &plan.logic_owners), (general_truths, &plan.general_owners)];
+        kinds.into_iter().filter(|(_, owners)| !owners.is_empty()).fold(
+            b.mask(false),
+            |holds, (truths, owners)| {
+                let mut triggers = vec![None; plan.acting.len()];
+                owners.iter().enumerate().for_each(|(trigger, &owner)| triggers[owner] = Some(trigger));
+                let trigger = b.column(&Vec::from_iter(triggers.iter().map(|it| it.unwrap_or(0))), 0, event);
+                holds | (flag(b, triggers.iter().map(Option::is_some), event) & truths.get(trigger).ne(0.0))
+            },
+        )
+    }
+
+    /// Computes the large expressions that values share, as things are now.
+    fn compute_common(&self) {
+        let arguments = [(TIME, &self.b.list(&[self.t])), (POINT, &self.states), (CAPTURED, &self.captured)];
+        self.common.copy_from(&self.events.system.evaluate(&self.events.plan.common, &arguments));
     }
 
     /// Sets `next` to the first pending event, once `event` has fired. `lowest` is the first that this made
@@ -266,11 +356,7 @@ impl<'a, 'b> Instant<'a, 'b> {
         self.stops.set(self.stops | flag(b, plan.acting.iter().map(|it| it.stops), event));
         b.when(flag(b, plan.acting.iter().map(|it| it.is_free), event), || self.is_free.set(true));
         tally.add(event, self.t);
-        b.when(flag(b, plan.uses_common.iter().copied(), event), || {
-            self.common.copy_from(
-                &system.evaluate(&plan.common, &[(TIME, &b.list(&[self.t])), (POINT, &self.states)]),
-            );
-        });
+        b.when(flag(b, plan.uses_common.iter().copied(), event), || self.compute_common());
         log.iter().for_each(|log| log.add(system, &self.operands, event, self.t));
 
         let failures = b.variable(b.real(0.0));
@@ -300,7 +386,7 @@ impl<'a, 'b> Instant<'a, 'b> {
     }
 
     /// Checks the relations and the triggers that read what the acting event at a subscript has set.
-    fn check_dependents(&self, event: Value<'b>, lowest: Value<'b>) {
+    fn check_dependents(&self, event: Value<'b>, lowest: Option<Value<'b>>) {
         let (b, MemberEvents { system, plan, sides, .. }) = (self.b, self.events);
         plan.affected_relations.each(b, event, |_, relation| {
             plan.relations.select(b, relation, |shape, instance| {
@@ -313,9 +399,8 @@ impl<'a, 'b> Instant<'a, 'b> {
             return;
         }
         plan.affected_logic.each(b, event, |_, trigger| {
-            plan.logic.select(b, trigger, |shape, instance| {
-                self.check_logic(shape, instance, trigger, Some(lowest))
-            });
+            plan.logic
+                .select(b, trigger, |shape, instance| self.check_logic(shape, instance, trigger, lowest));
         });
     }
 
@@ -345,7 +430,7 @@ impl<'a, 'b> Instant<'a, 'b> {
             self.mark(event, b.mask(true));
             lowest.into_iter().for_each(|lowest| lowest.set(event.broadcast().as_real().min(lowest)));
         });
-        truths.set(trigger, holds.as_real());
+        truths.set(trigger, self.is_checking.select(holds.as_real(), truths.get(trigger)));
     }
 
     /// Lets the doses, if it `gives_doses`, and the constraints change the states, and checks every trigger.

@@ -95,6 +95,11 @@ impl Lists {
         self.items.len()
     }
 
+    /// The first number in the list of `owner`. No list may be empty.
+    pub(super) fn first<'b>(&self, b: &'b Builder, owner: Value<'b>) -> Value<'b> {
+        b.column(&Vec::from_iter(self.starts.iter().map(|&start| self.items[start])), 0, owner)
+    }
+
     /// Gives `body` each place in the list of `owner`, and the number there. The parts divide them as in
     /// [`each_item`].
     pub(super) fn each<'b>(&self, b: &'b Builder, owner: Value<'b>, body: impl Fn(Value<'b>, Value<'b>)) {

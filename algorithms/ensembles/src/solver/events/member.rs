@@ -4,9 +4,12 @@ use clotilla_codegen::expr::Operands;
 use clotilla_codegen::ir::{Array, Type, Value};
 
 use super::EventPlan;
+use super::lists::flag;
 use super::log::Log;
+use super::queue::Queue;
 use super::tally::Tally;
 use crate::solver::groups::{SIDES, VARIED};
+use crate::solver::next_time::NextTime;
 use crate::solver::shell::Shell;
 use crate::solver::system::{Arguments, System};
 
@@ -26,6 +29,7 @@ pub(crate) struct MemberEvents<'a, 'b> {
     /// This rises with each step that a relation cuts before it gets anywhere, and falls with each other
     /// step.
     pub(super) stalls: Value<'b>,
+    pub(super) queue: Option<Queue<'a, 'b>>,
     pub(super) tally: Tally<'a, 'b>,
     pub(super) log: Option<Log<'a, 'b>>,
 }
@@ -47,18 +51,39 @@ impl<'a, 'b> MemberEvents<'a, 'b> {
             sides: checkpoint.array(Type::Real, plan.relations.len()),
             general_truths: checkpoint.array(Type::Real, plan.general_owners.len()),
             stalls: if plan.relations.len() > 0 { checkpoint.variable(b.int(0)) } else { b.int(0) },
+            queue: plan.queue.as_ref().map(|plan| Queue::new(shell, system, plan)),
             tally: Tally::new(shell, plan),
             log: (!plan.logged.is_empty()).then(|| Log::new(shell, plan)),
         })
     }
 
-    /// Prepares a new member. No trigger has held before the start.
+    /// Prepares a new member.
     pub(crate) fn start(&self) {
-        [&self.sides, &self.general_truths]
-            .into_iter()
-            .for_each(|array| array.fill(|_| self.shell.b.real(0.0)));
+        self.sides.fill(|_| self.shell.b.real(0.0));
+        self.start_truths(&self.general_truths, &self.plan.general_owners);
+        self.queue.iter().for_each(Queue::start);
         self.tally.start();
         self.log.iter().for_each(Log::start);
+    }
+
+    /// Sets the `truths` of the triggers of these `owners` to what they count as before the start. Only one
+    /// that must not fire there has held.
+    pub(super) fn start_truths(&self, truths: &Array<'b>, owners: &[usize]) {
+        let has_held = || owners.iter().map(|&owner| !self.plan.acting[owner].fires_at_start);
+        truths.fill(|trigger| flag(self.shell.b, has_held(), trigger).as_real());
+    }
+
+    /// Forgets the stalls where a step `is_at_stop`, a time that was known beforehand. A relation that rises
+    /// within rounding of such a time stalls the next step, and that may recur without being `chatter`.
+    pub(crate) fn clear_stalls(&self, is_at_stop: Value<'b>) {
+        if self.plan.relation_count() > 0 {
+            self.shell.b.when(is_at_stop, || self.stalls.set(0));
+        }
+    }
+
+    /// When the next delayed firing is due, if any event has a delay.
+    pub(crate) fn next_firing(&self) -> Option<NextTime<'b>> {
+        self.queue.as_ref().filter(|_| self.plan.has_delays()).map(|queue| queue.next)
     }
 
     pub(crate) fn store(&self) {

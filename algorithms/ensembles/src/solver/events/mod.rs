@@ -7,6 +7,7 @@
 //!   and tables.
 //! - `curve` follows one relation along a step, and `search` finds the first relation that becomes true.
 //! - `instant` does all that happens at one time: each event's `set`, and the cascade that follows.
+//! - `queue` holds the firings that wait for a delay or for their priority, as `queue_plan` says.
 //! - `tally` counts the firings, and `log` records them.
 //!
 //! A few events are unrolled. With more, each member looks up its own event's operands in tables, so members
@@ -20,6 +21,8 @@ mod lists;
 mod log;
 mod member;
 mod plan;
+mod queue;
+mod queue_plan;
 mod relation;
 mod search;
 mod shapes;

@@ -9,6 +9,7 @@ use clotilla_models::{Equations, EventDefinition, EventInstance};
 use super::causes::{Acting, Causes};
 use super::conditions::Kind;
 use super::lists::Lists;
+use super::queue_plan::QueuePlan;
 use super::relation::Relation;
 use super::shapes::{Shape, Shapes, plain};
 use super::values::{Sets, Values, separate_common};
@@ -56,6 +57,8 @@ pub(crate) struct EventPlan {
     /// What the acting events assign to states, and what to discrete values.
     pub(super) sets: [Sets; 2],
     pub(super) records: Values,
+    /// None if pending events simply fire at once, in their order.
+    pub(crate) queue: Option<QueuePlan>,
     /// For each acting event, the relations that read what it sets, and the logic that reads either.
     pub(super) affected_relations: Lists,
     pub(super) affected_logic: Lists,
@@ -78,9 +81,11 @@ impl EventPlan {
         inputs: &Inputs<'_>,
     ) -> Result<Self, InputError> {
         let acting = causes.acting;
-        // For each acting event, what it assigns to states, what to discrete values, and what it records.
+        // For each acting event, what it assigns to states, what to discrete values, what it records, and
+        // what its entries in a queue need.
         let (own, discrete) = (|| acting.iter().map(|it| &instances[it.instance]), model.states.len());
-        let mut lists: [Vec<Vec<(usize, Id)>>; 3] = [
+        let [captures, delays, priorities] = QueuePlan::expressions(graph, own());
+        let mut lists: [Vec<Vec<(usize, Id)>>; 6] = [
             own().map(|it| it.sets.iter().copied().filter(|set| set.0 < discrete).collect()).collect(),
             own()
                 .map(|it| {
@@ -88,6 +93,9 @@ impl EventPlan {
                 })
                 .collect(),
             own().map(|it| it.records.clone()).collect(),
+            captures,
+            delays,
+            priorities,
         ];
         let values = Vec::from_iter(lists.iter().flatten().flatten().map(|&(_, value)| value));
         let expressions = Vec::from_iter(causes.relations.iter().map(|&(_, expression)| expression));
@@ -110,8 +118,12 @@ impl EventPlan {
         lists[0].iter_mut().flatten().for_each(|(target, _)| *target = places[target]);
         let is_common = graph.depends_on(|node| matches!(node, Node::Input(Input::Variable(COMMON, _))));
         let uses_common = |event: usize| {
-            lists.iter().flat_map(|list| &list[event]).any(|(_, value)| is_common[value.index()])
+            lists[..3].iter().flat_map(|list| &list[event]).any(|(_, value)| is_common[value.index()])
         };
+        let queue_uses_common =
+            lists[3..].iter().flatten().flatten().any(|(_, value)| is_common[value.index()]);
+        let of_queue = [3, 4, 5].map(|list| &lists[list][..]);
+        let queue = QueuePlan::new(graph, (definitions, &acting), of_queue, queue_uses_common)?;
 
         let expressions = graph.rename_inputs(&expressions, located);
         let (relations, numbers) = relation_shapes(graph, &causes.relations, &expressions);
@@ -152,6 +164,7 @@ impl EventPlan {
                 .collect(),
             general_owners: causes.general.iter().map(|&(owner, _)| owner).collect(),
             acting,
+            queue,
             states,
             relations,
             logic,
@@ -159,7 +172,8 @@ impl EventPlan {
             affected_relations,
             affected_logic,
         };
-        plan.is_unrolled = plan.unrolled_operations() <= MAX_UNROLLED_OPERATIONS
+        plan.is_unrolled = plan.queue.is_none()
+            && plan.unrolled_operations() <= MAX_UNROLLED_OPERATIONS
             && plan.logic.len() + plan.timed_owners.len() <= MAX_UNROLLED_EVENTS
             && plan.relations.0.iter().all(|shape| shape.count <= MAX_UNROLLED_INSTANCES);
         Ok(plan)
@@ -173,6 +187,11 @@ impl EventPlan {
     /// Whether some triggers are checked only where a step is cut.
     pub(crate) fn has_general_triggers(&self) -> bool {
         !self.general_owners.is_empty()
+    }
+
+    /// Whether a firing can be due later than its cause.
+    pub(crate) fn has_delays(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.has_delays)
     }
 
     /// How many relations are followed along each step.
@@ -261,7 +280,7 @@ fn affected(
     graph: &Graph,
     relations: &Shapes<Relation>,
     logic: &Shapes<Routine>,
-    [states, discrete, _]: &[Vec<Vec<(usize, Id)>>; 3],
+    [states, discrete, ..]: &[Vec<Vec<(usize, Id)>>; 6],
 ) -> Result<[Lists; 2], InputError> {
     let (readers, mut lists) = ([relations.readers(), logic.readers()], [Lists::default(), Lists::default()]);
     let reading = |kind: usize, inputs: &[Input]| {

@@ -38,6 +38,21 @@ impl Values {
         self.shapes.len() * self.shapes.mean(Shape::operations)
     }
 
+    /// The value of the acting event at a subscript, where each has exactly one. Every part computes it.
+    pub(super) fn only<'b>(
+        &self,
+        system: &System<'b>,
+        operands: &Operands<'b>,
+        event: Value<'b>,
+    ) -> Value<'b> {
+        let b = system.b;
+        let value = b.variable(b.real(0.0));
+        self.shapes.select(b, self.lists.first(b, event), |shape, at| {
+            value.set(shape.value(system, &shape.read(b, operands, at)));
+        });
+        value
+    }
+
     /// Gives `take` the place and the value of each expression of the acting event at a subscript.
     pub(super) fn each<'b>(
         &self,

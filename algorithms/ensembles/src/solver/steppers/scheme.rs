@@ -27,6 +27,8 @@ impl Scheme {
         algebraic: &[usize],
     ) -> Result<Self, InputError> {
         Ok(match method {
+            // With no states there is nothing to factorise, and every method gives the same.
+            _ if rates.is_empty() => Self::Explicit(&tableau::TSIT5),
             Method::Rodas5p => Self::Rosenbrock(Linearisation::new(graph, rates, algebraic)?.into()),
             _ if !algebraic.is_empty() => {
                 let message =

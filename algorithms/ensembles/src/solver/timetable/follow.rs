@@ -8,6 +8,7 @@ use super::plan::{MAX_COMPARED_TARGETS, TimetableCode};
 use super::series::Series;
 use super::tracks::{Tracks, Visit};
 use crate::Status;
+use crate::solver::next_time::NextTime;
 use crate::solver::shell::Shell;
 use crate::solver::system::System;
 
@@ -18,8 +19,8 @@ pub(crate) struct Timetable<'a, 'b> {
     tracks: Vec<Tracks<'a, 'b>>,
     /// All times up to this one have been taken.
     passed: Value<'b>,
-    /// The first time that has not been taken, which may be infinite.
-    next: Value<'b>,
+    /// The first time that has not been taken. There the member must [`advance`](Self::advance).
+    pub(crate) next: NextTime<'b>,
     /// For each state that can be dosed, the sum of the rates of its infusions.
     pub(crate) infusions: Array<'b>,
     /// For each such state, what its infusions missed by starting a rounding late, or gained by starting early.
@@ -47,37 +48,11 @@ struct Window<'b> {
 
 impl<'a, 'b> Timetable<'a, 'b> {
     pub(crate) fn new(shell: &'a Shell<'b>, system: &System<'b>, code: &'b TimetableCode) -> Self {
-        let [passed, next] = [(); 2].map(|()| shell.checkpoint.variable(shell.b.real(0.0)));
+        let (passed, next) = (shell.checkpoint.variable(shell.b.real(0.0)), NextTime::new(shell));
         let [infusions, owed] = [(); 2].map(|()| shell.checkpoint.array(Type::Real, code.plan.dosed.len()));
         let records = code.plan.has_records.then(|| Tracks::records(shell));
         let tracks = Tracks::shared(shell, system, code).into_iter().chain(records).collect();
         Self { shell, code, tracks, passed, next, infusions, owed }
-    }
-
-    /// The last time that counts as the member's time `t`.
-    fn end_of(&self, t: Value<'b>) -> Value<'b> {
-        t.mul_add(self.shell.memory.direction(), self.shell.memory.resolution(t))
-    }
-
-    /// Where a step must end at the latest, if it must not pass `stop` either.
-    pub(crate) fn stop(&self, stop: Value<'b>) -> Value<'b> {
-        let direction = self.shell.memory.direction();
-        self.next
-            .lt(stop.mul_add(direction, -self.shell.memory.resolution(stop)))
-            .select(self.next * direction, stop)
-    }
-
-    /// Whether a member that has reached `t` must [`advance`](Self::advance) there.
-    pub(crate) fn is_due(&self, t: Value<'b>) -> Value<'b> {
-        self.next.le(self.end_of(t))
-    }
-
-    /// `limit`, or if something is due there, a time before all that count as `limit`. Later times must be
-    /// saved only once that has been done.
-    pub(crate) fn save_limit(&self, limit: Value<'b>) -> Value<'b> {
-        let earlier =
-            (self.shell.memory.resolution(limit) * -2.0).mul_add(self.shell.memory.direction(), limit);
-        self.is_due(limit).select(earlier, limit)
     }
 
     /// Prepares a new member, and gives what is due at the start of the span.
@@ -98,7 +73,8 @@ impl<'a, 'b> Timetable<'a, 'b> {
 
     fn take(&self, t: Value<'b>, is_due: Value<'b>, is_at_span_start: bool) -> Due<'b> {
         let (b, now) = (self.shell.b, t * self.shell.memory.direction());
-        let window = Window { now, after: self.passed.snapshot(), until: self.end_of(t), is_at_span_start };
+        let window =
+            Window { now, after: self.passed.snapshot(), until: self.next.end_of(t), is_at_span_start };
         let [boluses, clocks] =
             [self.owed.len(), self.code.plan.clock_count()].map(|len| b.variables(Type::Real, len));
         boluses.copy_from(&self.owed);
@@ -107,9 +83,9 @@ impl<'a, 'b> Timetable<'a, 'b> {
         b.when(is_due, || {
             [&self.owed, &self.infusions].into_iter().for_each(|sums| sums.fill(|_| b.real(0.0)));
             self.passed.set(window.until);
-            self.next.set(f64::INFINITY);
+            self.next.directed.set(f64::INFINITY);
             for tracks in &self.tracks {
-                tracks.advance(window.until, self.next, |series| self.visit(series, &window, &due));
+                tracks.advance(window.until, self.next.directed, |series| self.visit(series, &window, &due));
             }
             self.shell.charge(self.code.visit_operations(b.is_unrolled()) + 4 * self.code.plan.tracks.len());
         });
