@@ -7,6 +7,7 @@ mod exit;
 mod export;
 mod failure;
 mod format;
+mod import;
 mod new;
 mod options;
 mod paths;
@@ -42,6 +43,8 @@ enum Command {
     Devices,
     /// Write a commented sweep file to start from
     New(new::Arguments),
+    /// Write an SBML model as a sweep file
+    Import(import::Arguments),
     /// Solve every member of a sweep file, and print a summary
     Sweep(sweep::Arguments),
     /// Submit a sweep to Slurm as a job array, or what is missing of it
@@ -64,6 +67,7 @@ impl Command {
         match self {
             Self::Devices | Self::Completions { .. } => Paths::default(),
             Self::New(arguments) => arguments.paths(),
+            Self::Import(arguments) => arguments.paths(),
             Self::Sweep(arguments) => arguments.paths(),
             Self::Slurm(arguments) => arguments.paths(),
             Self::Export(arguments) => arguments.paths(),
@@ -96,6 +100,7 @@ fn run(Arguments { command, options }: Arguments) -> Result<()> {
             Command::Devices => devices::run(&options).await,
             Command::Solve(arguments) => solve::run(&arguments, &options).await,
             Command::New(arguments) => new::run(&arguments, &options),
+            Command::Import(arguments) => import::run(&arguments, &options),
             Command::Sweep(arguments) => sweep::run(&arguments, &options).await,
             Command::Slurm(arguments) => slurm::run(&arguments, &options).await,
             Command::Export(arguments) => export::run(&arguments, &options).await,

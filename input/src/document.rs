@@ -30,15 +30,16 @@ impl Document {
                 Key::default().error(InputErrorKind::Unreadable, message)
             },
         )?;
-        Self::new(Some(path.into()), &text)
+        Self::from_file_text(Some(path.into()), &text)
     }
 
     /// Takes text of at most [`MAX_FILE_BYTES`].
     pub fn from_text(text: &str) -> Result<Self, InputError> {
-        Self::new(None, text)
+        Self::from_file_text(None, text)
     }
 
-    fn new(file: Option<PathBuf>, text: &str) -> Result<Self, InputError> {
+    /// As [`from_text`](Self::from_text), for text that has been read from `file`.
+    pub fn from_file_text(file: Option<PathBuf>, text: &str) -> Result<Self, InputError> {
         if text.len() as u64 > MAX_FILE_BYTES {
             let name = file.map_or("the text".into(), |file| file.display().to_string());
             let message = format!("{name} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
@@ -116,13 +117,23 @@ impl Document {
     }
 
     fn location(&self, offset: usize) -> Location {
-        let before = &self.text[..self.text.floor_char_boundary(offset)];
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        Location {
-            file: self.file.clone(),
-            line: before.matches('\n').count() + 1,
-            column: before[line_start..].chars().count() + 1,
-            text: self.text[line_start..].lines().next().unwrap_or_default().into(),
-        }
+        location(self.path(), &self.text, offset)
+    }
+}
+
+/// Gives `error` the place of a byte in a text of any format, in place of any that it had.
+pub fn place(mut error: InputError, file: Option<&Path>, text: &str, offset: usize) -> InputError {
+    error.0.location = Some(location(file, text, offset));
+    error
+}
+
+fn location(file: Option<&Path>, text: &str, offset: usize) -> Location {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+    Location {
+        file: file.map(Into::into),
+        line: before.matches('\n').count() + 1,
+        column: before[line_start..].chars().count() + 1,
+        text: text[line_start..].lines().next().unwrap_or_default().into(),
     }
 }

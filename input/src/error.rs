@@ -194,6 +194,18 @@ impl Key {
         self.error(InputErrorKind::Invalid, message)
     }
 
+    /// The entry of a section that `error` is about, or is inside.
+    pub fn entry_of(error: &InputError) -> Self {
+        Self { path: error.0.key.path.iter().take(2).cloned().collect(), focus: Focus::Value }
+    }
+
+    /// `error`, with this key in place of its [entry's](Self::entry_of).
+    pub fn adopt(&self, mut error: InputError) -> InputError {
+        let path = &mut error.0.key.path;
+        path.splice(..path.len().min(2), self.path.iter().cloned());
+        error
+    }
+
     fn then(&self, step: Step) -> Self {
         Self { path: self.path.iter().cloned().chain([step]).collect(), focus: Focus::Value }
     }

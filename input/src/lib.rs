@@ -18,7 +18,7 @@ mod named_files;
 mod spelling;
 mod tree;
 
-pub use document::{Document, MAX_FILE_BYTES};
+pub use document::{Document, MAX_FILE_BYTES, place};
 pub use error::{InputError, InputErrorKind, Key, Location, within};
 pub use fields::{Count, Joined, ListOr, Named, Number, Pair, TableOr, TextOr};
 pub use key_order::KeyOrder;

@@ -33,7 +33,20 @@ impl NamedFiles {
         key: &Key,
         parse: impl FnOnce(&str) -> Result<T, csv::Error>,
     ) -> Result<T, InputError> {
-        let Some(path) = self.folder.as_ref().map(|folder| folder.join(name)) else {
+        parse(&self.read(name.as_ref(), key)?).map_err(|csv::Error { line, message }| {
+            key.invalid(format!(
+                "{}:{line}: {message}",
+                self.path(name.as_ref()).unwrap_or_default().display()
+            ))
+        })
+    }
+
+    /// The text of the file `name`.
+    ///
+    /// # Errors
+    /// At `key`, with the file's name.
+    pub fn read(&mut self, name: &Path, key: &Key) -> Result<String, InputError> {
+        let Some(path) = self.path(name) else {
             return Err(key.invalid(format!(
                 "only a sweep that is read by its path may open {name:?}; write the file's values here instead"
             )));
@@ -43,11 +56,13 @@ impl NamedFiles {
         })?;
         self.bytes += text.len();
         within(key, self.bytes, MAX_BYTES, "bytes in the named files")?;
-        let parsed = parse(&text).map_err(|csv::Error { line, message }| {
-            key.invalid(format!("{}:{line}: {message}", path.display()))
-        });
         self.opened.push(path);
-        parsed
+        Ok(text)
+    }
+
+    /// Where the file `name` is, if files may be opened.
+    pub fn path(&self, name: &Path) -> Option<PathBuf> {
+        self.folder.as_ref().map(|folder| folder.join(name))
     }
 
     /// The files that were opened, in order.

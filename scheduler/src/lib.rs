@@ -45,6 +45,8 @@ mod report;
 mod reserve;
 mod router;
 mod runtime;
+#[cfg(feature = "sbml")]
+pub mod sbml;
 mod scheduler;
 mod shutdown;
 mod snapshot;

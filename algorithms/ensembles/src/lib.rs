@@ -11,6 +11,7 @@
 //! - `results`: what a sweep gives back.
 //! - `run`: the jobs that launch a solver.
 //! - `sweep` and `task`: the tasks that users submit.
+//! - `sbml`: sweeps of SBML models.
 
 mod check;
 mod define;
@@ -20,6 +21,8 @@ mod members;
 mod numbers;
 mod results;
 mod run;
+#[cfg(feature = "sbml")]
+mod sbml;
 mod solver;
 mod status;
 mod sweep;
@@ -32,6 +35,8 @@ pub use results::{
     Statistics, Values,
 };
 pub use run::{indices_source, quantiles_source, statistics_source};
+#[cfg(feature = "sbml")]
+pub use sbml::Import;
 pub use status::Status;
 pub use sweep::{AnySweep, Reduction, Sweep};
 

@@ -82,8 +82,8 @@ impl<T: Real> Sweep<T> {
     }
 
     /// Reads and checks a sweep. `source` is the document that it is from, if any.
-    fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
-        Self::check(file::read(tree, source, Some(T::PRECISION))?, source)
+    pub(crate) fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
+        file::read(tree, source, Some(T::PRECISION), |settings| Self::check(settings, source))
     }
 
     fn check(settings: Settings, source: Option<&Document>) -> Result<Self, InputError> {
@@ -421,11 +421,10 @@ impl AnySweep {
 
     /// Reads and checks a sweep. `source` is the document that it is from, if any.
     fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
-        let settings = file::read(tree, source, None)?;
-        match settings.precision {
+        file::read(tree, source, None, |settings| match settings.precision {
             Precision::F32 => Sweep::check(settings, source).map(Self::F32),
             _ => Sweep::check(settings, source).map(Self::F64),
-        }
+        })
     }
 }
 

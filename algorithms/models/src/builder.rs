@@ -64,7 +64,8 @@ impl ModelBuilder {
         self.computed_parameter(name, value)
     }
 
-    /// Adds a parameter, or a family of them, whose value is an expression of constants and indices.
+    /// Adds a parameter, or a family of them, whose value is an expression of constants and indices. A single
+    /// one may use other parameters too, and follows them unless a sweep sets or varies it.
     pub fn computed_parameter(mut self, name: impl Into<String>, value: impl Into<Formula>) -> Self {
         self.file.parameters.push((name.into(), Definition::One(value.into().0)));
         self
@@ -198,6 +199,13 @@ impl ModelBuilder {
     ) -> Self {
         let reaction = ReactionFile { equation: equation.into(), k: Some(k.into().0), rate: None };
         self.file.reactions.push((name.into(), reaction));
+        self
+    }
+
+    /// Makes a state, or an array of them, a concentration: what [`reaction`](Self::reaction)s add to its
+    /// derivative is divided by `volume`.
+    pub fn volume(mut self, state: impl Into<String>, volume: impl Into<Formula>) -> Self {
+        self.file.volumes.push((state.into(), volume.into().0));
         self
     }
 

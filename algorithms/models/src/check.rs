@@ -13,7 +13,9 @@ use crate::declaration::{Declaration, Entries, Piece, Source, Value, array_name}
 use crate::file::ModelFile;
 use crate::order::topological_order;
 use crate::table::check_tables;
-use crate::{DISCRETE, Equations, Name, STATES, TIME, functions, limits, narrowest_last, reactions};
+use crate::{
+    DISCRETE, Equations, Name, STATES, TIME, computed, functions, limits, narrowest_last, reactions, volumes,
+};
 
 const CYCLE: &str = "the definitions form a cycle";
 
@@ -34,10 +36,16 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
     let parameters = checker.declare("parameters", &file.parameters, limits::ELEMENTS, Name::Parameter)?;
     let states = checker.declare("states", &file.states, limits::STATES, Name::State)?;
     let discrete = checker.declare("discrete", &file.discrete, limits::DISCRETE, Name::Discrete)?;
-    let lets = checker.declare("let", &file.lets, limits::ELEMENTS, Name::Let)?;
+    let mut lets = checker.declare("let", &file.lets, limits::ELEMENTS, Name::Let)?;
     if checker.model.kinds.len() == 1 {
         let cause = "the model is empty: it has no states, nor any other name";
         return Err(Key::of(&["states"]).error(InputErrorKind::Missing, cause));
+    }
+    // Computed inputs are ordered and built with the named expressions, after which they stand.
+    let (own_lets, mut computed_inputs) = (lets.len(), Vec::new());
+    for computed in computed::declare(&mut checker.model, [&parameters, &states, &discrete, &lets]) {
+        computed_inputs.push(computed.input);
+        lets.push(computed.declaration);
     }
     for name in functions {
         checker.model.scope.functions[name].check(&checker.model.scope, &mut checker.budget)?;
@@ -50,11 +58,19 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
     let discrete = checker.resolve(discrete)?;
 
     let Checker { mut model, mut budget } = checker;
-    for parameter in &parameters {
-        model.defaults.extend(parameter.values(&model.scope, &mut budget)?.into_iter().map(Some));
+    let (mut first_lets, mut count) = (HashMap::new(), 0);
+    for array in &lets {
+        first_lets.insert(model.scope.find(array.declaration.name), count);
+        count += array.len();
     }
-    let first_let = |array: usize| if let Name::Let(first) = model.kinds[array] { Some(first) } else { None };
-    let order = order_of(&model.scope, &lets, first_let)?;
+    for parameter in &parameters {
+        if first_lets.contains_key(&model.scope.find(parameter.name)) {
+            model.defaults.push(None);
+        } else {
+            model.defaults.extend(parameter.values(&model.scope, &mut budget)?.into_iter().map(Some));
+        }
+    }
+    let order = order_of(&model.scope, &lets, |array| first_lets.get(&Some(array)).copied())?;
     for array in states.iter().chain(&rates).chain(&discrete) {
         (0..array.len()).try_for_each(|position| array.references(&model.scope, position, |_, _| {}))?;
     }
@@ -66,16 +82,23 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
     model.discrete = add_inputs(&mut model, declared, |discrete| Input::Variable(DISCRETE, discrete));
     for array in &lets {
         *nodes(&mut model.scope, array.declaration.name) = vec![time; array.len()];
-        array.add_texts(&mut model, |_| true);
+        let pieces = &array.declaration.pieces;
+        array.add_texts(&mut model, |piece| matches!(pieces[piece].section, "let" | "parameters"));
     }
-    for (array, position) in order {
-        let array = &lets[array];
-        let id = array.build(&mut model.graph, &model.scope, position)?;
+    for (place, position) in order {
+        let array = &lets[place];
+        let mut id = array.build(&mut model.graph, &model.scope, position)?;
+        if let Some(computed) = place.checked_sub(own_lets) {
+            id = computed::node(&mut model, computed_inputs[computed], &array.declaration, id);
+        }
         nodes(&mut model.scope, array.declaration.name)[position] = id;
     }
+    computed::check(&model, lets[own_lets..].iter().map(|it| &it.declaration))?;
     states.iter().zip(&rates).try_for_each(|(states, rates)| add_states(&mut model, states, rates))?;
     let written_constraints = written_constraints(&model, &states, &rates);
-    reactions.into_iter().try_for_each(|reactions| reactions.build(&mut model))?;
+    volumes::divide(&mut model, &file.volumes, &mut budget, |model| {
+        reactions.into_iter().try_for_each(|reactions| reactions.build(model))
+    })?;
     constraints::assign(&mut model, &written_constraints)?;
     discrete.iter().try_for_each(|discrete| add_initial_values(&mut model, discrete, |_, _| Ok(())))?;
     check_initial_values(&model, states.iter().chain(&discrete))?;

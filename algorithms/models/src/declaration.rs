@@ -67,6 +67,7 @@ struct Entry<'a> {
 }
 
 /// A name with its elements, and what defines each of them.
+#[derive(Clone)]
 pub(crate) struct Declaration<'a> {
     pub(crate) name: &'a str,
     /// Points at the name of its first entry.
@@ -78,6 +79,7 @@ pub(crate) struct Declaration<'a> {
 }
 
 /// A formula that defines some elements.
+#[derive(Clone)]
 pub(crate) struct Piece<'a> {
     pub(crate) section: &'static str,
     pub(crate) key: Key,
@@ -235,7 +237,7 @@ impl<'a> Piece<'a> {
         Parsed::new(text, self.key.clone()).map(Some)
     }
 
-    fn names(&self) -> Result<Vec<Used<'a>>, InputError> {
+    pub(crate) fn names(&self) -> Result<Vec<Used<'a>>, InputError> {
         Ok(self.parse()?.map(|parsed| parsed.names(&self.indices)).unwrap_or_default())
     }
 }

@@ -70,6 +70,12 @@ pub struct Equations {
     pub algebraic: Vec<Vec<usize>>,
     /// The reactions, with families written out.
     pub reactions: Vec<Reaction>,
+    /// The states that are concentrations, ascending, each with its volume. A reaction changes such a state
+    /// by its coefficient over that volume.
+    pub volumes: Vec<(usize, Id)>,
+    /// The inputs that are expressions which other expressions read. Each is built as its expression plus
+    /// the input, which must be zero: that gives derivatives by it. To give one a value, build the model anew.
+    pub computed: Vec<usize>,
     /// The tables, in the order in which the graph numbers them.
     pub tables: Vec<Table>,
     /// Every expression in the graph as it was written, under its key, such as `equations.x`.
@@ -201,7 +207,14 @@ impl Equations {
             Some(Name::Constant) => Err(key.invalid(format!(
                 "`{name}` is a constant, which is fixed when the model is built; make it a parameter"
             ))),
-            Some(_) => Err(key.invalid(format!("`{name}` is neither a parameter nor a state"))),
+            Some(_) => {
+                // SBML's concentration in a compartment that varies is computed from one of these.
+                let inputs = ["initial", "amount"].map(|suffix| format!("{name}_{suffix}"));
+                let input =
+                    inputs.iter().find(|it| self.kind_of(it).and_then(|it| self.input_of(it)).is_some());
+                let hint = input.map(|input| format!("; did you mean `{input}`?")).unwrap_or_default();
+                Err(key.invalid(format!("`{name}` is neither a parameter nor a state{hint}")))
+            }
             None => {
                 let hint = suggestion(array_name(name), self.names_of(|kind| self.input_of(kind).is_some()));
                 let message = format!("unknown parameter or state `{}`{hint}", name.escape_debug());

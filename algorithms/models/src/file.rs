@@ -35,6 +35,9 @@ pub struct ModelFile {
     pub(crate) constraints: Named<NumberOrText>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) reactions: Named<ReactionFile>,
+    /// For each state that is a concentration, the volume by which reactions' changes of it are divided.
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(crate) volumes: Named<NumberOrText>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) tables: Named<TableFile>,
     /// Parameters and initial states that have another value than their array or family gives them.
@@ -110,6 +113,7 @@ impl ModelFile {
             .with("discrete", Some(&self.discrete))
             .with("let", Some(&self.lets))
             .with("reactions", Some(&self.reactions))
+            .with("volumes", Some(&self.volumes))
             .with("tables", Some(&self.tables))
             .with("overrides", Some(&self.overrides))
     }

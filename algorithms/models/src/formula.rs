@@ -29,7 +29,7 @@ impl NumberOrText {
     }
 
     /// The number that it is where only constants can be named. There `"inf"` and `"nan"` are numbers.
-    fn literal(&self) -> Option<f64> {
+    pub(crate) fn literal(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
             Self::Text(text) => Number::from_word(text),

@@ -1,9 +1,11 @@
 //! Implementation detail of `clotilla`: what a model is, and its checks.
 #![forbid(unsafe_code)]
 
+mod base_model;
 mod builder;
 mod captures;
 mod check;
+mod computed;
 mod constraints;
 mod declaration;
 mod definition;
@@ -21,11 +23,15 @@ mod matching;
 mod model;
 mod order;
 mod reactions;
+#[cfg(feature = "sbml")]
+pub mod sbml;
 mod table;
 mod times;
 mod values;
 mod variables;
+mod volumes;
 
+pub use base_model::BaseModel;
 pub use builder::ModelBuilder;
 pub use declaration::check_name;
 pub use dose::{Dose, DoseFile};

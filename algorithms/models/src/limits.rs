@@ -16,3 +16,5 @@ pub(crate) const FUNCTION_LENGTH: usize = 1_000_000;
 pub(crate) const TABLES: usize = 1_000;
 /// The points of all tables together.
 pub(crate) const TABLE_POINTS: usize = 1_000_000;
+/// The files in a chain of `model` keys.
+pub(crate) const BASE_MODELS: usize = 16;

@@ -1,6 +1,7 @@
 //! [`Model`], the checked and shared form of a system of equations.
 
 use std::any::Any;
+use std::collections::HashSet;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
@@ -61,8 +62,12 @@ impl Model {
     }
 
     pub(crate) fn new(file: ModelFile) -> Result<Self, InputError> {
-        let equations = Arc::new(check::equations(&file)?);
-        Ok(Self { file: Arc::new(file), equations, cache: Arc::default() })
+        let mut equations = check::equations(&file)?;
+        // `[overrides]` has given a computed input a number, which must take the place of its expression.
+        if equations.computed.iter().any(|&input| equations.defaults[input].is_some()) {
+            equations = check::equations(&file.with_values(&[]))?;
+        }
+        Ok(Self { file: Arc::new(file), equations: Arc::new(equations), cache: Arc::default() })
     }
 }
 
@@ -77,6 +82,13 @@ pub trait ModelExt: Sized {
 
     /// The model as it was written.
     fn file(&self) -> &ModelFile;
+
+    /// If any of `names` is one of the model's [computed](Equations::computed) inputs, a model in which those
+    /// are plain numbers, so that a sweep can set or vary them.
+    ///
+    /// # Errors
+    /// None that the model itself did not have.
+    fn with_given<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Option<Self>, InputError>;
 
     /// The model's checked equations.
     fn equations(&self) -> &Equations;
@@ -96,6 +108,15 @@ impl ModelExt for Model {
 
     fn file(&self) -> &ModelFile {
         &self.file
+    }
+
+    fn with_given<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Option<Self>, InputError> {
+        let model = &self.equations;
+        let computed: HashSet<&str> =
+            model.computed.iter().map(|&it| model.input_name(it).as_str()).collect();
+        let given =
+            Vec::from_iter(names.filter(|name| computed.contains(name)).map(|name| (name.into(), 0.0)));
+        (!given.is_empty()).then(|| Self::new(self.file.with_values(&given))).transpose()
     }
 
     fn equations(&self) -> &Equations {

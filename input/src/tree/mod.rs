@@ -6,6 +6,7 @@ mod from_toml;
 mod node;
 mod reader;
 mod reorder;
+mod sections;
 mod to_serde;
 
 use serde::de::{self, DeserializeOwned};

@@ -1,6 +1,7 @@
 //! The values of a model's inputs in a sweep. Its inputs are its parameters and then its initial states.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use clotilla_codegen::expr::Budget;
 use clotilla_input::{InputError, InputErrorKind, Key, within};
@@ -8,6 +9,7 @@ use clotilla_models::ModelExt;
 
 use crate::define::Settings;
 use crate::limits;
+use crate::members::varied_names;
 
 pub(super) struct Inputs {
     /// The value that all members share, of each input. None for a state that starts from an expression.
@@ -22,6 +24,8 @@ impl Inputs {
         let model = settings.model.equations();
         let (mut values, mut varied, mut seen) = (model.defaults.clone(), Vec::new(), HashSet::new());
         let input = |name: &str, key: &Key| model.input_named(name, &key.name(), &mut Budget::default());
+        // A computed parameter is its expression plus its input.
+        values[..model.parameters.len()].iter_mut().for_each(|value| _ = value.get_or_insert(0.0));
         for (name, value) in &settings.values {
             values[input(name, &Key::of(&["set", name]))?] = Some(*value);
         }
@@ -36,4 +40,14 @@ impl Inputs {
         }
         Ok(Self { values, varied })
     }
+}
+
+/// `settings`, with a model that does not compute any input that they set or vary.
+pub(super) fn with_given_inputs(mut settings: Arc<Settings>) -> Result<Arc<Settings>, InputError> {
+    let varied = varied_names(&settings).into_iter().map(|(name, _)| name);
+    let given = varied.chain(settings.values.iter().map(|(name, _)| name.as_str()));
+    if let Some(model) = settings.model.with_given(given)? {
+        Arc::make_mut(&mut settings).model = model;
+    }
+    Ok(settings)
 }

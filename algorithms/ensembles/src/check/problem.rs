@@ -12,7 +12,7 @@ use super::constants::{write_max_attempts, write_seed, write_tables, write_toler
 use super::data::MatchedData;
 use super::fit::fitted_inputs;
 use super::grouping::Grouping;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, with_given_inputs};
 use super::log::write_log;
 use super::names::with_element_names;
 use super::saltelli::check_saltelli;
@@ -67,7 +67,7 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub(crate) fn new(settings: Arc<Settings>) -> Result<Self, InputError> {
-        let settings = with_element_names(settings)?;
+        let settings = with_given_inputs(with_element_names(settings)?)?;
         let (model, span) = (settings.model.equations(), Span::new(&settings)?);
         let written = written_states(&settings)?;
         let states: Vec<_> = written.iter().map(|&state| model.variable_name(state).clone()).collect();

@@ -17,7 +17,7 @@ mod summary;
 
 use clotilla_core::Precision;
 use clotilla_input::{Document, InputError, Joined, Key, Named, NamedFiles, Tree};
-use clotilla_models::{DoseFile, EventFile, Model, ModelExt, ModelFile};
+use clotilla_models::{BaseModel, DoseFile, EventFile, Model, ModelExt, ModelFile};
 use serde::{Deserialize, Serialize, Serializer};
 
 use self::axis::AxisFile;
@@ -58,14 +58,27 @@ struct SweepFile {
 }
 
 /// Reads a sweep. `source` is the document that it is from, if any, and only one with a path may name
-/// other files. If a precision is `wanted`, it is the default, and the other one is refused.
-pub(crate) fn read(
+/// other files. If a precision is `wanted`, it is the default, and the other one is refused. The errors of
+/// `check` are placed in the file that they are about, which may be that of the key `model`.
+pub(crate) fn read<T>(
+    mut tree: Tree,
+    source: Option<&Document>,
+    wanted: Option<Precision>,
+    check: impl FnOnce(Settings) -> Result<T, InputError>,
+) -> Result<T, InputError> {
+    let mut files = source.and_then(Document::path).map(NamedFiles::beside).unwrap_or_default();
+    let base = BaseModel::merge(&mut tree, &mut files)?;
+    let sweep = read_sections(tree, source, wanted, files).and_then(check);
+    sweep.map_err(|error| base.iter().fold(error, |error, base| base.locate(error)))
+}
+
+fn read_sections(
     tree: Tree,
     source: Option<&Document>,
     wanted: Option<Precision>,
+    mut files: NamedFiles,
 ) -> Result<Settings, InputError> {
     let (model, sections) = tree.split::<ModelFile, SweepFile>()?;
-    let mut files = source.and_then(Document::path).map(NamedFiles::beside).unwrap_or_default();
     let model = Model::read(model, &mut files)?;
     let constants = &mut Evaluator::new(model.equations());
     let SweepFile {
