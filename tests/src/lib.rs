@@ -16,6 +16,9 @@ mod doses {}
 #[doc = include_str!("../../docs/events.md")]
 mod events {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/gradients.md")]
+mod gradients {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/graphs.md")]
 mod graphs {}
 #[cfg(doctest)]

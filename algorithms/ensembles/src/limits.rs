@@ -43,6 +43,14 @@ pub(crate) const POINT_STATISTICS: u64 = 2_000_000;
 pub(crate) const POINT_QUANTILES: u64 = 20_000_000;
 /// The values that are kept to find one point's quantiles.
 pub(crate) const KEPT_VALUES: u64 = 1 << 28;
+/// The parameters and initial values that gradients are taken by.
+pub(crate) const GRADIENT_NAMES: usize = 4_096;
+/// The columns of gradients.
+pub(crate) const GRADIENTS: usize = 100_000;
+/// The derivatives of states and discrete values that are not zero throughout.
+pub(crate) const SENSITIVITIES: usize = 50_000;
+/// The entries of a stiff method's factors that the sensitivities read, all together.
+pub(crate) const SENSITIVITY_ENTRIES: usize = 2_000_000;
 /// The pairs of a quantity and a drawn name that have Sobol indices, of all points together.
 pub(crate) const SOBOL_INDICES: u64 = 500_000;
 pub(crate) const DATA_COLUMNS: usize = 4_096;

@@ -14,7 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use crate::Schema;
 use crate::check::Problem;
 use crate::define::{
-    Axis, Data, Dose, DoseRecords, Event, Method, Model, Rescue, Sample, Settings, SummaryDefinition, file,
+    Axis, Data, Dose, DoseRecords, Event, GradientSettings, Method, Model, Rescue, Sample, Settings,
+    SummaryDefinition, file,
 };
 
 /// The task of solving a [`Model`] for many members, in the precision `T`.
@@ -276,6 +277,18 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| {
             sweep.summaries.push((name.into(), SummaryDefinition { of: expression.into(), over }))
         })
+    }
+
+    /// Adds a column such as `d(x)/d(k)` for the derivative of each state, value or summary in `of` by each
+    /// parameter or initial state in `by`, in place of any earlier ones. The name of an array stands for all of its
+    /// elements. [`Member::gradient`](crate::Member::gradient) reads them.
+    pub fn gradients(
+        self,
+        of: impl IntoIterator<Item = impl Into<String>>,
+        by: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let (of, by) = (of.into_iter().map(Into::into).collect(), by.into_iter().map(Into::into).collect());
+        self.change(|sweep| sweep.gradients = Some(GradientSettings { of, by }))
     }
 
     /// Makes [`Statistics`](crate::Statistics) count a state, a value or a summary in `bins` equal bins.

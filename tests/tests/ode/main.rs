@@ -15,6 +15,7 @@ mod events;
 mod expressions;
 mod forms;
 mod functions;
+mod gradients;
 mod indices;
 mod kernels;
 mod large;

@@ -20,10 +20,29 @@ impl Graph {
         outputs: &[Id],
         seed: impl Fn(&mut Self, Input) -> Rate,
     ) -> Vec<Rate> {
+        self.derive_saturating(needed, outputs, &[], seed)
+    }
+
+    /// As [`derive`](Self::derive), where some nodes `may_be_infinite`. A function that levels off at an infinite
+    /// operand, as `1 / (1 + exp(x))` does when `exp` overflows, has the derivative zero there, and not 0·∞.
+    pub fn derive_saturating(
+        &mut self,
+        needed: &[Id],
+        outputs: &[Id],
+        may_be_infinite: &[bool],
+        seed: impl Fn(&mut Self, Input) -> Rate,
+    ) -> Vec<Rate> {
         let mut rates: Vec<Rate> = vec![None; needed.last().map_or(0, |last| last.0 + 1)];
+        let is_unbounded = |id: Id| may_be_infinite.get(id.0) == Some(&true);
         for &id in needed {
             rates[id.0] = match self.node(id) {
                 Node::Input(input) => seed(self, input),
+                Node::Apply(Div, [_, operand, _])
+                | Node::Apply(Exp | Expm1 | Exprel | Pow | Tanh | Atan | Erf, [operand, ..])
+                    if is_unbounded(operand) =>
+                {
+                    self.chain_rule(id, &rates).map(|rate| self.apply(FiniteOrZero, &[rate]))
+                }
                 _ => self.chain_rule(id, &rates),
             };
         }
@@ -113,7 +132,11 @@ impl Graph {
         let [zero, one] = [0.0, 1.0].map(|value| self.constant(value));
         let mut apply = |function, operands: &[Id]| self.apply(function, operands);
         let (by_a, by_b) = match function {
-            Less | LessOrEqual | Equal | NotEqual | Sign | Floor | FiniteOrZero => return None,
+            Less | LessOrEqual | Equal | NotEqual | Sign | Floor => return None,
+            FiniteOrZero => {
+                let symbols = Symbols::new(self);
+                return da.map(|da| symbols.of(a).is_finite().select(symbols.of(da), 0.0).id);
+            }
             If => return db.or(dc).map(|_| apply(If, &[a, db.unwrap_or(zero), dc.unwrap_or(zero)])),
             Min | Max | MinNumber | MaxNumber => {
                 let first = if matches!(function, Min | MinNumber) {

@@ -71,12 +71,13 @@ impl Column {
 }
 
 /// The columns in order, with no two of the same name. `varied` has each varied name with its key,
-/// `states` the written states, and `values` the values with their keys.
+/// `states` the written states, and `values` and `summary_gradients` those columns with their keys.
 pub(super) fn columns(
     settings: &Settings,
     varied: &[(&str, Key)],
     states: &[String],
     values: &[(String, Key)],
+    summary_gradients: &[(String, Key)],
 ) -> Result<Vec<Column>, InputError> {
     let (model, summaries) = (settings.model.equations(), Key::of(&["output", "summaries"]));
     within(&summaries, settings.summaries.len(), limits::SUMMARIES, "summaries")?;
@@ -106,6 +107,9 @@ pub(super) fn columns(
     }
     if settings.has_loss() {
         columns.push((LOSS.into(), Content::Summary(settings.summaries.len()), None));
+    }
+    for (index, (name, key)) in (settings.summary_names().count()..).zip(summary_gradients) {
+        columns.push((name.clone(), Content::Summary(index), Some(key.clone())));
     }
     for (index, event) in settings.events.iter().enumerate() {
         let key = Key::of(&["events"]).item(index).at("name");

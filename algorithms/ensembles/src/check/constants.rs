@@ -9,6 +9,7 @@ use crate::define::Settings;
 use crate::layout::{Constants, Layout, Outcome};
 use crate::limits;
 use crate::numbers::{finite, positive};
+use crate::solver::Solver;
 
 /// Allows `max_steps` attempts beyond the `required` ones, which the settings themselves force.
 pub(super) fn write_max_attempts(
@@ -30,22 +31,26 @@ pub(super) fn write_seed(seed: u64, layout: &Layout, constants: &mut Constants) 
     constants.set_words(layout.seed, &[seed as u32, (seed >> 32) as u32][..layout.seed.len()]);
 }
 
+/// A sensitivity has the absolute tolerance of its state.
 pub(super) fn write_tolerances(
     settings: &Settings,
-    layout: &Layout,
+    solver: &Solver,
     constants: &mut Constants,
 ) -> Result<(), InputError> {
     let (model, precision, key) =
         (settings.model.equations(), settings.precision, Key::of(&["solve", "atol"]));
+    let layout = &solver.layout;
     let rtol = positive(&Key::of(&["solve", "rtol"]), settings.rtol, precision)?;
     constants.set_real(layout.rtol, rtol);
     let atol = positive(&key, settings.atol, precision)?;
-    layout.atols.slots().for_each(|slot| constants.set_real(slot, atol));
+    let mut atols = vec![atol; layout.atols.len() - layout.counts.sensitivities];
     for (name, atol) in &settings.state_atols {
         for state in model.states_named(name, &key.at(name).name(), &mut Budget::default())? {
-            constants.set_real(layout.atols.at(state), positive(&key.at(name), *atol, precision)?);
+            atols[state] = positive(&key.at(name), *atol, precision)?;
         }
     }
+    let states = (0..atols.len()).chain(solver.differentiated_states());
+    layout.atols.slots().zip(states).for_each(|(slot, state)| constants.set_real(slot, atols[state]));
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use clotilla_models::{
 use super::log;
 use super::timetable;
 use crate::Axis;
-use crate::define::{Points, Settings, Sigma, SummaryDefinition};
+use crate::define::{GradientSettings, Points, Settings, Sigma, SummaryDefinition};
 
 /// The longest list that is written out. A longer one is hashed.
 const MAX_WRITTEN_VALUES: usize = 16;
@@ -135,6 +135,9 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
                 format!("column {index}: {of} is {values}, sigma {sigma}"),
             );
         }
+    }
+    if let Some(GradientSettings { of, by }) = &settings.gradients {
+        add("output.gradients", format!("of {} by {}", compact(&of.join(",")), compact(&by.join(","))));
     }
     settings.statistics_at_saved.then(|| add("statistics.at", "saved".into()));
     settings.statistics_by_point.then(|| add("statistics.by", "point".into()));

@@ -16,6 +16,8 @@ pub(super) struct Inputs {
     pub(super) values: Vec<Option<f64>>,
     /// The input that each varied name stands for.
     pub(super) varied: Vec<usize>,
+    /// The inputs that gradients are taken by.
+    pub(super) differentiated: Vec<usize>,
 }
 
 impl Inputs {
@@ -38,7 +40,7 @@ impl Inputs {
             values[input].get_or_insert(0.0);
             varied.push(input);
         }
-        Ok(Self { values, varied })
+        Ok(Self { values, varied, differentiated: Vec::new() })
     }
 }
 

@@ -5,6 +5,7 @@ mod constants;
 mod data;
 mod definition;
 mod fit;
+mod gradients;
 mod grouping;
 mod ids;
 mod inputs;
@@ -22,6 +23,7 @@ mod written;
 
 pub(crate) use columns::Content;
 pub use columns::{Column, ColumnKind};
+pub(crate) use gradients::gradient_name;
 pub(crate) use grouping::{Grouping, KEPT_VALUES};
 pub(crate) use problem::Problem;
 pub use schema::Schema;

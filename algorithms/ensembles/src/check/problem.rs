@@ -7,10 +7,11 @@ use clotilla_core::{Precision, PrecisionExt};
 use clotilla_input::{InputError, Key, compact};
 use clotilla_models::{EventDefinition, ModelExt, OutputValues};
 
-use super::columns::{Column, columns};
+use super::columns::{Column, Content, columns};
 use super::constants::{write_max_attempts, write_seed, write_tables, write_tolerances};
 use super::data::MatchedData;
 use super::fit::fitted_inputs;
+use super::gradients::GradientColumns;
 use super::grouping::Grouping;
 use super::inputs::{Inputs, with_given_inputs};
 use super::log::write_log;
@@ -39,9 +40,11 @@ pub(crate) struct Problem {
     pub(crate) varied: Vec<String>,
     /// The names of the states that the results have.
     pub(crate) states: Vec<String>,
-    /// The names of those states, and then of the values.
+    /// The names of those states, then of the values, and then of the gradients of either.
     pub(crate) written: Vec<String>,
-    /// The place of each of those names among them.
+    /// The names of the summaries, and then of their gradients.
+    summaries: Vec<String>,
+    /// The place of each of the written names among them.
     state_columns: HashMap<String, usize>,
     /// The constant words that the solver reads. They are even in number.
     pub(crate) words: Vec<u32>,
@@ -71,13 +74,19 @@ impl Problem {
         let (model, span) = (settings.model.equations(), Span::new(&settings)?);
         let written = written_states(&settings)?;
         let states: Vec<_> = written.iter().map(|&state| model.variable_name(state).clone()).collect();
-        let values = OutputValues::names(model, &settings.output_values)?;
+        let mut values = OutputValues::names(model, &settings.output_values)?;
+        let gradients = GradientColumns::new(&settings, &values)?;
+        values.extend(gradients.of_rows);
         let names: Vec<_> = states.iter().chain(values.iter().map(|(name, _)| name)).cloned().collect();
         let (fixed_steps, saved_times) = (span.fixed_steps()?, span.saved_times(names.len())?);
         let required_steps = fixed_steps.or(span.bounded_steps()?);
         let varied = varied_names(&settings);
-        let (inputs, columns) =
-            (Inputs::new(&settings, &varied)?, columns(&settings, &varied, &states, &values)?);
+        let differentiated = gradients.plan.as_ref().map(|plan| plan.by.clone()).unwrap_or_default();
+        let inputs = Inputs { differentiated, ..Inputs::new(&settings, &varied)? };
+        let columns = columns(&settings, &varied, &states, &values, &gradients.of_summaries)?;
+        let summary =
+            |column: &Column| matches!(column.content, Content::Summary(_)).then(|| column.name().to_owned());
+        let summaries = Vec::from_iter(columns.iter().filter_map(summary));
         let records =
             settings.dose_records.as_ref().map(|it| MatchedRecords::new(&settings, it)).transpose()?;
         let measured = settings.data.as_ref().map(|data| MatchedData::new(&settings, data)).transpose()?;
@@ -98,6 +107,7 @@ impl Problem {
             has_saves: !saved_times.is_empty(),
             data: measured.as_ref().map(|measured| measured.plan(&settings)),
             is_saltelli: settings.saltelli().is_some(),
+            gradients: gradients.plan,
         };
         let solver = Solver::cached(&settings.model, options)?;
         solver.window_ends().map_or(Ok(()), |ends| check_windows(&settings, &inputs, ends))?;
@@ -107,7 +117,7 @@ impl Problem {
         for (input, value) in inputs.values.iter().enumerate() {
             constants.set_real(layout.input(input), value.unwrap_or(0.0));
         }
-        write_tolerances(&settings, layout, &mut constants)?;
+        write_tolerances(&settings, &solver, &mut constants)?;
         write_seed(settings.seed.unwrap_or(0), layout, &mut constants);
         write_tables(model, layout, &mut constants)?;
         write_max_attempts(settings.max_steps, required_steps.unwrap_or(0), layout, &mut constants)?;
@@ -122,7 +132,7 @@ impl Problem {
 
         let (words, data) = constants.finish();
         let varied: Vec<String> = varied.iter().map(|&(name, _)| name.into()).collect();
-        let statistics = statistic_columns(&settings, &names, layout, saved_times.len())?;
+        let statistics = statistic_columns(&settings, [&names, &summaries], layout, saved_times.len())?;
         Ok(Self {
             grouping: Grouping::new(&settings, &members, &statistics)?,
             statistics,
@@ -137,6 +147,7 @@ impl Problem {
             span: span.ends,
             state_columns: names.iter().cloned().zip(0..).collect(),
             written: names,
+            summaries,
             states,
             settings,
             solver,
@@ -211,7 +222,7 @@ impl Problem {
 
     /// The column of the summary with this name.
     pub(crate) fn summary_column(&self, name: &str) -> Option<Slot<RealColumn>> {
-        let summary = self.settings.summary_names().position(|summary| summary == name)?;
+        let summary = self.summaries.iter().position(|summary| summary == name)?;
         Some(self.layout().summaries.at(summary))
     }
 

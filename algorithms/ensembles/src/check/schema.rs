@@ -37,6 +37,7 @@ impl Schema {
     }
 
     /// The names of the [values](crate::Sweep::output_value), whose columns follow those of the states.
+    /// The [gradients](crate::Sweep::gradients) of states and values are the last of them.
     pub fn values(&self) -> &[String] {
         &self.0.written[self.0.states.len()..]
     }

@@ -53,11 +53,11 @@ impl Bins {
 /// The end states and the summaries, and then, if they are wanted, the states at each saved time.
 pub(super) fn statistic_columns(
     settings: &Settings,
-    states: &[String],
+    [states, summaries]: [&[String]; 2],
     layout: &Layout,
     saves: usize,
 ) -> Result<Vec<StatisticColumn>, InputError> {
-    let names = states.iter().map(String::as_str).chain(settings.summary_names());
+    let names = states.iter().chain(summaries).map(String::as_str);
     let mut columns: Vec<_> = (names.zip(layout.end_states.slots().chain(layout.summaries.slots())))
         .map(|(name, column)| StatisticColumn { name: name.into(), column, bins: None })
         .collect();

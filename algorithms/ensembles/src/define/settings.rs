@@ -8,7 +8,8 @@ use clotilla_core::Precision;
 use clotilla_models::{DoseFile, EventDefinition, Model};
 
 use super::{
-    Axis, Data, DoseRecords, FitSettings, LOSS, Method, Rescue, Sample, Sampling, SummaryDefinition,
+    Axis, Data, DoseRecords, FitSettings, GradientSettings, LOSS, Method, Rescue, Sample, Sampling,
+    SummaryDefinition,
 };
 
 /// The absolute tolerance of a sweep that gives none.
@@ -66,6 +67,7 @@ pub(crate) struct Settings {
     pub(crate) output_values: Vec<(String, String)>,
     /// Each summary, with its name.
     pub(crate) summaries: Vec<(String, SummaryDefinition)>,
+    pub(crate) gradients: Option<GradientSettings>,
     /// Whether statistics are asked for, as a file does with `[statistics]`.
     pub(crate) reports_statistics: bool,
     pub(crate) statistics_at_saved: bool,
@@ -126,6 +128,7 @@ impl Settings {
             save_at: None,
             output_values: Vec::new(),
             summaries: Vec::new(),
+            gradients: None,
             reports_statistics: false,
             statistics_at_saved: false,
             statistics_by_point: false,

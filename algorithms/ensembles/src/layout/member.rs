@@ -7,6 +7,8 @@ use super::{ConstantReal, ConstantWord, Field, IntColumn, RealColumn, Slot};
 pub(crate) struct Counts {
     pub(crate) parameters: usize,
     pub(crate) states: usize,
+    /// How many of the states are sensitivities. They are the last.
+    pub(crate) sensitivities: usize,
     pub(crate) discrete: usize,
     /// The states and discrete values that the results have, and the output values that follow them.
     pub(crate) written: usize,

@@ -4,9 +4,12 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use clotilla_core::Real;
+use clotilla_input::compact;
+use clotilla_models::ModelExt;
 
 use super::{Firing, ResultBlock};
 use crate::Status;
+use crate::check::gradient_name;
 use crate::layout::{RealColumn, Slot};
 
 /// One member's results. A name that the sweep does not have gives `None`.
@@ -106,6 +109,13 @@ impl<'a, T: Real> Member<'a, T> {
     /// A summary, over the time that it ran.
     pub fn summary(&self, name: &str) -> Option<T> {
         self.results.problem.summary_column(name).map(|column| self.real(column))
+    }
+
+    /// A [gradient](crate::Sweep::gradients) at the time that it reached. Those at saved times are the
+    /// [`trajectory`](Self::trajectory) of the gradient's column.
+    pub fn gradient(&self, of: &str, by: &str) -> Option<T> {
+        let name = gradient_name(self.results.problem.settings.model.equations(), &compact(of), &compact(by));
+        self.state(&name).or_else(|| self.summary(&name))
     }
 
     /// Its log: each firing of the events that have [`record`](clotilla_models::Event::record), in the order

@@ -14,6 +14,7 @@ use clotilla_input::InputError;
 use clotilla_models::Equations;
 
 use super::form::Unrolling;
+use super::gradients::GradientPlan;
 use super::inputs::Inputs;
 use super::routines::Routines;
 use super::{GroupLimits, SolverOptions, Target, WindowEnds, form, integrator};
@@ -71,6 +72,7 @@ impl Solver {
         let counts = Counts {
             parameters: model.parameters.len(),
             states,
+            sensitivities: 0,
             discrete: model.discrete.len(),
             written: options.written.len(),
             tables: model.tables.len(),
@@ -84,10 +86,17 @@ impl Solver {
             summaries: options.summaries.len() + usize::from(options.observed().is_some()),
             has_data: options.data.is_some(),
         };
-        // The values add only columns of results, so the routines find the inputs without them.
+        // Values and gradients do not move the parameters, so the routines find those without them.
         let routines = Routines::new(model, &options, &Layout::new(counts), float)?;
         let values = routines.values.as_ref().map_or(0, Routine::outputs);
-        let layout = Layout::new(Counts { written: counts.written + values, ..counts });
+        let layout = Layout::new(Counts {
+            states: routines.rates.outputs(),
+            sensitivities: routines.gradients.as_ref().map_or(0, |it| it.origins.len()),
+            discrete: routines.initial_discrete.outputs(),
+            written: counts.written + values,
+            summaries: counts.summaries + options.gradients.as_ref().map_or(0, GradientPlan::summary_columns),
+            ..counts
+        });
         let rates = || Inputs::new(&layout, &options.varied).batches(&routines.rates, true);
         let unrolling = Unrolling::new(&routines, options.varied.len(), float, rates);
         let program =
@@ -119,6 +128,11 @@ impl Solver {
     /// The ends of its summaries' windows, if they have any.
     pub(crate) fn window_ends(&self) -> Option<&WindowEnds> {
         self.routines.watched.as_ref()?.window_ends()
+    }
+
+    /// For each of its sensitivities, the state that it is the derivative of.
+    pub(crate) fn differentiated_states(&self) -> impl Iterator<Item = usize> {
+        self.routines.gradients.iter().flat_map(|it| &it.origins).map(|origin| origin.state)
     }
 
     /// How to read its log, if any event has `record`.

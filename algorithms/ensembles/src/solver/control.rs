@@ -54,7 +54,7 @@ pub(crate) struct Fixed<'a, 'b> {
     next: Value<'b>,
     /// How many steps cover the span.
     count: Value<'b>,
-    /// Whether steps also end between the points of the grid, at doses and timed events.
+    /// Whether steps also end between the points of the grid, at doses, timed events and switches.
     has_stops: bool,
 }
 
@@ -124,8 +124,11 @@ impl<'a, 'b> Adaptive<'a, 'b> {
         }
     }
 
+    /// What a sum of squares is a mean over. Sensitivities do not count, so that many small ones cannot hide
+    /// the error of the states, or of one name's sensitivities.
     fn states(&self) -> f64 {
-        self.shell.memory.layout.counts.states.max(1) as f64
+        let counts = self.shell.memory.layout.counts;
+        (counts.states - counts.sensitivities).max(1) as f64
     }
 
     /// The sum of the squares of `values`, each over its state's tolerance at this `magnitude`.

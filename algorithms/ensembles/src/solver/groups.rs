@@ -31,3 +31,23 @@ pub(crate) const MEASURED: Group = Group(90);
 pub(crate) const SIDES: Group = Group(65);
 /// The large expressions that the values of events share.
 pub(crate) const COMMON: Group = Group(66);
+/// The derivatives of [`INFUSION`] by each name that the timetable reads.
+pub(crate) const INFUSION_SLOPES: Group = Group(100);
+/// How the times of what is due in the timetable move with each such name.
+pub(crate) const DUE_SHIFTS: Group = Group(101);
+/// A few times and sizes, which each routine of the gradients defines for itself.
+pub(crate) const MOMENT: Group = Group(102);
+/// What is added to each switch's argument, to put it on one side of a threshold that it is at.
+pub(crate) const OFFSETS: Group = Group(103);
+/// What is added to each state's rate, to give its velocity at a jump.
+pub(crate) const BIAS: Group = Group(104);
+/// The size of each state along the last step.
+pub(crate) const SIZES: Group = Group(105);
+/// How fast each entry of [`TANGENT`] changes.
+pub(crate) const CURVATURE: Group = Group(106);
+/// The record of each differentiated extreme's highest point.
+pub(crate) const PEAKS: Group = Group(107);
+/// The greatest value so far of each such extreme, and then the time of each.
+pub(crate) const HIGHEST: Group = Group(108);
+/// How the time of the last jump moves with each name that can move one.
+pub(crate) const PEAK_SHIFTS: Group = Group(109);

@@ -6,13 +6,14 @@ use super::SolverOptions;
 use super::constraints::{Constraints, Newton};
 use super::control::{Adaptive, Control, Fixed};
 use super::events::{Hooks, Marks, MemberEvents, Search};
-use super::groups::{CONSTRAINT_WEIGHTS, INFUSION, RIGHT_SIDE_HELD, SCANNED_HELD};
+use super::gradients::{Approach, Arrival, Gradients, JumpHooks, MemberGradients};
+use super::groups::{CONSTRAINT_WEIGHTS, INFUSION, INFUSION_SLOPES, RIGHT_SIDE_HELD, SCANNED_HELD};
 use super::next_time::NextTime;
 use super::observers::{Saves, Scan, Scanned, Watched, Written};
 use super::right_side::RightSide;
 use super::routines::Routines;
 use super::shell::{Shell, Simulation};
-use super::steppers::{Attempt, Step, Stepper};
+use super::steppers::{Attempt, Dense, Step, Stepper};
 use super::switches::Schedule;
 use super::system::System;
 use super::timetable::{Due, Timetable};
@@ -40,6 +41,7 @@ struct Integrator<'a, 'b> {
     newton: Option<Newton<'a, 'b>>,
     scan: Option<Scan<'a, 'b>>,
     events: Option<MemberEvents<'a, 'b>>,
+    gradients: Option<MemberGradients<'a, 'b>>,
     saves: Option<Saves<'a, 'b>>,
     written: Written<'a, 'b>,
     /// Whether its accepted steps are searched, for switches, events or summaries.
@@ -74,6 +76,7 @@ pub(super) fn program<'b>(
     held.extend(schedule.as_ref().map(|schedule| (RIGHT_SIDE_HELD, &schedule.held)));
     let timetable = routines.timetable.as_ref().map(|code| Timetable::new(shell, system, code));
     held.extend(timetable.as_ref().map(|timetable| (INFUSION, &timetable.infusions)));
+    held.extend(timetable.as_ref().map(|timetable| (INFUSION_SLOPES, &timetable.infusion_slopes)));
     let weights = b.variables(Type::Real, routines.constraints.as_ref().map_or(0, Constraints::held));
     held.extend((!weights.is_empty()).then_some((CONSTRAINT_WEIGHTS, &weights)));
     let segment = schedule.as_ref().filter(|_| routines.may_be_undefined);
@@ -81,15 +84,18 @@ pub(super) fn program<'b>(
     let stepper = routines.scheme.stepper(right_side, checkpoint);
     let has_delays = routines.events.as_ref().is_some_and(|plan| plan.has_delays());
     let control: Box<dyn Control<'b>> = if options.has_fixed_step {
-        Box::new(Fixed::new(shell, timetable.is_some() || has_delays))
+        Box::new(Fixed::new(shell, timetable.is_some() || has_delays || schedule.is_some()))
     } else {
         Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt))
     };
-    let written = Written { system, states: &options.written, values: routines.values.as_ref() };
+    let written = Written { system, states: &routines.written, values: routines.values.as_ref() };
     let has_relations = routines.events.as_ref().is_some_and(|plan| plan.relation_count() > 0);
     let is_followed = routines.watched.is_some() || has_relations;
-    let may_wait =
-        timetable.is_some() && schedule.is_none() && !is_followed && !has_delays && b.form.parts == 1;
+    let has_jumps = routines.gradients.as_ref().is_some_and(Gradients::have_jumps);
+    let may_wait = timetable.is_some()
+        && schedule.is_none()
+        && !(is_followed || has_delays || has_jumps)
+        && b.form.parts == 1;
     shell.run(&Integrator {
         shell,
         system,
@@ -107,6 +113,10 @@ pub(super) fn program<'b>(
             .events
             .as_ref()
             .map(|plan| MemberEvents::new(shell, system, plan, !options.has_fixed_step)),
+        gradients: routines
+            .gradients
+            .as_ref()
+            .map(|it| MemberGradients::new(shell, system, it, timetable.as_ref())),
         saves: Saves::new(shell, written, options, routines.loss.as_ref()),
         written,
         is_followed,
@@ -127,9 +137,11 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
         self.scan.iter().for_each(Scan::enter);
         self.events.iter().for_each(MemberEvents::start);
         let due = self.timetable.map(Timetable::start);
-        if self.events.is_some() || due.is_some() || self.newton.is_some() {
+        self.gradients.iter().for_each(MemberGradients::start);
+        if self.events.is_some() || due.is_some() || self.newton.is_some() || self.follows_switches() {
             self.shell.b.when(self.shell.is_running(), || {
-                self.act(due.as_ref().map(|due| (self.shell.b.mask(true), due)), None, true)
+                let arrival = self.arrive(None);
+                self.jump(due.as_ref().map(|due| (self.shell.b.mask(true), due)), None, true, arrival)
             });
         }
         self.end_if_done();
@@ -176,7 +188,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
     fn catch_up(&self) {
         let no = self.shell.b.mask(false);
         self.waiting.into_iter().for_each(|waiting| waiting.set(no));
-        self.resume(no, no, None);
+        self.resume(no, no, None, None);
         self.end_if_done();
     }
 
@@ -186,6 +198,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
         let store = |column, value| memory.store_at(memory.layout.end_states, column, value);
         self.written.each(&self.y, |state| self.y.get(state), &values, store);
         self.scan.iter().for_each(|scan| scan.store(end));
+        self.gradients.iter().for_each(|gradients| gradients.store(end));
         self.events.iter().for_each(MemberEvents::store);
         self.saves.iter().for_each(|saves| saves.finish(end, &values));
         memory.store_end_time(self.t);
@@ -233,12 +246,55 @@ impl<'b> Integrator<'_, 'b> {
         self.stepper.advance(attempt);
     }
 
+    /// Whether gradients must see every switch of the right side.
+    fn follows_switches(&self) -> bool {
+        self.gradients.as_ref().is_some_and(MemberGradients::follow_switches)
+    }
+
+    /// Lets gradients look at the member's point before anything happens there, if jumps can move. Without
+    /// an `approach`, it is the start.
+    fn arrive(&self, approach: Option<&Approach<'_, 'b>>) -> Option<Arrival<'_, 'b>> {
+        let (at, gradients) = ((self.t, &self.y), self.gradients.as_ref()?);
+        if approach.is_none() && self.routines.gradients.as_ref().is_some_and(Gradients::have_jumps) {
+            self.newton.iter().for_each(|newton| newton.start(at));
+        }
+        gradients.arrive(at, approach)
+    }
+
+    /// Runs [`act`](Self::act), and carries any sensitivities through it.
+    fn jump(
+        &self,
+        due: Option<(Value<'b>, &Due<'b>)>,
+        scanned: Option<&Scanned<'b>>,
+        is_start: bool,
+        arrival: Option<Arrival<'_, 'b>>,
+    ) {
+        let (at, Some(gradients)) = ((self.t, &self.y), &self.gradients) else {
+            let give = || self.timetable.iter().zip(due).for_each(|(it, (_, due))| it.give(due, &self.y));
+            return self.act(due, scanned, is_start, JumpHooks { give: &give, retime: None });
+        };
+        gradients
+            .jump(at, arrival.as_ref(), due.map(|(_, due)| due), |it| self.act(due, scanned, is_start, it));
+        // The sensitivities of algebraic states were last solved for at the moving time.
+        for newton in self.newton.iter().filter(|_| arrival.is_some()) {
+            self.shell.b.when(self.shell.is_running(), || {
+                self.schedule.into_iter().for_each(|schedule| schedule.refresh(self.t));
+                newton.restore(at);
+            });
+        }
+    }
+
     /// Does all that happens at the member's time. This is the only place where states and discrete values
     /// jump. `due` has whether anything in the timetable is due, and what. `scanned` led there, unless
     /// nothing is scanned or it `is_start`.
-    fn act(&self, due: Option<(Value<'b>, &Due<'b>)>, scanned: Option<&Scanned<'b>>, is_start: bool) {
+    fn act(
+        &self,
+        due: Option<(Value<'b>, &Due<'b>)>,
+        scanned: Option<&Scanned<'b>>,
+        is_start: bool,
+        JumpHooks { give, retime }: JumpHooks<'_, 'b>,
+    ) {
         let (b, at, timetable) = (self.shell.b, (self.t, &self.y), self.timetable.zip(due));
-        let give = || timetable.into_iter().for_each(|(timetable, (_, due))| timetable.give(due, &self.y));
         let constrain = || {
             self.events.iter().zip(self.schedule).for_each(|(_, schedule)| schedule.refresh(self.t));
             self.newton
@@ -254,11 +310,12 @@ impl<'b> Integrator<'_, 'b> {
                 .map(|(flags, entries)| Marks { flags, entries }),
             doses: timetable
                 .filter(|(it, _)| !it.infusions.is_empty())
-                .map(|(_, (is_due, _))| (is_due, &give as _)),
+                .map(|(_, (is_due, _))| (is_due, give)),
             constrain: self.newton.as_ref().map(|_| &constrain as _),
             choose_branches: &|| {
                 self.scan.as_ref().map_or_else(|| b.list(&[]), |scan| scan.choose_branches(at))
             },
+            retime,
         };
         let Some(events) = &self.events else { return hooks.without_events(b) };
         events.act(at, &hooks, is_start);
@@ -273,13 +330,22 @@ impl<'b> Integrator<'_, 'b> {
 
     /// Goes on from the member's time, where a step has ended. If it `is_cut` or ends at anything else that
     /// changes the states or the equations, that is done, and the stepper restarts.
-    fn resume(&self, is_cut: Value<'b>, is_at_switch: Value<'b>, scanned: Option<&Scanned<'b>>) {
+    fn resume(
+        &self,
+        is_cut: Value<'b>,
+        is_at_switch: Value<'b>,
+        scanned: Option<&Scanned<'b>>,
+        approach: Option<&Approach<'_, 'b>>,
+    ) {
         let (b, at, is_due) = (self.shell.b, (self.t, &self.y), self.is_due(self.t));
         // A general trigger such as `floor(t) >= 10` may become true at the very end, where no switch is
         // seen.
-        let is_at_end = self.t.eq(self.shell.memory.end()) & self.scans_triggers();
+        let follows_end =
+            self.scans_triggers() || self.gradients.as_ref().is_some_and(MemberGradients::follow_end);
+        let is_at_end = self.t.eq(self.shell.memory.end()) & follows_end;
         let is_firing_due = self.is_firing_due(self.t);
-        let may_jump = is_cut | is_due | is_firing_due | is_at_end | (is_at_switch & self.newton.is_some());
+        let jumps_at_switch = is_at_switch & (self.newton.is_some() || self.follows_switches());
+        let may_jump = is_cut | is_due | is_firing_due | is_at_end | jumps_at_switch;
         b.when(may_jump | is_at_switch, || {
             b.when(is_at_switch, || {
                 self.schedule.into_iter().for_each(Schedule::advance);
@@ -289,8 +355,9 @@ impl<'b> Integrator<'_, 'b> {
             b.when(is_firing_due, || self.control.switched());
             self.events.iter().for_each(|events| events.clear_stalls(is_at_switch | is_due | is_firing_due));
             b.when(may_jump, || {
+                let arrival = self.arrive(approach);
                 let due = self.timetable.map(|timetable| timetable.advance(self.t, is_due));
-                self.act(due.as_ref().map(|due| (is_due, due)), scanned, false);
+                self.jump(due.as_ref().map(|due| (is_due, due)), scanned, false, arrival);
             });
             self.scan.iter().for_each(|scan| _ = scan.choose_branches(at));
             let rates = self.restart();
@@ -338,9 +405,13 @@ impl<'b> Integrator<'_, 'b> {
             });
         }
         self.advance(step, attempt);
+        // An explicit method has overwritten its first stage, and here needs no dense output.
+        let dense = || self.stepper.dense(step, attempt);
+        let dense = self.routines.scheme.is_stiff().then_some(&dense as _);
+        let approach = Approach { step, dense, theta: b.real(1.0) };
         match self.waiting {
             Some(waiting) => waiting.set(self.is_due(self.t)),
-            None => self.resume(b.mask(false), ends_at_switch, None),
+            None => self.resume(b.mask(false), ends_at_switch, None, Some(&approach)),
         }
     }
 
@@ -360,6 +431,7 @@ impl<'b> Integrator<'_, 'b> {
             }
         };
         let is_cut = search.as_ref().map_or(is_cut, |search| is_cut | search.has_limit());
+        self.gradients.iter().zip(&self.scan).for_each(|(it, scan)| it.follow(scan, step, &dense, theta));
         search.iter().for_each(|search| search.arrive(theta, is_cut));
         if let Some(saves) = &self.saves {
             saves.save_before(
@@ -381,6 +453,7 @@ impl<'b> Integrator<'_, 'b> {
                 b.when(may_fire, || self.control.interrupted(step, theta * TRIGGER_SPACING));
             }
         });
-        self.resume(is_cut, ends_at_switch & self.t.eq(step.end), scanned.as_ref());
+        let approach = Approach { step, dense: Some(&|| Dense(dense.0.clone())), theta };
+        self.resume(is_cut, ends_at_switch & self.t.eq(step.end), scanned.as_ref(), Some(&approach));
     }
 }

@@ -8,6 +8,7 @@
 //! - `constraints` solves for the algebraic states where no step has.
 //! - `observers` follow an accepted step, whatever its method: saves, summaries and events.
 //! - `events` finds where triggers become true, and does what any event does when it fires.
+//! - `gradients` adds sensitivities to the states, and carries them through jumps.
 //! - `form` chooses how the program is laid out for a device: unrolled, looped, or shared by work-items.
 //! - `integrator` joins a stepper, a step-size `control` and the observers into the shell's simulation.
 
@@ -17,6 +18,7 @@ mod constraints;
 mod control;
 mod events;
 mod form;
+mod gradients;
 mod groups;
 mod inputs;
 mod integrator;
@@ -33,6 +35,7 @@ mod timetable;
 
 pub(crate) use compile::{Kernel, Sharing, Solver};
 pub(crate) use form::{GroupLimits, Target, WARP};
+pub(crate) use gradients::{GradientPlan, Subject};
 pub(crate) use observers::{WINDOW_ROUNDINGS, WindowEnds};
 pub(crate) use options::{DataPlan, SolverOptions};
 pub(crate) use shell::MAX_BUDGET;

@@ -3,6 +3,7 @@
 use clotilla_core::Precision;
 use clotilla_models::EventDefinition;
 
+use super::gradients::GradientPlan;
 use super::timetable::TimetablePlan;
 use crate::define::{Method, SummaryDefinition};
 
@@ -29,6 +30,7 @@ pub(crate) struct SolverOptions {
     /// states.
     pub(crate) written: Vec<usize>,
     pub(crate) has_saves: bool,
+    pub(crate) gradients: Option<GradientPlan>,
     pub(crate) data: Option<DataPlan>,
     /// Whether members are drawn by Saltelli's scheme.
     pub(crate) is_saltelli: bool,

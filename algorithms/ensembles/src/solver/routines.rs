@@ -8,6 +8,7 @@ use clotilla_models::{Equations, EventInstances, OutputValues};
 use super::SolverOptions;
 use super::constraints::Constraints;
 use super::events::{Causes, EventPlan};
+use super::gradients::{Expressions, Gradients};
 use super::groups::RIGHT_SIDE_HELD;
 use super::inputs::Inputs;
 use super::observers::{Definitions, LossTerms, Watched, squared_residuals};
@@ -39,6 +40,9 @@ pub(super) struct Routines {
     /// From the time and the states, gives the sweep's values. None if it has none.
     pub(super) values: Option<Routine>,
     pub(super) loss: Option<LossTerms>,
+    /// The numbers of the variables that the results have. Discrete values count on from all the states.
+    pub(super) written: Vec<usize>,
+    pub(super) gradients: Option<Gradients>,
     pub(super) constraints: Option<Constraints>,
     pub(super) scheme: Scheme,
     /// The numbers that are written in the expressions.
@@ -57,14 +61,15 @@ impl Routines {
         for state in (0..initial.len()).filter(|&state| options.starts_from_input[state]) {
             initial[state] = graph.input(Input::Parameter(model.parameters.len() + state));
         }
-        let OutputValues { nodes: values, scope } = OutputValues::build(model, &options.values, graph)?;
-        let loss = options.observed().map(|it| squared_residuals(graph, &scope, it)).transpose()?;
-        let instances = EventInstances::new(graph, model, &scope, &options.events)?;
+        let OutputValues { nodes: mut values, scope } = OutputValues::build(model, &options.values, graph)?;
+        let mut loss =
+            Vec::from_iter(options.observed().map(|it| squared_residuals(graph, &scope, it)).transpose()?);
+        let mut instances = EventInstances::new(graph, model, &scope, &options.events)?;
         let causes = Causes::new(graph, model, &options.events, &instances.instances)?;
         let watched = Vec::from_iter(causes.watched.iter().map(|&number| &instances.instances[number]));
         let definitions = Definitions::new(graph, &watched, &scope, options)?;
         let mut rates = graph.balance(&model.rates);
-        let timetable = options.timetable.as_ref().map(TimetableCode::new);
+        let mut timetable = options.timetable.as_ref().map(TimetableCode::new);
         timetable.iter().for_each(|timetable| timetable.add_infusions(graph, &mut rates));
         let of_events =
             instances.instances.iter().flat_map(|it| it.sets.iter().map(|set| set.1).chain(it.condition));
@@ -81,15 +86,34 @@ impl Routines {
         );
         let literals = written.into_iter().filter_map(|id| graph.value(id)).collect();
 
-        // Fixed steps keep their grid, so their right side is not frozen.
-        let mut frozen = if options.has_fixed_step { Vec::new() } else { rates.clone() };
+        let (mut written, mut algebraic) = (options.written.clone(), model.algebraic.clone());
+        let expressions = Expressions {
+            parameters: model.parameters.len(),
+            initial: &mut initial,
+            rates: &mut rates,
+            algebraic: &mut algebraic,
+            values: &mut values,
+            loss: &mut loss,
+            written: &mut written,
+            events: &mut instances.instances,
+            timetable: timetable.as_mut(),
+        };
+        let extend = |plan| Gradients::new(graph, (plan, options), &definitions, expressions, float);
+        let gradients = options.gradients.as_ref().map(extend).transpose()?;
+        let (origins, cuts) = gradients.as_ref().map_or((&[][..], &[][..]), |it| (&it.origins, &it.cuts));
+
+        // Fixed steps keep their grid, so their right side is not frozen unless there are gradients.
+        // The rates of those jump even where the states' only have a corner.
+        let is_frozen = !options.has_fixed_step || gradients.is_some();
+        let mut frozen = if is_frozen { [&rates, cuts].concat() } else { Vec::new() };
         let timed = TimedSwitches::freeze(graph, &mut frozen, RIGHT_SIDE_HELD, float);
-        let constraints = (!model.algebraic.is_empty())
+        let constraints = (!algebraic.is_empty())
             .then(|| {
                 Constraints::new(
                     graph,
-                    &model.algebraic,
-                    if options.has_fixed_step { &rates } else { &frozen },
+                    &algebraic,
+                    if is_frozen { &frozen[..rates.len()] } else { &rates },
+                    origins,
                 )
             })
             .transpose()?;
@@ -97,9 +121,10 @@ impl Routines {
         let watched = Watched::new(graph, &rates, definitions, (&mut frozen, &mut general), float);
         let (all, inputs) =
             ((&options.events[..], &instances.instances[..]), Inputs::new(layout, &options.varied));
-        let plan = || EventPlan::new(graph, model, all, (causes, &general), &inputs);
+        let plan = || EventPlan::new(graph, rates.len(), all, (causes, &general), &inputs);
         let events = (!options.events.is_empty()).then(plan).transpose()?;
-        let rates = if options.has_fixed_step { rates } else { frozen };
+        frozen.truncate(rates.len());
+        let rates = if is_frozen { frozen } else { rates };
         let rates = &constraints.as_ref().map(|it| it.weighted(graph, &rates)).unwrap_or(rates);
         let may_be_undefined = graph.may_be_undefined();
         Ok(Self {
@@ -107,16 +132,18 @@ impl Routines {
             initial_discrete: Routine::new(graph, &initial[rates.len()..]),
             may_be_undefined: rates.iter().any(|rate| may_be_undefined[rate.index()]),
             rates: Routine::new(graph, rates),
-            scheme: Scheme::new(options.method, graph, rates, &model.algebraic.concat())?,
+            scheme: Scheme::new(options.method, graph, rates, &algebraic.concat(), origins)?,
             values: (!values.is_empty()).then(|| {
                 let values = graph.balance(&values);
                 Routine::new(graph, &values)
             }),
-            loss: loss.map(|term| LossTerms {
-                routine: Routine::new(graph, &[term]),
-                summaries: vec![options.summaries.len()],
+            loss: (!loss.is_empty()).then(|| LossTerms {
+                routine: Routine::new(graph, &loss),
+                summaries: (options.summaries.len()..).take(loss.len()).collect(),
             }),
             literals,
+            written,
+            gradients,
             timed,
             timetable,
             watched,
@@ -145,14 +172,19 @@ impl Routines {
         self.step_operations() + self.observer_code_size() + 2 * newton + events
     }
 
-    /// The share of [`code_size`](Self::code_size) that is for switches, `when`, values and summaries.
+    /// The share of [`code_size`](Self::code_size) that is for switches, `when`, values, summaries and jumps
+    /// of gradients.
     pub(super) fn observer_code_size(&self) -> usize {
         let look_ahead =
             self.timed.as_ref().map_or(0, |timed| timed.routine.operations() + timed.routine.outputs());
         let values = self.values.as_ref().map_or(0, |values| values.operations() + 2 * values.outputs());
         let loss = self.loss.as_ref().map_or(0, |loss| loss.routine.operations());
         let timetable = self.timetable.as_ref().map_or(0, TimetableCode::code_size);
-        self.watched.as_ref().map_or(0, Watched::code_size) + timetable + 2 * (look_ahead + values + loss)
+        let gradients = self.gradients.as_ref().map_or(0, Gradients::code_size);
+        self.watched.as_ref().map_or(0, Watched::code_size)
+            + timetable
+            + gradients
+            + 2 * (look_ahead + values + loss)
     }
 
     fn step_operations(&self) -> usize {

@@ -51,7 +51,7 @@ pub(super) type Indices<'a> = (&'a [&'a str], &'a [i64]);
 
 pub(super) struct Splitter<'a> {
     model: &'a Equations,
-    /// The value of each of the model's inputs, unless it is varied.
+    /// The value of each of the model's inputs, unless it is varied or gradients are taken by it.
     values: Vec<Option<f64>>,
     /// The model's graph, which is copied when an expression is first added.
     graph: Cow<'a, Graph>,
@@ -62,7 +62,7 @@ pub(super) struct Splitter<'a> {
 impl<'a> Splitter<'a> {
     pub(super) fn new(model: &'a Equations, inputs: &Inputs) -> Self {
         let mut values = inputs.values.clone();
-        inputs.varied.iter().for_each(|&input| values[input] = None);
+        inputs.varied.iter().chain(&inputs.differentiated).for_each(|&input| values[input] = None);
         Self {
             model,
             values,

@@ -3,14 +3,14 @@
 //! depend on how the constraints are scaled.
 
 use clotilla_codegen::expr::{Graph, Id, Routine};
-use clotilla_codegen::ir::{Array, Fold, Op, Type, Value};
+use clotilla_codegen::ir::{Array, Flags, Fold, Op, Type, Value};
 use clotilla_input::InputError;
 
 use super::weights::Weights;
 use crate::Status;
 use crate::solver::right_side::{Point, RightSide};
 use crate::solver::shell::Shell;
-use crate::solver::steppers::{Linear, Linearisation, Lineariser};
+use crate::solver::steppers::{Linear, Linearisation, Lineariser, Origin};
 use crate::solver::system::Function;
 
 /// From the far side, each iteration gains only one unit in the argument of an exponential.
@@ -27,8 +27,10 @@ const UNMOVED: f64 = 8.0;
 
 /// A model's constraints, as routines.
 pub(crate) struct Constraints {
-    /// How many there are.
+    /// How many there are, without those of sensitivities.
     count: usize,
+    /// For each state, whether it is a sensitivity. Those follow the others, and do not steer the iteration.
+    is_sensitivity: Vec<bool>,
     weights: Weights,
     /// Gives the residual of each algebraic state, and zero for each other.
     residuals: Routine,
@@ -37,15 +39,23 @@ pub(crate) struct Constraints {
 
 impl Constraints {
     /// For these `blocks` of algebraic states, whose residuals are among `rates`. Only the switches in time
-    /// may be frozen in those, since the others' branches change with the solution.
-    pub(crate) fn new(graph: &mut Graph, blocks: &[Vec<usize>], rates: &[Id]) -> Result<Self, InputError> {
+    /// may be frozen in those, since the others' branches change with the solution. The last states are
+    /// sensitivities, with these `origins`.
+    pub(crate) fn new(
+        graph: &mut Graph,
+        blocks: &[Vec<usize>],
+        rates: &[Id],
+        origins: &[Origin],
+    ) -> Result<Self, InputError> {
         let (weights, algebraic) = (Weights::new(graph, blocks, rates), blocks.concat());
         let (rates, mut residuals) = (weights.apply(graph, rates), vec![graph.constant(0.0); rates.len()]);
         algebraic.iter().for_each(|&state| residuals[state] = rates[state]);
+        let own = rates.len() - origins.len();
         Ok(Self {
-            count: algebraic.len(),
+            count: algebraic.iter().filter(|&&state| state < own).count(),
+            is_sensitivity: (0..rates.len()).map(|state| state >= own).collect(),
             residuals: Routine::new(graph, &residuals),
-            linearisation: Linearisation::of_constraints(graph, &residuals, &rates, &algebraic)?,
+            linearisation: Linearisation::of_constraints(graph, &residuals, &rates, &algebraic, origins)?,
             weights,
         })
     }
@@ -77,6 +87,7 @@ pub(crate) struct Newton<'a, 'b> {
     constraints: &'b Constraints,
     residuals: RightSide<'a, 'b>,
     lineariser: Lineariser<'b>,
+    is_sensitivity: Flags<'b>,
     /// The group `CONSTRAINT_WEIGHTS`, and the function that gives it.
     weights: (&'a Array<'b>, Function<'b>),
     /// The algebraic states' derivatives by the time, where the constraints were last solved.
@@ -97,6 +108,7 @@ impl<'a, 'b> Newton<'a, 'b> {
             constraints,
             residuals: right_side.with_rates(&constraints.residuals),
             lineariser: Lineariser::new(right_side, &constraints.linearisation),
+            is_sensitivity: shell.b.flags(constraints.is_sensitivity.iter().copied()),
             weights: (weights, right_side.function(routine, (0..routine.outputs()).collect())),
             slopes: shell.b.vector(right_side.system.states()).into_variables(Type::Real),
         }
@@ -117,7 +129,8 @@ impl<'a, 'b> Newton<'a, 'b> {
 
     /// Solves the constraints again after the states or the equations have jumped, or fails the member.
     pub(crate) fn restore(&self, at: Point<'_, 'b>) {
-        self.solve(at, UNMOVED * (at.1.len() as f64 / self.constraints.count as f64).sqrt());
+        let own = at.1.len() - self.shell.memory.layout.counts.sensitivities;
+        self.solve(at, UNMOVED * (own as f64 / self.constraints.count as f64).sqrt());
     }
 
     /// The derivative of every state, from the right side's `rates` where the constraints were last solved.
@@ -143,8 +156,8 @@ impl<'a, 'b> Newton<'a, 'b> {
         shell.end_if(!is_solved, Status::Inconsistent);
         y.fill(|state| {
             let (old, new) = (y.get(state), z.get(state));
-            (is_solved & (new - old).abs().gt(shell.memory.tolerance(state, old.abs()) * unmoved))
-                .select(new, old)
+            let is_far = (new - old).abs().gt(shell.memory.tolerance(state, old.abs()) * unmoved);
+            (is_solved & (is_far | self.is_sensitivity.get(state))).select(new, old)
         });
     }
 
@@ -158,7 +171,7 @@ impl<'a, 'b> Newton<'a, 'b> {
             vector.fold(Fold::Sum, |sum, state| {
                 let size = z.get(state).apply(Op::MaxAbs, &[z.get(state) + correction.get(state)]);
                 let scaled = vector.get(state) / shell.memory.tolerance(state, size);
-                scaled.mul_add(scaled, sum)
+                self.is_sensitivity.get(state).select(sum, scaled.mul_add(scaled, sum))
             })
         };
         let size = squares(&correction);
@@ -184,9 +197,13 @@ impl<'a, 'b> Newton<'a, 'b> {
         );
         z.fill(|state| {
             // Each state moves by a different amount, since a symmetric guess is often a singular one.
-            let share = state.broadcast().as_real().mul_add(1.0 / z.len() as f64, 1.0) * perturbation;
+            let own = z.len() - shell.memory.layout.counts.sensitivities;
+            let share = state.broadcast().as_real().mul_add(1.0 / own as f64, 1.0) * perturbation;
             let share = self.lineariser.is_algebraic.get(state).select(share, 0.0);
-            is_closer.select(damped(state), (z.get(state).abs() + 1.0).mul_add(share, z.get(state)))
+            let new =
+                is_closer.select(damped(state), (z.get(state).abs() + 1.0).mul_add(share, z.get(state)));
+            // A sensitivity's constraint is linear, so the last iteration alone solves it.
+            (self.is_sensitivity.get(state) & !is_solved).select(z.get(state), new)
         });
         perturbation.set(is_closer.select(perturbation, perturbation * 2.0));
         shell.charge(self.constraints.iteration_operations());

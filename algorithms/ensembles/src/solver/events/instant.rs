@@ -31,6 +31,14 @@ pub(crate) struct Marks<'a, 'b> {
     pub(crate) entries: &'a [usize],
 }
 
+/// What the time of an event follows from.
+pub(crate) enum Timing<'a, 'b> {
+    /// The cause of the event whose number, with families written out, is this int.
+    Cause(Value<'b>),
+    /// What a firing that waited in the queue has captured.
+    Captured(&'a Array<'b>),
+}
+
 /// What else takes part in an instant. Each function emits code, which works on the member's states.
 pub(crate) struct Hooks<'a, 'b> {
     /// The events with `when` that have just crossed zero.
@@ -43,6 +51,8 @@ pub(crate) struct Hooks<'a, 'b> {
     pub(crate) constrain: Option<&'a dyn Fn()>,
     /// Chooses the branches of the scanned switches, and gives what they hold.
     pub(crate) choose_branches: &'a dyn Fn() -> Array<'b>,
+    /// Makes the sensitivities those at a time that moves as that of an event does.
+    pub(crate) retime: Option<&'a dyn Fn(Timing<'_, 'b>)>,
 }
 
 impl<'b> Hooks<'_, 'b> {
@@ -138,7 +148,11 @@ impl<'a, 'b> Instant<'a, 'b> {
         self.mark_due();
         if let Some(queue) = &self.events.queue {
             self.cascade_through(queue);
-        } else if plan.is_unrolled && !plan.has_conditions() && hooks.constrain.is_none() {
+        } else if plan.is_unrolled
+            && !plan.has_conditions()
+            && hooks.constrain.is_none()
+            && hooks.retime.is_none()
+        {
             each_item(b, plan.acting.len(), |event| {
                 b.when(self.pending.get(event).is_finite(), || self.fire(event))
             });
@@ -238,6 +252,7 @@ impl<'a, 'b> Instant<'a, 'b> {
             needs_states.then(|| is_stale.set(is_pending()));
             b.when(is_pending(), || {
                 let (event, lowest) = (next.convert(Op::ToInt, Type::Int), b.variable(b.real(count as f64)));
+                self.retime(Some(event));
                 with_subscript(b, count, event, |event| {
                     self.fire(event);
                     self.check_dependents(event, Some(lowest));
@@ -272,6 +287,7 @@ impl<'a, 'b> Instant<'a, 'b> {
             is_stale.set(is_busy & needs_states);
             b.when(is_busy, || {
                 let event = queue.take(entry, &self.captured);
+                self.retime(None);
                 self.fire(event);
                 self.check_dependents(event, None);
                 shell.charge(plan.firing_operations() + plan.acting.len());
@@ -299,7 +315,11 @@ impl<'a, 'b> Instant<'a, 'b> {
             || {
                 let event = next.convert(Op::ToInt, Type::Int);
                 let stands = if may_cancel { is_persistent(event) | self.holds(event) } else { b.mask(true) };
-                b.when(stands, || queue.add(&self.operands, event, self.t));
+                b.when(stands, || {
+                    self.retime(Some(event));
+                    (queue.plan.uses_common && self.hooks.retime.is_some()).then(|| self.compute_common());
+                    queue.add(&self.operands, event, self.t);
+                });
                 self.mark(event, b.mask(false));
                 next.set(self.first_pending());
             },
@@ -347,6 +367,17 @@ impl<'a, 'b> Instant<'a, 'b> {
         let is_first = found.le(next + NEIGHBOURS as f64);
         next.set(found);
         b.when(!is_first, || next.set(self.first_pending()));
+    }
+
+    /// Moves any sensitivities to the time of the cause of the acting event at an int, or else to that of the
+    /// firing that has just left the queue.
+    fn retime(&self, event: Option<Value<'b>>) {
+        let (b, plan) = (self.b, self.events.plan);
+        let Some(hook) = self.hooks.retime.filter(|_| !plan.acting.is_empty()) else { return };
+        self.events.scatter(self.y, &plan.states, &self.states);
+        let instance = |event| b.column(&Vec::from_iter(plan.acting.iter().map(|it| it.instance)), 0, event);
+        self.outside(|| hook(event.map(instance).map_or(Timing::Captured(&self.captured), Timing::Cause)));
+        self.states.copy_from(&self.events.gather(self.y, &plan.states, b.workspace(plan.states.len())));
     }
 
     /// Counts and logs the acting event at a subscript, and carries out its `set`.

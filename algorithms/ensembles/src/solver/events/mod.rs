@@ -30,7 +30,7 @@ mod tally;
 mod values;
 
 pub(super) use causes::Causes;
-pub(super) use instant::{Hooks, Marks};
+pub(super) use instant::{Hooks, Marks, Timing};
 pub(super) use member::MemberEvents;
 pub(super) use plan::EventPlan;
 pub(super) use search::Search;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use clotilla_codegen::expr::{Graph, Id, Input, Node, Routine};
 use clotilla_input::{InputError, Key, within};
-use clotilla_models::{Equations, EventDefinition, EventInstance};
+use clotilla_models::{EventDefinition, EventInstance};
 
 use super::causes::{Acting, Causes};
 use super::conditions::Kind;
@@ -72,10 +72,10 @@ fn states_in(graph: &Graph, expressions: &[Id]) -> BTreeSet<usize> {
 
 impl EventPlan {
     /// Plans `instances`, which are those of `definitions`. `general` are the general triggers of `causes`,
-    /// frozen.
+    /// frozen. The numbers of discrete values count on from `all_states`.
     pub(crate) fn new(
         graph: &mut Graph,
-        model: &Equations,
+        all_states: usize,
         (definitions, instances): (&[EventDefinition], &[EventInstance]),
         (causes, general): (Causes, &[Id]),
         inputs: &Inputs<'_>,
@@ -83,7 +83,7 @@ impl EventPlan {
         let acting = causes.acting;
         // For each acting event, what it assigns to states, what to discrete values, what it records, and
         // what its entries in a queue need.
-        let (own, discrete) = (|| acting.iter().map(|it| &instances[it.instance]), model.states.len());
+        let (own, discrete) = (|| acting.iter().map(|it| &instances[it.instance]), all_states);
         let [captures, delays, priorities] = QueuePlan::expressions(graph, own());
         let mut lists: [Vec<Vec<(usize, Id)>>; 6] = [
             own().map(|it| it.sets.iter().copied().filter(|set| set.0 < discrete).collect()).collect(),

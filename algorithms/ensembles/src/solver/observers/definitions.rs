@@ -25,10 +25,12 @@ pub(super) struct Event {
 pub(crate) struct Definitions {
     pub(super) events: Vec<Event>,
     /// The terms of the summaries that are an extreme or its time.
-    pub(super) extremes: Vec<Summary>,
+    pub(crate) extremes: Vec<Summary>,
     /// The summaries that are integrated over time.
-    pub(super) integrals: Vec<Summary>,
-    pub(super) windows: Option<WindowEnds>,
+    pub(crate) integrals: Vec<Summary>,
+    pub(crate) windows: Option<WindowEnds>,
+    /// Whether every extreme keeps the time of its best value, as its gradient needs.
+    pub(super) keeps_times: bool,
 }
 
 impl Definitions {
@@ -52,7 +54,10 @@ impl Definitions {
         let events = watched.iter().copied().zip(expressions).map(event).collect();
         let Summaries { extremes, integrals, windows } =
             Summaries::new(graph, scope, &options.summaries, budget)?;
-        Ok(Self { events, extremes, integrals, windows: WindowEnds::new(graph, windows) })
+        let is_differentiated =
+            |term: &Summary| options.gradients.iter().any(|it| it.summaries.contains(&term.number));
+        let keeps_times = extremes.iter().any(is_differentiated);
+        Ok(Self { events, extremes, integrals, windows: WindowEnds::new(graph, windows), keeps_times })
     }
 
     /// The events' expressions, then the extremes' operands, and then the integrands.

@@ -21,6 +21,8 @@ pub(super) struct Extremes<'a, 'b> {
     windows: Option<Windows<'b>>,
     /// The greatest value so far of each operand.
     best: Array<'b>,
+    /// When each was reached. It is empty unless gradients need it.
+    best_times: Array<'b>,
     /// Whether each operand's result is a time. Those come first.
     is_timed: Flags<'b>,
     times: PeakTimes<'a, 'b>,
@@ -34,6 +36,9 @@ impl<'a, 'b> Extremes<'a, 'b> {
             watched,
             windows,
             best: shell.checkpoint.array(Type::Real, watched.extremes.len()),
+            best_times: shell
+                .checkpoint
+                .array(Type::Real, if watched.definitions.keeps_times { watched.extremes.len() } else { 0 }),
             times: PeakTimes::new(shell, watched.extremes.start, is_timed.clone().filter(|&it| it).count()),
             is_timed: shell.b.flags(is_timed),
         }
@@ -46,7 +51,18 @@ impl<'a, 'b> Extremes<'a, 'b> {
             let has_window = self.windows.as_ref().map_or(b.mask(false), |it| it.get(extreme).exists);
             has_window.select(b.real(f64::NEG_INFINITY), operands.get(extreme))
         });
+        self.best_times.fill(|_| self.shell.memory.start());
         self.times.start(&self.best);
+    }
+
+    /// Each operand's value at the point that its summary would now take, and the time of that point.
+    pub(super) fn peaks(&self) -> [Array<'b>; 2] {
+        let b = self.shell.b;
+        [(&self.best, &self.times.heights), (&self.best_times, &self.times.times)].map(|(all, timed)| {
+            let merged = b.map(all.len(), |extreme| all.get(extreme));
+            timed.each(|extreme| merged.set(extreme, timed.get(extreme)));
+            merged
+        })
     }
 
     /// For an operand, whether the point at the start of `interval` counts, and the point at its end.
@@ -131,6 +147,11 @@ impl<'a, 'b> Extremes<'a, 'b> {
                 .map(|(counts, at)| counts.select(at.value(function), f64::NEG_INFINITY))
         };
         self.times.add(path, interval, &self.best, values);
+        self.best_times.fill(|extreme| {
+            let ([first, last], best) = (values(extreme), self.best.get(extreme));
+            let [start, end] = [interval.start, interval.end].map(|theta| path.step.time(theta));
+            last.gt(first.max(best)).select(end, first.gt(best).select(start, self.best_times.get(extreme)))
+        });
         self.best.fill(|extreme| values(extreme).into_iter().fold(self.best.get(extreme), Value::max_or_nan));
     }
 

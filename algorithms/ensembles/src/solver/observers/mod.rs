@@ -32,6 +32,7 @@ pub(super) use interval::Interval;
 pub(super) use loss::{LossTerms, squared_residuals};
 pub(super) use saves::Saves;
 pub(super) use scan::{Scan, Scanned};
+pub(super) use summaries::Reduction;
 pub(super) use watched::Watched;
 pub(crate) use windows::{WINDOW_ROUNDINGS, WindowEnds};
 pub(super) use written::Written;

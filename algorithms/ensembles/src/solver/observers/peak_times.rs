@@ -23,9 +23,9 @@ pub(super) struct PeakTimes<'a, 'b> {
     shell: &'a Shell<'b>,
     /// The place of the first operand among the watched functions.
     first_function: usize,
-    times: Array<'b>,
+    pub(super) times: Array<'b>,
     /// Each operand's value at its time.
-    heights: Array<'b>,
+    pub(super) heights: Array<'b>,
     /// How far from the best value so far a value still counts as equal. NaN until the first step.
     margins: Array<'b>,
     /// The value that a point must pass to take the time.

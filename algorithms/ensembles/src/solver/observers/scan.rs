@@ -325,6 +325,11 @@ impl<'a, 'b> Scan<'a, 'b> {
         }
     }
 
+    /// For each term of the extremes, its value at its highest point so far, and the time of that point.
+    pub(crate) fn highest(&self) -> [Array<'b>; 2] {
+        self.extremes.peaks()
+    }
+
     /// Stores the summaries and the events of a member that ended at this point.
     pub(crate) fn store(&self, at: Point<'_, 'b>) {
         let operands = self.operands(at);

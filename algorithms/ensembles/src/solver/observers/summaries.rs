@@ -10,7 +10,7 @@ use crate::define::SummaryDefinition;
 
 /// A reduction over time.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reduction {
+pub(crate) enum Reduction {
     Min,
     Max,
     ArgMin,
@@ -26,20 +26,20 @@ impl Reduction {
     const WORDS: [&str; 7] = ["min", "max", "argmin", "argmax", "mean", "rms", "integral"];
 
     /// Whether its result is the time of an extreme.
-    pub(super) fn is_time(self) -> bool {
+    pub(crate) fn is_time(self) -> bool {
         matches!(self, Self::ArgMin | Self::ArgMax)
     }
 }
 
 /// A summary, or one term of a summary that is the extreme of several.
-pub(super) struct Summary {
+pub(crate) struct Summary {
     /// Its place among the sweep's summaries.
-    pub(super) number: usize,
-    pub(super) reduction: Reduction,
+    pub(crate) number: usize,
+    pub(crate) reduction: Reduction,
     /// What is reduced. For a minimum it is negated, so that every extreme is a maximum.
-    pub(super) operand: Id,
+    pub(crate) operand: Id,
     /// Its place among the windows, if it has one.
-    pub(super) window: Option<usize>,
+    pub(crate) window: Option<usize>,
 }
 
 /// A sweep's summaries, by the observer that follows them.

@@ -50,6 +50,7 @@ pub(crate) struct Watched {
 
 impl Watched {
     /// Freezes the scanned switches of `right_side` too, and those of `triggers`, which also end a step.
+    /// `right_side` may have further expressions after the `rates`, none of whose crossings is too small.
     /// Gives nothing if there is nothing to watch.
     pub(crate) fn new(
         graph: &mut Graph,
@@ -71,7 +72,8 @@ impl Watched {
         if live.is_empty() && scanned.switches.is_empty() {
             return None;
         }
-        let [is_in_right_side, is_exact] = [&right_side[..], &observed[..exact]]
+        let exact_outputs = [&observed[..exact], right_side.get(rates.len()..).unwrap_or_default()].concat();
+        let [is_in_right_side, is_exact] = [&right_side[..], &exact_outputs]
             .map(|outputs| scanned.used_by(graph, &[outputs, triggers].concat()));
         let is_in_trigger = scanned.used_by(graph, triggers);
         *triggers = frozen.split_off(live.len() + right_side.len());

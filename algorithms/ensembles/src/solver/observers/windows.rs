@@ -45,6 +45,11 @@ impl WindowEnds {
         Some(Self { windows, nodes, routine: Routine::new(graph, &ends), switches })
     }
 
+    /// The start and the end of the window at this place.
+    pub(crate) fn nodes_of(&self, window: usize) -> [Id; 2] {
+        self.windows[window].1
+    }
+
     /// The number of each summary that has a window, with the ends that follow from the inputs that are
     /// `known`. An end that is looked up in a table is not known.
     pub(crate) fn evaluate(

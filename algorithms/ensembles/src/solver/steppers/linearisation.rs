@@ -6,7 +6,9 @@ use clotilla_codegen::ir::{Array, Flags, Form, Value, Vectors};
 use clotilla_input::{InputError, InputErrorKind, Key};
 use clotilla_models::{STATES, TIME};
 
-use super::lu::{ByLevels, ByRows, Elimination, Factors, Ordering, Pattern, Shift};
+use super::lu::{
+    Blocks, BlocksByRows, ByLevels, ByRows, Elimination, Factors, Ordering, Origin, Pattern, Shift,
+};
 use crate::solver::right_side::{Point, RightSide};
 use crate::solver::system::Function;
 
@@ -21,19 +23,29 @@ pub(crate) struct Linearisation {
     /// Gives the rates, a zero, the entries of −J, and last, unless they are all zero, the rates'
     /// derivatives by the time.
     routine: Routine,
-    /// The row and the column of each entry of −J, with its output.
+    /// The row and the column of each entry of −J, with its output. The rows of sensitivities are apart.
     entries: Vec<([usize; 2], usize)>,
+    coupling: Vec<([usize; 2], usize)>,
+    /// What the last states are sensitivities of.
+    origins: Vec<Origin>,
     /// The output at which the derivatives by the time begin, if there are any.
     by_time: Option<usize>,
     pattern: Pattern,
+    blocks: Blocks,
     /// For each state, whether its rate is a residual.
     is_algebraic: Vec<bool>,
 }
 
 impl Linearisation {
-    /// For a step. The rates of the `algebraic` states are residuals.
-    pub(crate) fn new(graph: &mut Graph, rates: &[Id], algebraic: &[usize]) -> Result<Self, InputError> {
-        Self::by(graph, rates, algebraic, &Vec::from_iter(0..rates.len()), |_| None)
+    /// For a step. The rates of the `algebraic` states are residuals. The last states are sensitivities, with
+    /// these `origins`.
+    pub(crate) fn new(
+        graph: &mut Graph,
+        rates: &[Id],
+        algebraic: &[usize],
+        origins: &[Origin],
+    ) -> Result<Self, InputError> {
+        Self::by(graph, rates, (algebraic, origins), &Vec::from_iter(0..rates.len()), |_| None)
     }
 
     /// For solving `residuals` for the `algebraic` states. In its derivatives by the time, the other states
@@ -43,17 +55,18 @@ impl Linearisation {
         residuals: &[Id],
         rates: &[Id],
         algebraic: &[usize],
+        origins: &[Origin],
     ) -> Result<Self, InputError> {
         let mut rates = Vec::from_iter(rates.iter().copied().map(Some));
         algebraic.iter().for_each(|&state| rates[state] = None);
-        Self::by(graph, residuals, algebraic, algebraic, |state| rates[state])
+        Self::by(graph, residuals, (algebraic, origins), algebraic, |state| rates[state])
     }
 
     /// Differentiates by the states `unknowns`, and by the time while each state moves at its `speed`.
     fn by(
         graph: &mut Graph,
         rates: &[Id],
-        algebraic: &[usize],
+        (algebraic, origins): (&[usize], &[Origin]),
         unknowns: &[usize],
         speed: impl Fn(usize) -> Option<Id>,
     ) -> Result<Self, InputError> {
@@ -62,6 +75,8 @@ impl Linearisation {
             Key::of(&["solve", "method"]).error(InputErrorKind::Limit, message)
         };
         let (states, needed, zero) = (rates.len(), graph.needed(rates), graph.constant(0.0));
+        let own = states - origins.len();
+        let unknowns = Vec::from_iter(unknowns.iter().copied().filter(|&state| state < own));
         let inputs = unknowns.iter().map(|&state| Input::Variable(STATES, state));
         let check = |graph: &Graph, entries| graph.check_size().and(Pattern::check_size(entries));
         let (mut outputs, mut entries) = ([rates, &[zero]].concat(), Vec::new());
@@ -69,7 +84,9 @@ impl Linearisation {
             entries.push(([row, unknowns[column]], outputs.len()));
             outputs.push(graph.apply(Neg, &[entry]));
         }
-        let pattern = Pattern::new(states, &entries, states, Ordering::Sparsest).map_err(too_large)?;
+        let (entries, coupling): (Vec<_>, Vec<_>) = entries.into_iter().partition(|&([row, _], _)| row < own);
+        let pattern = Pattern::new(own, &entries, states, Ordering::Sparsest).map_err(too_large)?;
+        let blocks = Blocks::new(&pattern, origins, &coupling).map_err(too_large)?;
         let seed = |graph: &mut Graph, input| match input {
             Input::Variable(STATES, state) => speed(state),
             _ => (input == Input::Variable(TIME, 0)).then(|| graph.constant(1.0)),
@@ -85,12 +102,13 @@ impl Linearisation {
         }
         let mut is_algebraic = vec![false; states];
         algebraic.iter().for_each(|&state| is_algebraic[state] = true);
-        Ok(Self { states, routine: Routine::new(graph, &outputs), entries, by_time, pattern, is_algebraic })
+        let (routine, origins) = (Routine::new(graph, &outputs), origins.to_vec());
+        Ok(Self { states, routine, entries, coupling, origins, by_time, pattern, blocks, is_algebraic })
     }
 
     /// About how many operations it takes to linearise, factorise, and then solve this many times.
     pub(crate) fn operations(&self, solves: usize) -> usize {
-        self.routine.operations() + self.pattern.operations(solves)
+        self.routine.operations() + self.pattern.operations(solves) + solves * self.blocks.operations()
     }
 
     /// Whether several work-items can share the factorisation.
@@ -100,14 +118,17 @@ impl Linearisation {
 
     /// The elimination by levels, if it suits a program's form better than that by rows.
     fn elimination(&self, form: &Form) -> Option<Elimination> {
-        let is_sparse = self.pattern.updates <= MAX_SPARSE_UPDATES * self.states;
+        let own = self.states - self.origins.len();
+        let is_sparse = self.pattern.updates <= MAX_SPARSE_UPDATES * own;
         if matches!(form.vectors, Vectors::Unrolled) || form.parts == 1 && !is_sparse {
             return None;
         }
-        let shallow = Pattern::new(self.states, &self.entries, self.states, Ordering::Shallowest).ok();
+        let shallow = Pattern::new(own, &self.entries, self.states, Ordering::Shallowest).ok();
         let shallow = shallow.filter(|pattern| pattern.updates <= MAX_SHARED_UPDATES);
-        let elimination =
-            Elimination::new(shallow.as_ref().unwrap_or(&self.pattern), self.states, form.parts);
+        let shallow =
+            shallow.and_then(|it| Some((Blocks::new(&it, &self.origins, &self.coupling).ok()?, it)));
+        let (blocks, pattern) = shallow.as_ref().map_or((&self.blocks, &self.pattern), |it| (&it.0, &it.1));
+        let elimination = Elimination::new(pattern, blocks, self.states, form.parts);
         // One part gains only from loops whose updates all have one length, and do not wait for each other.
         Some(elimination).filter(|it| form.parts > 1 || it.has_few_rounds())
     }
@@ -158,7 +179,8 @@ impl<'b> Lineariser<'b> {
         point: Point<'_, 'b>,
         shift: Value<'b>,
     ) -> Linear<'b> {
-        let (system, Linearisation { by_time, pattern, .. }) = (right_side.system, self.linearisation);
+        let (system, Linearisation { by_time, pattern, blocks, origins, .. }) =
+            (right_side.system, self.linearisation);
         let (b, outputs) = (system.b, right_side.call(&self.function, point));
         let shift = Shift { value: shift, is_algebraic: self.is_algebraic };
         let vector = |first: usize| system.vector(|state| outputs.get(state + first));
@@ -170,9 +192,12 @@ impl<'b> Lineariser<'b> {
             },
             None => Linear {
                 by_time: by_time.map(vector),
-                factors: Box::new(
-                    b.with_unrolling(!outputs.is_in_memory(), || ByRows::new(b, pattern, &outputs, shift)),
-                ),
+                factors: match b
+                    .with_unrolling(!outputs.is_in_memory(), || ByRows::new(b, pattern, &outputs, shift))
+                {
+                    factors if origins.is_empty() => Box::new(factors),
+                    factors => Box::new(BlocksByRows::new(b, factors, (pattern, blocks), &outputs)),
+                },
                 rates: vector(0),
             },
         }

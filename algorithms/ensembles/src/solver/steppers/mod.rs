@@ -10,5 +10,6 @@ mod tableau;
 mod weights;
 
 pub(super) use linearisation::{Linear, Linearisation, Lineariser};
+pub(super) use lu::Origin;
 pub(super) use scheme::Scheme;
 pub(super) use stepper::{Attempt, Dense, Step, Stepper};

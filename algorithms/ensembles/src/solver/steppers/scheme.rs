@@ -6,6 +6,7 @@ use clotilla_input::{InputError, Key};
 use super::Stepper;
 use super::explicit::Explicit;
 use super::linearisation::Linearisation;
+use super::lu::Origin;
 use super::rosenbrock::{self, Rosenbrock};
 use super::tableau::{self, Tableau};
 use crate::define::Method;
@@ -20,16 +21,18 @@ pub(crate) enum Scheme {
 
 impl Scheme {
     /// Prepares `method` for the equations whose right sides are `rates`. Those of the `algebraic` states are residuals.
+    /// The last states are sensitivities, with these `origins`.
     pub(crate) fn new(
         method: Method,
         graph: &mut Graph,
         rates: &[Id],
         algebraic: &[usize],
+        origins: &[Origin],
     ) -> Result<Self, InputError> {
         Ok(match method {
             // With no states there is nothing to factorise, and every method gives the same.
             _ if rates.is_empty() => Self::Explicit(&tableau::TSIT5),
-            Method::Rodas5p => Self::Rosenbrock(Linearisation::new(graph, rates, algebraic)?.into()),
+            Method::Rodas5p => Self::Rosenbrock(Linearisation::new(graph, rates, algebraic, origins)?.into()),
             _ if !algebraic.is_empty() => {
                 let message =
                     format!("`{method}` is explicit, and cannot keep constraints; use method = \"rodas5p\"");

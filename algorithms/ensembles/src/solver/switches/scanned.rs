@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use clotilla_codegen::Function::*;
 use clotilla_codegen::expr::{Graph, Id, Input, Node, Symbol, Symbols};
+use clotilla_codegen::ir::TablePart;
 
 use super::held::{TableSegment, can_switch, hold, number_held};
 use crate::solver::groups::{SCANNED_HELD, STATES, TIME};
@@ -154,6 +155,9 @@ impl<'s, 'g> Freezer<'s, 'g> {
                 // Like `min` itself, this keeps a NaN in either operand.
                 let is_first = a.with(NotEqual, a).select(1.0, is_beyond);
                 (choice(is_first, [frozen_a, frozen_b]), difference, split(is_first))
+            }
+            Node::Table { table, part: TablePart::Slope, .. } => {
+                (Form::Stepwise, frozen_a, TableSegment::at(table, a).ends)
             }
             Node::Table { table, .. } => {
                 let segment = TableSegment::at(table, a);

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use clotilla_codegen::Float;
 use clotilla_codegen::Function::{self, *};
 use clotilla_codegen::expr::{Graph, Group, Id, Input, Node, Routine, Symbol, Symbols};
+use clotilla_codegen::ir::TablePart;
 
 use super::held::{TableSegment, can_switch, hold, number_held};
 use crate::solver::groups::{DISCRETE, ORIGIN, TIME};
@@ -201,6 +202,11 @@ impl<'s, 'g> Freezer<'s, 'g> {
             }
             (Node::Apply(function, _), Some(lines)) if can_switch(node) => {
                 self.switch(function, lines, &operands)
+            }
+            (Node::Table { table, part: TablePart::Slope, .. }, Some(&[argument])) => {
+                let segment = TableSegment::at(table, self.just_ahead(argument));
+                self.leaves(argument, segment.ends);
+                Form::Stepwise(segment.slope)
             }
             (Node::Table { table, .. }, Some(&[argument])) => self.table(table, argument, operands[0]),
             _ => Form::Other { frozen },

@@ -2,10 +2,11 @@
 //!
 //! Within this file, times are multiplied by the direction of integration, so that they always rise.
 
-use clotilla_codegen::ir::{Array, Builder, Op, Type, Value};
+use clotilla_codegen::ir::{Array, Builder, Type, Value};
 
-use super::plan::{MAX_COMPARED_TARGETS, TimetableCode};
-use super::series::Series;
+use super::plan::TimetableCode;
+use super::series::{Series, add};
+use super::slopes::{DueSlopes, Infusions};
 use super::tracks::{Tracks, Visit};
 use crate::Status;
 use crate::solver::next_time::NextTime;
@@ -23,6 +24,8 @@ pub(crate) struct Timetable<'a, 'b> {
     pub(crate) next: NextTime<'b>,
     /// For each state that can be dosed, the sum of the rates of its infusions.
     pub(crate) infusions: Array<'b>,
+    /// The derivatives of those, by each name that the code is differentiated by.
+    pub(crate) infusion_slopes: Array<'b>,
     /// For each such state, what its infusions missed by starting a rounding late, or gained by starting early.
     /// That is made good only at the next time, since it could make an empty state negative.
     owed: Array<'b>,
@@ -34,6 +37,38 @@ pub(crate) struct Due<'b> {
     boluses: Array<'b>,
     /// For each clock, a value that is not zero if its events fire.
     clocks: Array<'b>,
+    /// For each name that the code is differentiated by.
+    pub(crate) slopes: Vec<DueSlopes<'b>>,
+}
+
+impl<'b> Due<'b> {
+    pub(crate) fn boluses(&self) -> &Array<'b> {
+        &self.boluses
+    }
+
+    /// What is due, but for all boluses other than that at this int `place`.
+    pub(crate) fn only_bolus(&self, b: &'b Builder, place: Value<'b>) -> Self {
+        let boluses =
+            b.map(self.boluses.len(), |at| at.broadcast().eq(place).select(self.boluses.get(at), 0.0));
+        Self { boluses, clocks: self.clocks.clone(), slopes: Vec::new() }
+    }
+
+    /// For each name in turn, the derivative of the time of each state's boluses, of each clock, and last of the
+    /// ends of infusions. Boluses into one state whose times move differently count by their amounts.
+    pub(crate) fn shifts(&self, b: &'b Builder, direction: Value<'b>) -> Array<'b> {
+        let (dosed, targets) = (self.boluses.len(), self.boluses.len() + self.clocks.len());
+        let shifts = b.workspace(self.slopes.len() * (targets + 1));
+        for (first, slopes) in (0..).step_by(targets + 1).zip(&self.slopes) {
+            for (offset, totals) in [(0, &self.boluses), (dosed, &self.clocks)] {
+                totals.each(|at| {
+                    let mean = slopes.moments.get(at + offset) / totals.get(at) * direction;
+                    shifts.set(at + (first + offset), totals.get(at).ne(0.0).select(mean, 0.0));
+                });
+            }
+            shifts.set(first + targets, slopes.infusion_shift);
+        }
+        shifts
+    }
 }
 
 /// The times that count as the one that a member is at.
@@ -52,7 +87,8 @@ impl<'a, 'b> Timetable<'a, 'b> {
         let [infusions, owed] = [(); 2].map(|()| shell.checkpoint.array(Type::Real, code.plan.dosed.len()));
         let records = code.plan.has_records.then(|| Tracks::records(shell));
         let tracks = Tracks::shared(shell, system, code).into_iter().chain(records).collect();
-        Self { shell, code, tracks, passed, next, infusions, owed }
+        let infusion_slopes = shell.checkpoint.array(Type::Real, code.names * infusions.len());
+        Self { shell, code, tracks, passed, next, infusions, infusion_slopes, owed }
     }
 
     /// Prepares a new member, and gives what is due at the start of the span.
@@ -79,13 +115,17 @@ impl<'a, 'b> Timetable<'a, 'b> {
             [self.owed.len(), self.code.plan.clock_count()].map(|len| b.variables(Type::Real, len));
         boluses.copy_from(&self.owed);
         clocks.fill(|_| b.real(0.0));
-        let due = Due { boluses, clocks };
+        let slopes = (0..self.code.names).map(|_| DueSlopes::new(b, boluses.len(), clocks.len())).collect();
+        let due = Due { boluses, clocks, slopes };
         b.when(is_due, || {
             [&self.owed, &self.infusions].into_iter().for_each(|sums| sums.fill(|_| b.real(0.0)));
             self.passed.set(window.until);
             self.next.directed.set(f64::INFINITY);
             for tracks in &self.tracks {
                 tracks.advance(window.until, self.next.directed, |series| self.visit(series, &window, &due));
+            }
+            for (name, DueSlopes { rates, .. }) in due.slopes.iter().enumerate() {
+                rates.each(|place| self.infusion_slopes.set(place + name * rates.len(), rates.get(place)));
             }
             self.shell.charge(self.code.visit_operations(b.is_unrolled()) + 4 * self.code.plan.tracks.len());
         });
@@ -116,11 +156,19 @@ impl<'a, 'b> Timetable<'a, 'b> {
             let rest = rate * (start_of_last_ended - window.now + series.duration);
             let rest = (ends & !window.is_at_span_start).select(rest, 0.0);
             bolus.set((starts & !visit.is_infusing).select(bolus, rest));
+            for (sums, slopes) in due.slopes.iter().zip(&series.slopes) {
+                let is_bolus = starts & !visit.is_infusing;
+                let edges = [starts & !is_bolus, ends & !is_bolus & !window.is_at_span_start];
+                sums.add_infusions(b, series, slopes, &Infusions { counts: [started, ended], edges });
+            }
             b.when(visit.is_infusing, || {
                 add(b, &self.infusions, series.target, rate * (started - ended));
                 add(b, &self.owed, series.target, starts.select(rate * (window.now - last_start), 0.0));
             });
         });
+        for (sums, slopes) in due.slopes.iter().zip(&series.slopes) {
+            b.when(starts & !visit.is_infusing, || sums.add_bolus(b, series, slopes, started - 1.0));
+        }
         b.when(bolus.ne(0.0), || {
             add(b, &due.boluses, series.target, bolus);
             add(b, &due.clocks, series.target - due.boluses.len() as f64, bolus);
@@ -146,21 +194,4 @@ impl<'a, 'b> Timetable<'a, 'b> {
             self.shell.b.when(are_finite, || y.scatter(dosed, &after));
         });
     }
-}
-
-/// Adds `value` to the entry of `sums` whose number is the real `target`, if there is one.
-fn add<'b>(b: &'b Builder, sums: &Array<'b>, target: Value<'b>, value: Value<'b>) {
-    if sums.is_in_memory() && sums.len() > MAX_COMPARED_TARGETS {
-        // Adding the first number that has no fraction leaves a whole number in the lowest bits.
-        let bits = (target + 1.0 / b.float.epsilon()).convert(Op::LowWord, Type::Unsigned);
-        let place = (bits & b.unsigned(u16::MAX.into())).convert(Op::Reinterpret, Type::Int);
-        let is_target = target.ge(0.0) & target.lt(sums.len() as f64);
-        return b.when(is_target, || sums.set(place, sums.get(place) + value));
-    }
-    sums.fill(|place| {
-        let is_target = place
-            .constant()
-            .map_or_else(|| target.eq(place.broadcast().as_real()), |it| target.eq(it as f64));
-        is_target.select(sums.get(place) + value, sums.get(place))
-    });
 }

@@ -8,11 +8,13 @@
 //! - `plan` is all that the code depends on.
 //! - `series` is the arithmetic of one series.
 //! - `tracks` reads series, and keeps a member's place among them.
+//! - `slopes` sums the derivatives of what is due, for gradients.
 //! - `follow` takes a member from one time to the next.
 
 mod follow;
 mod plan;
 mod series;
+mod slopes;
 mod tracks;
 
 pub(super) use follow::{Due, Timetable};

@@ -1,5 +1,7 @@
 //! What the code of a timetable depends on. Times, amounts and their number are not among it.
 
+use std::collections::HashSet;
+
 use clotilla_codegen::Function::Add;
 use clotilla_codegen::expr::{Graph, Id, Input, Node, Routine};
 
@@ -36,6 +38,12 @@ pub(crate) struct TimetablePlan {
 }
 
 impl TimetablePlan {
+    fn graph(&self) -> Graph {
+        let mut graph = Graph::default();
+        self.nodes.iter().for_each(|&node| _ = graph.intern(node));
+        graph
+    }
+
     pub(crate) fn clock_count(&self) -> usize {
         self.clocks.last().map_or(0, |clock| clock + 1)
     }
@@ -51,14 +59,44 @@ impl TimetablePlan {
 pub(crate) struct TimetableCode {
     pub(super) plan: TimetablePlan,
     /// Gives the plan's formulas.
+    /// Then gives their derivatives by each name that it has been [differentiated](Self::differentiate) by.
     pub(super) formulas: Routine,
+    /// How many such names there are.
+    pub(super) names: usize,
 }
 
 impl TimetableCode {
     pub(crate) fn new(plan: &TimetablePlan) -> Self {
-        let mut graph = Graph::default();
-        plan.nodes.iter().for_each(|&node| _ = graph.intern(node));
-        Self { formulas: Routine::new(&mut graph, &plan.formulas), plan: plan.clone() }
+        Self { formulas: Routine::new(&mut plan.graph(), &plan.formulas), names: 0, plan: plan.clone() }
+    }
+
+    /// The model's inputs that any time or duration reads, and those that any amount reads.
+    pub(crate) fn inputs(&self) -> [HashSet<usize>; 2] {
+        use SeriesPart::*;
+        let (plan, graph) = (&self.plan, self.plan.graph());
+        [&[Start, Period, Duration][..], &[Amount]].map(|parts| {
+            let numbers =
+                plan.tracks.iter().flat_map(|shape| parts.iter().filter_map(|&part| shape[part as usize]));
+            let inputs = graph.inputs(&Vec::from_iter(numbers.map(|number| plan.formulas[number])));
+            inputs
+                .into_iter()
+                .filter_map(|it| if let Input::Parameter(it) = it { Some(it) } else { None })
+                .collect()
+        })
+    }
+
+    /// Adds the derivatives by these `inputs`, each multiplied by the `scale` of that input's value.
+    pub(crate) fn differentiate(&mut self, inputs: &[usize], scale: fn(&mut Graph, Id) -> Id) {
+        let (graph, formulas) = (&mut self.plan.graph(), &self.plan.formulas);
+        let (needed, zero, mut outputs) = (graph.needed(formulas), graph.constant(0.0), formulas.clone());
+        for &input in inputs {
+            let value = graph.input(Input::Parameter(input));
+            let seed = scale(graph, value);
+            let slopes =
+                graph.derive(&needed, formulas, |_, it| (it == Input::Parameter(input)).then_some(seed));
+            outputs.extend(slopes.into_iter().map(|slope| slope.unwrap_or(zero)));
+        }
+        (self.formulas, self.names) = (Routine::new(graph, &outputs), inputs.len());
     }
 
     /// Adds the rate of its infusions to the derivative of each state that can be dosed.
@@ -72,8 +110,8 @@ impl TimetableCode {
     /// About how many operations a visit to one series takes.
     pub(super) fn visit_operations(&self, is_unrolled: bool) -> usize {
         let targets = self.plan.dosed.len() + self.plan.clock_count();
-        VISIT_OPERATIONS[0]
-            + VISIT_OPERATIONS[1] * if is_unrolled { targets } else { targets.min(MAX_COMPARED_TARGETS) }
+        let compared = if is_unrolled { targets } else { targets.min(MAX_COMPARED_TARGETS) };
+        (VISIT_OPERATIONS[0] + VISIT_OPERATIONS[1] * compared) * (1 + self.names)
     }
 
     /// About how many operations it has when unrolled. Tracks are visited at the start, and after a step.

@@ -1,7 +1,8 @@
 //! One series of evenly spaced times, as one member has it.
 
-use clotilla_codegen::ir::{Op, Value};
+use clotilla_codegen::ir::{Array, Builder, Op, Type, Value};
 
+use super::plan::MAX_COMPARED_TARGETS;
 use crate::layout::{COUNT_ROUNDINGS, MIN_PERIOD_ROUNDINGS};
 use crate::solver::shell::Shell;
 use crate::{Status, limits};
@@ -14,6 +15,23 @@ pub(super) struct Series<'b> {
     pub(super) amount: Value<'b>,
     pub(super) duration: Value<'b>,
     pub(super) target: Value<'b>,
+    /// For each name that gradients are taken by and the timetable reads. Dose records have none.
+    pub(super) slopes: Vec<SeriesSlopes<'b>>,
+}
+
+/// The derivatives of a series' parts by one name.
+pub(super) struct SeriesSlopes<'b> {
+    pub(super) start: Value<'b>,
+    pub(super) period: Value<'b>,
+    pub(super) amount: Value<'b>,
+    pub(super) duration: Value<'b>,
+}
+
+impl<'b> SeriesSlopes<'b> {
+    /// The derivative of the time with this `number`, from 0.
+    pub(super) fn time(&self, number: Value<'b>) -> Value<'b> {
+        number.mul_add(self.period, self.start)
+    }
 }
 
 /// The whole number that is nearest to `value`.
@@ -60,4 +78,21 @@ impl<'b> Series<'b> {
         );
         shell.end_if((last - self.start.max(first)).gt(self.period * limits::STEPS as f64), Status::MaxSteps);
     }
+}
+
+/// Adds `value` to the entry of `sums` whose number is the real `target`, if there is one.
+pub(super) fn add<'b>(b: &'b Builder, sums: &Array<'b>, target: Value<'b>, value: Value<'b>) {
+    if sums.is_in_memory() && sums.len() > MAX_COMPARED_TARGETS {
+        // Adding the first number that has no fraction leaves a whole number in the lowest bits.
+        let bits = (target + 1.0 / b.float.epsilon()).convert(Op::LowWord, Type::Unsigned);
+        let place = (bits & b.unsigned(u16::MAX.into())).convert(Op::Reinterpret, Type::Int);
+        let is_target = target.ge(0.0) & target.lt(sums.len() as f64);
+        return b.when(is_target, || sums.set(place, sums.get(place) + value));
+    }
+    sums.fill(|place| {
+        let is_target = place
+            .constant()
+            .map_or_else(|| target.eq(place.broadcast().as_real()), |it| target.eq(it as f64));
+        is_target.select(sums.get(place) + value, sums.get(place))
+    });
 }

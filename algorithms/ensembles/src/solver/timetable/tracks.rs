@@ -3,7 +3,7 @@
 use clotilla_codegen::ir::{Array, Type, Value};
 
 use super::plan::{MAX_ROLLED_TRACKS, SeriesShape, TimetableCode};
-use super::series::{Series, nearest};
+use super::series::{Series, SeriesSlopes, nearest};
 use crate::layout::{Buffer, SeriesPart};
 use crate::solver::shell::Shell;
 use crate::solver::system::System;
@@ -32,6 +32,8 @@ pub(super) struct Tracks<'a, 'b> {
 struct Shared<'b> {
     /// Each part that has a factor, with the member's value of its formula in each track. That is 0 if it has none.
     formulas: Vec<(SeriesPart, Array<'b>)>,
+    /// The derivatives of those values, by each name that the code is differentiated by.
+    slopes: Vec<Vec<(SeriesPart, Array<'b>)>>,
     /// For each track, a value that is not zero if it has any formula.
     varies: Array<'b>,
 }
@@ -49,18 +51,23 @@ impl<'a, 'b> Tracks<'a, 'b> {
         let (b, shapes) = (shell.b, &code.plan.tracks);
         (!shapes.is_empty()).then(|| {
             let values = (code.formulas.outputs() > 0).then(|| system.evaluate(&code.formulas, &[]));
-            let by_track = |part: SeriesPart| {
+            let by_track = |part: SeriesPart, first: usize| {
                 let formulas = shapes.iter().map(|shape| shape[part as usize]);
                 let has_formula = b.flags(formulas.clone().map(|formula| formula.is_some()));
                 let (values, numbers) =
-                    (values.as_ref()?, Vec::from_iter(formulas.map(Option::unwrap_or_default)));
+                    (values.as_ref()?, Vec::from_iter(formulas.map(|it| first + it.unwrap_or_default())));
                 let value =
                     |track| has_formula.get(track).select(values.get(b.column(&numbers, 0, track)), 0.0);
                 Some((part, b.map(shapes.len(), value)))
             };
             let varies = b.flags(shapes.iter().map(|shape| *shape != SeriesShape::default()));
+            let parts = |block: usize| {
+                let first = block * code.plan.formulas.len();
+                code.plan.scaled_parts().into_iter().filter_map(|part| by_track(part, first)).collect()
+            };
             let shared = Shared {
-                formulas: code.plan.scaled_parts().into_iter().filter_map(by_track).collect(),
+                formulas: parts(0),
+                slopes: (1..=code.names).map(parts).collect(),
                 varies: b.map(shapes.len(), |track| varies.get(track).as_real()),
             };
             let may_be_unsorted = shapes.iter().any(|shape| shape[SeriesPart::Start as usize].is_some());
@@ -115,7 +122,18 @@ impl<'a, 'b> Tracks<'a, 'b> {
         let may_need_rounding =
             self.shared.iter().flat_map(|it| &it.formulas).any(|&(part, ..)| part == Count);
         let count = if may_need_rounding { nearest(unrounded) } else { unrounded };
-        (Series { start, period, count, amount, duration, target }, unrounded)
+        let slopes = self.shared.iter().flat_map(|shared| &shared.slopes).map(|formulas| {
+            let [start, period, amount, duration] = [Start, Period, Amount, Duration].map(|part| {
+                formulas
+                    .iter()
+                    .position(|&(other, _)| other == part)
+                    .map_or(self.shell.b.real(0.0), |place| {
+                        self.real(at, SeriesPart::COUNT + place) * entry(&formulas[place].1, track)
+                    })
+            });
+            SeriesSlopes { start, period, amount, duration }
+        });
+        (Series { start, period, count, amount, duration, target, slopes: slopes.collect() }, unrounded)
     }
 
     /// Puts a new member at the beginning of each track, and checks the series that its parameters change.

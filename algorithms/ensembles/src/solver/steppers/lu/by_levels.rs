@@ -3,18 +3,26 @@
 //! The factors are D, L and U, in that order, and L and U have ones on their diagonals. Each part then divides
 //! its own states by D in registers, and what is left of a solve is only subtracting products.
 
+use std::collections::HashMap;
+
 use clotilla_codegen::ir::{Array, Builder, Value};
 
 use super::factors::MIN_PIVOT_IN_ROUNDINGS;
 use super::updates::{Finish, Levels, Rounds};
-use super::{Factors, Pattern, Shift};
+use super::{Blocks, Factors, Pattern, Shift};
 
 /// The updates that factorise a matrix in place, and those that solve with it.
 ///
 /// The matrix is one array: the entries beside the diagonal, then the diagonal, and then a zero. The first are
-/// in the order in which a solve reads them, so that it needs no table for them.
+/// in the order in which a solve reads them, so that it needs no table for them. The coupling of any
+/// sensitivities comes last.
 pub(crate) struct Elimination {
+    /// How many rows are factorised.
     size: usize,
+    /// For each row, the one whose pivot it has. That is itself, unless it is a sensitivity.
+    pivots: Vec<usize>,
+    /// The place of the first entry of the diagonal.
+    diagonal: usize,
     /// The index among A's values of what each place of the array holds at first.
     pub(crate) sources: Vec<usize>,
     factorisation: Rounds,
@@ -23,8 +31,9 @@ pub(crate) struct Elimination {
 
 impl Elimination {
     /// `zero` is the index of a zero among A's values.
-    pub(crate) fn new(pattern: &Pattern, zero: usize, parts: usize) -> Self {
+    pub(crate) fn new(pattern: &Pattern, blocks: &Blocks, zero: usize, parts: usize) -> Self {
         let (size, len) = (pattern.order.len(), pattern.len());
+        let rows = size + blocks.rows.len();
         let mut places = vec![0; len];
         (len - size..).zip(&pattern.rows).for_each(|(place, &[_, diagonal, _])| places[diagonal] = place);
 
@@ -35,19 +44,28 @@ impl Elimination {
                 for (place, update) in (next..).zip(&mut round.0) {
                     match update.terms.get_mut(term) {
                         Some([entry, _]) => (places[*entry], *entry, next) = (place, place, place + 1),
-                        None => update.terms.push([place, size]),
+                        None => update.terms.push([place, rows]),
                     }
                 }
             }
         }
-        let mut factorisation = factorisation(pattern, &places).into_rounds(parts);
+        let mut of_blocks = substitution_of_blocks(blocks, &places).into_rounds(parts);
+        for round in of_blocks.iter_mut() {
+            let terms = round.terms();
+            round.0.iter_mut().for_each(|update| update.terms.resize(terms, [len, rows]));
+        }
+        substitution.0.extend(of_blocks.0);
+        let mut factorisation = factorisation(pattern, blocks, &places).into_rounds(parts);
         for round in factorisation.iter_mut() {
             let terms = round.terms();
             round.0.iter_mut().for_each(|update| update.terms.resize(terms, [len; 2]));
         }
         let mut sources = vec![zero; len + 1];
         places.iter().zip(&pattern.entries).for_each(|(&place, &[_, source])| sources[place] = source);
-        Self { size, sources, factorisation, substitution }
+        sources.extend(&blocks.coupling);
+        let mut pivots = Vec::from_iter(0..rows);
+        blocks.rows.iter().for_each(|row| pivots[row.number] = row.state);
+        Self { size, pivots, diagonal: len - size, sources, factorisation, substitution }
     }
 
     /// Whether its rounds are so few that each has code of its own.
@@ -75,9 +93,26 @@ fn substitution(pattern: &Pattern) -> Levels {
     levels
 }
 
+/// The updates of the sensitivities in a right side, once the states are solved for. `places` has the place of
+/// each entry of the pattern.
+fn substitution_of_blocks(blocks: &Blocks, places: &[usize]) -> Levels {
+    let (mut levels, mut ready) = (Levels::default(), HashMap::new());
+    for row in &blocks.rows {
+        let coupling = row.coupling.iter().map(|&[entry, column]| (0, [places.len() + 1 + entry, column]));
+        let lower = row.lower.iter().map(|&[entry, column]| (ready[&column], [places[entry], column]));
+        ready.insert(row.number, levels.add(row.number, coupling.chain(lower).collect(), (0, Finish::Keep)));
+    }
+    let start = levels.len();
+    for row in blocks.rows.iter().rev() {
+        let upper = row.upper.iter().map(|&[entry, column]| (ready[&column], [places[entry], column]));
+        ready.insert(row.number, levels.add(row.number, upper.collect(), (0, Finish::Keep)).max(start));
+    }
+    levels
+}
+
 /// The updates of Crout's method, which leave each pivot as its reciprocal. `places` has the place of each
 /// entry of `pattern`.
-fn factorisation(pattern: &Pattern, places: &[usize]) -> Levels {
+fn factorisation(pattern: &Pattern, blocks: &Blocks, places: &[usize]) -> Levels {
     let (mut levels, mut ready) = (Levels::default(), vec![0; pattern.len()]);
     // The terms so far of the current row's entry in each column.
     let mut terms = vec![Vec::new(); pattern.order.len()];
@@ -104,6 +139,12 @@ fn factorisation(pattern: &Pattern, places: &[usize]) -> Levels {
             _ = levels.add(places[entry], Vec::new(), (last, Finish::Scale(places[diagonal])))
         });
     }
+    for row in &blocks.rows {
+        let scale = (last, Finish::Scale(places[pattern.rows[row.state][1]]));
+        row.coupling
+            .iter()
+            .for_each(|&[entry, _]| _ = levels.add(places.len() + 1 + entry, Vec::new(), scale));
+    }
     levels
 }
 
@@ -126,14 +167,19 @@ impl<'b> ByLevels<'b> {
         matrix: &Array<'b>,
         shift: Shift<'b>,
     ) -> Self {
-        let (size, least) = (elimination.size, shift.least_pivot());
-        let (diagonal, before, reciprocals) =
-            (elimination.sources.len() - 1 - size, b.vector(size), b.vector(size));
+        let (size, least) = (elimination.pivots.len(), shift.least_pivot());
+        let (before, reciprocals) = (b.vector(size), b.vector(size));
+        let pivot = |row| b.column(&elimination.pivots, 0, row) + elimination.diagonal;
         let x = b.in_memory(size + 1);
-        before.fill(|row| shift.added_to(row, matrix.get(row + diagonal)));
-        before.each(|row| matrix.set(row + diagonal, before.get(row)));
+        before.fill(|row| shift.added_to(row, matrix.get(pivot(row))));
+        let write = |row| matrix.set(pivot(row), before.get(row));
+        if size == elimination.size {
+            before.each(write);
+        } else {
+            before.each_among(&Vec::from_iter(0..elimination.size), |_, row| write(row));
+        }
         b.call(b.routine(|| elimination.factorisation.emit(b, matrix, matrix)));
-        reciprocals.fill(|row| matrix.get(row + diagonal));
+        reciprocals.fill(|row| matrix.get(pivot(row)));
         x.set(size, b.real(0.0));
         let is_bad = |row| {
             let least = shift.is_algebraic.get(row).select(b.real(0.0), least);

@@ -9,7 +9,8 @@ use super::{Factors, Pattern, Shift};
 pub(crate) struct ByRows<'b> {
     b: &'b Builder,
     /// The entries of both factors. A pivot is held as its reciprocal.
-    factors: Array<'b>,
+    pub(super) factors: Array<'b>,
+    size: usize,
     /// The rows in the order of elimination.
     forwards: IndexTable,
     /// The rows in the reverse of that order.
@@ -29,6 +30,7 @@ impl<'b> ByRows<'b> {
         let lu = Self {
             b,
             factors: b.workspace(pattern.entries.len()),
+            size,
             forwards: b.index_table(pattern.order.iter().copied()),
             backwards: b.index_table(pattern.order.iter().rev().copied()),
             rows: [0, 1, 2].map(|part| b.index_table(pattern.rows.iter().map(|row| row[part]))),
@@ -92,12 +94,15 @@ impl<'b> Factors<'b> for ByRows<'b> {
 
     fn solve(&self, x: &Array<'b>) {
         let b = self.b;
-        x.each(|position| {
+        // Sensitivities may follow the rows of these factors.
+        let each_row =
+            |body: &dyn Fn(Value<'b>)| b.with_unrolling(!x.is_in_memory(), || b.each(0, self.size, body));
+        each_row(&|position| {
             let row = b.look_up(self.forwards, position);
             let [start, diagonal, _] = self.row(row);
             x.set(row, self.substitute(x, row, start, diagonal));
         });
-        x.each(|position| {
+        each_row(&|position| {
             let row = b.look_up(self.backwards, position);
             let [_, diagonal, end] = self.row(row);
             x.set(row, self.substitute(x, row, diagonal + 1, end) * self.factors.get(diagonal));

@@ -7,13 +7,17 @@
 //! - `pattern` orders the pivots, and finds the entries of the factors.
 //! - `by_rows` factorises and solves in one work-item.
 //! - `by_levels` does so in several, from the `updates` that do not wait for each other.
+//! - `blocks` solves for sensitivities with the same factors.
 
+mod blocks;
 mod by_levels;
 mod by_rows;
 mod factors;
 mod pattern;
 mod updates;
 
+pub(crate) use blocks::Origin;
+pub(super) use blocks::{Blocks, BlocksByRows};
 pub(super) use by_levels::{ByLevels, Elimination};
 pub(super) use by_rows::ByRows;
 pub(super) use factors::{Factors, Shift};
