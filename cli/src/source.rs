@@ -6,7 +6,7 @@ use clotilla::{AnySweep, Schema};
 use clotilla_files::{DosesFile, MembersFile};
 
 use crate::console::print_message;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::paths::Paths;
 
 #[derive(clap::Args)]
@@ -30,6 +30,14 @@ impl SweepSource {
 
     /// Reads and checks the sweep, with what any members file and doses file give it.
     pub fn load(&self) -> Result<(AnySweep, Schema)> {
+        if self
+            .file
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("xml") || it.eq_ignore_ascii_case("sbml"))
+        {
+            let advice = "name it in one with the key `model`, or convert it with `clotilla import`";
+            return Err(Failure::Input(format!("{} is not a sweep file; {advice}", self.file.display())));
+        }
         let mut sweep = AnySweep::from_path(&self.file)?;
         if let Some(members) = self.members.as_ref().map(MembersFile::from_path).transpose()? {
             sweep = match sweep {

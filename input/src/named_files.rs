@@ -33,7 +33,7 @@ impl NamedFiles {
         key: &Key,
         parse: impl FnOnce(&str) -> Result<T, csv::Error>,
     ) -> Result<T, InputError> {
-        parse(&self.read(name.as_ref(), key)?).map_err(|csv::Error { line, message }| {
+        parse(&self.read(name.as_ref(), key, MAX_BYTES)?).map_err(|csv::Error { line, message }| {
             key.invalid(format!(
                 "{}:{line}: {message}",
                 self.path(name.as_ref()).unwrap_or_default().display()
@@ -41,17 +41,17 @@ impl NamedFiles {
         })
     }
 
-    /// The text of the file `name`.
+    /// The text of the file `name`, which may have `limit` bytes.
     ///
     /// # Errors
     /// At `key`, with the file's name.
-    pub fn read(&mut self, name: &Path, key: &Key) -> Result<String, InputError> {
+    pub fn read(&mut self, name: &Path, key: &Key, limit: usize) -> Result<String, InputError> {
         let Some(path) = self.path(name) else {
             return Err(key.invalid(format!(
                 "only a sweep that is read by its path may open {name:?}; write the file's values here instead"
             )));
         };
-        let text = csv::read_text(&path).map_err(|cause| {
+        let text = csv::read_text_within(&path, limit as u64).map_err(|cause| {
             key.error(InputErrorKind::Unreadable, format!("cannot read {}: {cause}", path.display()))
         })?;
         self.bytes += text.len();

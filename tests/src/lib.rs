@@ -34,6 +34,9 @@ mod reactions {}
 #[doc = include_str!("../../docs/resident-data.md")]
 mod resident_data {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/sbml.md")]
+mod sbml {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/serde.md")]
 mod serde_page {}
 #[cfg(doctest)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clotilla_core::Real;
-use clotilla_input::{InputError, Key, NamedFiles};
+use clotilla_input::{InputError, NamedFiles};
 use clotilla_models::sbml::Translation;
 
 use crate::Sweep;
@@ -24,10 +24,7 @@ impl Import {
     /// # Errors
     /// With the line and the cause, for any mistake, and for anything that is not supported.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, InputError> {
-        let path = path.as_ref();
-        // Names are relative to the working folder, as `path` is.
-        let mut files = NamedFiles::beside(Path::new("."));
-        Self::new(files.read(path, &Key::default())?, Some(path), files)
+        Translation::from_path(path.as_ref()).and_then(|(translation, files)| Self::new(translation, files))
     }
 
     /// Reads the text of an SBML file. It never opens a file, so its submodels must be in the text.
@@ -35,12 +32,11 @@ impl Import {
     /// # Errors
     /// As [`from_path`](Self::from_path).
     pub fn from_text(text: &str) -> Result<Self, InputError> {
-        Self::new(text.into(), None, NamedFiles::default())
+        Self::new(Translation::new(text.into(), None, &mut NamedFiles::default())?, Vec::new())
     }
 
-    fn new(text: String, name: Option<&Path>, mut files: NamedFiles) -> Result<Self, InputError> {
-        let translation = Arc::new(Translation::new(text, name, &mut files)?);
-        let import = Self { translation, files: files.into_paths().into() };
+    fn new(translation: Translation, files: Vec<PathBuf>) -> Result<Self, InputError> {
+        let import = Self { translation: Arc::new(translation), files: files.into() };
         import.sweep::<f64>(0.0..1.0).map(|_| import)
     }
 

@@ -3,24 +3,19 @@
 //! The two files are merged as trees of values, before either is read. So every section works as if it had
 //! been typed in one file, and only errors need to know where an entry came from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
-use clotilla_input::{
-    Document, InputError, InputErrorKind, Key, NamedFiles, TextOr, Tree, suggestion, within,
-};
+use clotilla_input::{Document, InputError, Key, NamedFiles, TextOr, Tree, within};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::declaration::array_name;
+use crate::overrides::{self, Overrides};
 use crate::{ModelFile, limits};
 
 const KEY: &str = "model";
-/// The sections whose entries are values that the naming file may override.
-const VALUES: [&str; 4] = ["constants", "parameters", "states", "discrete"];
 /// The sections of a model that are lists.
 const LISTS: [&str; 2] = ["events", "doses"];
-
-type Entries = Vec<(String, Tree)>;
 
 /// The inline form of `model`.
 #[derive(Deserialize)]
@@ -65,12 +60,16 @@ impl Source {
 }
 
 impl BaseModel {
-    /// If `tree` has the key `model`, replaces that with the sections of the model that it names.
+    /// If `tree` has the key `model`, replaces that with the sections of the model that it names. `S` has a
+    /// sweep file's other sections.
     ///
     /// # Errors
     /// If that model cannot be read, or if `tree` overrides what is no value of it.
-    pub fn merge(tree: &mut Tree, files: &mut NamedFiles) -> Result<Option<Self>, InputError> {
-        Self::merge_in(tree, files, Path::new(""), 0)
+    pub fn merge<S: DeserializeOwned>(
+        tree: &mut Tree,
+        files: &mut NamedFiles,
+    ) -> Result<Option<Self>, InputError> {
+        Self::merge_in::<S>(tree, files, Path::new(""), 0)
     }
 
     /// Places an error about the merged tree, if it is in this model. Any other gets its key in the naming
@@ -88,20 +87,27 @@ impl BaseModel {
     }
 
     /// `tree` is of a file in `folder`, which `depth` files lead to.
-    fn merge_in(
+    fn merge_in<S: DeserializeOwned>(
         tree: &mut Tree,
         files: &mut NamedFiles,
         folder: &Path,
         depth: usize,
     ) -> Result<Option<Self>, InputError> {
+        if tree.text(&["solve", KEY]).is_some() {
+            return Err(Key::of(&["solve", KEY])
+                .name()
+                .invalid("`model` must stand before the first section"));
+        }
         let (Some(value), key) = (tree.take(KEY), Key::of(&[KEY])) else { return Ok(None) };
         within(&key, depth + 1, limits::BASE_MODELS, "files in a chain or a cycle of `model` keys")?;
         let (source, name) = match value.read_as_section(KEY)? {
             TextOr::Other(Inline { sbml }) => (Source::sbml(sbml, None, files)?, folder.into()),
             TextOr::Text(name) => {
                 let name = folder.join(name);
-                let text = files.read(&name, &key)?;
-                let source = if text.trim_start().starts_with('<') {
+                let text = files.read(&name, &key, limits::MODEL_BYTES)?;
+                let is_xml =
+                    text.trim_start().starts_with('<') || name.extension().is_some_and(|it| it == "xml");
+                let source = if is_xml {
                     Source::sbml(text, Some(&name), files)?
                 } else {
                     Source::Toml(Document::from_file_text(files.path(&name), &text)?)
@@ -112,7 +118,9 @@ impl BaseModel {
         let folder = name.parent().unwrap_or(folder);
         let (mut model, base) = source.read(|mut model| {
             Tree::keys::<ModelFile>().iter().for_each(|section| model.prefix_files(section, folder));
-            let base = Self::merge_in(&mut model, files, folder, depth + 1)?;
+            let base = Self::merge_in::<S>(&mut model, files, folder, depth + 1)?;
+            // A misspelt section would be left out of the model.
+            model.clone().split::<ModelFile, S>()?;
             Ok((model, base))
         })?;
         let mut this = Self { source, base: base.map(Box::new), origins: HashMap::new() };
@@ -156,10 +164,10 @@ impl BaseModel {
             merged.insert(section, entries);
             own.insert(section, tree.take_table(section)?);
         }
-        let overrides = Overrides::new(tree, &merged, &own);
+        let overrides = Overrides::new([tree, model], &merged, &own);
         #[cfg(feature = "sbml")]
         if let Source::Sbml(translation) = &self.source {
-            translation.check_values(|name| overrides.words.contains_key(name))?;
+            translation.check_values(|name| overrides.mentions(name))?;
         }
         let mut placed = Vec::new();
         for &section in sections {
@@ -171,99 +179,11 @@ impl BaseModel {
             }
         }
 
-        // A whole name replaces all of the model's pieces of it, and stands where the first of them did.
-        let is_whole =
-            |(section, name, _): &&(&str, String, Tree)| VALUES.contains(section) && !name.contains('[');
-        let replaced: HashSet<String> = placed.iter().filter(is_whole).map(|entry| entry.1.clone()).collect();
-        let given: HashSet<_> = placed.iter().map(|(section, name, _)| (*section, name.clone())).collect();
-        for &section in sections {
-            let (mut entries, mut places) = (merged.remove(section).unwrap_or_default(), HashMap::new());
-            let is_overridable = VALUES.contains(&section) || section == "overrides";
-            for (place, (name, _)) in entries.iter().enumerate() {
-                places.entry(String::from(array_name(name))).or_insert(place);
-            }
-            let count = entries.len();
-            entries.retain(|(name, _)| {
-                !is_overridable
-                    || !(replaced.contains(array_name(name)) || given.contains(&(section, name.clone())))
-            });
-            entries.extend(
-                placed.extract_if(.., |entry| entry.0 == section).map(|(_, name, value)| (name, value)),
-            );
-            if is_overridable {
-                entries.sort_by_key(|(name, _)| places.get(array_name(name)).copied().unwrap_or(count));
-            }
-            tree.put(section, Tree::table(entries));
-        }
+        overrides::apply(&mut merged, placed);
+        sections
+            .iter()
+            .for_each(|section| tree.put(section, Tree::table(merged.remove(section).unwrap_or_default())));
         Ok(())
-    }
-}
-
-/// What decides where the entries of the naming file go.
-struct Overrides {
-    /// The section in which the model defines each name, without indices.
-    sections: HashMap<String, &'static str>,
-    /// The model's keys that have indices.
-    pieces: HashSet<String>,
-    /// The names that the naming file gives an equation or a constraint.
-    integrated: HashSet<String>,
-    /// How often each word stands in the naming file, in its keys and in its texts.
-    words: HashMap<String, usize>,
-}
-
-impl Overrides {
-    /// `rest` is the naming file without the sections in `own`.
-    fn new(rest: &Tree, model: &HashMap<&'static str, Entries>, own: &HashMap<&str, Entries>) -> Self {
-        let (mut sections, mut pieces, mut words) = (HashMap::new(), HashSet::new(), HashMap::new());
-        for section in VALUES.into_iter().chain(["let"]) {
-            for (name, _) in &model[section] {
-                sections.insert(array_name(name).into(), section);
-                pieces.extend(name.contains('[').then(|| name.clone()));
-            }
-        }
-        let mut count = |text: &str| {
-            let found = text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_');
-            found.for_each(|word| *words.entry(word.into()).or_default() += 1);
-        };
-        rest.visit_texts(&mut count);
-        for (name, value) in own.values().flatten() {
-            count(name);
-            value.visit_texts(&mut count);
-        }
-        let integrated = own["equations"].iter().chain(&own["constraints"]);
-        Self { sections, pieces, words, integrated: integrated.map(|it| array_name(&it.0).into()).collect() }
-    }
-
-    /// The section and the key that an entry of the naming file has once it is merged.
-    fn target(&self, section: &'static str, key: &str) -> Result<(&'static str, String), InputError> {
-        let (name, at) = (array_name(key), Key::of(&[section, key]).name());
-        let initial = format!("{name}_initial");
-        let target = match self.sections.get(name).copied() {
-            _ if !VALUES.contains(&section) => section,
-            None if self.words.get(name) == Some(&1) => {
-                let mut names = Vec::from_iter(self.sections.keys().map(String::as_str));
-                names.sort_unstable();
-                let hint = suggestion(name, names);
-                let message = format!("the model has no `{name}`, and nothing in this file uses it{hint}");
-                return Err(at.error(InputErrorKind::Unknown, message));
-            }
-            None => section,
-            // SBML's concentration in a compartment that varies is computed from its amount.
-            Some("let") if section == "states" && self.sections.get(&initial) == Some(&"parameters") => {
-                return Ok(("parameters", initial));
-            }
-            Some("let") => {
-                return Err(at.invalid(format!("the model computes `{name}`, so it cannot be given a value")));
-            }
-            Some(theirs) if name != key && !self.pieces.contains(key) && theirs != "constants" => "overrides",
-            // The naming file may make a fixed value change, by its events or by an equation.
-            Some("parameters") if section == "discrete" => section,
-            Some("parameters" | "discrete") if section == "states" && self.integrated.contains(name) => {
-                section
-            }
-            Some(theirs) => theirs,
-        };
-        Ok((target, key.into()))
     }
 }
 

@@ -22,6 +22,7 @@ mod limits;
 mod matching;
 mod model;
 mod order;
+mod overrides;
 mod reactions;
 #[cfg(feature = "sbml")]
 pub mod sbml;

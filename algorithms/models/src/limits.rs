@@ -18,3 +18,5 @@ pub(crate) const TABLES: usize = 1_000;
 pub(crate) const TABLE_POINTS: usize = 1_000_000;
 /// The files in a chain of `model` keys.
 pub(crate) const BASE_MODELS: usize = 16;
+/// The bytes of a file that the key `model` names, and of all the files of an SBML model together.
+pub(crate) const MODEL_BYTES: usize = 32 << 20;

@@ -5,6 +5,7 @@ mod bad_input;
 mod devices;
 mod doses;
 mod events;
+mod import;
 mod indices;
 mod labels;
 mod long_runs;

@@ -14,4 +14,5 @@ pub use lines::Error;
 pub use matrix::Matrix;
 pub use numbers::parse_number;
 pub use reader::Reader;
+pub(crate) use text::read_text_within;
 pub use text::{decode, read_text};

@@ -17,12 +17,16 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 /// # Errors
 /// If it cannot be read, or is larger than 1 GiB.
 pub fn read_text(path: &Path) -> io::Result<String> {
+    read_text_within(path, MAX_BYTES)
+}
+
+/// As [`read_text`], with a `limit` of bytes that is a whole number of MiB.
+pub(crate) fn read_text_within(path: &Path, limit: u64) -> io::Result<String> {
     let (file, mut bytes) = (File::open(path)?, Vec::new());
     // A pipe has no length, so the bytes are counted too.
-    if file.metadata()?.len() > MAX_BYTES
-        || file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES
-    {
-        let cause = format!("it is larger than the limit of {} GiB", MAX_BYTES >> 30);
+    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        let (size, unit) = if limit < 1 << 30 { (limit >> 20, "MiB") } else { (limit >> 30, "GiB") };
+        let cause = format!("it is larger than the limit of {size} {unit}");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
     }
     Ok(decode(&bytes).into_owned())

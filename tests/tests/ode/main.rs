@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod bad_input;
+mod base_model;
 mod constraints;
 mod crossings;
 mod data;
@@ -31,6 +32,7 @@ mod quantiles;
 mod reactions;
 mod rescue;
 mod round_trip;
+mod sbml;
 mod serde_input;
 mod sizes;
 mod sobol_indices;

@@ -3,8 +3,6 @@
 use super::fault::{At, Result};
 use super::math::Math;
 
-/// The bytes of all of a model's files.
-pub(super) const BYTES: usize = 32 << 20;
 pub(super) const FILES: usize = 64;
 /// The nesting of XML elements, and that of a formula.
 pub(super) const DEPTH: usize = 500;
@@ -14,7 +12,7 @@ pub(super) const ELEMENTS: usize = 2_000_000;
 pub(super) const ATTRIBUTES: usize = 64;
 /// The namespaces that are declared around one element. The parser copies them at each declaration.
 pub(super) const NAMESPACES: usize = 64;
-/// The declarations of namespaces in one file.
+/// The elements of one file that declare namespaces.
 pub(super) const DECLARATIONS: usize = 200_000;
 pub(super) const ID_LENGTH: usize = 1_000;
 /// The nesting of submodels, and the length of a chain of replacements.

@@ -51,6 +51,17 @@ impl Translation {
         Ok(Self { document: Document::from_text(&text)?, origins, sources, unset })
     }
 
+    /// Translates the file at `path`, and gives the paths of all the files that it read.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new), or if it cannot be read.
+    pub fn from_path(path: &Path) -> Result<(Self, Vec<PathBuf>), InputError> {
+        // Names are relative to the working folder, as `path` is.
+        let mut files = NamedFiles::beside(Path::new("."));
+        let text = files.read(path, &Key::default(), crate::limits::MODEL_BYTES)?;
+        Ok((Self::new(text, Some(path), &mut files)?, files.into_paths()))
+    }
+
     /// The sweep file.
     pub fn text(&self) -> &str {
         self.document.text()

@@ -34,6 +34,9 @@ use super::Settings;
 /// The sections of a sweep file, other than those of its model.
 #[derive(Serialize, Deserialize)]
 struct SweepFile {
+    /// Merging has taken this key out. It is here so that a misspelling of it gets a suggestion.
+    #[serde(rename = "model", default, skip_serializing)]
+    _model: (),
     solve: SolveFile,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     sweep: Named<AxisFile>,
@@ -67,7 +70,7 @@ pub(crate) fn read<T>(
     check: impl FnOnce(Settings) -> Result<T, InputError>,
 ) -> Result<T, InputError> {
     let mut files = source.and_then(Document::path).map(NamedFiles::beside).unwrap_or_default();
-    let base = BaseModel::merge(&mut tree, &mut files)?;
+    let base = BaseModel::merge::<SweepFile>(&mut tree, &mut files)?;
     let sweep = read_sections(tree, source, wanted, files).and_then(check);
     sweep.map_err(|error| base.iter().fold(error, |error, base| base.locate(error)))
 }
@@ -82,6 +85,7 @@ fn read_sections(
     let model = Model::read(model, &mut files)?;
     let constants = &mut Evaluator::new(model.equations());
     let SweepFile {
+        _model,
         solve,
         sweep,
         sample,
@@ -121,6 +125,7 @@ fn read_sections(
 pub(crate) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
     let model = settings.model.file().with_values(&settings.values);
     let sections = SweepFile {
+        _model: (),
         solve: SolveFile::of(settings),
         sweep: Named::from_entries(&settings.axes, AxisFile::of),
         sample: settings.sample.as_ref().map(SampleFile::of),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::sbml::fault::{At, Result};
 use crate::sbml::limits::Budget;
-use crate::sbml::math::Math;
+use crate::sbml::math::{Math, Term};
 use crate::sbml::network::{Network, Role};
 
 pub(super) fn match_rules(network: &mut Network, budget: &mut Budget) -> Result<()> {
@@ -56,7 +56,7 @@ pub(super) fn match_rules(network: &mut Network, budget: &mut Budget) -> Result<
 
 /// The variables that `math` could determine, each with whether it is there other than through a rule.
 fn free_variables(network: &Network, math: &Math, at: At, budget: &mut Budget) -> Result<Vec<(usize, bool)>> {
-    let mut pending = VecDeque::from_iter(math.symbols().into_iter().map(|symbol| (symbol, true)));
+    let mut pending = VecDeque::from_iter(values(math)?.into_iter().map(|symbol| (symbol, true)));
     let (mut seen, mut free) = (HashSet::new(), Vec::new());
     while let Some((number, is_direct)) = pending.pop_front() {
         let symbol = &network.symbols[number];
@@ -64,7 +64,7 @@ fn free_variables(network: &Network, math: &Math, at: At, budget: &mut Budget) -
             _ if !seen.insert(number) => continue,
             Role::Rule(rule) => {
                 budget.charge(rule.size(), at)?;
-                pending.extend(rule.symbols().into_iter().map(|symbol| (symbol, false)));
+                pending.extend(values(rule)?.into_iter().map(|symbol| (symbol, false)));
             }
             Role::Fixed if !symbol.is_constant => free.push((number, is_direct)),
             _ => {}
@@ -72,4 +72,9 @@ fn free_variables(network: &Network, math: &Math, at: At, budget: &mut Budget) -
         pending.extend(symbol.compartment.map(|compartment| (compartment, false)));
     }
     Ok(free)
+}
+
+/// The symbols whose values `math` reads, and not only their rates.
+fn values(math: &Math) -> Result<Vec<usize>> {
+    Ok(math.rewrite(&mut |it| Ok((it.term() == Term::RateOf).then(|| Math::number(0.0))))?.symbols())
 }

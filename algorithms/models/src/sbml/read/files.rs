@@ -8,21 +8,22 @@ use roxmltree::Document;
 
 use super::packages;
 use super::xml::{self, Element};
+use crate::limits::MODEL_BYTES;
 use crate::sbml::fault::{At, Result};
 use crate::sbml::limits;
 
 /// The name and the text of each file that has been read. More can be added while those are borrowed.
-pub(in crate::sbml) struct Files([OnceCell<(Option<PathBuf>, String)>; limits::FILES]);
+pub(crate) struct Files([OnceCell<(Option<PathBuf>, String)>; limits::FILES]);
 
 impl Files {
     /// With only the model's own file, which has no `name` if it came as text.
-    pub(in crate::sbml) fn new(text: String, name: Option<&Path>) -> Self {
+    pub(crate) fn new(text: String, name: Option<&Path>) -> Self {
         let mut files = std::array::from_fn(|_| OnceCell::new());
         files[0] = (name.map(Into::into), text).into();
         Self(files)
     }
 
-    pub(in crate::sbml) fn into_sources(self) -> impl Iterator<Item = (Option<PathBuf>, String)> {
+    pub(crate) fn into_sources(self) -> impl Iterator<Item = (Option<PathBuf>, String)> {
         self.0.into_iter().map_while(OnceCell::into_inner)
     }
 
@@ -54,14 +55,13 @@ impl<'a, 't> Loader<'a, 't> {
 
     /// The `<sbml>` of the file with this number, which has been read.
     pub(super) fn root(&self, file: usize) -> Result<Element<'a>> {
-        let element =
-            |document: &'a Document<'t>| Element { node: document.root_element(), file, instance: 0 };
+        let element = |document: &'a Document<'t>| Element::root_of(document, file);
         if let Some(document) = self.parsed.0[file].get() {
             return Ok(element(document));
         }
         At { file, offset: 0 }.within(
             self.files.iter().map(|it| it.1.len()).sum(),
-            limits::BYTES,
+            MODEL_BYTES,
             "bytes of SBML",
         )?;
         let document = xml::parse(self.files.0[file].get().map_or("", |it| &it.1), file)?;
@@ -89,7 +89,7 @@ impl<'a, 't> Loader<'a, 't> {
         }
         let file = self.files.iter().count();
         at.within(file + 1, limits::FILES, "files")?;
-        let text = self.disk.read(&name, &Key::default());
+        let text = self.disk.read(&name, &Key::default(), MODEL_BYTES);
         let text = text.map_err(|error| at.error(InputErrorKind::Unreadable, error.message()))?;
         self.files.0[file].get_or_init(|| (Some(name), text));
         self.root(file)

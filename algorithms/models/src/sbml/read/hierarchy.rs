@@ -74,7 +74,7 @@ impl<'a> Hierarchy<'a> {
                 )?;
                 let (instance, prefix) = (this.instances.len(), format!("{prefix}{}__", submodel.id()?));
                 submodel.at().within(prefix.len(), limits::ID_LENGTH, "characters in an id")?;
-                let model = Element { instance, ..definition(submodel, loader, budget)? };
+                let model = definition(submodel, loader, budget)?.in_instance(instance);
                 this.of_submodel.insert(submodel.key(), instance);
                 this.instances.push(Instance::new(model, Some(submodel), prefix, depth + 1, budget)?);
             }

@@ -227,7 +227,7 @@ fn apply(operator: Element<'_>, operands: Vec<Math>) -> Result<Math> {
     let find =
         |table: &[(&str, &'static str)], name: &str| table.iter().find(|it| it.0 == name).map(|it| it.1);
     let reciprocal = |math: &Math| Math::number(1.0).infix("/", math.clone());
-    let is_true = |math: &Math| math.clone().prefix("!").prefix("!");
+    let is_true = |math: &Math| negation(math).prefix("!");
     Ok(match (name, &operands[..]) {
         ("plus", _) => Math::join("+", operands, 0.0),
         ("times", _) => Math::join("*", operands, 1.0),
@@ -253,9 +253,9 @@ fn apply(operator: Element<'_>, operands: Vec<Math>) -> Result<Math> {
         ("and", _) => logic("&&", &operands),
         ("or", _) => logic("||", &operands),
         ("xor", _) => parity(&operands),
-        ("not", [a]) => a.clone().prefix("!"),
-        ("implies", [a, b]) => a.clone().prefix("!").infix("||", b.clone()),
-        (_, [_, ..]) if let Some(relation) = find(&RELATIONS, name) => {
+        ("not", [a]) => negation(a),
+        ("implies", [a, b]) => negation(a).infix("||", b.clone()),
+        _ if let Some(relation) = find(&RELATIONS, name) => {
             let pairs = operands.windows(2).map(|pair| Math::new(Term::Infix(relation), pair));
             logic("&&", &Vec::from_iter(pairs))
         }
@@ -274,6 +274,16 @@ fn apply(operator: Element<'_>, operands: Vec<Math>) -> Result<Math> {
             return Err(operator.at().error(InputErrorKind::Unknown, message));
         }
     })
+}
+
+/// Whether `math` is false. A number is compared with 0, since only a comparison is watched for an instant.
+fn negation(math: &Math) -> Math {
+    match math.term() {
+        Term::Symbol(_) | Term::Word(_) | Term::Infix("+" | "-" | "*" | "/" | "^") => {
+            math.clone().infix("==", Math::number(0.0))
+        }
+        _ => math.clone().prefix("!"),
+    }
 }
 
 /// `conditions`, joined by `&&` or by `||`.

@@ -61,10 +61,10 @@ fn check_limits(text: &str, file: usize) -> Result<()> {
         } else {
             let own = if attributes == 0 { 0 } else { tag.matches("xmlns").count() };
             let namespaces = open.last().unwrap_or(&0) + own;
-            declarations += own;
+            declarations += usize::from(own > 0);
             at.within(attributes, limits::ATTRIBUTES, "attributes")?;
             at.within(namespaces, limits::NAMESPACES, "namespaces")?;
-            at.within(declarations, limits::DECLARATIONS, "declarations of namespaces")?;
+            at.within(declarations, limits::DECLARATIONS, "elements that declare namespaces")?;
             at.within(open.len() + 1, limits::DEPTH, "levels of nested XML elements")?;
             open.extend((!tag.ends_with('/')).then_some(namespaces));
         }
@@ -90,6 +90,8 @@ fn scan_tag(text: &str) -> (usize, usize) {
 #[derive(Clone, Copy)]
 pub(super) struct Element<'a> {
     pub(super) node: Node<'a, 'a>,
+    /// The file's `<sbml>`.
+    root: Node<'a, 'a>,
     pub(super) file: usize,
     pub(super) instance: usize,
 }
@@ -98,6 +100,16 @@ pub(super) struct Element<'a> {
 pub(super) type ElementId = (usize, NodeId);
 
 impl<'a> Element<'a> {
+    /// The outermost element of the file with this number.
+    pub(super) fn root_of(document: &'a Document<'_>, file: usize) -> Self {
+        Self { node: document.root_element(), root: document.root_element(), file, instance: 0 }
+    }
+
+    /// The same element, in another instance.
+    pub(super) fn in_instance(self, instance: usize) -> Self {
+        Self { instance, ..self }
+    }
+
     pub(super) fn key(self) -> ElementId {
         (self.instance, self.node.id())
     }
@@ -116,7 +128,7 @@ impl<'a> Element<'a> {
 
     /// The file's `<sbml>`.
     pub(super) fn root(self) -> Self {
-        Self { node: self.node.document().root_element(), ..self }
+        Self { node: self.root, ..self }
     }
 
     pub(super) fn is_level_2(self) -> bool {
