@@ -28,6 +28,21 @@ fn assert_times(on: On<'_>, sweep: &Sweep<f64>, condition: &str, right: &[f64], 
     assert!(found.len() == right.len() && are_near, "{condition}: {found:?}, not {right:?}");
 }
 
+#[test]
+fn an_equality_in_time_fires_at_each_root_however_it_is_spelt() {
+    on_host(|on| {
+        let sweep = Sweep::new(scalar("k"), 0.0..72.0);
+        assert_times(on, &sweep, "mod(t, 24) == 8", &[8.0, 32.0, 56.0], 1e-12);
+        assert_times(on, &sweep, "mod(t, 24) == 0", &[0.0, 24.0, 48.0, 72.0], 1e-12);
+        assert_times(on, &sweep, "mod(t, 24) == 24 || mod(t, 30) == 20 && y > 30", &[50.0], 1e-12);
+        assert_times(on, &sweep, "mod(1000.001 - t, 50) == 0", &[0.001, 50.001], 1e-9);
+        assert_times(on, &sweep, "abs(t - 5)^2 == 9 * k", &[2.0, 8.0], 1e-9);
+        let times = Vec::from_iter((1..50).map(|count| 1.3 * f64::from(count)));
+        let listed = Vec::from_iter(times.iter().map(|time| format!("t == {time}")));
+        assert_times(on, &sweep, &listed.join(" || "), &times, 1e-12);
+    });
+}
+
 fn thermostat<T: Real>(spell: fn(&str) -> String, [on, off]: [&str; 2]) -> Sweep<T> {
     let model = Model::builder().state("T", 15.0, "0.1 * (10 - T) + 2 * heating").discrete("heating", 0);
     Sweep::new(model.build().unwrap(), 0.0..20.0)
@@ -299,7 +314,7 @@ fn each_mistake_in_an_event_is_refused_with_its_line_and_cause() {
         ("trigger =", "triger =", Unknown, 16, "`trigger`"),
         ("trigger =", "when =", Invalid, 16, "make it a `trigger`"),
         ("v[i] > 1", "v[i] - 1", Invalid, 16, "compare it"),
-        ("v[i] > 1", "mod(t, 1) == 0", Invalid, 16, "only for an instant"),
+        ("v[i] > 1", "mod(v[i], 1) == 0", Invalid, 16, "only for an instant"),
         ("v[i] > 1", "v[i + 1] > 1", Shape, 16, "`v[4]` is out of range at i = 3"),
         ("v[i] > 1", "v[j] > 1", Unknown, 16, "`j`"),
         ("for = 'i in 0..n'", "for = '0..n'", Syntax, 15, "an index and its range"),

@@ -117,7 +117,7 @@ impl Routines {
                 )
             })
             .transpose()?;
-        let mut general = causes.general_triggers();
+        let mut general = causes.general_triggers(graph, float);
         let watched = Watched::new(graph, &rates, definitions, (&mut frozen, &mut general), float);
         let (all, inputs) =
             ((&options.events[..], &instances.instances[..]), Inputs::new(layout, &options.varied));

@@ -1,11 +1,13 @@
 //! Sorting a sweep's events by how the solver learns that they fire.
 
+use clotilla_codegen::Float;
 use clotilla_codegen::Function::NotEqual;
 use clotilla_codegen::expr::{Graph, Id};
 use clotilla_input::{InputError, Key};
 use clotilla_models::{Cause, Equations, EventDefinition, EventInstance};
 
 use super::conditions::{Conditions, Kind};
+use super::equalities;
 
 /// Up to this many events with `when` are watched by the observers, unless they are a family. The observers
 /// take each through every interval and trial of a step, but need not end the step at one that is only
@@ -122,8 +124,9 @@ impl Causes {
     }
 
     /// The general triggers, whose switches must be frozen so that each ends a step.
-    pub(crate) fn general_triggers(&self) -> Vec<Id> {
-        self.general.iter().map(|&(_, trigger)| trigger).collect()
+    pub(crate) fn general_triggers(&self, graph: &mut Graph, float: Float) -> Vec<Id> {
+        let triggers = Vec::from_iter(self.general.iter().map(|&(_, trigger)| trigger));
+        if triggers.is_empty() { triggers } else { equalities::widen(graph, &triggers, float) }
     }
 }
 

@@ -5,7 +5,7 @@
 //! one of its relations does. A trigger that has no such form, or is large, is *general*: its switches are
 //! frozen and scanned as those of the equations are.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use clotilla_codegen::Function::*;
 use clotilla_codegen::expr::{Graph, Id, Input, Node};
@@ -102,12 +102,19 @@ impl<'g> Conditions<'g> {
         Ok(logic.map(|logic| self.build(&logic)))
     }
 
-    /// For each node, whether it asks if something that drifts is equal to something else. A general trigger
-    /// would miss the instant at which it is.
+    /// For each node, whether it asks if something that drifts with the states is equal to something else. A
+    /// general trigger would miss the instant at which it is.
     pub(super) fn equalities(&self) -> Vec<bool> {
         let drifts = |id: &Id| self.drifts.get(id.index()) == Some(&true);
-        self.graph
-            .depends_on(|node| matches!(node, Node::Apply(Equal, _)) && node.operands().iter().any(drifts))
+        let ids = (0..self.drifts.len()).map(|index| self.graph.id(index));
+        let drifting = HashSet::<_>::from_iter(ids.filter(drifts).map(|id| self.graph.node(id)));
+        let has_state = self.graph.depends_on(|node| {
+            matches!(node, Node::Input(Input::Variable(STATES, _))) && drifting.contains(&node)
+        });
+        self.graph.depends_on(|node| {
+            let any = |holds: &dyn Fn(&Id) -> bool| node.operands().iter().any(holds);
+            matches!(node, Node::Apply(Equal, _)) && any(&drifts) && any(&|id| has_state[id.index()])
+        })
     }
 
     /// Whether `when` is small, changes all along and has no jump or corner, so that it can be a relation.

@@ -3,6 +3,7 @@
 //!
 //! - `causes` sorts the events by how they are found.
 //! - `conditions` takes a trigger apart into comparisons, called *relations*, and the logic that joins them.
+//! - `equalities` lets the other triggers see an equality in time.
 //! - `plan` is all that the code depends on. `shapes`, `values` and `lists` hold it as a few pieces of code
 //!   and tables.
 //! - `curve` follows one relation along a step, and `search` finds the first relation that becomes true.
@@ -16,6 +17,7 @@
 mod causes;
 mod conditions;
 mod curve;
+mod equalities;
 mod instant;
 mod lists;
 mod log;
