@@ -193,6 +193,21 @@ fn a_trigger_that_holds_at_the_start_can_be_kept_from_firing_there() {
 }
 
 #[test]
+fn a_save_at_a_threshold_in_time_sees_the_trigger_as_it_is_there() {
+    on_host(|on| {
+        let conditions = ["t > 0", "t > 0.3", "t >= 0.7", "!(t <= 2 * k) && y > 1"];
+        let events =
+            (1..).zip(conditions).map(|(number, condition)| digit(number, condition).fire_at_start(false));
+        let sweep = events.fold(clock::<f64>(3.0), Sweep::event).save_at([0.0, 0.3, 0.7, 2.0, 3.0]);
+        let ensemble = on.solve(&sweep);
+        assert_eq!(
+            Vec::from_iter(only(&ensemble).trajectory("a").unwrap()),
+            [0.0, 1.0, 123.0, 123.0, 1234.0]
+        );
+    });
+}
+
+#[test]
 fn any_cause_may_have_a_delay_which_saves_and_both_ends_of_the_span_respect() {
     on_host(|on| {
         let count = |event: Event| event.set("a", "a + 1");

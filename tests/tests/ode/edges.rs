@@ -206,6 +206,16 @@ fn every_method_ends_as_step_too_small_at_a_pole() {
 }
 
 #[test]
+fn the_stiff_method_keeps_the_rest_of_a_derivative_where_a_steep_sigmoid_overflows() {
+    on_host(|on| {
+        let model = scalar("1e5 * (cos(t) - y) + 1 / (1 + exp(2000 * (2 - y)))");
+        let ensemble = on.solve(&Sweep::<f64>::new(model, 0.0..1.0).method(Method::Rodas5p));
+        assert_near(only(&ensemble).state("y").unwrap(), 1f64.cos() + 1e-5 * 1f64.sin(), 1e-6);
+        assert!(only(&ensemble).steps() < 200, "{} steps", only(&ensemble).steps());
+    });
+}
+
+#[test]
 fn the_stiff_method_starts_where_a_rate_is_flat_and_its_symbolic_derivative_is_not_a_number() {
     on_host(|on| {
         // The first equation is a gamma density, and the second gives t³ with a term that is flat at y = 0.

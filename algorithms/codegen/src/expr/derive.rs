@@ -33,17 +33,10 @@ impl Graph {
         seed: impl Fn(&mut Self, Input) -> Rate,
     ) -> Vec<Rate> {
         let mut rates: Vec<Rate> = vec![None; needed.last().map_or(0, |last| last.0 + 1)];
-        let is_unbounded = |id: Id| may_be_infinite.get(id.0) == Some(&true);
         for &id in needed {
             rates[id.0] = match self.node(id) {
                 Node::Input(input) => seed(self, input),
-                Node::Apply(Div, [_, operand, _])
-                | Node::Apply(Exp | Expm1 | Exprel | Pow | Tanh | Atan | Erf, [operand, ..])
-                    if is_unbounded(operand) =>
-                {
-                    self.chain_rule(id, &rates).map(|rate| self.apply(FiniteOrZero, &[rate]))
-                }
-                _ => self.chain_rule(id, &rates),
+                _ => self.saturating_chain_rule(id, &rates, may_be_infinite),
             };
         }
         outputs.iter().map(|output| rates[output.0]).collect()
@@ -51,7 +44,8 @@ impl Graph {
 
     /// The derivatives of `outputs` by each of `inputs`, as ([output, input], derivative), without those that
     /// are zero by structure. Each input costs only the nodes that depend on it. After each, `check` is given
-    /// the number of entries so far.
+    /// the number of entries so far. A term that levels off where an exponential overflows adds zero there, so
+    /// that the other terms of its entry are not lost.
     pub fn jacobian<E>(
         &mut self,
         outputs: &[Id],
@@ -64,13 +58,17 @@ impl Graph {
             self.nodes[id.0].operands().iter().for_each(|operand| users[operand.0].push(id));
         }
         outputs.iter().enumerate().for_each(|(row, output)| rows[output.0].push(row));
+        let may_overflow = self.depends_on(|node| matches!(node, Node::Apply(Exp | Expm1 | Sinh | Cosh, _)));
         let (mut rates, mut entries) = (vec![None; count], Vec::new());
         for (column, input) in inputs.into_iter().enumerate() {
             let seed = self.ids.get(&Node::Input(input)).copied().filter(|id| id.0 < count);
             let (mut pending, mut reached, first) = (BTreeSet::from_iter(seed), Vec::new(), entries.len());
             while let Some(id) = pending.pop_first() {
-                let rate =
-                    if Some(id) == seed { Some(self.constant(1.0)) } else { self.chain_rule(id, &rates) };
+                let rate = if Some(id) == seed {
+                    Some(self.constant(1.0))
+                } else {
+                    self.saturating_chain_rule(id, &rates, &may_overflow)
+                };
                 let Some(rate) = rate else { continue };
                 rates[id.0] = Some(rate);
                 reached.push(id);
@@ -82,6 +80,21 @@ impl Graph {
             check(self, entries.len())?;
         }
         Ok(entries)
+    }
+
+    /// As [`chain_rule`](Self::chain_rule), but zero in place of 0·∞ where a function levels off at an operand
+    /// that `may_be_infinite`.
+    fn saturating_chain_rule(&mut self, id: Id, rates: &[Rate], may_be_infinite: &[bool]) -> Rate {
+        let rate = self.chain_rule(id, rates)?;
+        Some(match self.node(id) {
+            Node::Apply(Div, [_, operand, _])
+            | Node::Apply(Exp | Expm1 | Exprel | Pow | Tanh | Atan | Erf, [operand, ..])
+                if may_be_infinite.get(operand.0) == Some(&true) =>
+            {
+                self.apply(FiniteOrZero, &[rate])
+            }
+            _ => rate,
+        })
     }
 
     /// The derivative of a node that is not an input, from the `rates` of the nodes before it.

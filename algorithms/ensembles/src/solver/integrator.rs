@@ -434,11 +434,13 @@ impl<'b> Integrator<'_, 'b> {
         self.gradients.iter().zip(&self.scan).for_each(|(it, scan)| it.follow(scan, step, &dense, theta));
         search.iter().for_each(|search| search.arrive(theta, is_cut));
         if let Some(saves) = &self.saves {
-            saves.save_before(
-                step,
-                &dense,
-                is_cut.select(saves.just_before(step, time), self.save_limit(step.end)),
-            );
+            let mut limit = is_cut.select(saves.just_before(step, time), self.save_limit(step.end));
+            if let Some(is_strict) = search.as_ref().and_then(|search| search.ends_step_strictly_at(theta)) {
+                let is_alone =
+                    scanned.as_ref().map_or(b.mask(true), |it| !(it.is_at_event | it.is_at_switch));
+                limit = (is_strict & is_alone).select(self.save_limit(time), limit);
+            }
+            saves.save_before(step, &dense, limit);
         }
         b.when(!is_cut, || self.advance(step, attempt));
         b.when(is_cut, || {

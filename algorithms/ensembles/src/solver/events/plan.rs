@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use clotilla_codegen::expr::{Graph, Id, Input, Node, Routine};
 use clotilla_input::{InputError, Key, within};
-use clotilla_models::{EventDefinition, EventInstance};
+use clotilla_models::{EventDefinition, EventInstance, FiringRules};
 
 use super::causes::{Acting, Causes};
 use super::conditions::Kind;
@@ -39,6 +39,9 @@ pub(crate) struct EventPlan {
     pub(super) crossings: Vec<(usize, [usize; 2])>,
     /// Whether any event with `at` has a `set`.
     pub(crate) has_timed_sets: bool,
+    /// Whether a save at the time 10 comes before what `t > 10` fires. It does where any event has rules of its
+    /// own for firing, as those from SBML have.
+    pub(super) has_strict_times: bool,
     /// The definitions that the observers do not count, and those that are logged.
     pub(super) tallied: Vec<usize>,
     pub(super) logged: Vec<usize>,
@@ -155,6 +158,8 @@ impl EventPlan {
                 .timed_owners
                 .iter()
                 .any(|&[_, it]| !instances[acting[it].instance].sets.is_empty()),
+            has_strict_times: definitions.iter().any(|it| it.firing != FiringRules::default())
+                && relations.0.iter().any(|shape| shape.code.is_strict_in_time()),
             watched_owners: causes.watched_owners,
             timed_owners: causes.timed_owners,
             crossings: causes

@@ -101,6 +101,11 @@ impl Relation {
         }
     }
 
+    /// Whether it reads no state and is false at its root, as `t > 10` is.
+    pub(super) fn is_strict_in_time(&self) -> bool {
+        self.states.is_empty() && !self.kind.is_closed
+    }
+
     /// Whether it is one direction of a `when`.
     pub(super) fn is_crossing(&self) -> bool {
         matches!(self.kind.role, Role::Crossing { .. })

@@ -47,6 +47,8 @@ pub(crate) struct Search<'a, 'b> {
     rises: Array<'b>,
     /// The least limit of any course, or [`NO_RISE`] or [`ALL_QUIET`].
     earliest: Value<'b>,
+    /// The same, without the relations that are strict in time. None unless the plan tells those apart.
+    earliest_inclusive: Option<Value<'b>>,
     /// Whether nothing of the step can be used, because it must be taken again, shorter.
     is_too_long: Value<'b>,
 }
@@ -78,13 +80,16 @@ impl<'a, 'b> Search<'a, 'b> {
                     clears: b.variables(Type::Real, count),
                     rises: b.variables(Type::Real, count),
                     earliest: b.variable(b.real(ALL_QUIET)),
+                    earliest_inclusive: plan.has_strict_times.then(|| b.variable(b.real(ALL_QUIET))),
                     is_too_long: b.variable(b.mask(false)),
                 };
                 by_parts(b, || {
                     search.list_candidates();
                     search.search_candidates();
                 });
-                search.earliest.set(across_parts(b, search.earliest, count, Fold::Min(ALL_QUIET)));
+                for earliest in [search.earliest].into_iter().chain(search.earliest_inclusive) {
+                    earliest.set(across_parts(b, earliest, count, Fold::Min(ALL_QUIET)));
+                }
                 search
             })
         })?;
@@ -115,6 +120,12 @@ impl<'a, 'b> Search<'a, 'b> {
     /// how long steps should be.
     pub(crate) fn ends_step_at(&self, theta: Value<'b>) -> Value<'b> {
         self.earliest.le(theta) & (theta.gt(self.resolution * 64.0) | self.is_too_long)
+    }
+
+    /// Whether only relations that are strict in time end the step at the fraction `theta`. Their roots are then
+    /// just before it, and so are saves at those times.
+    pub(crate) fn ends_step_strictly_at(&self, theta: Value<'b>) -> Option<Value<'b>> {
+        Some(self.earliest.le(theta) & self.earliest_inclusive?.gt(self.resolution.mul_add(64.0, theta)))
     }
 
     /// The curve of an instance of `shape`, and that relation's entry in each of `arrays`.
@@ -204,6 +215,9 @@ impl<'a, 'b> Search<'a, 'b> {
             let charge = || _ = can_charge.then(|| shell.charge(curve.relation.interval_operations()));
             let Course { side, clear, rise, limit } = curve.search(side, horizon, charge);
             self.earliest.set(limit.min(NO_RISE).min(self.earliest));
+            if let Some(earliest) = self.earliest_inclusive.filter(|_| !curve.relation.is_strict_in_time()) {
+                earliest.set(limit.min(earliest));
+            }
             vec![side, clear.snapshot(), rise]
         });
     }
