@@ -92,7 +92,7 @@ def sweep(clotilla: Path, peer: Peer, rtol: float, members: int, *options: str) 
 def our_ends(clotilla: Path, peer: Peer, rtol: float) -> tuple[Any, float]:
     """The ends of the checked members, and their mean number of steps."""
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-        sweep(clotilla, peer, rtol, len(CHECKED), "--out", file.name, "--force")
+        sweep(clotilla, peer, rtol, len(CHECKED), "--out", file.name)
         rows = list(csv.DictReader(Path(file.name).read_text().splitlines()))
     ends = [[float(row[f"end_{at}"] or "nan") for at in range(len(peer.compared))] for row in rows]
     return np.array(ends), statistics.fmean(int(row["steps"]) for row in rows)
@@ -100,7 +100,7 @@ def our_ends(clotilla: Path, peer: Peer, rtol: float) -> tuple[Any, float]:
 
 def compare(path: Path, arguments: argparse.Namespace) -> float:
     """Prints a model's row, and gives how many times faster we are."""
-    peer, clotilla = Peer(path), arguments.clotilla
+    peer, clotilla = Peer(path), arguments.clotilla.resolve()
     courses = np.array([peer.course(factor, 1e-11, 11) for factor in CHECKED])
     scales = np.abs(courses).max(axis=(0, 1)) + 1e-9
 
