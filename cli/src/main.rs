@@ -6,6 +6,7 @@ mod devices;
 mod exit;
 mod export;
 mod failure;
+mod fit;
 mod format;
 mod import;
 mod new;
@@ -47,6 +48,8 @@ enum Command {
     Import(import::Arguments),
     /// Solve every member of a sweep file, and print a summary
     Sweep(sweep::Arguments),
+    /// Fit a sweep file's parameters to its data, from many starts at once
+    Fit(fit::Arguments),
     /// Submit a sweep to Slurm as a job array, or what is missing of it
     Slurm(slurm::Arguments),
     /// Check that a run directory is complete, and write it as one file
@@ -69,6 +72,7 @@ impl Command {
             Self::New(arguments) => arguments.paths(),
             Self::Import(arguments) => arguments.paths(),
             Self::Sweep(arguments) => arguments.paths(),
+            Self::Fit(arguments) => arguments.paths(),
             Self::Slurm(arguments) => arguments.paths(),
             Self::Export(arguments) => arguments.paths(),
             Self::Plot(arguments) => arguments.paths(),
@@ -102,6 +106,7 @@ fn run(Arguments { command, options }: Arguments) -> Result<()> {
             Command::New(arguments) => new::run(&arguments, &options),
             Command::Import(arguments) => import::run(&arguments, &options),
             Command::Sweep(arguments) => sweep::run(&arguments, &options).await,
+            Command::Fit(arguments) => fit::run(&arguments, &options).await,
             Command::Slurm(arguments) => slurm::run(&arguments, &options).await,
             Command::Export(arguments) => export::run(&arguments, &options).await,
             Command::Plot(arguments) => plot::run(&arguments, &options),

@@ -10,6 +10,9 @@ mod custom {}
 #[doc = include_str!("../../docs/files.md")]
 mod files {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/fitting.md")]
+mod fitting {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/doses.md")]
 mod doses {}
 #[cfg(doctest)]

@@ -12,9 +12,11 @@
 //! - `run`: the jobs that launch a solver.
 //! - `sweep` and `task`: the tasks that users submit.
 //! - `sbml`: sweeps of SBML models.
+//! - `fit`: the search for the least loss, by one sweep after another.
 
 mod check;
 mod define;
+pub mod fit;
 mod layout;
 mod limits;
 mod members;

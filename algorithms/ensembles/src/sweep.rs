@@ -107,11 +107,11 @@ impl<T: Real> Sweep<T> {
         Ok(sweep)
     }
 
-    fn unchecked(settings: Settings) -> Self {
+    pub(crate) fn unchecked(settings: Settings) -> Self {
         Self { settings: Arc::new(settings), checked: Arc::default(), range: None, precision: PhantomData }
     }
 
-    fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(Arc::make_mut(&mut self.settings));
         Self { checked: Arc::default(), ..self }
     }

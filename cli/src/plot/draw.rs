@@ -1,4 +1,4 @@
-//! Drawing a whole picture, as PNG or SVG.
+//! Drawing whole pictures, as PNG or SVG.
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
@@ -9,29 +9,46 @@ use super::legend::legend_width;
 use super::picture::{Axis, Marks, Picture};
 use crate::format::significant;
 
-pub fn svg(picture: &Picture, title: &str) -> DrawResult<Vec<u8>> {
+pub fn svg(pictures: &[Picture], title: &str) -> DrawResult<Vec<u8>> {
     let mut text = String::new();
-    Canvas::new(SVGBackend::with_string(&mut text, size(picture)))?.picture(picture, title)?;
+    Canvas::new(SVGBackend::with_string(&mut text, size(pictures)))?.panels(pictures, title)?;
     Ok(text.into())
 }
 
-pub fn png(picture: &Picture, title: &str) -> DrawResult<Vec<u8>> {
-    let (width, height) = size(picture);
+pub fn png(pictures: &[Picture], title: &str) -> DrawResult<Vec<u8>> {
+    let (width, height) = size(pictures);
     let (mut pixels, mut file) = (vec![0; 3 * (width * height) as usize], Vec::new());
-    Canvas::new(BitMapBackend::with_buffer(&mut pixels, (width, height)))?.picture(picture, title)?;
+    Canvas::new(BitMapBackend::with_buffer(&mut pixels, (width, height)))?.panels(pictures, title)?;
     let mut encoder = png::Encoder::new(&mut file, width, height);
     encoder.set_color(png::ColorType::Rgb);
     encoder.write_header()?.write_image_data(&pixels)?;
     Ok(file)
 }
 
+/// The rows and the columns of panels.
+fn grid(pictures: &[Picture]) -> (usize, usize) {
+    let columns = ((pictures.len() as f64).sqrt().ceil() as usize).max(1);
+    (pictures.len().div_ceil(columns).max(1), columns)
+}
+
 /// The image's size in pixels.
-fn size(picture: &Picture) -> (u32, u32) {
-    let (right, bottom) = pixel(1.0, 0.0);
-    (right as u32 + legend_width(&picture.legend), bottom as u32 + 70)
+fn size(pictures: &[Picture]) -> (u32, u32) {
+    let ((right, bottom), (rows, columns)) = (pixel(1.0, 0.0), grid(pictures));
+    let legend = pictures.iter().map(|picture| legend_width(&picture.legend)).max().unwrap_or(0);
+    ((right as u32 + legend) * columns as u32, (bottom as u32 + 70) * rows as u32)
 }
 
 impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
+    /// Draws each picture in a panel. The first has the title.
+    fn panels(&self, pictures: &[Picture], title: &str) -> DrawResult {
+        for (place, (area, picture)) in
+            self.0.split_evenly(grid(pictures)).into_iter().zip(pictures).enumerate()
+        {
+            Self(area).picture(picture, if place == 0 { title } else { "" })?;
+        }
+        Ok(self.0.present()?)
+    }
+
     fn picture(&self, picture: &Picture, title: &str) -> DrawResult {
         self.axes(&picture.x, &picture.y)?;
         self.marks(picture)?;
@@ -57,7 +74,7 @@ impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
             let text = format!("{symbol}{} failed", indicatif::HumanCount(picture.tally.failed));
             self.text(&text, shifted(pixel(1.0, 1.0), 0, -20), HPos::Right, FAILURE_COLOUR)?;
         }
-        Ok(self.0.present()?)
+        Ok(())
     }
 
     fn axes(&self, x: &Axis, y: &Axis) -> DrawResult {

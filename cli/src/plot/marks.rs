@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use super::bins::{Cell, Density, HEIGHT, WIDTH};
 use super::canvas::{Canvas, DrawResult, pixel, shifted};
 use super::colours::{FAILURE_COLOUR, viridis};
-use super::picture::{Legend, Marks, Picture, Section};
+use super::picture::{Legend, Marks, Picture, Section, Trace};
 
 /// The opacity of a band, where there are few.
 pub const BAND_OPACITY: f64 = 0.22;
@@ -27,7 +27,19 @@ impl<B: DrawingBackend<ErrorType: 'static>> Canvas<B> {
             }
             Marks::Points(colours) => self.fill_pixels(colours),
             Marks::Bands { bands, .. } => self.bands(bands),
+            Marks::Traces(traces) => traces.iter().try_for_each(|trace| self.trace(trace)),
         }
+    }
+
+    fn trace(&self, Trace { colour, curve, points }: &Trace) -> DrawResult {
+        let mut curve = Vec::from_iter(curve.iter().map(|&(x, y)| pixel(x, y)));
+        curve.dedup();
+        self.curve(&curve, *colour)?;
+        for &(x, [low, value, high]) in points {
+            self.stroke([pixel(x, low), pixel(x, high)], *colour)?;
+            self.0.draw(&Circle::new(pixel(x, value), 4, colour.filled()))?;
+        }
+        Ok(())
     }
 
     fn line(&self, cells: &[Cell], colour: RGBColor) -> DrawResult {

@@ -10,7 +10,9 @@ mod cells;
 mod colours;
 mod curves;
 mod draw;
+mod file;
 mod filter;
+mod fitted;
 mod groups;
 mod heat_map;
 mod legend;
@@ -24,10 +26,9 @@ mod rows;
 mod scale;
 mod table_bands;
 
-use std::io::Write;
-
 pub use arguments::Arguments;
-use clotilla_files::AtomicFile;
+pub use file::PlotFile;
+pub use fitted::draw_fit;
 use picture::{Picture, Tally};
 use rows::Source;
 use serde_json::json;
@@ -39,20 +40,13 @@ use crate::options::GlobalOptions;
 
 pub fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
     let out = &arguments.out;
-    let encode = match out.extension().map(|extension| extension.to_ascii_lowercase()) {
-        Some(extension) if extension == "png" => draw::png,
-        Some(extension) if extension == "svg" => draw::svg,
-        _ => return Err(Failure::unwritable(out, "its name must end in .png or .svg")),
-    };
-    let (source, mut file) = (Source::open(arguments)?, AtomicFile::create(out)?);
+    let (file, source) = (PlotFile::create(out)?, Source::open(arguments)?);
     let picture = picture(&source)?;
     let Tally { members, failed } = picture.tally;
     // The rows of a table of statistics are not members'.
     let count = pluralize(members, if source.is_statistics() && arguments.points { "row" } else { "member" });
     let title = arguments.title.as_ref().unwrap_or(&count);
-    let bytes = encode(&picture, title).map_err(|error| Failure::write_failed(out, error))?;
-    file.write_all(&bytes).map_err(|error| Failure::write_failed(out, error))?;
-    file.commit()?;
+    file.draw(&[picture], title)?;
     if options.json {
         return print_result(json!({"members": members, "failed": failed}));
     }

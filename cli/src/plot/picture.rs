@@ -34,6 +34,15 @@ pub enum Marks {
     Points(Vec<Option<RGBColor>>),
     /// Each band's colour, and its sections from left to right. `levels` are its edges' quantiles.
     Bands { bands: Vec<(RGBColor, Vec<Section>)>, levels: [f64; 2] },
+    /// Measurements beside their fitted curves.
+    Traces(Vec<Trace>),
+}
+
+pub struct Trace {
+    pub colour: RGBColor,
+    pub curve: Vec<(f64, f64)>,
+    /// Each measurement's place along the bottom, and the heights of its error bar's bottom, itself and the top.
+    pub points: Vec<(f64, [f64; 3])>,
 }
 
 /// A band at one place along the bottom.

@@ -5,6 +5,7 @@ mod bad_input;
 mod devices;
 mod doses;
 mod events;
+mod fit;
 mod import;
 mod indices;
 mod labels;

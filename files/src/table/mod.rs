@@ -10,6 +10,7 @@ mod metadata;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod splitter;
+mod starts;
 mod statistics;
 pub(crate) mod text;
 mod value;

@@ -93,8 +93,8 @@ fn a_workload_written_with_reactions_or_functions_has_its_original_s_answers() {
 #[test]
 fn every_example_runs() {
     on_host(|on| {
-        for entry in std::fs::read_dir(path("examples")).unwrap() {
-            let file = entry.unwrap().path();
+        let files = std::fs::read_dir(path("examples")).unwrap().map(|entry| entry.unwrap().path());
+        for file in files.filter(|file| file.extension().is_some_and(|it| it == "toml")) {
             let AnySweep::F64(sweep) = AnySweep::from_path(&file).unwrap() else { panic!("{file:?}") };
             let members = sweep.schema().unwrap().member_count();
             let statistics = on.reduce(&sweep.range(members.saturating_sub(4)..members));

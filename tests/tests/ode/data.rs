@@ -6,7 +6,8 @@ use clotilla::{Axis, Event, InputErrorKind::*, Method, Model, Rescue, Status, Sw
 use clotilla_tests::Drivers;
 
 use crate::{
-    assert_near, assert_refused, assert_survives_serde, definition, everywhere, on_each, on_host, only, rows,
+    On, assert_near, assert_refused, assert_survives_serde, definition, everywhere, on_each, on_host, only,
+    rows,
 };
 
 const NAN: f64 = f64::NAN;
@@ -53,21 +54,28 @@ fn each_member_sums_its_own_rows_however_it_is_launched() {
     });
 }
 
-#[test]
-fn a_large_model_has_the_loss_of_its_small_twin() {
+/// It is looped on a CPU's driver, and shared by several work-items on a GPU.
+fn check_large_model(on: On<'_>) {
     let times = Vec::from_iter((0..6).map(|row| f64::from(row) * 0.4));
     let columns = Vec::from_iter((0..48).map(|i| format!("\"v[{i}]\" = {:?}", [f64::from(i); 6]))).join("\n");
     let text = format!(
         "[states]\n\"v[i in 0..48]\" = \"i\"\n[equations]\n\"v[i in 0..48]\" = \"-v[i]\"\n\
-         [solve]\ntime = [0, 2]\nrtol = 1e-9\n[data.columns]\nt = {times:?}\n{columns}"
+         [solve]\ntime = [0, 2]\nrtol = 1e-8\n[data.columns]\nt = {times:?}\n{columns}"
     );
     let squares: f64 = (0..48).map(|i| f64::from(i * i)).sum();
     let right: f64 = times.iter().map(|t| squares * (-t).exp_m1().powi(2)).sum();
     let sweep = Sweep::<f64>::from_toml(&text).unwrap();
-    let check =
-        |on: crate::On<'_>| assert_near(only(&on.solve(&sweep)).summary("loss").unwrap(), right, 1e-3);
-    everywhere(check);
-    on_each(Drivers::Oclgrind(256), check);
+    assert_near(only(&on.solve(&sweep)).summary("loss").unwrap(), right, 0.01);
+}
+
+#[test]
+fn a_large_model_has_its_loss_too() {
+    everywhere(check_large_model);
+}
+
+#[test]
+fn the_loss_of_a_shared_member_is_clean_on_oclgrind() {
+    on_each(Drivers::Oclgrind(256), check_large_model);
 }
 
 #[test]

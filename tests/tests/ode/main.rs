@@ -14,6 +14,7 @@ mod edges;
 mod event_families;
 mod events;
 mod expressions;
+mod fitting;
 mod forms;
 mod functions;
 mod gradients;

@@ -68,6 +68,10 @@ fn the_indices_of_ishigamis_function_are_right_however_members_are_divided() {
         }
         assert_same(&merged.indices(), &indices);
     });
+}
+
+#[test]
+fn the_sums_of_draws_are_clean_on_oclgrind() {
     on_each(Drivers::Oclgrind(256), |on| {
         let sweep = ishigami(9, 0);
         assert_same(&reduce_in_parts(on, &sweep, 23).indices(), &on.solve(&sweep).statistics().indices());

@@ -20,6 +20,8 @@ use crate::solver::DataPlan;
 #[derive(Debug)]
 pub(crate) struct MatchedData {
     pub(crate) data: Arc<Data>,
+    /// The sigma of each column, if it is given.
+    sigmas: Vec<Option<Sigma>>,
     /// The rows of the data that have a measurement, by their owners and then in the order of integration.
     order: Vec<u32>,
     /// For each listed row, the first with the same `ID`, which owns their data. `None` if all share all data.
@@ -44,7 +46,20 @@ impl MatchedData {
         let starts = (0..=owners.as_ref().map_or(1, Vec::len) as u32)
             .map(|first| order.partition_point(|&row| owner(row) < first) as u32)
             .collect();
-        Ok(Self { data: data.clone(), order, owners, starts })
+        let sigmas = data.columns.iter().map(|column| data.sigma_of(&column.name).cloned()).collect();
+        Ok(Self { data: data.clone(), sigmas, order, owners, starts })
+    }
+
+    pub(crate) fn sigma(&self, column: usize) -> Option<&Sigma> {
+        self.sigmas[column].as_ref()
+    }
+
+    /// The value and the sigma in each column of a row of the data, unless that cell is empty.
+    pub(crate) fn cells(&self, row: u32) -> impl Iterator<Item = Option<[f64; 2]>> {
+        self.data.columns.iter().zip(&self.sigmas).map(move |(column, sigma)| {
+            let value = Some(column.values[row as usize]).filter(|value| !value.is_nan())?;
+            Some([value, sigma.as_ref().map_or(1.0, |sigma| sigma.at(row as usize))])
+        })
     }
 
     /// Whether listed members have rows of their own.
@@ -81,7 +96,6 @@ impl MatchedData {
         constants: &mut Constants,
     ) {
         let (data, width) = (&*self.data, self.plan(settings).row_width());
-        let columns = Vec::from_iter(data.columns.iter().map(|it| (&it.values, data.sigma_of(&it.name))));
         let last = || [direction(settings) * f64::INFINITY].into_iter().chain(repeat_n(0.0, width - 1));
         let (mut table, mut firsts) = (Vec::new(), Vec::new());
         for rows in (0..self.starts.len() - 1).map(|owner| self.owned(owner)) {
@@ -91,12 +105,10 @@ impl MatchedData {
                 continue;
             }
             firsts.push(table.len() / width);
-            for row in rows.iter().map(|&row| row as usize) {
-                let cells = columns.iter().flat_map(|(values, sigma)| match values[row] {
-                    value if value.is_nan() => [0.0; 2],
-                    value => [value, 1.0 / sigma.map_or(1.0, |sigma| sigma.at(row))],
-                });
-                table.extend([data.times[row]].into_iter().chain(cells).take(width));
+            for &row in rows {
+                let cells =
+                    self.cells(row).flat_map(|it| it.map_or([0.0; 2], |[value, sigma]| [value, 1.0 / sigma]));
+                table.extend([data.times[row as usize]].into_iter().chain(cells).take(width));
             }
             table.extend(last());
         }
@@ -110,8 +122,12 @@ impl MatchedData {
     }
 
     pub(super) fn warning(&self) -> Option<String> {
-        let names = Vec::from_iter(self.data.ignored.iter().map(|name| format!("`{}`", name.escape_debug())));
-        (!names.is_empty()).then(|| format!("these columns of the data are not used: {}", names.join(", ")))
+        let empty =
+            self.data.columns.iter().filter(|column| column.values.iter().all(|value| value.is_nan()));
+        let unused = self.data.ignored.iter().chain(empty.map(|column| &column.name));
+        let names = Vec::from_iter(unused.map(|name| format!("`{}`", name.escape_debug())));
+        (!names.is_empty())
+            .then(|| format!("these columns of the data are empty or not used: {}", names.join(", ")))
     }
 }
 

@@ -23,8 +23,11 @@ mod written;
 
 pub(crate) use columns::Content;
 pub use columns::{Column, ColumnKind};
+pub(crate) use data::MatchedData;
+pub(crate) use fit::fitted_inputs;
 pub(crate) use gradients::gradient_name;
 pub(crate) use grouping::{Grouping, KEPT_VALUES};
+pub(crate) use ids::member_ids;
 pub(crate) use problem::Problem;
 pub use schema::Schema;
 pub(crate) use statistics::{Bins, StatisticColumn};

@@ -80,6 +80,17 @@ pub(super) fn rules(
     Ok(rules)
 }
 
+/// The points of Sobol's sequence in a cube from 0 to 1, shifted by the seed.
+pub(crate) fn unit_points(dimensions: usize, seed: u64) -> impl Iterator<Item = Vec<f64>> {
+    let directions = Vec::from_iter(sobol::directions().take(dimensions));
+    let mut bits = Vec::from_iter((1..=dimensions as u64).map(|dimension| mix(mix(seed, 0), dimension)));
+    (1u64..).map(move |next| {
+        let point = bits.iter().map(|&bits| bits as f64 / 2f64.powi(64)).collect();
+        bits.iter_mut().zip(&directions).for_each(|(bits, own)| *bits ^= own[next.trailing_zeros() as usize]);
+        point
+    })
+}
+
 /// Appends the median, sigma in octaves, and the Taylor coefficients of 2ˣ from the highest. Returns their offset.
 fn log_normal([median, sigma]: [f64; 2], key: &Key, constants: &mut Constants) -> Result<u32, InputError> {
     let precision = constants.precision;

@@ -13,6 +13,7 @@ mod normal;
 mod rule;
 mod sobol;
 
+pub(crate) use draws::unit_points;
 pub(crate) use generator::{Listed, MemberGenerator, varied_names};
 #[cfg(test)]
 pub(crate) use rule::mix;

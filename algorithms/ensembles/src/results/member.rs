@@ -38,6 +38,11 @@ impl<'a, T: Real> Member<'a, T> {
         self.results.reals(column)[self.position]
     }
 
+    /// The written state or value at this place, at the saved time with this number.
+    pub(crate) fn saved(&self, save: usize, written: usize) -> T {
+        self.real(self.results.problem.layout().saved_states(save).at(written))
+    }
+
     /// Its number in the sweep, from 0.
     pub fn number(&self) -> u64 {
         self.results.first + self.position as u64
