@@ -109,7 +109,9 @@ fn logic_and_numbers_stand_for_each_other() {
         ("(piecewise (otherwise b))", 2.0),
         ("(piecewise (piece 1 false))", f64::NAN),
     ];
-    assert_formulas(&cases, |text| text);
+    assert_formulas(&cases, |text| {
+        text.replace("<piecewise>", "<apply><piecewise>").replace("</piecewise>", "</piecewise></apply>")
+    });
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Amounts and concentrations, reactions, rules and initial assignments.
 
-use super::{LEVEL_2, ROOT, assert_values, assert_values_on, import, sbml};
+use super::{LEVEL_2, ROOT, assert_values, assert_values_on, import, mathml, sbml};
 use crate::{everywhere, on_host};
 
 pub(super) const TRANSPORT: &str = "
@@ -134,7 +134,12 @@ fn the_rate_of_a_concentration_includes_its_dilution() {
         <reaction id='J'>|-> S|<kineticLaw>{(plus 2 (#rateOf C) (#rateOf r))}<listOfLocalParameters><localParameter id='r' value='5'/></listOfLocalParameters></kineticLaw></reaction>",
     );
     // S = (4 + 3 t) / (1 + t)
-    assert_values(&text, 1.0, &[("S", 3.5), ("r", -0.25), ("q", 0.5)]);
+    let mark = "<annotation><symbols definition='http://en.wikipedia.org/wiki/Derivative'/></annotation>";
+    let marked = mark.to_owned() + &mathml("(lambda (bvar x) notanumber)");
+    let older = text.replace(&mathml("(lambda (bvar x) (#rateOf x))"), &marked);
+    assert_ne!(older, text);
+    let right = [("S", 3.5), ("r", -0.25), ("q", 0.5)];
+    on_host(|on| [text, older].iter().for_each(|text| assert_values_on(on, &import(text), 1.0, &right)));
 }
 
 #[test]

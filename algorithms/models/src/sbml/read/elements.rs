@@ -13,7 +13,7 @@ use super::units::{remark, size_unit, unit};
 use super::xml::Element;
 use crate::sbml::fault::Result;
 use crate::sbml::limits::Budget;
-use crate::sbml::math::Math;
+use crate::sbml::math::{Math, Term};
 use crate::sbml::network::{Kind, Names, Network, Participant, Reaction, Role, Symbol};
 use crate::sbml::print::HELPERS;
 
@@ -118,6 +118,15 @@ fn is_built_in(name: &str) -> bool {
     named.chain(["at_trigger"]).any(|it| it == name)
 }
 
+/// Whether a function has the annotation by which tools write `rateOf` before Level 3 Version 2.
+fn is_marked_as_rate(function: Element<'_>) -> bool {
+    let mut marks =
+        function.all_children().filter(|it| it.name() == "annotation").flat_map(Element::all_children);
+    marks.any(|it| {
+        it.name() == "symbols" && it.attribute("definition").is_some_and(|it| it.ends_with("/Derivative"))
+    })
+}
+
 struct Reader<'r, 'a> {
     symbols: &'r Symbols<'r, 'a>,
     network: Network,
@@ -213,7 +222,11 @@ impl<'a> Reader<'_, 'a> {
             arguments.push(names.take(id.into()));
         }
         let scope = &Scope { symbols: self.symbols, local: Local::Arguments(&places) };
-        Ok(Role::Function(arguments, expression(body, scope, self.budget)?))
+        let mut body = expression(body, scope, self.budget)?;
+        if arguments.len() == 1 && body.value().is_some_and(f64::is_nan) && is_marked_as_rate(element) {
+            body = Math::new(Term::RateOf, [Math::new(Term::Argument(0), [])]);
+        }
+        Ok(Role::Function(arguments, body))
     }
 
     /// The rate of a reaction, which is 0 if it has no kinetic law.

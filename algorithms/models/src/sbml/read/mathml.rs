@@ -44,7 +44,7 @@ const RELATIONS: [(&str, &str); 6] =
 /// The one element inside the `<math>` of `parent`. Level 3 Version 2 lets that be absent.
 pub(super) fn content(parent: Element<'_>) -> Result<Option<Element<'_>>> {
     let mut children = parent.child("math").into_iter().flat_map(Element::all_children);
-    let first = children.next().map(without_semantics);
+    let first = children.next().map(unwrapped);
     children.next().map_or(Ok(first), |second| Err(second.at().invalid("<math> may hold only one formula")))
 }
 
@@ -73,12 +73,16 @@ pub(super) fn identifier(element: Element<'_>) -> &str {
     texts.map(str::trim).find(|text| !text.is_empty()).unwrap_or_default()
 }
 
-/// What `element` annotates, if it is `<semantics>`.
-fn without_semantics(mut element: Element<'_>) -> Element<'_> {
-    while let Some(inner) = element.all_children().next().filter(|_| element.name() == "semantics") {
-        element = inner;
+/// The formula inside any `<semantics>`, or inside the `<apply>` that some tools put around `<piecewise>`.
+fn unwrapped(mut element: Element<'_>) -> Element<'_> {
+    loop {
+        let mut children = element.all_children();
+        element = match (element.name(), children.next(), children.next()) {
+            ("semantics", Some(inner), _) => inner,
+            ("apply", Some(inner), None) if inner.name() == "piecewise" => inner,
+            _ => return element,
+        };
     }
-    element
 }
 
 struct Reader<'r, 'a> {
@@ -89,7 +93,7 @@ struct Reader<'r, 'a> {
 impl<'a> Reader<'_, 'a> {
     /// Only this recurses, with a small frame, so that the deepest formula fits on a thread's stack.
     fn read(&mut self, element: Element<'a>) -> Result<Math> {
-        let (element, mut operands) = (without_semantics(element), Vec::new());
+        let (element, mut operands) = (unwrapped(element), Vec::new());
         for operand in operands_of(element)? {
             operands.push(self.read(operand)?);
         }
@@ -121,7 +125,7 @@ impl<'a> Reader<'_, 'a> {
                 choice(pieces, otherwise.first().cloned().unwrap_or_else(|| Math::number(f64::NAN)))
             }
             "apply" => {
-                let operator = element.all_children().next().map(without_semantics);
+                let operator = element.all_children().next().map(unwrapped);
                 let operator = operator.ok_or_else(|| element.at().invalid("<apply> is empty"))?;
                 match operator.name() {
                     "ci" => {
