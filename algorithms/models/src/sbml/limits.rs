@@ -14,6 +14,7 @@ pub(super) const ATTRIBUTES: usize = 64;
 pub(super) const NAMESPACES: usize = 64;
 /// The elements of one file that declare namespaces.
 pub(super) const DECLARATIONS: usize = 200_000;
+/// The characters of an id, and of a namespace.
 pub(super) const ID_LENGTH: usize = 1_000;
 /// The nesting of submodels, and the length of a chain of replacements.
 pub(super) const SUBMODEL_DEPTH: usize = 32;

@@ -39,7 +39,8 @@ impl Names {
     /// Takes `name`, with as many `_` after it as make it new.
     pub(super) fn take(&mut self, mut name: String) -> String {
         while !self.0.insert(name.clone()) {
-            name.push('_');
+            // A number ends the search at once, however many have wanted this name.
+            name += &if name.ends_with("___") { self.0.len().to_string() } else { "_".into() };
         }
         name
     }

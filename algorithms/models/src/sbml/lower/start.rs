@@ -35,7 +35,7 @@ pub(super) fn evaluate_at_start(
                 Role::Rule(start.of(network, &budget.admit(solution, at)?, at)?)
             }
             // The model has its own `x_initial`, so the sweep language does not define that.
-            (_, Some(initial)) if network.symbols[own].name.ends_with('_') => Role::Rule(initial),
+            (_, Some(initial)) if !network.symbols[own].name.ends_with("_initial") => Role::Rule(initial),
             _ => Role::Implied,
         };
     }

@@ -58,8 +58,8 @@ impl<'a> Symbols<'_, 'a> {
         Ok(Math::join("*", factors.filter_map(Result::transpose).collect::<Result<_>>()?, 1.0))
     }
 
-    /// As [`factor`](Self::factor), for the factors of which other meanings are made. So that it needs none of
-    /// those in turn, it follows only replacements that convert by plain parameters.
+    /// As [`factor`](Self::factor), for the conversion factors that [`meaning`](Self::meaning) itself needs. It
+    /// does not call that, so factors that convert each other cannot make it recurse without end.
     fn parameter(&self, element: Element<'a>, attribute: &str) -> Result<Option<Math>> {
         let plain = |element: Element<'a>, id: &str| {
             let replacement = self.hierarchy.replacement(self.find(element, id)?)?;

@@ -2,6 +2,7 @@
 
 use super::hierarchy::Hierarchy;
 use super::xml::Element;
+use crate::sbml::print;
 
 const PREFIXES: [(f64, &str); 9] = [
     (3.0, "kilo"),
@@ -56,12 +57,11 @@ pub(super) fn unit(
         let (scale, multiplier, exponent) =
             (number("scale", 0.0), number("multiplier", 1.0), number("exponent", 1.0));
         let kind = String::from_iter(part.attribute("kind").unwrap_or_default().chars().take(SHOWN[1]));
-        let scale = if multiplier.log10().fract() == 0.0 { Some(scale + multiplier.log10()) } else { None }
-            .ok_or(multiplier * 10_f64.powf(scale));
-        let base = match scale.map(|scale| (scale, PREFIXES.iter().find(|prefix| prefix.0 == scale))) {
-            Ok((_, Some((_, prefix)))) => format!("{prefix}{kind}"),
-            Ok((scale, None)) => format!("(1e{scale} {kind})"),
-            Err(factor) => format!("({factor:?} {kind})"),
+        let power = scale + multiplier.log10();
+        let base = match PREFIXES.iter().find(|prefix| prefix.0 == power) {
+            Some((_, prefix)) => format!("{prefix}{kind}"),
+            None if power.fract() == 0.0 => format!("(1e{power} {kind})"),
+            None => format!("({} {kind})", print::number(multiplier * 10_f64.powf(scale))),
         };
         text += match (text.is_empty(), exponent < 0.0) {
             (true, true) => "1 / ",

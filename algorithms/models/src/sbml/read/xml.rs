@@ -60,6 +60,13 @@ fn check_limits(text: &str, file: usize) -> Result<()> {
             }
         } else {
             let own = if attributes == 0 { 0 } else { tag.matches("xmlns").count() };
+            let addresses =
+                tag.split("xmlns").skip(1).take(own).filter_map(|it| it.split(['"', '\'']).nth(1));
+            at.within(
+                addresses.map(str::len).max().unwrap_or(0),
+                limits::ID_LENGTH,
+                "characters in a namespace",
+            )?;
             let namespaces = open.last().unwrap_or(&0) + own;
             declarations += usize::from(own > 0);
             at.within(attributes, limits::ATTRIBUTES, "attributes")?;
