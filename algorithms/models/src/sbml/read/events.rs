@@ -6,6 +6,7 @@ use super::mathml::formula;
 use super::scope::{Local, Scope, Symbols};
 use super::units::remark;
 use super::xml::Element;
+use crate::limits::EVENTS;
 use crate::sbml::fault::Result;
 use crate::sbml::limits::Budget;
 use crate::sbml::network::{Event, Kind, Network, Role};
@@ -88,6 +89,7 @@ pub(super) fn add_constraint<'a>(
 
 /// A name for the next event, with which none of its columns is taken.
 fn name<'a>(network: &mut Network, symbols: &Symbols<'_, 'a>, element: Element<'a>) -> Result<String> {
+    element.at().within(network.events.len() + 1, EVENTS, "events")?;
     let element = symbols.hierarchy.namesake(element);
     let prefix = &symbols.hierarchy.instances[element.instance].prefix;
     let mut name = match element.attribute("id") {
