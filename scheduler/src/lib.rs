@@ -87,6 +87,11 @@ pub use shutdown::Shutdown;
 pub use snapshot::{DeviceSnapshot, Health, Snapshot};
 pub use submit::{Chunks, Submit, WithReport};
 
+/// The settings of a sweep that has noise.
+pub mod chance {
+    pub use clotilla_ensembles::Calculus;
+}
+
 /// The parts of a sweep's [`Statistics`].
 pub mod statistics {
     pub use clotilla_ensembles::{Point, SobolIndex};

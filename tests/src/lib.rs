@@ -34,6 +34,9 @@ mod linear_algebra {}
 #[doc = include_str!("../../docs/reactions.md")]
 mod reactions {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/chance.md")]
+mod chance {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/resident-data.md")]
 mod resident_data {}
 #[cfg(doctest)]

@@ -7,32 +7,25 @@
 
 use std::f64::consts::TAU;
 
-use crate::ir::{Op, Value};
+use crate::ir::{Op, Type, Value};
 use crate::{Float, Function};
-
-const ROUNDS: u32 = 10;
-const MULTIPLIERS: [u32; 2] = [0xD251_1F53, 0xCD9E_8D57];
-/// What each round adds to the key.
-const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 
 /// The last word of the counter when an array is filled.
 pub const ARRAY_STREAM: u32 = 0;
 /// The last word of the counter when events of equal priority are ordered.
 pub const EVENT_ORDER_STREAM: u32 = 1;
+/// The lowest byte of the counter's last word, for the increments of a state's own Wiener process. Its upper 24
+/// bits have the state's number. This stream and the next three have what one process needs.
+pub const OWN_NOISE_STREAM: u32 = 4;
+/// As [`OWN_NOISE_STREAM`], for a named process. The upper bits have its place among those.
+pub const NAMED_NOISE_STREAM: u32 = 8;
+/// The last word of the counter for the firings of reactions.
+pub const REACTION_STREAM: u32 = 12;
 
 /// Four random words. The words of `counter`, of `key` and of the result are all unsigned.
 pub fn philox<'b>(counter: [Value<'b>; 4], key: [Value<'b>; 2]) -> [Value<'b>; 4] {
-    let b = counter[0].builder;
-    let multipliers = MULTIPLIERS.map(|multiplier| b.unsigned(multiplier));
-    (0..ROUNDS).fold(counter, |[w0, w1, w2, w3], round| {
-        let [k0, k1] = [0, 1].map(|half| key[half] + b.unsigned(KEY_STEPS[half].wrapping_mul(round)));
-        [
-            w2.apply(Op::MulHigh, &[multipliers[1]]) ^ w1 ^ k0,
-            w2 * multipliers[1],
-            w0.apply(Op::MulHigh, &[multipliers[0]]) ^ w3 ^ k1,
-            w0 * multipliers[0],
-        ]
-    })
+    let operands = [&counter[..], &key].concat();
+    [0, 1, 2, 3].map(|word| key[0].builder.emit(Op::Philox(word), Type::Unsigned, &operands))
 }
 
 /// The words that one real takes: one in `f32` and two in `f64`.
@@ -69,4 +62,17 @@ pub fn normals<'b>(block: [Value<'b>; 4]) -> Vec<Value<'b>> {
         [Function::Cos, Function::Sin].map(|function| radius * call(function, angle))
     };
     Vec::from_iter(draws(&block)).chunks(2).flat_map(pair).collect()
+}
+
+/// Two standard normal draws from two words, which reach 6.7 standard deviations. They are computed in `f32` in
+/// either precision, to a millionth of their radius, and every device gives the same bits.
+pub fn normal_pair<'b>(words: [Value<'b>; 2]) -> [Value<'b>; 2] {
+    [0, 1].map(|draw| words[0].builder.emit(Op::Normal(draw), Type::Real, &words))
+}
+
+/// An exponential draw with the mean 1 from the first word of a block, computed as [`normal_pair`]'s are, and a
+/// uniform one in [0, 1) from its second half. The two precisions draw the same, to within rounding.
+pub fn exponential_and_uniform<'b>(block: [Value<'b>; 4]) -> [Value<'b>; 2] {
+    let words = if block[0].builder.float == Float::F32 { &block[2..3] } else { &block[2..] };
+    [block[0].convert(Op::Exponential, Type::Real), fraction(words)]
 }

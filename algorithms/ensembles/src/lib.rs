@@ -31,7 +31,9 @@ mod sweep;
 mod task;
 
 pub use check::{Column, ColumnKind, Schema};
-pub use define::{Axis, Data, Distribution, DoseRecord, DoseRecords, Method, Rescue, Sample, Sampling};
+pub use define::{
+    Axis, Calculus, Data, Distribution, DoseRecord, DoseRecords, Method, Rescue, Sample, Sampling,
+};
 pub use results::{
     Chunk, Ensemble, Extreme, Firing, Histogram, Member, Members, Occurrences, Point, Quantity, SobolIndex,
     Statistics, Values,

@@ -31,6 +31,10 @@ pub(crate) const MEMBER_DOSE_RECORDS: usize = 1_000_000;
 pub(crate) const STEPS: u64 = 100_000_000;
 /// Entries in the LU factors of a stiff method.
 pub(crate) const FACTOR_ENTRIES: usize = 1_000_000;
+/// The derivatives of the noise by the states, which Stratonovich's calculus needs.
+pub(crate) const NOISE_SLOPES: usize = 1_000_000;
+/// A reactant's coefficient under mass action with `ssa`. The factorial of a larger one is not finite.
+pub(crate) const REACTION_ORDER: f64 = 170.0;
 pub(crate) const BINS: u64 = 4_096;
 /// Quantities and bins in one set of statistics.
 pub(crate) const STATISTICS: u64 = 1_000_000;

@@ -29,6 +29,12 @@ pub enum Status {
     MaxPending,
     /// The delay of one of its events was negative.
     NegativeDelay,
+    /// Under `ssa`, the rate of a reaction was negative.
+    NegativeRate,
+    /// Under `ssa`, a count became negative or fractional.
+    InvalidCount,
+    /// Under `ssa`, a count became too large for the precision to hold exactly.
+    CountOverflow,
 }
 
 impl Status {
@@ -43,6 +49,9 @@ impl Status {
         Self::Inconsistent,
         Self::MaxPending,
         Self::NegativeDelay,
+        Self::NegativeRate,
+        Self::InvalidCount,
+        Self::CountOverflow,
     ];
 
     /// Its word in the results.
@@ -57,6 +66,9 @@ impl Status {
             Self::Inconsistent => "inconsistent",
             Self::MaxPending => "max_pending",
             Self::NegativeDelay => "negative_delay",
+            Self::NegativeRate => "negative_rate",
+            Self::InvalidCount => "invalid_count",
+            Self::CountOverflow => "count_overflow",
         }
     }
 

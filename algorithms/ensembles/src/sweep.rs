@@ -206,6 +206,11 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| sweep.replicates = Some(count))
     }
 
+    /// Sets what the model's noise means, by default as in Itô's calculus.
+    pub fn calculus(self, calculus: crate::Calculus) -> Self {
+        self.change(|sweep| sweep.calculus = calculus)
+    }
+
     /// Sets the seed of the random numbers that members draw as they run, by default 0. A member's numbers
     /// depend only on this and on its own number. A [`Sample`] has a seed of its own.
     pub fn seed(self, seed: u64) -> Self {

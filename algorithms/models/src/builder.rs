@@ -1,7 +1,7 @@
 //! Building a model in Rust.
 
 use clotilla_codegen::expr::MAX_RANK;
-use clotilla_input::{InputError, InputErrorKind, Key, within};
+use clotilla_input::{InputError, InputErrorKind, Key, Named, TableOr, within};
 
 use crate::definition::Definition;
 use crate::file::{ModelFile, ReactionFile};
@@ -145,6 +145,29 @@ impl ModelBuilder {
     /// Together, the constraints must determine these states. Only the method `rodas5p` solves such a model.
     pub fn constraint(mut self, name: impl Into<String>, residual: impl Into<Formula>) -> Self {
         self.file.constraints.push((name.into(), residual.into().0));
+        self
+    }
+
+    /// Adds noise to a state, or to each of a family: `factor` times the increment of a Wiener process that is
+    /// the state's own. Only the methods `euler_maruyama` and `sriw1` solve such a model.
+    pub fn noise(mut self, state: impl Into<String>, factor: impl Into<Formula>) -> Self {
+        self.file.noise.push((state.into(), TableOr::Other(factor.into().0)));
+        self
+    }
+
+    /// As [`noise`](Self::noise), with a `process` that is the same for every state that names it. A state may
+    /// have several of these, but then no process of its own.
+    pub fn named_noise(
+        mut self,
+        state: impl Into<String>,
+        process: impl Into<String>,
+        factor: impl Into<Formula>,
+    ) -> Self {
+        let (state, term) = (state.into(), (process.into(), factor.into().0));
+        match self.file.noise.iter_mut().rfind(|(name, _)| *name == state) {
+            Some((_, TableOr::Table(terms))) => terms.push(term),
+            _ => self.file.noise.push((state, TableOr::Table(Named(vec![term])))),
+        }
         self
     }
 

@@ -14,7 +14,8 @@ use crate::file::ModelFile;
 use crate::order::topological_order;
 use crate::table::check_tables;
 use crate::{
-    DISCRETE, Equations, Name, STATES, TIME, computed, functions, limits, narrowest_last, reactions, volumes,
+    DISCRETE, Equations, Name, STATES, TIME, computed, functions, limits, narrowest_last, noise, reactions,
+    volumes,
 };
 
 const CYCLE: &str = "the definitions form a cycle";
@@ -51,7 +52,10 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
         checker.model.scope.functions[name].check(&checker.model.scope, &mut checker.budget)?;
     }
     let reactions = reactions::declare(&mut checker.model, &file.reactions, &mut checker.budget)?;
-    let species = reactions.iter().flat_map(|reactions| reactions.species()).collect();
+    let noise = noise::declare(&mut checker.model, &file.noise, &mut checker.budget)?;
+    // A state that only reactions or noise change needs no equation.
+    let noisy = noise.iter().flat_map(|terms| terms.states());
+    let species = reactions.iter().flat_map(|reactions| reactions.species()).chain(noisy).collect();
     let rates = checker.rates(file, &states, &species)?;
     let [lets, states, rates] = [lets, states, rates].map(|section| checker.resolve(section));
     let (lets, states, rates) = (lets?, states?, rates?);
@@ -95,11 +99,14 @@ pub(crate) fn equations(file: &ModelFile) -> Result<Equations, InputError> {
     }
     computed::check(&model, lets[own_lets..].iter().map(|it| &it.declaration))?;
     states.iter().zip(&rates).try_for_each(|(states, rates)| add_states(&mut model, states, rates))?;
+    model.with_equations =
+        (0..model.rates.len()).filter(|&state| model.graph.value(model.rates[state]) != Some(0.0)).collect();
     let written_constraints = written_constraints(&model, &states, &rates);
     volumes::divide(&mut model, &file.volumes, &mut budget, |model| {
         reactions.into_iter().try_for_each(|reactions| reactions.build(model))
     })?;
     constraints::assign(&mut model, &written_constraints)?;
+    noise::build(&mut model, &noise)?;
     discrete.iter().try_for_each(|discrete| add_initial_values(&mut model, discrete, |_, _| Ok(())))?;
     check_initial_values(&model, states.iter().chain(&discrete))?;
     apply_overrides(&mut model, file, &mut budget)?;

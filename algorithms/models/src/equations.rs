@@ -1,6 +1,7 @@
 //! A checked model, in the form that solvers read.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use clotilla_codegen::expr::{Array, Budget, Family, Graph, Id, Parsed, Scope, Shape, Values, element_name};
@@ -41,6 +42,26 @@ pub struct Reaction {
     pub rate_constant: Option<Id>,
 }
 
+/// A Wiener process. They are ordered: the states' own, and then the others by name and index.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Process {
+    /// That of the state with this number alone.
+    Own(usize),
+    /// One that states may share, by its name and its indices.
+    Named(String, Vec<i64>),
+}
+
+/// What one Wiener process adds to one state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NoiseTerm {
+    /// The number of the state.
+    pub state: usize,
+    /// The place of the process among the model's.
+    pub process: usize,
+    /// What the process's increment is multiplied by.
+    pub factor: Id,
+}
+
 /// A model's expressions as one graph, with their names and numbers. Arrays are written out: each element
 /// is a parameter or a state of its own, with a name such as `u[3,4]`.
 ///
@@ -66,6 +87,12 @@ pub struct Equations {
     pub initial: Vec<Id>,
     /// Each state's time derivative. An algebraic state has the constraint that determines it instead.
     pub rates: Vec<Id>,
+    /// The states whose own equation is not 0, whatever reactions add to it.
+    pub with_equations: Vec<usize>,
+    /// The terms of the noise, in the order of their states and then of their processes.
+    pub noise: Vec<NoiseTerm>,
+    /// The processes of the noise, in their order.
+    pub processes: Vec<Process>,
     /// The algebraic states, in blocks whose constraints must be solved together.
     pub algebraic: Vec<Vec<usize>>,
     /// The reactions, with families written out.
@@ -128,6 +155,17 @@ impl Equations {
             Name::Discrete(discrete) => Some(self.states.len() + discrete),
             _ => None,
         }
+    }
+
+    /// The numbers of the states that take part in reactions, ascending.
+    pub fn species(&self) -> Vec<usize> {
+        let participants = self.reactions.iter().flat_map(|it| it.reactants.iter().chain(&it.products));
+        BTreeSet::from_iter(participants.map(|&(state, _)| state)).into_iter().collect()
+    }
+
+    /// Whether any noise drives the state with this number.
+    pub fn is_noisy(&self, state: usize) -> bool {
+        self.noise.binary_search_by_key(&state, |term| term.state).is_ok()
     }
 
     /// Whether a constraint determines the state with this number.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::definition::Definition;
 use crate::formula::NumberOrText;
 use crate::limits;
+use crate::noise::NoiseFile;
 use crate::table::TableFile;
 
 /// A model as it was written, in a file or with the builder, before any check.
@@ -30,6 +31,9 @@ pub struct ModelFile {
     /// Each state's time derivative, apart from what reactions add.
     #[serde(default)]
     pub(crate) equations: Named<NumberOrText>,
+    /// For each state, the factors of the Wiener processes that drive it.
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(crate) noise: Named<NoiseFile>,
     /// For each algebraic state, an expression that stays zero.
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) constraints: Named<NumberOrText>,

@@ -183,6 +183,14 @@ fn sweeps<T: Real>(backend: &Backend) -> Vec<Program> {
         ..Program::of("a sweep with doses", &dosed.dose_records(records), backend)
     });
 
+    let noisy = Model::builder().state("x", 0.5, "-x").noise("x", "x").build().unwrap();
+    let noisy = Sweep::<T>::new(noisy, 0.0..1.0).method(Method::EulerMaruyama).dt(0.1);
+    let counted = Model::builder().initial("n[i in 0..70]", 1.0).mass_action("r[i in 0..70]", "n[i] ->", 1.0);
+    let counted = Sweep::<T>::new(counted.build().unwrap(), 0.0..1.0).method(Method::Ssa);
+    for (name, sweep) in [("a sweep with noise", noisy), ("a large network under ssa", counted)] {
+        programs.push(Program { is_variant: true, ..Program::of(name, &sweep, backend) });
+    }
+
     let is_f32 = T::PRECISION == Precision::F32;
     for method in [Method::Tsit5, Method::Rodas5p] {
         let with_outputs = |form: &str, states, parameters| {

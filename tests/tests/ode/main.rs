@@ -3,6 +3,7 @@
 mod accuracy;
 mod bad_input;
 mod base_model;
+mod chance;
 mod constraints;
 mod crossings;
 mod data;

@@ -212,6 +212,8 @@ fn each_example_survives_the_round_trip() {
         "bouncing-ball",
         "dosing",
         "epidemic",
+        "escape",
+        "gene-circuit",
         "dose-groups",
         "spike-raster",
         "stroboscopic-section",

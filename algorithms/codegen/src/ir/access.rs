@@ -107,10 +107,15 @@ impl Builder {
 
     /// The entry `at - first` of `reals`, where `at` is not a constant.
     pub(crate) fn literal<'b>(&'b self, reals: &[f64], first: usize, at: Value<'b>) -> Value<'b> {
+        self.entry(&[&vec![0.0; first], reals].concat(), self.within_range(at, first, reals.len()))
+    }
+
+    /// The entry `at` of `reals`. `at` must be in range in every lane, active or not.
+    pub fn entry<'b>(&'b self, reals: &[f64], at: Value<'b>) -> Value<'b> {
         let mut literals = self.literals.borrow_mut();
         let start = literals.len();
-        literals.extend(std::iter::repeat_n(&0.0, first).chain(reals));
-        self.emit(Op::Literal(start), Type::Real, &[self.within_range(at, first, reals.len())])
+        literals.extend(reals);
+        self.emit(Op::Literal(start), Type::Real, &[at])
     }
 
     /// The lane's entry in a column of the interface's buffer with this number. The column may differ between lanes.

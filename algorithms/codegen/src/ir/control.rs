@@ -23,9 +23,20 @@ impl Builder {
         condition: impl FnOnce() -> Value<'b>,
         body: impl FnOnce(),
     ) {
+        self.repeat_with(limit, || (condition(), ()), |()| body());
+    }
+
+    /// As [`repeat`](Self::repeat), where `condition` also gives `body` what it has computed on the way.
+    pub fn repeat_with<'b, T>(
+        &'b self,
+        limit: impl IntoValue<'b>,
+        condition: impl FnOnce() -> (Value<'b>, T),
+        body: impl FnOnce(T),
+    ) {
         self.emit_loop(self.index(0), limit.into_value(self, Type::Index), 1, |_| {
-            self.push(Statement::BreakUnless(condition().snapshot().operand));
-            body();
+            let (holds, computed) = condition();
+            self.push(Statement::BreakUnless(holds.snapshot().operand));
+            body(computed);
         });
     }
 

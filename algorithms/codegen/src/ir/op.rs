@@ -111,6 +111,13 @@ pub enum Op {
     Xor,
     /// The upper half of the 64-bit product `a·b`.
     MulHigh,
+    /// The word with this number, of the four that Philox4x32-10 makes of a counter's four words and a key's two.
+    Philox(u8),
+    /// The standard normal draw with this number, of the two that Box and Muller's method makes of the random
+    /// words `a` and `b`. It is computed in `f32`, and has the same bits on every device.
+    Normal(u8),
+    /// The exponential draw `−ln((a + ½) / 2³²)`, of the random word `a`. It is computed as `Normal` is.
+    Exponential,
     /// `a` shifted left by this many bits.
     ShiftLeft(u32),
     /// `a` shifted right by this many bits. An int keeps its sign.

@@ -101,6 +101,18 @@ impl Statement {
         }
     }
 
+    /// Whether it takes another result of the same random draw as the `previous` statement, which the two then
+    /// compute once.
+    pub(super) fn shares_draw(&self, previous: Option<&Self>) -> bool {
+        let (Self::Let { op, operands, .. }, Some(Self::Let { op: earlier, operands: same, .. })) =
+            (self, previous)
+        else {
+            return false;
+        };
+        matches!((op, earlier), (Op::Philox(_), Op::Philox(_)) | (Op::Normal(_), Op::Normal(_)))
+            && operands == same
+    }
+
     /// The number of the array that the statement itself reads or writes.
     pub(super) fn array(&self) -> Option<usize> {
         match self {

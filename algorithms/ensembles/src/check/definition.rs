@@ -12,7 +12,7 @@ use clotilla_models::{
 use super::log;
 use super::timetable;
 use crate::Axis;
-use crate::define::{GradientSettings, Points, Settings, Sigma, SummaryDefinition};
+use crate::define::{Calculus, GradientSettings, Method, Points, Settings, Sigma, SummaryDefinition};
 
 /// The longest list that is written out. A longer one is hashed.
 const MAX_WRITTEN_VALUES: usize = 16;
@@ -59,6 +59,11 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
 
     add("solve.time", numbers(&settings.time));
     add("solve.method", settings.method.to_string());
+    (settings.calculus == Calculus::Stratonovich).then(|| add("solve.calculus", "stratonovich".into()));
+    if settings.method == Method::Ssa {
+        // A draw chooses a reaction by its place.
+        add("reactions", labels(&Vec::from_iter(model.reactions.iter().map(|it| it.name.clone()))));
+    }
     add("solve.precision", settings.precision.to_string());
     add("solve.rtol", numbers(&[settings.rtol]));
     let atols: HashMap<_, _> = settings.state_atols.iter().map(|(state, atol)| (state, *atol)).collect();

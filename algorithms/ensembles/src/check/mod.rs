@@ -1,5 +1,6 @@
 //! From a sweep as it was written to a problem that is ready to run.
 
+mod chance;
 mod columns;
 mod constants;
 mod data;

@@ -7,6 +7,7 @@ use clotilla_core::{Precision, PrecisionExt};
 use clotilla_input::{InputError, Key, compact};
 use clotilla_models::{EventDefinition, ModelExt, OutputValues};
 
+use super::chance::{check_counts, check_method, unused_step};
 use super::columns::{Column, Content, columns};
 use super::constants::{write_max_attempts, write_seed, write_tables, write_tolerances};
 use super::data::MatchedData;
@@ -72,6 +73,7 @@ impl Problem {
     pub(crate) fn new(settings: Arc<Settings>) -> Result<Self, InputError> {
         let settings = with_given_inputs(with_element_names(settings)?)?;
         let (model, span) = (settings.model.equations(), Span::new(&settings)?);
+        check_method(&settings)?;
         let written = written_states(&settings)?;
         let states: Vec<_> = written.iter().map(|&state| model.variable_name(state).clone()).collect();
         let mut values = OutputValues::names(model, &settings.output_values)?;
@@ -94,6 +96,7 @@ impl Problem {
         let series = SharedSeries::new(&settings, &inputs, records.as_ref())?;
         let options = SolverOptions {
             method: settings.method,
+            calculus: settings.calculus,
             precision: settings.precision,
             has_fixed_step: fixed_steps.is_some(),
             has_max_dt: settings.max_dt.is_some(),
@@ -133,12 +136,13 @@ impl Problem {
         let (words, data) = constants.finish();
         let varied: Vec<String> = varied.iter().map(|&(name, _)| name.into()).collect();
         let statistics = statistic_columns(&settings, [&names, &summaries], layout, saved_times.len())?;
-        Ok(Self {
+        let problem = Self {
             grouping: Grouping::new(&settings, &members, &statistics)?,
             statistics,
             rescue: rescue(&settings, &members)?,
             warnings: [
                 warnings(&settings, &inputs, solver.literals()),
+                Vec::from_iter(unused_step(&settings)),
                 series.map(|it| it.warnings).unwrap_or_default(),
                 Vec::from_iter(measured.and_then(|it| it.warning())),
             ]
@@ -160,7 +164,10 @@ impl Problem {
             log_rows,
             saved_times,
             columns,
-        })
+        };
+        let varied = |name, member| problem.varied_value(name, member);
+        check_counts(&problem.settings, &inputs, problem.members.count, varied)?;
+        Ok(problem)
     }
 
     /// The problem that gives the same statistics with the least work. Saving changes no step, so that

@@ -42,6 +42,7 @@ impl<'a> Span<'a> {
     /// How many fixed steps there are, if they are fixed.
     pub(super) fn fixed_steps(&self) -> Result<Option<u64>, InputError> {
         match self.settings.dt {
+            _ if self.settings.method == Method::Ssa => Ok(None),
             Some(dt) => self.steps_of(dt, &Key::of(&["solve", "dt"])).map(Some),
             None if self.settings.method == Method::Rk4 => {
                 Err(Key::of(&["solve", "method"])
@@ -59,7 +60,8 @@ impl<'a> Span<'a> {
                 .name()
                 .invalid("`max_dt` bounds adaptive steps, and `dt` fixes them; give only one"));
         }
-        self.settings.max_dt.map(|max_dt| self.steps_of(max_dt, &key)).transpose()
+        let max_dt = self.settings.max_dt.filter(|_| self.settings.method != Method::Ssa);
+        max_dt.map(|max_dt| self.steps_of(max_dt, &key)).transpose()
     }
 
     /// How many steps of this `length` cover the span.

@@ -18,7 +18,7 @@ pub use data::Data;
 pub(super) use data::{DataColumn, ID, LOSS, Sigma};
 pub(super) use fit::FitSettings;
 pub(super) use gradients::GradientSettings;
-pub use method::{Method, Rescue};
+pub use method::{Calculus, Method, Rescue};
 pub use records::{DoseRecord, DoseRecords};
 pub(super) use records::{RecordedDose, cell_key};
 pub(super) use sample::Law;

@@ -8,7 +8,7 @@ use clotilla_core::Precision;
 use clotilla_models::{DoseFile, EventDefinition, Model};
 
 use super::{
-    Axis, Data, DoseRecords, FitSettings, GradientSettings, LOSS, Method, Rescue, Sample, Sampling,
+    Axis, Calculus, Data, DoseRecords, FitSettings, GradientSettings, LOSS, Method, Rescue, Sample, Sampling,
     SummaryDefinition,
 };
 
@@ -26,6 +26,7 @@ pub(crate) struct Settings {
     pub(crate) time: [f64; 2],
     pub(crate) precision: Precision,
     pub(crate) method: Method,
+    pub(crate) calculus: Calculus,
     pub(crate) rtol: f64,
     pub(crate) atol: f64,
     /// The states that have an absolute tolerance of their own. A state's last entry counts.
@@ -102,6 +103,7 @@ impl Settings {
             time,
             precision,
             method: Method::default(),
+            calculus: Calculus::default(),
             rtol: 1e-6,
             atol: DEFAULT_ATOL,
             state_atols: Vec::new(),

@@ -13,6 +13,8 @@ const MAX_SHARING_BYTES: usize = 48 << 10;
 const RESERVED_LOCAL_BYTES: usize = 128;
 /// About how many states a GPU's compute unit keeps in its registers.
 const STATES_IN_COMPUTE_UNIT: usize = 2_048;
+/// A stochastic step is one long chain of operations, so a compute unit needs many members to stay busy.
+const STOCHASTIC_MEMBERS_IN_COMPUTE_UNIT: usize = 1_024;
 
 /// The kind of device that `device` is, with work-groups as large as it promises.
 pub(super) fn target(device: &Capabilities) -> Target {
@@ -42,7 +44,10 @@ impl LaunchShape {
         let is_unrolled = solver.is_unrolled(target(device));
         let is_small = is_unrolled && states <= 8;
         if !device.kind.is_cpu() {
-            let in_unit = if is_unrolled {
+            let in_unit = if solver.options.method.is_stochastic() && (is_unrolled || !solver.can_be_shared())
+            {
+                STOCHASTIC_MEMBERS_IN_COMPUTE_UNIT
+            } else if is_unrolled {
                 256 << u8::from(is_small)
             } else {
                 (STATES_IN_COMPUTE_UNIT / states.max(1)).clamp(2, 64)

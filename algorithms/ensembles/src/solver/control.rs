@@ -48,6 +48,7 @@ pub(crate) trait Control<'b> {
 }
 
 /// Steps of one length, with no control of the error.
+#[derive(Clone, Copy)]
 pub(crate) struct Fixed<'a, 'b> {
     shell: &'a Shell<'b>,
     /// The number of the next point of the grid. Times come from it, so rounding does not add up.
@@ -66,8 +67,23 @@ impl<'a, 'b> Fixed<'a, 'b> {
 
     /// The time of the next point of the grid.
     fn next_time(&self) -> Value<'b> {
+        self.time(self.next)
+    }
+
+    /// The time of the `point` of the grid with this number.
+    pub(crate) fn time(&self, point: Value<'b>) -> Value<'b> {
         let memory = self.shell.memory;
-        self.next.as_real().mul_add(memory.real(memory.layout.dt), memory.start())
+        point.as_real().mul_add(memory.real(memory.layout.dt), memory.start())
+    }
+
+    /// The number of the last point that the member has reached, and so of the step that it is in.
+    pub(crate) fn step(&self) -> Value<'b> {
+        self.next - 1
+    }
+
+    /// Notes that the member has reached the `point` with this number.
+    pub(crate) fn move_to(&self, point: Value<'b>) {
+        self.next.set(point + 1);
     }
 }
 

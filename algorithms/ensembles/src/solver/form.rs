@@ -74,8 +74,10 @@ impl Unrolling {
         rates: impl FnOnce() -> Batches,
     ) -> Self {
         let (states, operations) = (routines.rates.outputs(), routines.code_size());
-        let fits =
-            |[max_states, max_operations]: [usize; 2]| states <= max_states && operations <= max_operations;
+        let has_subscripts = routines.network.as_ref().is_some_and(|network| network.has_subscripts());
+        let fits = |[max_states, max_operations]: [usize; 2]| {
+            states <= max_states && operations <= max_operations && !has_subscripts
+        };
         let is_regular = || {
             let rates = rates();
             3 * rates.code_size(usize::MAX) <= routines.rates.operations() && rates.temporaries() <= states
@@ -88,6 +90,7 @@ impl Unrolling {
                 && suits_devices
                 && (states * float.bytes()
                     <= MAX_UNROLLED_REGULAR_BYTES[usize::from(routines.scheme.is_stiff())]
+                    || routines.network.is_some()
                     || !is_regular()),
         }
     }

@@ -27,6 +27,10 @@ pub(crate) const VARIED: Group = Group(12);
 pub(crate) const INFUSION: Group = Group(20);
 /// One row of data: each column's measurement, and the reciprocal of its sigma.
 pub(crate) const MEASURED: Group = Group(90);
+/// The length of a step of Euler and Maruyama's method.
+pub(crate) const STEP: Group = Group(40);
+/// The increment of each Wiener process over that step.
+pub(crate) const WIENER: Group = Group(41);
 /// The side of zero that each of the triggers' relations is on.
 pub(crate) const SIDES: Group = Group(65);
 /// The large expressions that the values of events share.

@@ -1,8 +1,12 @@
 //! Integrating ordinary differential equations: a stepper, its step-size control and the observers.
 
+use std::rc::Rc;
+
 use clotilla_codegen::ir::{Array, Builder, Op, Program, Type, Value};
+use clotilla_models::Cause;
 
 use super::SolverOptions;
+use super::chance::{Gillespie, Sde};
 use super::constraints::{Constraints, Newton};
 use super::control::{Adaptive, Control, Fixed};
 use super::events::{Hooks, Marks, MemberEvents, Search};
@@ -27,6 +31,8 @@ const UNRESOLVED_CHANGE: f64 = 100.0;
 /// After a trigger, the next step is shortened as if this many times as much of the last one had been used.
 /// Among many triggers, the time to the next one varies widely, and a step that falls short of it is wasted.
 const TRIGGER_SPACING: f64 = 4.0;
+/// Coasting ends this many resolutions of the time before anything is due, so that no rounding takes it too far.
+const COASTING_MARGIN: f64 = 4.0;
 
 struct Integrator<'a, 'b> {
     shell: &'a Shell<'b>,
@@ -34,6 +40,10 @@ struct Integrator<'a, 'b> {
     routines: &'a Routines,
     stepper: Box<dyn Stepper<'b> + 'a>,
     control: Box<dyn Control<'b> + 'a>,
+    /// Under `ssa`, the stepper and the control, whose steps lead to the firings of reactions.
+    gillespie: Option<Rc<Gillespie<'a, 'b>>>,
+    /// Whether anything must see each step, or each reaction.
+    is_observed: bool,
     /// The right side's switches in time.
     schedule: Option<&'a Schedule<'a, 'b>>,
     /// Its doses and timed events.
@@ -66,7 +76,8 @@ pub(super) fn program<'b>(
         || routines.watched.is_some()
         || routines.timetable.is_some()
         || routines.events.is_some()
-        || routines.constraints.is_some();
+        || routines.constraints.is_some()
+        || options.method.is_stochastic();
     let shell = &Shell::new(b, layout, is_metered.then(|| routines.attempt_operations()));
     let (system, checkpoint) =
         (&System::new(shell, &options.varied, routines.has_looped_events()), &shell.checkpoint);
@@ -81,20 +92,36 @@ pub(super) fn program<'b>(
     held.extend((!weights.is_empty()).then_some((CONSTRAINT_WEIGHTS, &weights)));
     let segment = schedule.as_ref().filter(|_| routines.may_be_undefined);
     let right_side = &RightSide::new(system, &routines.rates, &held, segment);
-    let stepper = routines.scheme.stepper(right_side, checkpoint);
+    let is_observed =
+        routines.watched.is_some() || routines.events.as_ref().is_some_and(|it| it.has_conditions());
+    let gillespie =
+        routines.network.as_ref().map(|it| Gillespie::new(shell, (system, &held), it, is_observed));
     let has_delays = routines.events.as_ref().is_some_and(|plan| plan.has_delays());
-    let control: Box<dyn Control<'b>> = if options.has_fixed_step {
-        Box::new(Fixed::new(shell, timetable.is_some() || has_delays || schedule.is_some()))
+    let grid = || Fixed::new(shell, timetable.is_some() || has_delays || schedule.is_some());
+    let (stepper, control): (Box<dyn Stepper<'b>>, Box<dyn Control<'b>>) = if let Some(gillespie) = &gillespie
+    {
+        (Box::new(gillespie.clone()), Box::new(gillespie.clone()))
+    } else if let Some(diffusion) = &routines.diffusion {
+        let (grid, has_crossings) =
+            (grid(), options.events.iter().any(|it| matches!(it.cause, Cause::When(_))));
+        let method = (diffusion, routines.attempt_operations());
+        (Box::new(Sde::new(shell, method, right_side, grid, has_crossings)), Box::new(grid))
     } else {
-        Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt))
+        let stepper = routines.scheme.stepper(right_side, checkpoint);
+        let control: Box<dyn Control<'b>> = match options.has_fixed_step {
+            true => Box::new(grid()),
+            false => Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt)),
+        };
+        (stepper, control)
     };
+    let has_fixed_ends = options.has_fixed_step || gillespie.is_some();
     let written = Written { system, states: &routines.written, values: routines.values.as_ref() };
     let has_relations = routines.events.as_ref().is_some_and(|plan| plan.relation_count() > 0);
     let is_followed = routines.watched.is_some() || has_relations;
     let has_jumps = routines.gradients.as_ref().is_some_and(Gradients::have_jumps);
     let may_wait = timetable.is_some()
         && schedule.is_none()
-        && !(is_followed || has_delays || has_jumps)
+        && !(is_followed || has_delays || has_jumps || gillespie.is_some())
         && b.form.parts == 1;
     shell.run(&Integrator {
         shell,
@@ -108,11 +135,8 @@ pub(super) fn program<'b>(
         scan: routines
             .watched
             .as_ref()
-            .map(|watched| Scan::new(shell, system, watched, &held, options.has_fixed_step)),
-        events: routines
-            .events
-            .as_ref()
-            .map(|plan| MemberEvents::new(shell, system, plan, !options.has_fixed_step)),
+            .map(|watched| Scan::new(shell, system, watched, &held, has_fixed_ends)),
+        events: routines.events.as_ref().map(|plan| MemberEvents::new(shell, system, plan, !has_fixed_ends)),
         gradients: routines
             .gradients
             .as_ref()
@@ -122,7 +146,9 @@ pub(super) fn program<'b>(
         is_followed,
         waiting: may_wait.then(|| b.variable(b.mask(false))),
         t: checkpoint.variable(shell.memory.start()),
-        y: checkpoint.vector(system.states()),
+        y: gillespie.as_ref().map_or_else(|| checkpoint.vector(system.states()), |it| it.y.clone()),
+        gillespie,
+        is_observed,
     })
 }
 
@@ -155,6 +181,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
     }
 
     fn attempt(&self) {
+        self.coast();
         let (b, t, span_end) = (self.shell.b, self.t.snapshot(), self.shell.memory.end());
         let stop = self.schedule.map_or(span_end, Schedule::stop);
         let end = self.control.end(t, self.next_times().fold(stop, |stop, next| next.stop(stop)));
@@ -175,7 +202,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
                     self.finish(&step, &attempt, ends_at_switch);
                 }
                 self.control.reached(&step, self.t);
-                self.shell.count_step();
+                self.gillespie.is_none().then(|| self.shell.count_step());
                 self.end_if_done();
             },
         );
@@ -211,6 +238,22 @@ impl<'b> Integrator<'_, 'b> {
         self.shell.end_if(self.waiting.map_or(is_done, |waiting| is_done & !waiting), Status::Ok);
     }
 
+    /// Lets a stochastic stepper take the steps that nothing needs to see.
+    fn coast(&self) {
+        if self.routines.scheme.is_stochastic() && !self.is_observed {
+            let stop = self.schedule.map_or(self.shell.memory.end(), Schedule::stop);
+            let stop = self.next_times().fold(stop, |stop, next| next.stop(stop));
+            let next = self.saves.as_ref().map_or(stop, |saves| saves.next_time().min(stop));
+            self.stepper
+                .coast((self.t, &self.y), self.shell.memory.resolution(next).mul_add(-COASTING_MARGIN, next));
+        }
+    }
+
+    /// Whether a reaction must fire at the member's time.
+    fn is_reaction_due(&self) -> Value<'b> {
+        self.gillespie.as_ref().map_or(self.shell.b.mask(false), |gillespie| gillespie.is_due(self.t))
+    }
+
     /// Prepares the stepper at a point that no step has led to, and gives the states' derivatives there.
     fn restart(&self) -> Array<'b> {
         let rates = self.stepper.restart((self.t, &self.y));
@@ -242,7 +285,7 @@ impl<'b> Integrator<'_, 'b> {
     /// Moves the member to the end of an accepted step.
     fn advance(&self, step: &Step<'b>, attempt: &Attempt<'b>) {
         self.t.set(step.end);
-        self.y.copy_from(&attempt.y);
+        self.gillespie.is_none().then(|| self.y.copy_from(&attempt.y));
         self.stepper.advance(attempt);
     }
 
@@ -295,6 +338,14 @@ impl<'b> Integrator<'_, 'b> {
         JumpHooks { give, retime }: JumpHooks<'_, 'b>,
     ) {
         let (b, at, timetable) = (self.shell.b, (self.t, &self.y), self.timetable.zip(due));
+        let doses = timetable.filter(|(timetable, _)| !timetable.infusions.is_empty());
+        // Triggers see the firing of a reaction as they see a dose.
+        let reactions = self.gillespie.as_ref().filter(|_| self.is_observed && !is_start);
+        let is_jump_due = [doses.map(|(_, (is_due, _))| is_due), reactions.map(|_| self.is_reaction_due())];
+        let give = || {
+            doses.is_some().then(give);
+            reactions.into_iter().for_each(|gillespie| b.when(self.is_reaction_due(), || gillespie.fire()));
+        };
         let constrain = || {
             self.events.iter().zip(self.schedule).for_each(|(_, schedule)| schedule.refresh(self.t));
             self.newton
@@ -308,9 +359,8 @@ impl<'b> Integrator<'_, 'b> {
             timed: timed
                 .filter(|(_, entries)| !entries.is_empty())
                 .map(|(flags, entries)| Marks { flags, entries }),
-            doses: timetable
-                .filter(|(it, _)| !it.infusions.is_empty())
-                .map(|(_, (is_due, _))| (is_due, give)),
+            doses: is_jump_due.into_iter().flatten().reduce(|a, b| a | b).map(|is_due| (is_due, &give as _)),
+            on_firing: &|| self.gillespie.iter().for_each(|gillespie| gillespie.disturb()),
             constrain: self.newton.as_ref().map(|_| &constrain as _),
             choose_branches: &|| {
                 self.scan.as_ref().map_or_else(|| b.list(&[]), |scan| scan.choose_branches(at))
@@ -338,6 +388,14 @@ impl<'b> Integrator<'_, 'b> {
         approach: Option<&Approach<'_, 'b>>,
     ) {
         let (b, at, is_due) = (self.shell.b, (self.t, &self.y), self.is_due(self.t));
+        let mut reacts = self.is_reaction_due();
+        for gillespie in self.gillespie.iter() {
+            b.when(is_due | is_at_switch, || gillespie.disturb());
+            if !self.is_observed {
+                b.when(reacts, || gillespie.fire());
+                reacts = b.mask(false);
+            }
+        }
         // A general trigger such as `floor(t) >= 10` may become true at the very end, where no switch is
         // seen.
         let follows_end =
@@ -345,7 +403,7 @@ impl<'b> Integrator<'_, 'b> {
         let is_at_end = self.t.eq(self.shell.memory.end()) & follows_end;
         let is_firing_due = self.is_firing_due(self.t);
         let jumps_at_switch = is_at_switch & (self.newton.is_some() || self.follows_switches());
-        let may_jump = is_cut | is_due | is_firing_due | is_at_end | jumps_at_switch;
+        let may_jump = is_cut | is_due | reacts | is_firing_due | is_at_end | jumps_at_switch;
         b.when(may_jump | is_at_switch, || {
             b.when(is_at_switch, || {
                 self.schedule.into_iter().for_each(Schedule::advance);
@@ -361,7 +419,10 @@ impl<'b> Integrator<'_, 'b> {
             });
             self.scan.iter().for_each(|scan| _ = scan.choose_branches(at));
             let rates = self.restart();
-            self.scan.iter().zip(scanned).for_each(|(scan, scanned)| scan.settle(scanned, at, &rates));
+            // A reaction that takes a `when` across zero makes it fire, as the next step begins.
+            b.when(!reacts, || {
+                self.scan.iter().zip(scanned).for_each(|(scan, scanned)| scan.settle(scanned, at, &rates))
+            });
             self.shell.refund_if(is_at_switch | is_due | scanned.map_or(b.mask(false), |it| it.is_at_switch));
         });
     }

@@ -3,6 +3,7 @@
 //! - `shell` starts a member or resumes it, keeps it to a launch's budget, and stores how it ended.
 //!   It knows nothing of how a member advances.
 //! - `steppers` has the methods, each of which attempts one step.
+//! - `chance` has the stochastic methods.
 //! - `switches` makes expressions smooth between their jumps and corners.
 //! - `timetable` has the times of doses and timed events, at which steps end.
 //! - `constraints` solves for the algebraic states where no step has.
@@ -13,6 +14,7 @@
 //! - `integrator` joins a stepper, a step-size `control` and the observers into the shell's simulation.
 
 mod cache;
+mod chance;
 mod compile;
 mod constraints;
 mod control;
@@ -33,6 +35,7 @@ mod switches;
 mod system;
 mod timetable;
 
+pub(crate) use chance::WHOLE_ROUNDINGS;
 pub(crate) use compile::{Kernel, Sharing, Solver};
 pub(crate) use form::{GroupLimits, Target, WARP};
 pub(crate) use gradients::{GradientPlan, Subject};

@@ -5,12 +5,13 @@ use clotilla_models::EventDefinition;
 
 use super::gradients::GradientPlan;
 use super::timetable::TimetablePlan;
-use crate::define::{Method, SummaryDefinition};
+use crate::define::{Calculus, Method, SummaryDefinition};
 
 /// All that a solver's code depends on, beside the model. A sweep's numbers are not among them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SolverOptions {
     pub(crate) method: Method,
+    pub(crate) calculus: Calculus,
     pub(crate) precision: Precision,
     pub(crate) has_fixed_step: bool,
     pub(crate) has_max_dt: bool,
@@ -65,6 +66,6 @@ impl SolverOptions {
 impl SolverOptions {
     /// Whether members draw random numbers as they run.
     pub(crate) fn is_random(&self) -> bool {
-        self.events.iter().any(|event| event.firing.priority.is_some())
+        self.method.is_stochastic() || self.events.iter().any(|event| event.firing.priority.is_some())
     }
 }

@@ -40,13 +40,27 @@ impl<'a, 'b> RightSide<'a, 'b> {
         self.system.matrix_function(routine, outputs, self.held)
     }
 
-    pub(crate) fn call(&self, function: &Function<'b>, (t, y): Point<'_, 'b>) -> Array<'b> {
+    pub(crate) fn call(&self, function: &Function<'b>, at: Point<'_, 'b>) -> Array<'b> {
+        self.call_with(function, at, &[])
+    }
+
+    fn call_with(
+        &self,
+        function: &Function<'b>,
+        (t, y): Point<'_, 'b>,
+        more: Arguments<'_, 'b>,
+    ) -> Array<'b> {
         let time = self.system.b.list(&[self.segment.map_or(t, |segment| segment.inside(t))]);
-        self.system.call(function, &[(TIME, &time), (STATES, y)])
+        self.system.call(function, &[&[(TIME, &time), (STATES, y)], more].concat())
     }
 
     /// The states' derivatives at a point.
     pub(crate) fn rates(&self, at: Point<'_, 'b>) -> Array<'b> {
         self.call(&self.rates, at)
+    }
+
+    /// As [`rates`](Self::rates), for a right side that has `more` arguments.
+    pub(crate) fn rates_with(&self, at: Point<'_, 'b>, more: Arguments<'_, 'b>) -> Array<'b> {
+        self.call_with(&self.rates, at, more)
     }
 }

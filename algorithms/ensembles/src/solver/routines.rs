@@ -6,6 +6,7 @@ use clotilla_input::InputError;
 use clotilla_models::{Equations, EventInstances, OutputValues};
 
 use super::SolverOptions;
+use super::chance::{Diffusion, Network};
 use super::constraints::Constraints;
 use super::events::{Causes, EventPlan};
 use super::gradients::{Expressions, Gradients};
@@ -15,6 +16,7 @@ use super::observers::{Definitions, LossTerms, Watched, squared_residuals};
 use super::steppers::Scheme;
 use super::switches::TimedSwitches;
 use super::timetable::TimetableCode;
+use crate::define::Method;
 use crate::layout::{Layout, LogLayout};
 
 /// The operations in controlling one step.
@@ -25,7 +27,7 @@ pub(super) struct Routines {
     pub(super) initial: Routine,
     /// Gives the initial discrete values.
     pub(super) initial_discrete: Routine,
-    /// Gives the states' derivatives, with their switches frozen.
+    /// Gives the states' derivatives, with their switches frozen, or what a [`Diffusion`] has made of them.
     pub(super) rates: Routine,
     /// Whether a derivative can be infinite or NaN at a time that is not.
     pub(super) may_be_undefined: bool,
@@ -45,6 +47,10 @@ pub(super) struct Routines {
     pub(super) gradients: Option<Gradients>,
     pub(super) constraints: Option<Constraints>,
     pub(super) scheme: Scheme,
+    /// None unless the method is `euler_maruyama` or `sriw1`.
+    pub(super) diffusion: Option<Diffusion>,
+    /// None unless the method is `ssa`.
+    pub(super) network: Option<Network>,
     /// The numbers that are written in the expressions.
     pub(super) literals: Vec<f64>,
 }
@@ -65,7 +71,7 @@ impl Routines {
         let mut loss =
             Vec::from_iter(options.observed().map(|it| squared_residuals(graph, &scope, it)).transpose()?);
         let mut instances = EventInstances::new(graph, model, &scope, &options.events)?;
-        let causes = Causes::new(graph, model, &options.events, &instances.instances)?;
+        let causes = Causes::new(graph, model, &options.events, &instances.instances, options.method)?;
         let watched = Vec::from_iter(causes.watched.iter().map(|&number| &instances.instances[number]));
         let definitions = Definitions::new(graph, &watched, &scope, options)?;
         let mut rates = graph.balance(&model.rates);
@@ -73,6 +79,7 @@ impl Routines {
         timetable.iter().for_each(|timetable| timetable.add_infusions(graph, &mut rates));
         let of_events =
             instances.instances.iter().flat_map(|it| it.sets.iter().map(|set| set.1).chain(it.condition));
+        let of_events = of_events.chain(model.noise.iter().map(|term| term.factor));
         let written = graph.needed(
             &[
                 &initial[..],
@@ -102,11 +109,20 @@ impl Routines {
         let gradients = options.gradients.as_ref().map(extend).transpose()?;
         let (origins, cuts) = gradients.as_ref().map_or((&[][..], &[][..]), |it| (&it.origins, &it.cuts));
 
+        let inputs = Inputs::new(layout, &options.varied);
+        let network = (options.method == Method::Ssa).then(|| Network::new(graph, model, &inputs, float));
+        let (network, rate_switches) = network.transpose()?.unzip();
+        if network.is_some() {
+            // Between firings nothing changes.
+            rates.fill(graph.constant(0.0));
+        }
+
         // Fixed steps keep their grid, so their right side is not frozen unless there are gradients.
         // The rates of those jump even where the states' only have a corner.
         let is_frozen = !options.has_fixed_step || gradients.is_some();
         let mut frozen = if is_frozen { [&rates, cuts].concat() } else { Vec::new() };
-        let timed = TimedSwitches::freeze(graph, &mut frozen, RIGHT_SIDE_HELD, float);
+        let timed =
+            TimedSwitches::freeze(graph, &mut frozen, RIGHT_SIDE_HELD, float).or(rate_switches.flatten());
         let constraints = (!algebraic.is_empty())
             .then(|| {
                 Constraints::new(
@@ -118,21 +134,35 @@ impl Routines {
             })
             .transpose()?;
         let mut general = causes.general_triggers(graph, float);
-        let watched = Watched::new(graph, &rates, definitions, (&mut frozen, &mut general), float);
-        let (all, inputs) =
-            ((&options.events[..], &instances.instances[..]), Inputs::new(layout, &options.varied));
+        // A state that has only noise is not constant either.
+        let mut motion = rates.clone();
+        model.noise.iter().for_each(|term| motion[term.state] = graph.constant(1.0));
+        let watched = Watched::new(graph, &motion, definitions, (&mut frozen, &mut general), float);
+        let all = (&options.events[..], &instances.instances[..]);
         let plan = || EventPlan::new(graph, rates.len(), all, (causes, &general), &inputs);
         let events = (!options.events.is_empty()).then(plan).transpose()?;
         frozen.truncate(rates.len());
-        let rates = if is_frozen { frozen } else { rates };
+        let mut rates = if is_frozen { frozen } else { rates };
+        let diffusion = (options.method.is_stochastic() && network.is_none())
+            .then(|| Diffusion::new(graph, model, options, &mut rates))
+            .transpose()?;
         let rates = &constraints.as_ref().map(|it| it.weighted(graph, &rates)).unwrap_or(rates);
         let may_be_undefined = graph.may_be_undefined();
+        let [initial, initial_discrete, right_side] =
+            [&initial[..rates.len()], &initial[rates.len()..], rates]
+                .map(|outputs| Routine::new(graph, outputs));
+        let cost = diffusion.as_ref().map(|it| it.cost(&right_side)).or(network.as_ref().map(Network::cost));
         Ok(Self {
-            initial: Routine::new(graph, &initial[..rates.len()]),
-            initial_discrete: Routine::new(graph, &initial[rates.len()..]),
+            initial,
+            initial_discrete,
             may_be_undefined: rates.iter().any(|rate| may_be_undefined[rate.index()]),
-            rates: Routine::new(graph, rates),
-            scheme: Scheme::new(options.method, graph, rates, &algebraic.concat(), origins)?,
+            rates: right_side,
+            scheme: match cost {
+                Some(cost) => Scheme::Stochastic(cost),
+                None => Scheme::new(options.method, graph, rates, &algebraic.concat(), origins)?,
+            },
+            diffusion,
+            network,
             values: (!values.is_empty()).then(|| {
                 let values = graph.balance(&values);
                 Routine::new(graph, &values)

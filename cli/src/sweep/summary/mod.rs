@@ -4,7 +4,7 @@ mod facts;
 mod json;
 mod text;
 
-use clotilla::{Schema, Status};
+use clotilla::{Method, Schema, Status};
 use facts::status_counts;
 use indicatif::HumanCount;
 
@@ -42,8 +42,13 @@ pub fn print(outcome: &Outcome, schema: &Schema, as_json: bool) -> Result<()> {
             "warning: the log lacks {left_out}, which came after an event's `max_records`"
         ));
     }
-    if statistics.count(Status::MaxSteps) > 0 && !schema.method().is_stiff() {
-        print_message(STIFFNESS_HINT);
+    match schema.method() {
+        _ if statistics.count(Status::MaxSteps) == 0 => {}
+        Method::Ssa => {
+            print_message("hint: under `ssa` each firing is a step; raise `max_steps` under [solve]")
+        }
+        method if method.is_stiff() || method.is_stochastic() => {}
+        _ => print_message(STIFFNESS_HINT),
     }
     Ok(())
 }

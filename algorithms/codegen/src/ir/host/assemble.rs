@@ -141,14 +141,51 @@ impl Assembler<'_> {
         self.assembly.instructions.len() - 1
     }
 
+    /// Adds the instruction that draws two normals from two `registers`, or four words from six.
+    fn draw(&mut self, registers: &[u32]) {
+        if let [a, b] = *registers {
+            self.push(Code::DrawNormals, [0, a, b, 0]);
+        } else {
+            let start = self.assembly.terms.len() as u32;
+            self.assembly.terms.extend(registers.iter().map(|&register| (0.0, register)));
+            self.push(Code::DrawWords, [0, start, self.assembly.terms.len() as u32, 0]);
+        }
+    }
+
     /// Makes the instruction `jump` go to the next one that is added.
     fn patch_jump(&mut self, jump: usize) {
         self.assembly.instructions[jump].to = self.here();
     }
 
+    /// The mask, the term and the variable, if the next two `statements` only add to a real variable in some lanes.
+    fn masked_sum(&self, statements: &[Statement]) -> Option<[Operand; 3]> {
+        let [
+            Statement::Let { to: sum, op: Op::Add, operands: terms },
+            Statement::Let { to, op: Op::Select, operands: choice },
+            ..,
+        ] = statements
+        else {
+            return None;
+        };
+        let variable = Operand::Register(*to);
+        let is_last_use = self.dying.get(&(self.position + 2)).is_some_and(|dying| dying.contains(sum));
+        let is_masked_sum = terms[0] == variable && choice[1..] == [Operand::Register(*sum), variable];
+        (is_last_use && is_masked_sum && self.program.types[*to] == Type::Real)
+            .then(|| [choice[0], terms[1], variable])
+    }
+
     /// Adds to `breaks` the jumps that must go to the end of the enclosing loop.
     fn block(&mut self, body: &[Statement], breaks: &mut Vec<usize>) {
-        for statement in body {
+        let mut statements = body.iter().enumerate();
+        while let Some((at, statement)) = statements.next() {
+            if let Some(operands) = self.masked_sum(&body[at..]) {
+                let [mask, term, variable] = operands.map(|operand| self.place(operand));
+                self.push(Code::AddWhere, [variable, mask, term, variable]);
+                self.advance();
+                self.advance();
+                statements.next();
+                continue;
+            }
             let operands = statement.operands();
             let places: Vec<u32> = operands.iter().map(|&operand| self.place(operand)).collect();
             let [a, b, c] = std::array::from_fn(|index| places.get(index).copied().unwrap_or(0));
@@ -163,6 +200,10 @@ impl Assembler<'_> {
                             let start = self.assembly.terms.len();
                             self.assembly.terms.extend(factors.iter().copied().zip(places));
                             [start as u32, self.assembly.terms.len() as u32]
+                        }
+                        Op::Philox(_) | Op::Normal(_) if !statement.shares_draw(body[..at].last()) => {
+                            self.draw(&places);
+                            [0; 2]
                         }
                         Op::Table { word: number, .. } | Op::ShiftLeft(number) | Op::ShiftRight(number) => {
                             [a, *number]
@@ -242,6 +283,9 @@ fn code(op: &Op, first: Option<Type>) -> Code {
         Op::MulHigh => Code::UnsignedMulHigh,
         Op::ShiftLeft(_) => Code::UnsignedShiftLeft,
         Op::ShiftRight(_) => Code::UnsignedShiftRight,
+        Op::Philox(word) => Code::DrawnWord(*word),
+        Op::Normal(draw) => Code::DrawnNormal(*draw),
+        Op::Exponential => Code::Exponential,
         Op::Xor => Code::Xor,
         Op::MinNumber => Code::MinNumber,
         Op::MaxNumber => Code::MaxNumber,

@@ -13,6 +13,8 @@ pub(super) enum Code {
     Copy,
     Neg,
     Add,
+    /// `c + b` where `a` holds, and otherwise `c`.
+    AddWhere,
     Sub,
     Mul,
     Div,
@@ -57,6 +59,14 @@ pub(super) enum Code {
     /// Shifts `a` by the number `b`, as the other shifts do.
     UnsignedShiftLeft,
     UnsignedShiftRight,
+    /// Draws four words, from the registers of the assembly's terms from `a` up to `b`. It sets no register.
+    DrawWords,
+    /// Draws two normals from `a` and `b`. It sets no register.
+    DrawNormals,
+    /// Takes the result with this number from the last draw.
+    DrawnWord(u8),
+    DrawnNormal(u8),
+    Exponential,
     Xor,
     And,
     Or,
@@ -129,7 +139,7 @@ pub(super) struct Instruction {
 #[derive(Debug)]
 pub struct Assembly {
     pub(super) instructions: Vec<Instruction>,
-    /// Factors and registers, for [`Code::Combine`].
+    /// Factors and registers, for [`Code::Combine`] and [`Code::DrawWords`].
     pub(super) terms: Vec<(f64, u32)>,
     /// The constants that the first vector registers hold.
     pub(super) constants: Vec<Operand>,

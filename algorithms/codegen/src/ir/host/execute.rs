@@ -1,6 +1,7 @@
 //! The interpreter's loop.
 
 use super::assembly::{Code, Instruction};
+use super::random::{Drawn, exponential};
 use super::register::{Register, RegisterFile};
 use super::{Assembly, Environment, Lane, elementary};
 use crate::ir::TablePart;
@@ -13,7 +14,7 @@ pub(super) fn execute<T: Lane, const W: usize, const V: usize>(
     environment: &mut dyn Environment<T>,
 ) {
     let (lanes, indices) = (&registers.lanes[..], &mut registers.indices[..]);
-    let (mut next, mut caller) = (0, None);
+    let (mut next, mut caller, mut drawn) = (0, None, Drawn::new());
     loop {
         let Instruction { code, to, a, b, c } = assembly.instructions[next];
         let (to, a, b, c) = (to as usize, a as usize, b as usize, c as usize);
@@ -45,6 +46,7 @@ pub(super) fn execute<T: Lane, const W: usize, const V: usize>(
             Code::Copy => each!(|x| x),
             Code::Neg => each!(|x| -x),
             Code::Add => each!(|x, y| x + y),
+            Code::AddWhere => each!(|mask, term, x| blend(mask, x + term, x)),
             Code::Sub => each!(|x, y| x - y),
             Code::Mul => each!(|x, y| x * y),
             Code::Div => each!(|x, y| x / y),
@@ -89,6 +91,15 @@ pub(super) fn execute<T: Lane, const W: usize, const V: usize>(
             Code::UnsignedToReal => each!(|x| T::from_f64(x.to_u32().into())),
             Code::UnsignedShiftLeft => each!(|x| T::of_u32(x.to_u32() << b)),
             Code::UnsignedShiftRight => each!(|x| T::of_u32(x.to_u32() >> b)),
+            Code::DrawWords => {
+                drawn.draw_words(std::array::from_fn(|at| &lanes[assembly.terms[a + at].1 as usize]))
+            }
+            Code::DrawNormals => drawn.draw_normals([&lanes[a], &lanes[b]]),
+            Code::DrawnWord(word) => drawn.take(word.into(), &lanes[to], T::of_u32),
+            Code::DrawnNormal(draw) => {
+                drawn.take(draw.into(), &lanes[to], |bits| T::from_f64(f32::from_bits(bits).into()))
+            }
+            Code::Exponential => each!(|x| T::from_f64(exponential(x.to_u32()).into())),
             Code::Xor => each!(|x, y| T::of_u32(x.to_u32() ^ y.to_u32())),
             Code::And => each!(|x, y| T::of_bits(x.bits() & y.bits())),
             Code::Or => each!(|x, y| T::of_bits(x.bits() | y.bits())),
@@ -96,7 +107,11 @@ pub(super) fn execute<T: Lane, const W: usize, const V: usize>(
             Code::Select => each!(|mask, x, y| blend(mask, x, y)),
             Code::ToReal => each!(|x| T::from_f64(x.to_i32().into())),
             Code::ToInt => each!(|x| T::of_i32(Into::<f64>::into(x) as i32)),
-            Code::GatherIndex | Code::GatherLiteral | Code::GatherOwn | Code::ScatterOwn => {
+            Code::GatherLiteral => {
+                let table = &assembly.literals[b..];
+                each!(|x| T::from_f64(table[x.to_u32() as usize]))
+            }
+            Code::GatherIndex | Code::GatherOwn | Code::ScatterOwn => {
                 by_subscripts(assembly.instructions[next - 1], lanes, assembly);
             }
             Code::HighWord => each!(|x| T::of_u32(x.high_word())),
@@ -182,7 +197,6 @@ fn by_subscripts<T: Lane, const W: usize, const V: usize>(
         let subscripts = lanes[a].0[vector].get().map(|at| at.to_u32() as usize);
         let result = match code {
             Code::GatherIndex => subscripts.map(|at| T::of_u32(assembly.index_tables[b + at])),
-            Code::GatherLiteral => subscripts.map(|at| T::from_f64(assembly.literals[b + at])),
             Code::GatherOwn => std::array::from_fn(|lane| own(b, vector, lane, subscripts[lane]).get()),
             _ => {
                 let [values, mask] = [b, c].map(|register| lanes[register].0[vector].get());

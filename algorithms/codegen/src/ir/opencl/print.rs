@@ -62,6 +62,9 @@ fn callees(program: &Program, lanes: usize, loads_numbers: bool) -> String {
             _ => {}
         });
     }
+    if program.uses(|op| matches!(op, Op::Philox(_) | Op::Normal(_) | Op::Exponential)) {
+        out.push_str(include_str!("random.cl"));
+    }
     for function in library {
         let name = function.name();
         let arguments = if function.arity() == 2 { "x, y" } else { "x" };
@@ -93,7 +96,7 @@ fn is_short(body: &[Statement]) -> bool {
     walk(body, &mut |statement| {
         cost += match statement {
             Statement::Let {
-                op: Op::Library(_) | Op::Elementary(_) | Op::Table { .. } | Op::Load(_),
+                op: Op::Library(_) | Op::Elementary(_) | Op::Table { .. } | Op::Load(_) | Op::Philox(_),
                 ..
             } => MAX_SHORT_BRANCH + 1,
             Statement::Let { .. } | Statement::Write { .. } | Statement::If { .. } => 1,
@@ -131,8 +134,27 @@ impl Printer<'_> {
     }
 
     fn block(&mut self, body: &[Statement], depth: usize) {
-        for statement in body {
-            let line = self.statement(statement);
+        // The register after which the latest random draw is named.
+        let mut draw = 0;
+        for (at, statement) in body.iter().enumerate() {
+            let line = match statement {
+                Statement::Let { to, op: op @ (Op::Philox(result) | Op::Normal(result)), operands } => {
+                    let mut line = String::new();
+                    if !statement.shares_draw(body[..at].last()) {
+                        draw = *to;
+                        let [kind, name] = if let Op::Philox(_) = op {
+                            ["Words", "philox"]
+                        } else {
+                            ["Normals", "normal_pair"]
+                        };
+                        let operands: Vec<_> =
+                            operands.iter().map(|&operand| self.operand(operand)).collect();
+                        line = format!("const Random{kind} d{draw} = {name}({}); ", operands.join(", "));
+                    }
+                    line + &format!("{}r{to} = d{draw}.at[{result}];", declaration(self.program.types[*to]))
+                }
+                _ => self.statement(statement),
+            };
             let _ = writeln!(self.out, "{:indent$}{line}", "", indent = 2 * depth);
             if let Statement::If { body, .. } | Statement::For { body, .. } = statement {
                 self.block(body, depth + 1);
@@ -275,6 +297,8 @@ impl Printer<'_> {
             Op::Not => format!("!{a}"),
             Op::Xor => infix("^"),
             Op::MulHigh => call("mul_hi"),
+            Op::Philox(_) | Op::Normal(_) => unreachable!("a draw is printed with its block"),
+            Op::Exponential => call("exponential_draw"),
             Op::ShiftLeft(bits) => format!("{a} << {bits}"),
             Op::ShiftRight(bits) => format!("{a} >> {bits}"),
             Op::Select if kind == Type::Unsigned => format!("to_int32({a}) ? {b} : {c}"),

@@ -9,8 +9,9 @@ use clotilla_models::ModelExt;
 
 use super::limits::{Bounds, Spacing, sort_into_tracks};
 use super::states::compartment_states;
+use crate::check::chance::check_dose;
 use crate::check::ids::{FirstRows, member_ids};
-use crate::define::{DoseRecords, RecordedDose, Settings, cell_key};
+use crate::define::{DoseRecords, Method, RecordedDose, Settings, cell_key};
 use crate::layout::{Reals, SeriesPart};
 use crate::limits;
 use crate::numbers::finite;
@@ -93,6 +94,11 @@ impl MatchedRecords {
     pub(in crate::check) fn new(settings: &Settings, records: &Arc<DoseRecords>) -> Result<Self, InputError> {
         let states = compartment_states(settings.model.equations(), records)?;
         check_numbers(records, Bounds::new(settings))?;
+        for dose in records.doses.iter().filter(|_| settings.method == Method::Ssa) {
+            let (state, is_infusion) = (states[dose.compartment as usize], duration(dose) != 0.0);
+            let key = || cell_key(if is_infusion { "RATE" } else { "AMT" }, dose.row);
+            check_dose(settings, state, (Some(dose.amount), is_infusion), key)?;
+        }
         let labels = member_ids(settings).ok_or_else(|| {
             let message =
                 "doses are matched to members by `ID`, so the sweep needs a list of members with that column";

@@ -10,6 +10,7 @@ use super::MatchedRecords;
 use super::affine::{Affine, Indices, Splitter};
 use super::limits::{Bounds, Spacing, sort_into_tracks};
 use super::states::{dose_states, dosed};
+use crate::check::chance::check_dose;
 use crate::check::inputs::Inputs;
 use crate::define::Settings;
 use crate::layout::{COUNT_ROUNDINGS, Constants, Layout, SeriesPart};
@@ -60,6 +61,11 @@ impl SharedSeries {
         for (number, (dose, state)) in settings.doses.iter().zip(states).enumerate() {
             let (key, first) = (Key::of(&["doses"]).item(number), reader.series.len());
             reader.add_dose(dose, &key, dosed.partition_point(|&other| other < state))?;
+            if let Some(Series { parts: [.., amount, duration], .. }) = reader.series.get(first) {
+                check_dose(settings, state, (amount.constant(), duration.constant() != Some(0.0)), || {
+                    key.clone()
+                })?;
+            }
             let starts = reader.series[first..].iter().filter_map(|series| series.parts[0].constant());
             warnings.extend(bounds.early_dose(starts.fold(f64::INFINITY, f64::min), || format!("`{key}`")));
         }

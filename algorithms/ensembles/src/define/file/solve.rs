@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::constant::{Constant, ConstantPair, Evaluator, constant};
 use crate::define::settings::DEFAULT_ATOL;
-use crate::define::{Method, Rescue, Settings};
+use crate::define::{Calculus, Method, Rescue, Settings};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SolveFile {
     time: ConstantPair,
     #[serde(default)]
     method: Method,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calculus: Option<Calculus>,
     rtol: Option<Number>,
     /// A table by state, or one tolerance for all states.
     atol: Option<TableOr<Named<Number>, Number>>,
@@ -83,6 +85,7 @@ impl SolveFile {
         Self {
             time: settings.time.into(),
             method: settings.method,
+            calculus: Some(settings.calculus).filter(|&calculus| calculus != Calculus::default()),
             rtol: Some(Number(settings.rtol)),
             atol: Some(atol),
             default_atol,
@@ -131,6 +134,7 @@ impl SolveFile {
         };
         Ok(Settings {
             method: self.method,
+            calculus: self.calculus.unwrap_or_default(),
             rtol: self.rtol.map_or(defaults.rtol, |rtol| rtol.0),
             atol: atol.map_or(defaults.atol, |atol| atol.0),
             state_atols: by_state.into_entries(|atol| atol.0),

@@ -8,6 +8,7 @@ use clotilla_models::{Cause, Equations, EventDefinition, EventInstance};
 
 use super::conditions::{Conditions, Kind};
 use super::equalities;
+use crate::define::Method;
 
 /// Up to this many events with `when` are watched by the observers, unless they are a family. The observers
 /// take each through every interval and trial of a step, but need not end the step at one that is only
@@ -54,6 +55,7 @@ impl Causes {
         model: &Equations,
         definitions: &[EventDefinition],
         instances: &[EventInstance],
+        method: Method,
     ) -> Result<Self, InputError> {
         let mut all = Self::default();
         if instances.is_empty() {
@@ -61,18 +63,19 @@ impl Causes {
         }
         let zero = graph.constant(0.0);
         let roots = graph.balance(&Vec::from_iter(instances.iter().map(|it| it.condition.unwrap_or(zero))));
-        let mut conditions = Conditions::new(graph, model);
+        let mut conditions = Conditions::new(graph, model, method);
         let equalities = conditions.equalities();
         let has_when =
             |instance: &&EventInstance| matches!(definitions[instance.event].cause, Cause::When(_));
         let are_many = instances.iter().filter(has_when).count() > MAX_WATCHED;
+        // Only the observers see a `when` cross zero by a jump, as it does when a reaction fires.
+        let are_jumps_crossings = method == Method::Ssa;
         // A family is counted in one place, so all of it is watched if any of it must be.
         let may_be_watched = |it: &EventDefinition| it.ranges.is_none() && it.firing.delay.is_none();
         let mut is_watched = Vec::from_iter(definitions.iter().map(|it| may_be_watched(it) && !are_many));
-        instances
-            .iter()
-            .zip(&roots)
-            .for_each(|(it, &root)| is_watched[it.event] |= !conditions.is_smooth(root));
+        instances.iter().zip(&roots).for_each(|(it, &root)| {
+            is_watched[it.event] |= !conditions.is_smooth(root) || are_jumps_crossings
+        });
 
         for (number, (instance, root)) in instances.iter().zip(roots).enumerate() {
             let (definition, owner) = (&definitions[instance.event], all.acting.len());

@@ -11,6 +11,7 @@ use clotilla_codegen::Function::*;
 use clotilla_codegen::expr::{Graph, Id, Input, Node};
 use clotilla_models::{Between, Direction, Equations};
 
+use crate::define::Method;
 use crate::solver::groups::{SIDES, STATES, TIME};
 use crate::solver::switches::can_switch;
 
@@ -64,14 +65,17 @@ enum Logic {
 }
 
 impl<'g> Conditions<'g> {
-    pub(super) fn new(graph: &'g mut Graph, model: &Equations) -> Self {
+    pub(super) fn new(graph: &'g mut Graph, model: &Equations, method: Method) -> Self {
         let varies = graph.depends_on(|node| matches!(node, Node::Input(Input::Variable(TIME | STATES, _))));
         let (mut drifts, mut switches, mut sizes) = (Vec::new(), Vec::new(), Vec::<usize>::new());
         for node in (0..graph.node_count()).map(|index| graph.node(graph.id(index))) {
             let any = |of: &[bool], operands: &[Id]| operands.iter().any(|operand| of[operand.index()]);
             let operands = node.operands();
             drifts.push(match node {
-                Node::Input(Input::Variable(STATES, state)) => graph.value(model.rates[state]) != Some(0.0),
+                Node::Input(Input::Variable(STATES, state)) => {
+                    method != Method::Ssa
+                        && (graph.value(model.rates[state]) != Some(0.0) || model.is_noisy(state))
+                }
                 Node::Input(input) => input == Input::Variable(TIME, 0),
                 Node::Apply(If, _) => any(&drifts, &operands[1..]),
                 Node::Apply(function, _) if function.is_comparison() || matches!(function, Floor | Sign) => {

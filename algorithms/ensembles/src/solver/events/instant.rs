@@ -47,6 +47,8 @@ pub(crate) struct Hooks<'a, 'b> {
     pub(crate) timed: Option<Marks<'a, 'b>>,
     /// Whether any dose is due, and what gives it. Doses follow the events that are due and their cascade.
     pub(crate) doses: Option<(Value<'b>, &'a dyn Fn())>,
+    /// Is told of each firing.
+    pub(crate) on_firing: &'a dyn Fn(),
     /// Solves the constraints, after each change.
     pub(crate) constrain: Option<&'a dyn Fn()>,
     /// Chooses the branches of the scanned switches, and gives what they hold.
@@ -387,6 +389,7 @@ impl<'a, 'b> Instant<'a, 'b> {
         self.stops.set(self.stops | flag(b, plan.acting.iter().map(|it| it.stops), event));
         b.when(flag(b, plan.acting.iter().map(|it| it.is_free), event), || self.is_free.set(true));
         tally.add(event, self.t);
+        (self.hooks.on_firing)();
         b.when(flag(b, plan.uses_common.iter().copied(), event), || self.compute_common());
         log.iter().for_each(|log| log.add(system, &self.operands, event, self.t));
 

@@ -61,7 +61,7 @@ pub(super) fn flag<'b>(b: &'b Builder, flags: impl IntoIterator<Item = bool>, at
 
 /// A list of numbers for each of some owners. Equal lists are stored once.
 #[derive(Default)]
-pub(super) struct Lists {
+pub(crate) struct Lists {
     starts: Vec<usize>,
     lengths: Vec<usize>,
     items: Vec<usize>,
@@ -71,7 +71,7 @@ pub(super) struct Lists {
 
 impl Lists {
     /// Adds the next owner's list.
-    pub(super) fn push(&mut self, list: Vec<usize>) {
+    pub(crate) fn push(&mut self, list: Vec<usize>) {
         self.lengths.push(list.len());
         let items = &mut self.items;
         self.starts.push(*self.known.entry(list).or_insert_with_key(|list| {
@@ -102,7 +102,7 @@ impl Lists {
 
     /// Gives `body` each place in the list of `owner`, and the number there. The parts divide them as in
     /// [`each_item`].
-    pub(super) fn each<'b>(&self, b: &'b Builder, owner: Value<'b>, body: impl Fn(Value<'b>, Value<'b>)) {
+    pub(crate) fn each<'b>(&self, b: &'b Builder, owner: Value<'b>, body: impl Fn(Value<'b>, Value<'b>)) {
         if let Some(owner) = owner.constant() {
             let list = &self.items[self.starts[owner]..][..self.lengths[owner]];
             return list.iter().enumerate().for_each(|(place, &item)| body(b.index(place), b.index(item)));

@@ -33,6 +33,8 @@ mod values;
 
 pub(super) use causes::Causes;
 pub(super) use instant::{Hooks, Marks, Timing};
+pub(super) use lists::Lists;
 pub(super) use member::MemberEvents;
 pub(super) use plan::EventPlan;
 pub(super) use search::Search;
+pub(super) use shapes::{Shape, Shapes, plain};

@@ -185,7 +185,7 @@ impl EventPlan {
     }
 
     /// Whether anything must be checked at the start and after a `set`.
-    pub(super) fn has_conditions(&self) -> bool {
+    pub(crate) fn has_conditions(&self) -> bool {
         self.relations.len() + self.logic.len() > 0 || self.has_general_triggers()
     }
 

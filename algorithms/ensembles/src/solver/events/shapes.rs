@@ -9,16 +9,16 @@ use super::lists::each_item;
 use crate::solver::system::System;
 
 /// Expressions, called *items*, which are numbered so that those of one shape are consecutive.
-pub(super) struct Shapes<T>(pub(super) Vec<Shape<T>>);
+pub(crate) struct Shapes<T>(pub(crate) Vec<Shape<T>>);
 
 /// The items of one shape, which are its *instances*.
-pub(super) struct Shape<T> {
+pub(crate) struct Shape<T> {
     /// The number of its first item.
-    pub(super) first: usize,
-    pub(super) count: usize,
+    pub(crate) first: usize,
+    pub(crate) count: usize,
     /// Each operand's constant or input in every instance.
-    pub(super) columns: Vec<Vec<Node>>,
-    pub(super) code: T,
+    pub(crate) columns: Vec<Vec<Node>>,
+    pub(crate) code: T,
 }
 
 impl<T> Default for Shapes<T> {
@@ -29,12 +29,12 @@ impl<T> Default for Shapes<T> {
 
 impl<T> Shapes<T> {
     /// How many items there are.
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.last().map_or(0, |last| last.first + last.count)
     }
 
     /// Adds `roots` as items, and gives the number of each. `code` prepares a shape.
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         graph: &Graph,
         roots: &[Id],
@@ -51,7 +51,7 @@ impl<T> Shapes<T> {
     }
 
     /// The items that read each variable.
-    pub(super) fn readers(&self) -> HashMap<Input, Vec<usize>> {
+    pub(crate) fn readers(&self) -> HashMap<Input, Vec<usize>> {
         let mut readers = HashMap::<_, Vec<_>>::new();
         for shape in &self.0 {
             for (leaf, item) in shape.columns.iter().flat_map(|column| column.iter().zip(shape.first..)) {
@@ -64,12 +64,12 @@ impl<T> Shapes<T> {
     }
 
     /// The mean of `cost` over the items.
-    pub(super) fn mean(&self, cost: impl Fn(&Shape<T>) -> usize) -> usize {
+    pub(crate) fn mean(&self, cost: impl Fn(&Shape<T>) -> usize) -> usize {
         self.0.iter().map(|shape| shape.count * cost(shape)).sum::<usize>().div_ceil(self.len().max(1))
     }
 
     /// Gives `body` every item's shape, its instance there, and its number, as [`each_item`] does.
-    pub(super) fn each<'b>(&self, b: &'b Builder, body: impl Fn(&Shape<T>, Value<'b>, Value<'b>)) {
+    pub(crate) fn each<'b>(&self, b: &'b Builder, body: impl Fn(&Shape<T>, Value<'b>, Value<'b>)) {
         super::lists::by_parts(b, || {
             for shape in &self.0 {
                 each_item(b, shape.count, |instance| body(shape, instance, instance + shape.first));
@@ -78,7 +78,7 @@ impl<T> Shapes<T> {
     }
 
     /// Gives `body` the shape of the item with this number, and its instance there.
-    pub(super) fn select<'b>(&self, b: &'b Builder, item: Value<'b>, body: impl Fn(&Shape<T>, Value<'b>)) {
+    pub(crate) fn select<'b>(&self, b: &'b Builder, item: Value<'b>, body: impl Fn(&Shape<T>, Value<'b>)) {
         match (item.constant(), &self.0[..]) {
             (Some(item), shapes) => {
                 let shape = &shapes[shapes.partition_point(|shape| shape.first <= item) - 1];
@@ -94,13 +94,13 @@ impl<T> Shapes<T> {
 }
 
 /// The code of a shape whose value is all that is wanted.
-pub(super) fn plain(pattern: &mut Pattern) -> Routine {
+pub(crate) fn plain(pattern: &mut Pattern) -> Routine {
     Routine::new(&mut pattern.graph, &[pattern.root])
 }
 
 impl<T> Shape<T> {
     /// An instance's entry in each column.
-    pub(super) fn read<'b>(
+    pub(crate) fn read<'b>(
         &self,
         b: &'b Builder,
         operands: &Operands<'b>,
@@ -112,12 +112,12 @@ impl<T> Shape<T> {
 
 impl Shape<Routine> {
     /// About how many operations an instance takes.
-    pub(super) fn operations(&self) -> usize {
+    pub(crate) fn operations(&self) -> usize {
         self.code.operations() + self.columns.len() + 2
     }
 
     /// The value of an instance that has these `entries` in its columns.
-    pub(super) fn value<'b>(&self, system: &System<'b>, entries: &[Value<'b>]) -> Value<'b> {
+    pub(crate) fn value<'b>(&self, system: &System<'b>, entries: &[Value<'b>]) -> Value<'b> {
         let b = system.b;
         b.with_unrolling(true, || system.evaluate(&self.code, &[(Pattern::COLUMNS, &b.list(entries))]).get(0))
     }

@@ -38,10 +38,18 @@ impl<'a, 'b> Saves<'a, 'b> {
         (saved.is_some() || loss.is_some()).then_some(Self { shell, written, saved, loss })
     }
 
+    fn cursors(&self) -> impl Iterator<Item = &Cursor<'b>> {
+        self.saved.iter().chain(self.loss.iter().map(|loss| &loss.cursor))
+    }
+
+    /// The first time that has not been read yet, if time runs forwards. It may be infinite.
+    pub(crate) fn next_time(&self) -> Value<'b> {
+        self.cursors().fold(self.shell.b.real(f64::INFINITY), |first, cursor| cursor.time().min(first))
+    }
+
     /// Whether a time that is not yet saved comes before `t`.
     pub(crate) fn is_due(&self, t: Value<'b>) -> Value<'b> {
-        let cursors = self.saved.iter().chain(self.loss.iter().map(|loss| &loss.cursor));
-        cursors.fold(self.shell.b.mask(false), |is_due, cursor| is_due | cursor.is_due(t))
+        self.cursors().fold(self.shell.b.mask(false), |is_due, cursor| is_due | cursor.is_due(t))
     }
 
     /// A little before `t`, which is the time of an event in `step`.

@@ -34,7 +34,7 @@ impl<'b> Step<'b> {
 impl<'b> Dense<'b> {
     /// The error of a state anywhere in the step, in roundings.
     pub(crate) fn magnitude(&self, state: Value<'b>) -> Value<'b> {
-        self.0[1..3].iter().fold(self.0[0].get(state).abs(), |sum, term| sum + term.get(state).abs())
+        self.0[1..].iter().take(2).fold(self.0[0].get(state).abs(), |sum, term| sum + term.get(state).abs())
     }
 
     /// Gives the lower and upper bound of a state between two fractions of the step, and those of its

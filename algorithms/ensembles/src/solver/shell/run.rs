@@ -95,6 +95,20 @@ impl<'b> Shell<'b> {
         self.steps.set(self.steps + 1);
     }
 
+    /// How many more steps the member may take in this launch, beside the attempt that is under way.
+    pub(crate) fn spare_attempts(&self) -> Value<'b> {
+        let budget = self.b.argument(Argument::Budget as usize).broadcast();
+        let unused = self.meter.as_ref().map_or(budget, |meter| budget - (meter.work >> WORK_FRACTION_BITS));
+        self.attempts_left.min(unused) - 1
+    }
+
+    /// Counts this many accepted steps that an attempt has taken beside its own.
+    pub(crate) fn count_attempts(&self, count: Value<'b>) {
+        self.steps.set(self.steps + count);
+        self.attempts_left.set(self.attempts_left - count);
+        self.meter.iter().for_each(|meter| meter.work.set(meter.work + count * (1 << WORK_FRACTION_BITS)));
+    }
+
     /// Counts work beyond that of a usual attempt against the launch's budget.
     pub(crate) fn charge(&self, operations: usize) {
         if let Some(Meter { attempt_operations, work }) = self.meter {

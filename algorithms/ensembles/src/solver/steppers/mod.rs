@@ -11,5 +11,5 @@ mod weights;
 
 pub(super) use linearisation::{Linear, Linearisation, Lineariser};
 pub(super) use lu::Origin;
-pub(super) use scheme::Scheme;
+pub(super) use scheme::{Scheme, StepCost};
 pub(super) use stepper::{Attempt, Dense, Step, Stepper};

@@ -17,6 +17,16 @@ use crate::solver::shell::Checkpoint;
 pub(crate) enum Scheme {
     Explicit(&'static Tableau),
     Rosenbrock(Box<Linearisation>),
+    /// Its stepper is among those of `chance`.
+    Stochastic(StepCost),
+}
+
+/// What a step of a stochastic method needs.
+pub(crate) struct StepCost {
+    pub(crate) operations: usize,
+    /// The vectors of states that it holds at once.
+    pub(crate) vectors: usize,
+    pub(crate) can_be_shared: bool,
 }
 
 impl Scheme {
@@ -42,12 +52,14 @@ impl Scheme {
             Method::Rk4 => Self::Explicit(&tableau::RK4),
             Method::Dopri5 => Self::Explicit(&tableau::DOPRI5),
             Method::Vern7 => Self::Explicit(&tableau::VERN7),
+            Method::EulerMaruyama | Method::Sriw1 | Method::Ssa => unreachable!("`{method}` is stochastic"),
         })
     }
 
     /// About how many operations an attempt takes, given the states and the operations in their rates.
     pub(crate) fn operations(&self, states: usize, rates: usize) -> usize {
         let (stages, linear_algebra) = match self {
+            Self::Stochastic(cost) => return cost.operations,
             Self::Explicit(tableau) => (tableau.result, 0),
             Self::Rosenbrock(linearisation) => {
                 (rosenbrock::STAGES, linearisation.operations(rosenbrock::STAGES))
@@ -61,7 +73,12 @@ impl Scheme {
         match self {
             Self::Explicit(tableau) => tableau.result + 2,
             Self::Rosenbrock(_) => rosenbrock::STAGES + 4,
+            Self::Stochastic(cost) => cost.vectors,
         }
+    }
+
+    pub(crate) fn is_stochastic(&self) -> bool {
+        matches!(self, Self::Stochastic(_))
     }
 
     /// Whether it factorises a matrix in each attempt.
@@ -71,7 +88,11 @@ impl Scheme {
 
     /// Whether several work-items can share an attempt.
     pub(crate) fn can_be_shared(&self) -> bool {
-        !matches!(self, Self::Rosenbrock(linearisation) if !linearisation.can_be_shared())
+        match self {
+            Self::Explicit(_) => true,
+            Self::Rosenbrock(linearisation) => linearisation.can_be_shared(),
+            Self::Stochastic(cost) => cost.can_be_shared,
+        }
     }
 
     pub(crate) fn stepper<'a, 'b>(
@@ -82,6 +103,7 @@ impl Scheme {
         match self {
             Self::Explicit(tableau) => Box::new(Explicit::new(right_side, tableau, checkpoint)),
             Self::Rosenbrock(linearisation) => Box::new(Rosenbrock::new(right_side, linearisation)),
+            Self::Stochastic(_) => unreachable!("a stochastic stepper needs more than a right side"),
         }
     }
 }

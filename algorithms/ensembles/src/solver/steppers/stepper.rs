@@ -56,6 +56,10 @@ pub(crate) trait Stepper<'b> {
 
     /// Prepares to step on from the end of an accepted step.
     fn advance(&self, _attempt: &Attempt<'b>) {}
+
+    /// Moves the variables of a point on, by any number of steps that nothing follows and that end before
+    /// `horizon`. They must give what attempts would.
+    fn coast(&self, _at: Point<'_, 'b>, _horizon: Value<'b>) {}
 }
 
 /// The states along a step, as the terms in 1, θ, θ² and so on of a polynomial.

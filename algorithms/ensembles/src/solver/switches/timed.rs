@@ -40,6 +40,17 @@ impl TimedSwitches {
         group: Group,
         float: Float,
     ) -> Option<Self> {
+        Self::freeze_with_steps(graph, outputs, group, float, &[])
+    }
+
+    /// As [`freeze`](Self::freeze). A table that `has_steps` is held as a value, and not as a line with no slope.
+    pub(crate) fn freeze_with_steps(
+        graph: &mut Graph,
+        outputs: &mut Vec<Id>,
+        group: Group,
+        float: Float,
+        has_steps: &[bool],
+    ) -> Option<Self> {
         let needed = graph.needed(outputs);
         if !needed.iter().any(|&id| can_switch(graph.node(id))) {
             return None;
@@ -55,6 +66,7 @@ impl TimedSwitches {
             symbols,
             group,
             float,
+            has_steps: has_steps.to_vec(),
             time,
             direction,
             resolution,
@@ -148,6 +160,7 @@ struct Freezer<'s, 'g> {
     symbols: &'s Symbols<'g>,
     group: Group,
     float: Float,
+    has_steps: Vec<bool>,
     time: Symbol<'s, 'g>,
     direction: Symbol<'s, 'g>,
     resolution: Symbol<'s, 'g>,
@@ -283,6 +296,9 @@ impl<'s, 'g> Freezer<'s, 'g> {
     fn table(&mut self, table: usize, argument: Line<'s, 'g>, form: Form<'s, 'g>) -> Form<'s, 'g> {
         let segment = TableSegment::at(table, self.just_ahead(argument));
         self.leaves(argument, segment.ends);
+        if self.has_steps.get(table) == Some(&true) {
+            return Form::Stepwise(segment.base);
+        }
         let line = Line {
             slope: argument.slope.map(|slope| slope * segment.slope),
             offset: segment.line(argument.offset, |value| value),
