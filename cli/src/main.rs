@@ -6,7 +6,9 @@ mod devices;
 mod exit;
 mod export;
 mod failure;
+mod fit;
 mod format;
+mod import;
 mod new;
 mod options;
 mod paths;
@@ -42,8 +44,12 @@ enum Command {
     Devices,
     /// Write a commented sweep file to start from
     New(new::Arguments),
+    /// Write an SBML model as a sweep file
+    Import(import::Arguments),
     /// Solve every member of a sweep file, and print a summary
     Sweep(sweep::Arguments),
+    /// Fit a sweep file's parameters to its data, from many starts at once
+    Fit(fit::Arguments),
     /// Submit a sweep to Slurm as a job array, or what is missing of it
     Slurm(slurm::Arguments),
     /// Check that a run directory is complete, and write it as one file
@@ -64,7 +70,9 @@ impl Command {
         match self {
             Self::Devices | Self::Completions { .. } => Paths::default(),
             Self::New(arguments) => arguments.paths(),
+            Self::Import(arguments) => arguments.paths(),
             Self::Sweep(arguments) => arguments.paths(),
+            Self::Fit(arguments) => arguments.paths(),
             Self::Slurm(arguments) => arguments.paths(),
             Self::Export(arguments) => arguments.paths(),
             Self::Plot(arguments) => arguments.paths(),
@@ -96,7 +104,9 @@ fn run(Arguments { command, options }: Arguments) -> Result<()> {
             Command::Devices => devices::run(&options).await,
             Command::Solve(arguments) => solve::run(&arguments, &options).await,
             Command::New(arguments) => new::run(&arguments, &options),
+            Command::Import(arguments) => import::run(&arguments, &options),
             Command::Sweep(arguments) => sweep::run(&arguments, &options).await,
+            Command::Fit(arguments) => fit::run(&arguments, &options).await,
             Command::Slurm(arguments) => slurm::run(&arguments, &options).await,
             Command::Export(arguments) => export::run(&arguments, &options).await,
             Command::Plot(arguments) => plot::run(&arguments, &options),

@@ -30,6 +30,7 @@ pub mod dosing;
 pub mod eigen;
 mod error;
 pub mod events;
+pub mod fit;
 mod global;
 pub mod graph;
 mod inner;
@@ -47,6 +48,8 @@ mod report;
 mod reserve;
 mod router;
 mod runtime;
+#[cfg(feature = "sbml")]
+pub mod sbml;
 mod scheduler;
 mod shutdown;
 mod snapshot;
@@ -88,9 +91,14 @@ pub use shutdown::Shutdown;
 pub use snapshot::{DeviceSnapshot, Health, Snapshot};
 pub use submit::{Chunks, Submit, WithReport};
 
+/// The settings of a sweep that has noise.
+pub mod chance {
+    pub use clotilla_ensembles::Calculus;
+}
+
 /// The parts of a sweep's [`Statistics`].
 pub mod statistics {
-    pub use clotilla_ensembles::Point;
+    pub use clotilla_ensembles::{Point, SobolIndex};
 }
 
 /// The [`Elementwise`] tasks whose output is a matrix, several results or one number.
@@ -105,5 +113,5 @@ pub mod testing {
     pub use clotilla_core::testing::{Probe, SlowToPlan};
     pub use clotilla_device_actors::Backend;
     pub use clotilla_device_actors::testing::{Fault, Faults};
-    pub use clotilla_ensembles::{quantiles_source, statistics_source};
+    pub use clotilla_ensembles::{indices_source, quantiles_source, statistics_source};
 }

@@ -13,11 +13,17 @@ mod decompositions {}
 #[doc = include_str!("../../docs/files.md")]
 mod files {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/fitting.md")]
+mod fitting {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/doses.md")]
 mod doses {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/events.md")]
 mod events {}
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/gradients.md")]
+mod gradients {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/graphs.md")]
 mod graphs {}
@@ -31,8 +37,14 @@ mod linear_algebra {}
 #[doc = include_str!("../../docs/reactions.md")]
 mod reactions {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/chance.md")]
+mod chance {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/resident-data.md")]
 mod resident_data {}
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sbml.md")]
+mod sbml {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/serde.md")]
 mod serde_page {}

@@ -11,27 +11,36 @@
 //! - `results`: what a sweep gives back.
 //! - `run`: the jobs that launch a solver.
 //! - `sweep` and `task`: the tasks that users submit.
+//! - `sbml`: sweeps of SBML models.
+//! - `fit`: the search for the least loss, by one sweep after another.
 
 mod check;
 mod define;
+pub mod fit;
 mod layout;
 mod limits;
 mod members;
 mod numbers;
 mod results;
 mod run;
+#[cfg(feature = "sbml")]
+mod sbml;
 mod solver;
 mod status;
 mod sweep;
 mod task;
 
 pub use check::{Column, ColumnKind, Schema};
-pub use define::{Axis, Distribution, DoseRecord, DoseRecords, Method, Rescue, Sample, Sampling};
-pub use results::{
-    Chunk, Ensemble, Extreme, Firing, Histogram, Member, Members, Occurrences, Point, Quantity, Statistics,
-    Values,
+pub use define::{
+    Axis, Calculus, Data, Distribution, DoseRecord, DoseRecords, Method, Rescue, Sample, Sampling,
 };
-pub use run::{quantiles_source, statistics_source};
+pub use results::{
+    Chunk, Ensemble, Extreme, Firing, Histogram, Member, Members, Occurrences, Point, Quantity, SobolIndex,
+    Statistics, Values,
+};
+pub use run::{indices_source, quantiles_source, statistics_source};
+#[cfg(feature = "sbml")]
+pub use sbml::Import;
 pub use status::Status;
 pub use sweep::{AnySweep, Reduction, Sweep};
 

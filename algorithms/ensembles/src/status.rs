@@ -25,6 +25,16 @@ pub enum Status {
     Chatter,
     /// No solution of its constraints was found, at the start or after a jump.
     Inconsistent,
+    /// More firings of its events were pending at once than it has room for.
+    MaxPending,
+    /// The delay of one of its events was negative.
+    NegativeDelay,
+    /// Under `ssa`, the rate of a reaction was negative.
+    NegativeRate,
+    /// Under `ssa`, a count became negative or fractional.
+    InvalidCount,
+    /// Under `ssa`, a count became too large for the precision to hold exactly.
+    CountOverflow,
 }
 
 impl Status {
@@ -37,6 +47,11 @@ impl Status {
         Self::NotFinite,
         Self::Chatter,
         Self::Inconsistent,
+        Self::MaxPending,
+        Self::NegativeDelay,
+        Self::NegativeRate,
+        Self::InvalidCount,
+        Self::CountOverflow,
     ];
 
     /// Its word in the results.
@@ -49,6 +64,11 @@ impl Status {
             Self::NotFinite => "not_finite",
             Self::Chatter => "chatter",
             Self::Inconsistent => "inconsistent",
+            Self::MaxPending => "max_pending",
+            Self::NegativeDelay => "negative_delay",
+            Self::NegativeRate => "negative_rate",
+            Self::InvalidCount => "invalid_count",
+            Self::CountOverflow => "count_overflow",
         }
     }
 

@@ -14,7 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use crate::Schema;
 use crate::check::Problem;
 use crate::define::{
-    Axis, Dose, DoseRecords, Event, Method, Model, Rescue, Sample, Settings, SummaryDefinition, file,
+    Axis, Data, Dose, DoseRecords, Event, GradientSettings, Method, Model, Rescue, Sample, Settings,
+    SummaryDefinition, file,
 };
 
 /// The task of solving a [`Model`] for many members, in the precision `T`.
@@ -82,17 +83,22 @@ impl<T: Real> Sweep<T> {
     }
 
     /// Reads and checks a sweep. `source` is the document that it is from, if any.
-    fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
-        Self::check(file::read(tree, source, Some(T::PRECISION))?, source)
+    pub(crate) fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
+        file::read(tree, source, Some(T::PRECISION), |settings| Self::check(settings, source))
     }
 
     fn check(settings: Settings, source: Option<&Document>) -> Result<Self, InputError> {
-        let awaits_members =
-            settings.dose_records.is_some() && settings.listed.is_empty() && settings.labels.is_empty();
+        let has_ids =
+            settings.dose_records.is_some() || settings.data.as_ref().is_some_and(|it| it.ids.is_some());
+        let awaits_members = has_ids && settings.listed.is_empty() && settings.labels.is_empty();
         let sweep = Self::unchecked(settings);
-        // A members file may yet list the members that a file's records are for. Until then, that is its mistake.
+        // A members file may yet list the members that a file's records and data are for. Until then, that is its mistake.
         if let Some(document) = source.filter(|source| awaits_members && source.path().is_some()) {
-            sweep.clone().change(|sweep| sweep.dose_records = None).problem()?;
+            let without_ids = |sweep: &mut Settings| {
+                sweep.dose_records = None;
+                sweep.data.iter_mut().for_each(|data| Arc::make_mut(data).ids = None);
+            };
+            sweep.clone().change(without_ids).problem()?;
             let problem = Problem::new(sweep.settings.clone()).map_err(|error| document.locate(error));
             _ = sweep.checked.set(problem.map(Arc::new));
         } else {
@@ -101,11 +107,11 @@ impl<T: Real> Sweep<T> {
         Ok(sweep)
     }
 
-    fn unchecked(settings: Settings) -> Self {
+    pub(crate) fn unchecked(settings: Settings) -> Self {
         Self { settings: Arc::new(settings), checked: Arc::default(), range: None, precision: PhantomData }
     }
 
-    fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(Arc::make_mut(&mut self.settings));
         Self { checked: Arc::default(), ..self }
     }
@@ -200,6 +206,17 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| sweep.replicates = Some(count))
     }
 
+    /// Sets what the model's noise means, by default as in Itô's calculus.
+    pub fn calculus(self, calculus: crate::Calculus) -> Self {
+        self.change(|sweep| sweep.calculus = calculus)
+    }
+
+    /// Sets the seed of the random numbers that members draw as they run, by default 0. A member's numbers
+    /// depend only on this and on its own number. A [`Sample`] has a seed of its own.
+    pub fn seed(self, seed: u64) -> Self {
+        self.change(|sweep| sweep.seed = Some(seed))
+    }
+
     /// Adds an event. Those that fire at one time act in the order in which they were added.
     pub fn event(self, event: Event) -> Self {
         self.change(|sweep| sweep.events.push(clotilla_models::EventDefinition::of(event)))
@@ -213,6 +230,12 @@ impl<T: Real> Sweep<T> {
     /// Gives each listed member the doses that `records` have for its label `ID`, in place of any earlier records.
     pub fn dose_records(self, records: DoseRecords) -> Self {
         self.change(|sweep| sweep.dose_records = Some(Arc::new(records)))
+    }
+
+    /// Compares each member with `data`, in place of any earlier ones. That adds the summary `loss`, which is NaN
+    /// for a member that failed, or that stopped before its last measurement.
+    pub fn data(self, data: Data) -> Self {
+        self.change(|sweep| sweep.data = Some(Arc::new(data)))
     }
 
     /// Whether to keep the log of the events that have [`record`](Event::record), as it does by default.
@@ -259,6 +282,18 @@ impl<T: Real> Sweep<T> {
         self.change(|sweep| {
             sweep.summaries.push((name.into(), SummaryDefinition { of: expression.into(), over }))
         })
+    }
+
+    /// Adds a column such as `d(x)/d(k)` for the derivative of each state, value or summary in `of` by each
+    /// parameter or initial state in `by`, in place of any earlier ones. The name of an array stands for all of its
+    /// elements. [`Member::gradient`](crate::Member::gradient) reads them.
+    pub fn gradients(
+        self,
+        of: impl IntoIterator<Item = impl Into<String>>,
+        by: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let (of, by) = (of.into_iter().map(Into::into).collect(), by.into_iter().map(Into::into).collect());
+        self.change(|sweep| sweep.gradients = Some(GradientSettings { of, by }))
     }
 
     /// Makes [`Statistics`](crate::Statistics) count a state, a value or a summary in `bins` equal bins.
@@ -404,11 +439,10 @@ impl AnySweep {
 
     /// Reads and checks a sweep. `source` is the document that it is from, if any.
     fn read(tree: Tree, source: Option<&Document>) -> Result<Self, InputError> {
-        let settings = file::read(tree, source, None)?;
-        match settings.precision {
+        file::read(tree, source, None, |settings| match settings.precision {
             Precision::F32 => Sweep::check(settings, source).map(Self::F32),
             _ => Sweep::check(settings, source).map(Self::F64),
-        }
+        })
     }
 }
 

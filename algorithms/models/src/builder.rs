@@ -1,7 +1,7 @@
 //! Building a model in Rust.
 
 use clotilla_codegen::expr::MAX_RANK;
-use clotilla_input::{InputError, InputErrorKind, Key, within};
+use clotilla_input::{InputError, InputErrorKind, Key, Named, TableOr, within};
 
 use crate::definition::Definition;
 use crate::file::{ModelFile, ReactionFile};
@@ -64,7 +64,8 @@ impl ModelBuilder {
         self.computed_parameter(name, value)
     }
 
-    /// Adds a parameter, or a family of them, whose value is an expression of constants and indices.
+    /// Adds a parameter, or a family of them, whose value is an expression of constants and indices. A single
+    /// one may use other parameters too, and follows them unless a sweep sets or varies it.
     pub fn computed_parameter(mut self, name: impl Into<String>, value: impl Into<Formula>) -> Self {
         self.file.parameters.push((name.into(), Definition::One(value.into().0)));
         self
@@ -147,6 +148,29 @@ impl ModelBuilder {
         self
     }
 
+    /// Adds noise to a state, or to each of a family: `factor` times the increment of a Wiener process that is
+    /// the state's own. Only the methods `euler_maruyama` and `sriw1` solve such a model.
+    pub fn noise(mut self, state: impl Into<String>, factor: impl Into<Formula>) -> Self {
+        self.file.noise.push((state.into(), TableOr::Other(factor.into().0)));
+        self
+    }
+
+    /// As [`noise`](Self::noise), with a `process` that is the same for every state that names it. A state may
+    /// have several of these, but then no process of its own.
+    pub fn named_noise(
+        mut self,
+        state: impl Into<String>,
+        process: impl Into<String>,
+        factor: impl Into<Formula>,
+    ) -> Self {
+        let (state, term) = (state.into(), (process.into(), factor.into().0));
+        match self.file.noise.iter_mut().rfind(|(name, _)| *name == state) {
+            Some((_, TableOr::Table(terms))) => terms.push(term),
+            _ => self.file.noise.push((state, TableOr::Table(Named(vec![term])))),
+        }
+        self
+    }
+
     /// Names an expression, as a file does under `[let]`.
     pub fn define(mut self, name: impl Into<String>, expression: impl Into<Formula>) -> Self {
         self.file.lets.push((name.into(), expression.into().0));
@@ -198,6 +222,13 @@ impl ModelBuilder {
     ) -> Self {
         let reaction = ReactionFile { equation: equation.into(), k: Some(k.into().0), rate: None };
         self.file.reactions.push((name.into(), reaction));
+        self
+    }
+
+    /// Makes a state, or an array of them, a concentration: what [`reaction`](Self::reaction)s add to its
+    /// derivative is divided by `volume`.
+    pub fn volume(mut self, state: impl Into<String>, volume: impl Into<Formula>) -> Self {
+        self.file.volumes.push((state.into(), volume.into().0));
         self
     }
 

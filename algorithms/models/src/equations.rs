@@ -1,6 +1,7 @@
 //! A checked model, in the form that solvers read.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use clotilla_codegen::expr::{Array, Budget, Family, Graph, Id, Parsed, Scope, Shape, Values, element_name};
@@ -41,6 +42,26 @@ pub struct Reaction {
     pub rate_constant: Option<Id>,
 }
 
+/// A Wiener process. They are ordered: the states' own, and then the others by name and index.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Process {
+    /// That of the state with this number alone.
+    Own(usize),
+    /// One that states may share, by its name and its indices.
+    Named(String, Vec<i64>),
+}
+
+/// What one Wiener process adds to one state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NoiseTerm {
+    /// The number of the state.
+    pub state: usize,
+    /// The place of the process among the model's.
+    pub process: usize,
+    /// What the process's increment is multiplied by.
+    pub factor: Id,
+}
+
 /// A model's expressions as one graph, with their names and numbers. Arrays are written out: each element
 /// is a parameter or a state of its own, with a name such as `u[3,4]`.
 ///
@@ -66,10 +87,22 @@ pub struct Equations {
     pub initial: Vec<Id>,
     /// Each state's time derivative. An algebraic state has the constraint that determines it instead.
     pub rates: Vec<Id>,
+    /// The states whose own equation is not 0, whatever reactions add to it.
+    pub with_equations: Vec<usize>,
+    /// The terms of the noise, in the order of their states and then of their processes.
+    pub noise: Vec<NoiseTerm>,
+    /// The processes of the noise, in their order.
+    pub processes: Vec<Process>,
     /// The algebraic states, in blocks whose constraints must be solved together.
     pub algebraic: Vec<Vec<usize>>,
     /// The reactions, with families written out.
     pub reactions: Vec<Reaction>,
+    /// The states that are concentrations, ascending, each with its volume. A reaction changes such a state
+    /// by its coefficient over that volume.
+    pub volumes: Vec<(usize, Id)>,
+    /// The inputs that are expressions which other expressions read. Each is built as its expression plus
+    /// the input, which must be zero: that gives derivatives by it. To give one a value, build the model anew.
+    pub computed: Vec<usize>,
     /// The tables, in the order in which the graph numbers them.
     pub tables: Vec<Table>,
     /// Every expression in the graph as it was written, under its key, such as `equations.x`.
@@ -122,6 +155,17 @@ impl Equations {
             Name::Discrete(discrete) => Some(self.states.len() + discrete),
             _ => None,
         }
+    }
+
+    /// The numbers of the states that take part in reactions, ascending.
+    pub fn species(&self) -> Vec<usize> {
+        let participants = self.reactions.iter().flat_map(|it| it.reactants.iter().chain(&it.products));
+        BTreeSet::from_iter(participants.map(|&(state, _)| state)).into_iter().collect()
+    }
+
+    /// Whether any noise drives the state with this number.
+    pub fn is_noisy(&self, state: usize) -> bool {
+        self.noise.binary_search_by_key(&state, |term| term.state).is_ok()
     }
 
     /// Whether a constraint determines the state with this number.
@@ -201,7 +245,14 @@ impl Equations {
             Some(Name::Constant) => Err(key.invalid(format!(
                 "`{name}` is a constant, which is fixed when the model is built; make it a parameter"
             ))),
-            Some(_) => Err(key.invalid(format!("`{name}` is neither a parameter nor a state"))),
+            Some(_) => {
+                // SBML's concentration in a compartment that varies is computed from one of these.
+                let inputs = ["initial", "amount"].map(|suffix| format!("{name}_{suffix}"));
+                let input =
+                    inputs.iter().find(|it| self.kind_of(it).and_then(|it| self.input_of(it)).is_some());
+                let hint = input.map(|input| format!("; did you mean `{input}`?")).unwrap_or_default();
+                Err(key.invalid(format!("`{name}` is neither a parameter nor a state{hint}")))
+            }
             None => {
                 let hint = suggestion(array_name(name), self.names_of(|kind| self.input_of(kind).is_some()));
                 let message = format!("unknown parameter or state `{}`{hint}", name.escape_debug());

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::definition::Definition;
 use crate::formula::NumberOrText;
 use crate::limits;
+use crate::noise::NoiseFile;
 use crate::table::TableFile;
 
 /// A model as it was written, in a file or with the builder, before any check.
@@ -18,6 +19,7 @@ pub struct ModelFile {
     #[serde(default, skip_serializing_if = "Named::is_empty", serialize_with = "write_parameters")]
     pub(crate) parameters: Named<Definition>,
     /// Each state's initial value.
+    #[serde(default)]
     pub(crate) states: Named<Definition>,
     /// Each discrete value's initial value.
     #[serde(default, skip_serializing_if = "Named::is_empty")]
@@ -29,11 +31,17 @@ pub struct ModelFile {
     /// Each state's time derivative, apart from what reactions add.
     #[serde(default)]
     pub(crate) equations: Named<NumberOrText>,
+    /// For each state, the factors of the Wiener processes that drive it.
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(crate) noise: Named<NoiseFile>,
     /// For each algebraic state, an expression that stays zero.
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) constraints: Named<NumberOrText>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) reactions: Named<ReactionFile>,
+    /// For each state that is a concentration, the volume by which reactions' changes of it are divided.
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub(crate) volumes: Named<NumberOrText>,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     pub(crate) tables: Named<TableFile>,
     /// Parameters and initial states that have another value than their array or family gives them.
@@ -109,6 +117,7 @@ impl ModelFile {
             .with("discrete", Some(&self.discrete))
             .with("let", Some(&self.lets))
             .with("reactions", Some(&self.reactions))
+            .with("volumes", Some(&self.volumes))
             .with("tables", Some(&self.tables))
             .with("overrides", Some(&self.overrides))
     }

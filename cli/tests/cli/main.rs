@@ -5,6 +5,8 @@ mod bad_input;
 mod devices;
 mod doses;
 mod events;
+mod fit;
+mod import;
 mod indices;
 mod labels;
 mod long_runs;

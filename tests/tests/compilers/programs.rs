@@ -6,7 +6,7 @@ use clotilla::arrays::{self, Number};
 use clotilla::batches::{CholeskyBatch, DeterminantBatch, InverseBatch, SolveBatch};
 use clotilla::dosing::{Dose, DoseRecord, DoseRecords, Times};
 use clotilla::sparse::{Precondition, SparseEigen, Spmm, UpdateValues};
-use clotilla::testing::{Backend, quantiles_source, statistics_source};
+use clotilla::testing::{Backend, indices_source, quantiles_source, statistics_source};
 use clotilla::{
     Axis, Batch, CsrMatrix, Distribution, Elementwise, Event, Gemm, Gemv, IterativeSolve, Layout, Lu, Matrix,
     Method, Model, Precision, Real, Sample, Spmv, Sum, Sweep, Task,
@@ -79,6 +79,8 @@ fn in_precision<T: Real + Number + From<f32>>(device: Device) -> Vec<Program> {
     if backend.capabilities.supports_f64 {
         let source = statistics_source(T::PRECISION);
         programs.push(Program { name: "statistics".into(), source, is_variant: false });
+        let source = indices_source(T::PRECISION);
+        programs.push(Program { name: "Sobol indices".into(), source, is_variant: false });
         let source = quantiles_source(T::PRECISION, &backend.capabilities);
         programs.push(Program { name: "quantiles".into(), source, is_variant: false });
     }
@@ -204,6 +206,14 @@ fn sweeps<T: Real>(backend: &Backend) -> Vec<Program> {
         is_variant: true,
         ..Program::of("a sweep with doses", &dosed.dose_records(records), backend)
     });
+
+    let noisy = Model::builder().state("x", 0.5, "-x").noise("x", "x").build().unwrap();
+    let noisy = Sweep::<T>::new(noisy, 0.0..1.0).method(Method::EulerMaruyama).dt(0.1);
+    let counted = Model::builder().initial("n[i in 0..70]", 1.0).mass_action("r[i in 0..70]", "n[i] ->", 1.0);
+    let counted = Sweep::<T>::new(counted.build().unwrap(), 0.0..1.0).method(Method::Ssa);
+    for (name, sweep) in [("a sweep with noise", noisy), ("a large network under ssa", counted)] {
+        programs.push(Program { is_variant: true, ..Program::of(name, &sweep, backend) });
+    }
 
     let is_f32 = T::PRECISION == Precision::F32;
     for method in [Method::Tsit5, Method::Rodas5p] {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clotilla_input::{InputError, InputErrorKind, Key, within};
 use clotilla_models::{ModelExt, Name, check_name};
 
-use crate::define::Settings;
+use crate::define::{LOSS, Settings};
 use crate::limits;
 
 /// One column of the results.
@@ -71,12 +71,13 @@ impl Column {
 }
 
 /// The columns in order, with no two of the same name. `varied` has each varied name with its key,
-/// `states` the written states, and `values` the values with their keys.
+/// `states` the written states, and `values` and `summary_gradients` those columns with their keys.
 pub(super) fn columns(
     settings: &Settings,
     varied: &[(&str, Key)],
     states: &[String],
     values: &[(String, Key)],
+    summary_gradients: &[(String, Key)],
 ) -> Result<Vec<Column>, InputError> {
     let (model, summaries) = (settings.model.equations(), Key::of(&["output", "summaries"]));
     within(&summaries, settings.summaries.len(), limits::SUMMARIES, "summaries")?;
@@ -103,6 +104,12 @@ pub(super) fn columns(
     for (index, (name, _)) in settings.summaries.iter().enumerate() {
         check_name(&summaries.at(name).name(), name)?;
         columns.push((name.clone(), Content::Summary(index), Some(summaries.at(name).name())));
+    }
+    if settings.has_loss() {
+        columns.push((LOSS.into(), Content::Summary(settings.summaries.len()), None));
+    }
+    for (index, (name, key)) in (settings.summary_names().count()..).zip(summary_gradients) {
+        columns.push((name.clone(), Content::Summary(index), Some(key.clone())));
     }
     for (index, event) in settings.events.iter().enumerate() {
         let key = Key::of(&["events"]).item(index).at("name");

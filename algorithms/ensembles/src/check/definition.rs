@@ -5,12 +5,14 @@ use std::collections::{HashMap, HashSet};
 
 use clotilla_codegen::expr::{Array, Budget};
 use clotilla_input::{Key, compact};
-use clotilla_models::{Between, Cause, DirectionExt, Equations, EventDefinition, ModelExt, Name};
+use clotilla_models::{
+    Between, Cause, DirectionExt, Equations, EventDefinition, FiringRules, ModelExt, Name, ValuesFrom,
+};
 
 use super::log;
 use super::timetable;
 use crate::Axis;
-use crate::define::{Points, Settings, SummaryDefinition};
+use crate::define::{Calculus, GradientSettings, Method, Points, Settings, Sigma, SummaryDefinition};
 
 /// The longest list that is written out. A longer one is hashed.
 const MAX_WRITTEN_VALUES: usize = 16;
@@ -57,6 +59,11 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
 
     add("solve.time", numbers(&settings.time));
     add("solve.method", settings.method.to_string());
+    (settings.calculus == Calculus::Stratonovich).then(|| add("solve.calculus", "stratonovich".into()));
+    if settings.method == Method::Ssa {
+        // A draw chooses a reaction by its place.
+        add("reactions", labels(&Vec::from_iter(model.reactions.iter().map(|it| it.name.clone()))));
+    }
     add("solve.precision", settings.precision.to_string());
     add("solve.rtol", numbers(&[settings.rtol]));
     let atols: HashMap<_, _> = settings.state_atols.iter().map(|(state, atol)| (state, *atol)).collect();
@@ -96,6 +103,7 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
     for (index, (name, texts)) in settings.labels.iter().enumerate() {
         add(&format!("members.{name}"), format!("label {index}: {}", labels(texts)));
     }
+    settings.seed.into_iter().filter(|&seed| seed != 0).for_each(|seed| add("solve.seed", seed.to_string()));
     settings.replicates.into_iter().for_each(|count| add("solve.replicates", count.to_string()));
 
     for (index, event) in settings.events.iter().enumerate() {
@@ -117,6 +125,24 @@ pub(super) fn of(settings: &Settings, written: &[String]) -> Vec<(String, String
             over.as_ref().map(|[start, end]| format!(" from {} to {}", expression(start), expression(end)));
         let text = format!("summary {index}: {}{}", expression(of), window.unwrap_or_default());
         add(&format!("output.summaries.{name}"), text);
+    }
+    if let Some(data) = &settings.data {
+        add("data.time", numbers(&data.times));
+        data.ids.iter().for_each(|ids| add("data.ID", labels(ids)));
+        for (index, column) in data.columns.iter().enumerate() {
+            let sigma = match data.sigma_of(&column.name) {
+                Some(Sigma::Each(sigmas, _)) => numbers(sigmas),
+                shared => numbers(&[shared.map_or(1.0, |sigma| sigma.at(0))]),
+            };
+            let (of, values) = (expression(&column.expression), numbers(&column.values));
+            add(
+                &format!("data.columns.{}", column.name),
+                format!("column {index}: {of} is {values}, sigma {sigma}"),
+            );
+        }
+    }
+    if let Some(GradientSettings { of, by }) = &settings.gradients {
+        add("output.gradients", format!("of {} by {}", compact(&of.join(",")), compact(&by.join(","))));
     }
     settings.statistics_at_saved.then(|| add("statistics.at", "saved".into()));
     settings.statistics_by_point.then(|| add("statistics.by", "point".into()));
@@ -147,6 +173,14 @@ fn event_text(model: &Equations, event: &EventDefinition) -> String {
     parts.sort();
     parts.extend(event.stops.then(|| "; stop".into()));
     parts.extend(event.ranges.as_ref().map(|ranges| format!("; for {}", expression(ranges))));
+    let FiringRules { delay, priority, max_pending, is_persistent, fires_at_start, values_from } =
+        &event.firing;
+    parts.extend(delay.iter().map(|delay| format!("; delay {}", expression(delay))));
+    parts.extend(priority.iter().map(|priority| format!("; priority {}", expression(priority))));
+    parts.extend(max_pending.map(|count| format!("; at most {count} pending")));
+    parts.extend((!is_persistent).then(|| "; not persistent".into()));
+    parts.extend((!fires_at_start).then(|| "; not at the start".into()));
+    parts.extend((*values_from == ValuesFrom::Trigger).then(|| "; values from the trigger".into()));
     cause + &parts.concat()
 }
 

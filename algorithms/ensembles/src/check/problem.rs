@@ -7,12 +7,17 @@ use clotilla_core::{Precision, PrecisionExt};
 use clotilla_input::{InputError, Key, compact};
 use clotilla_models::{EventDefinition, ModelExt, OutputValues};
 
-use super::columns::{Column, columns};
-use super::constants::{write_max_attempts, write_tables, write_tolerances};
+use super::chance::{check_counts, check_method, unused_step};
+use super::columns::{Column, Content, columns};
+use super::constants::{write_max_attempts, write_seed, write_tables, write_tolerances};
+use super::data::MatchedData;
+use super::fit::fitted_inputs;
+use super::gradients::GradientColumns;
 use super::grouping::Grouping;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, with_given_inputs};
 use super::log::write_log;
 use super::names::with_element_names;
+use super::saltelli::check_saltelli;
 use super::statistics::{StatisticColumn, statistic_columns};
 use super::times::Span;
 use super::timetable::{MatchedRecords, PackedRecords, SharedSeries};
@@ -36,9 +41,11 @@ pub(crate) struct Problem {
     pub(crate) varied: Vec<String>,
     /// The names of the states that the results have.
     pub(crate) states: Vec<String>,
-    /// The names of those states, and then of the values.
+    /// The names of those states, then of the values, and then of the gradients of either.
     pub(crate) written: Vec<String>,
-    /// The place of each of those names among them.
+    /// The names of the summaries, and then of their gradients.
+    summaries: Vec<String>,
+    /// The place of each of the written names among them.
     state_columns: HashMap<String, usize>,
     /// The constant words that the solver reads. They are even in number.
     pub(crate) words: Vec<u32>,
@@ -64,22 +71,32 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub(crate) fn new(settings: Arc<Settings>) -> Result<Self, InputError> {
-        let settings = with_element_names(settings)?;
+        let settings = with_given_inputs(with_element_names(settings)?)?;
         let (model, span) = (settings.model.equations(), Span::new(&settings)?);
+        check_method(&settings)?;
         let written = written_states(&settings)?;
         let states: Vec<_> = written.iter().map(|&state| model.variable_name(state).clone()).collect();
-        let values = OutputValues::names(model, &settings.output_values)?;
+        let mut values = OutputValues::names(model, &settings.output_values)?;
+        let gradients = GradientColumns::new(&settings, &values)?;
+        values.extend(gradients.of_rows);
         let names: Vec<_> = states.iter().chain(values.iter().map(|(name, _)| name)).cloned().collect();
         let (fixed_steps, saved_times) = (span.fixed_steps()?, span.saved_times(names.len())?);
         let required_steps = fixed_steps.or(span.bounded_steps()?);
         let varied = varied_names(&settings);
-        let (inputs, columns) =
-            (Inputs::new(&settings, &varied)?, columns(&settings, &varied, &states, &values)?);
+        let differentiated = gradients.plan.as_ref().map(|plan| plan.by.clone()).unwrap_or_default();
+        let inputs = Inputs { differentiated, ..Inputs::new(&settings, &varied)? };
+        let columns = columns(&settings, &varied, &states, &values, &gradients.of_summaries)?;
+        let summary =
+            |column: &Column| matches!(column.content, Content::Summary(_)).then(|| column.name().to_owned());
+        let summaries = Vec::from_iter(columns.iter().filter_map(summary));
         let records =
             settings.dose_records.as_ref().map(|it| MatchedRecords::new(&settings, it)).transpose()?;
+        let measured = settings.data.as_ref().map(|data| MatchedData::new(&settings, data)).transpose()?;
+        settings.fit.iter().try_for_each(|fit| fitted_inputs(&settings, fit).map(drop))?;
         let series = SharedSeries::new(&settings, &inputs, records.as_ref())?;
         let options = SolverOptions {
             method: settings.method,
+            calculus: settings.calculus,
             precision: settings.precision,
             has_fixed_step: fixed_steps.is_some(),
             has_max_dt: settings.max_dt.is_some(),
@@ -91,6 +108,9 @@ impl Problem {
             summaries: settings.summaries.clone(),
             written,
             has_saves: !saved_times.is_empty(),
+            data: measured.as_ref().map(|measured| measured.plan(&settings)),
+            is_saltelli: settings.saltelli().is_some(),
+            gradients: gradients.plan,
         };
         let solver = Solver::cached(&settings.model, options)?;
         solver.window_ends().map_or(Ok(()), |ends| check_windows(&settings, &inputs, ends))?;
@@ -100,32 +120,38 @@ impl Problem {
         for (input, value) in inputs.values.iter().enumerate() {
             constants.set_real(layout.input(input), value.unwrap_or(0.0));
         }
-        write_tolerances(&settings, layout, &mut constants)?;
+        write_tolerances(&settings, &solver, &mut constants)?;
+        write_seed(settings.seed.unwrap_or(0), layout, &mut constants);
         write_tables(model, layout, &mut constants)?;
         write_max_attempts(settings.max_steps, required_steps.unwrap_or(0), layout, &mut constants)?;
         span.write(fixed_steps, &saved_times, layout, &mut constants);
         series.iter().for_each(|series| series.write(layout, &mut constants));
         let log_rows = write_log(&settings, &solver, &columns, &mut constants)?;
-        let members = MemberGenerator::new(&settings, &mut constants)?;
+        let mut members = MemberGenerator::new(&settings, &mut constants)?;
+        check_saltelli(&settings, &members, layout.counts.written + layout.counts.summaries)?;
+        measured.iter().for_each(|measured| measured.write(&settings, layout, &mut members, &mut constants));
         constants
             .set_words(layout.rules, &Vec::from_iter(members.rules.iter().flat_map(|rule| rule.to_words())));
 
         let (words, data) = constants.finish();
         let varied: Vec<String> = varied.iter().map(|&(name, _)| name.into()).collect();
-        let statistics = statistic_columns(&settings, &names, layout, saved_times.len())?;
-        Ok(Self {
+        let statistics = statistic_columns(&settings, [&names, &summaries], layout, saved_times.len())?;
+        let problem = Self {
             grouping: Grouping::new(&settings, &members, &statistics)?,
             statistics,
             rescue: rescue(&settings, &members)?,
             warnings: [
                 warnings(&settings, &inputs, solver.literals()),
+                Vec::from_iter(unused_step(&settings)),
                 series.map(|it| it.warnings).unwrap_or_default(),
+                Vec::from_iter(measured.and_then(|it| it.warning())),
             ]
             .concat(),
             without_saves: OnceLock::new(),
             span: span.ends,
             state_columns: names.iter().cloned().zip(0..).collect(),
             written: names,
+            summaries,
             states,
             settings,
             solver,
@@ -138,7 +164,10 @@ impl Problem {
             log_rows,
             saved_times,
             columns,
-        })
+        };
+        let varied = |name, member| problem.varied_value(name, member);
+        check_counts(&problem.settings, &inputs, problem.members.count, varied)?;
+        Ok(problem)
     }
 
     /// The problem that gives the same statistics with the least work. Saving changes no step, so that
@@ -193,9 +222,14 @@ impl Problem {
         find(name).or_else(|| find(&compact(name)))
     }
 
+    /// The columns of the states, the values and the summaries where members ended.
+    pub(crate) fn at_end(&self) -> &[StatisticColumn] {
+        &self.statistics[..self.layout().counts.written + self.layout().counts.summaries]
+    }
+
     /// The column of the summary with this name.
     pub(crate) fn summary_column(&self, name: &str) -> Option<Slot<RealColumn>> {
-        let summary = self.settings.summaries.iter().position(|(summary, _)| summary == name)?;
+        let summary = self.summaries.iter().position(|summary| summary == name)?;
         Some(self.layout().summaries.at(summary))
     }
 

@@ -25,12 +25,16 @@ pub(super) fn rules(
     if sample.varied.is_empty() {
         return Err(vary.error(InputErrorKind::Missing, "a sample needs at least one name to vary"));
     }
-    let source = if sample.method == Sampling::Sobol { Source::Sobol } else { Source::Random };
-    if source == Source::Sobol {
+    let source = if sample.method == Sampling::Random { Source::Random } else { Source::Sobol };
+    let is_saltelli = sample.method == Sampling::Saltelli;
+    if is_saltelli {
+        within(&vary, sample.varied.len(), sobol::DIMENSIONS / 2, "names in a saltelli sample")?;
+    } else if source == Source::Sobol {
         let what = "names in a Sobol sample (a random one has no limit)";
         within(&vary, sample.varied.len(), sobol::DIMENSIONS, what)?;
     }
     let (mut rules, mut directions, mut quantiles) = (Vec::new(), sobol::directions(), None);
+    let mut of_second_points = sobol::directions().skip(sample.varied.len());
     let names = sample.varied.iter().zip(correlations::scores(sample)?);
     for (dimension, ((name, Distribution { law, numbers }), score)) in (1..).zip(names) {
         let key = vary.at(name).at(law.word());
@@ -62,12 +66,29 @@ pub(super) fn rules(
         rule.terms = constants.push_words(score.iter().map(|&(name, _)| (first + name) as u32));
         rule.seed = mix(mix(sample.seed, 0), dimension);
         if let Some(directions) = directions.next().filter(|_| source == Source::Sobol) {
-            rule.directions =
-                constants.push_words(directions.iter().flat_map(|&bits| [bits as u32, (bits >> 32) as u32]));
+            let words =
+                |all: [u64; sobol::BITS]| all.into_iter().flat_map(|it| [it as u32, (it >> 32) as u32]);
+            rule.directions = constants.push_words(words(directions));
+            if is_saltelli {
+                rule.is_saltelli = true;
+                constants.push_words(of_second_points.next().into_iter().flat_map(words));
+                constants.push_words([sample.draw_size() as u32, dimension as u32 + 1]);
+            }
         }
         rules.push(rule);
     }
     Ok(rules)
+}
+
+/// The points of Sobol's sequence in a cube from 0 to 1, shifted by the seed.
+pub(crate) fn unit_points(dimensions: usize, seed: u64) -> impl Iterator<Item = Vec<f64>> {
+    let directions = Vec::from_iter(sobol::directions().take(dimensions));
+    let mut bits = Vec::from_iter((1..=dimensions as u64).map(|dimension| mix(mix(seed, 0), dimension)));
+    (1u64..).map(move |next| {
+        let point = bits.iter().map(|&bits| bits as f64 / 2f64.powi(64)).collect();
+        bits.iter_mut().zip(&directions).for_each(|(bits, own)| *bits ^= own[next.trailing_zeros() as usize]);
+        point
+    })
 }
 
 /// Appends the median, sigma in octaves, and the Taylor coefficients of 2ˣ from the highest. Returns their offset.

@@ -48,13 +48,14 @@ pub(crate) trait Control<'b> {
 }
 
 /// Steps of one length, with no control of the error.
+#[derive(Clone, Copy)]
 pub(crate) struct Fixed<'a, 'b> {
     shell: &'a Shell<'b>,
     /// The number of the next point of the grid. Times come from it, so rounding does not add up.
     next: Value<'b>,
     /// How many steps cover the span.
     count: Value<'b>,
-    /// Whether steps also end between the points of the grid, at doses and timed events.
+    /// Whether steps also end between the points of the grid, at doses, timed events and switches.
     has_stops: bool,
 }
 
@@ -66,8 +67,23 @@ impl<'a, 'b> Fixed<'a, 'b> {
 
     /// The time of the next point of the grid.
     fn next_time(&self) -> Value<'b> {
+        self.time(self.next)
+    }
+
+    /// The time of the `point` of the grid with this number.
+    pub(crate) fn time(&self, point: Value<'b>) -> Value<'b> {
         let memory = self.shell.memory;
-        self.next.as_real().mul_add(memory.real(memory.layout.dt), memory.start())
+        point.as_real().mul_add(memory.real(memory.layout.dt), memory.start())
+    }
+
+    /// The number of the last point that the member has reached, and so of the step that it is in.
+    pub(crate) fn step(&self) -> Value<'b> {
+        self.next - 1
+    }
+
+    /// Notes that the member has reached the `point` with this number.
+    pub(crate) fn move_to(&self, point: Value<'b>) {
+        self.next.set(point + 1);
     }
 }
 
@@ -124,8 +140,11 @@ impl<'a, 'b> Adaptive<'a, 'b> {
         }
     }
 
+    /// What a sum of squares is a mean over. Sensitivities do not count, so that many small ones cannot hide
+    /// the error of the states, or of one name's sensitivities.
     fn states(&self) -> f64 {
-        self.shell.memory.layout.counts.states as f64
+        let counts = self.shell.memory.layout.counts;
+        (counts.states - counts.sensitivities).max(1) as f64
     }
 
     /// The sum of the squares of `values`, each over its state's tolerance at this `magnitude`.

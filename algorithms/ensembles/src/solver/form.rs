@@ -74,8 +74,10 @@ impl Unrolling {
         rates: impl FnOnce() -> Batches,
     ) -> Self {
         let (states, operations) = (routines.rates.outputs(), routines.code_size());
-        let fits =
-            |[max_states, max_operations]: [usize; 2]| states <= max_states && operations <= max_operations;
+        let has_subscripts = routines.network.as_ref().is_some_and(|network| network.has_subscripts());
+        let fits = |[max_states, max_operations]: [usize; 2]| {
+            states <= max_states && operations <= max_operations && !has_subscripts
+        };
         let is_regular = || {
             let rates = rates();
             3 * rates.code_size(usize::MAX) <= routines.rates.operations() && rates.temporaries() <= states
@@ -88,6 +90,7 @@ impl Unrolling {
                 && suits_devices
                 && (states * float.bytes()
                     <= MAX_UNROLLED_REGULAR_BYTES[usize::from(routines.scheme.is_stiff())]
+                    || routines.network.is_some()
                     || !is_regular()),
         }
     }
@@ -145,7 +148,7 @@ pub(super) fn shared(routines: &Routines, rates: &Batches, float: Float, items: 
     };
     let irregular = || {
         let parts = states.div_ceil(slots[0]).max(fewest).next_power_of_two().min(items);
-        let fits = states.div_ceil(parts) <= slots[2];
+        let fits = (1..=slots[2]).contains(&states.div_ceil(parts));
         (
             parts,
             members(parts, items),
@@ -154,6 +157,7 @@ pub(super) fn shared(routines: &Routines, rates: &Batches, float: Float, items: 
     };
     let (parts, members, vectors) = [(slots[0], fewest), (slots[1], fewest), (slots[2], items)]
         .into_iter()
+        .filter(|_| states > 0)
         .find_map(|(slots, fewest)| regular(slots, fewest))
         .unwrap_or_else(irregular);
     (Form { vectors, parts, parts_in_lockstep: (WARP / members).max(1), ..looped }, members)

@@ -5,6 +5,8 @@
 
 mod axis;
 mod constant;
+mod data;
+mod fit;
 mod members;
 mod output;
 mod records;
@@ -15,11 +17,13 @@ mod summary;
 
 use clotilla_core::Precision;
 use clotilla_input::{Document, InputError, Joined, Key, Named, NamedFiles, Tree};
-use clotilla_models::{DoseFile, EventFile, Model, ModelExt, ModelFile};
+use clotilla_models::{BaseModel, DoseFile, EventFile, Model, ModelExt, ModelFile};
 use serde::{Deserialize, Serialize, Serializer};
 
 use self::axis::AxisFile;
 use self::constant::Evaluator;
+use self::data::DataFile;
+use self::fit::FitFile;
 use self::output::OutputFile;
 use self::records::RecordsFile;
 use self::sample::SampleFile;
@@ -30,6 +34,9 @@ use super::Settings;
 /// The sections of a sweep file, other than those of its model.
 #[derive(Serialize, Deserialize)]
 struct SweepFile {
+    /// Merging has taken this key out. It is here so that a misspelling of it gets a suggestion.
+    #[serde(rename = "model", default, skip_serializing)]
+    _model: (),
     solve: SolveFile,
     #[serde(default, skip_serializing_if = "Named::is_empty")]
     sweep: Named<AxisFile>,
@@ -47,24 +54,52 @@ struct SweepFile {
     output: OutputFile,
     #[serde(skip_serializing_if = "Option::is_none")]
     statistics: Option<StatisticsFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<DataFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fit: Option<FitFile>,
 }
 
 /// Reads a sweep. `source` is the document that it is from, if any, and only one with a path may name
-/// other files. If a precision is `wanted`, it is the default, and the other one is refused.
-pub(crate) fn read(
+/// other files. If a precision is `wanted`, it is the default, and the other one is refused. The errors of
+/// `check` are placed in the file that they are about, which may be that of the key `model`.
+pub(crate) fn read<T>(
+    mut tree: Tree,
+    source: Option<&Document>,
+    wanted: Option<Precision>,
+    check: impl FnOnce(Settings) -> Result<T, InputError>,
+) -> Result<T, InputError> {
+    let mut files = source.and_then(Document::path).map(NamedFiles::beside).unwrap_or_default();
+    let base = BaseModel::merge::<SweepFile>(&mut tree, &mut files)?;
+    let sweep = read_sections(tree, source, wanted, files).and_then(check);
+    sweep.map_err(|error| base.iter().fold(error, |error, base| base.locate(error)))
+}
+
+fn read_sections(
     tree: Tree,
     source: Option<&Document>,
     wanted: Option<Precision>,
+    mut files: NamedFiles,
 ) -> Result<Settings, InputError> {
     let (model, sections) = tree.split::<ModelFile, SweepFile>()?;
-    let mut files = source.and_then(Document::path).map(NamedFiles::beside).unwrap_or_default();
     let model = Model::read(model, &mut files)?;
     let constants = &mut Evaluator::new(model.equations());
-    let SweepFile { solve, sweep, sample, members, events, doses, dose_records, output, statistics } =
-        sections.read()?;
+    let SweepFile {
+        _model,
+        solve,
+        sweep,
+        sample,
+        members,
+        events,
+        doses,
+        dose_records,
+        output,
+        statistics,
+        data,
+        fit,
+    } = sections.read()?;
     let mut settings = solve.into_settings(model.clone(), wanted, constants)?;
     settings.source = source.map(|source| source.text().into());
-    settings.named_files = files.into_paths();
     for (name, axis) in sweep.0 {
         let axis = axis.into_axis(&Key::of(&["sweep", &name]), constants)?;
         settings.axes.push((name, axis));
@@ -80,6 +115,9 @@ pub(crate) fn read(
     if let Some(statistics) = statistics {
         statistics.apply(&mut settings);
     }
+    settings.data = data.map(|data| data.into_data(&settings, &mut files)).transpose()?.map(Into::into);
+    settings.fit = fit.map(FitFile::into_settings);
+    settings.named_files = files.into_paths();
     Ok(settings)
 }
 
@@ -87,6 +125,7 @@ pub(crate) fn read(
 pub(crate) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result<S::Ok, S::Error> {
     let model = settings.model.file().with_values(&settings.values);
     let sections = SweepFile {
+        _model: (),
         solve: SolveFile::of(settings),
         sweep: Named::from_entries(&settings.axes, AxisFile::of),
         sample: settings.sample.as_ref().map(SampleFile::of),
@@ -96,6 +135,8 @@ pub(crate) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result
         dose_records: settings.dose_records.as_deref().map(RecordsFile::of),
         output: OutputFile::of(settings),
         statistics: settings.reports_statistics.then(|| StatisticsFile::of(settings)),
+        data: settings.data.as_deref().map(DataFile::of),
+        fit: settings.fit.as_ref().map(FitFile::of),
     };
     model
         .key_order()
@@ -104,5 +145,7 @@ pub(crate) fn write<S: Serializer>(settings: &Settings, serializer: S) -> Result
         .with("members", Some(&sections.members))
         .with("output.values", Some(&sections.output.values))
         .with("output.summaries", Some(&sections.output.summaries))
+        .with("data.observe", sections.data.as_ref().map(DataFile::observed))
+        .with("fit.vary", sections.fit.as_ref().map(|fit| &fit.vary))
         .serialize_after(Joined { first: model, second: sections }, serializer)
 }

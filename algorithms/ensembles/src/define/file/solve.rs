@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::constant::{Constant, ConstantPair, Evaluator, constant};
 use crate::define::settings::DEFAULT_ATOL;
-use crate::define::{Method, Rescue, Settings};
+use crate::define::{Calculus, Method, Rescue, Settings};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SolveFile {
     time: ConstantPair,
     #[serde(default)]
     method: Method,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calculus: Option<Calculus>,
     rtol: Option<Number>,
     /// A table by state, or one tolerance for all states.
     atol: Option<TableOr<Named<Number>, Number>>,
@@ -32,6 +34,8 @@ pub(super) struct SolveFile {
     rescue: Option<RescueFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     replicates: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed: Option<Count>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +85,7 @@ impl SolveFile {
         Self {
             time: settings.time.into(),
             method: settings.method,
+            calculus: Some(settings.calculus).filter(|&calculus| calculus != Calculus::default()),
             rtol: Some(Number(settings.rtol)),
             atol: Some(atol),
             default_atol,
@@ -89,6 +94,7 @@ impl SolveFile {
             precision: Some(settings.precision.into()),
             max_steps: Some(Count(settings.max_steps)),
             replicates: settings.replicates.map(Count),
+            seed: settings.seed.map(Count),
             rescue: settings.rescue.map(|Rescue { method, precision, max_steps }| RescueFile {
                 method,
                 precision: precision.map(Into::into),
@@ -128,6 +134,7 @@ impl SolveFile {
         };
         Ok(Settings {
             method: self.method,
+            calculus: self.calculus.unwrap_or_default(),
             rtol: self.rtol.map_or(defaults.rtol, |rtol| rtol.0),
             atol: atol.map_or(defaults.atol, |atol| atol.0),
             state_atols: by_state.into_entries(|atol| atol.0),
@@ -135,6 +142,7 @@ impl SolveFile {
             max_dt: step("max_dt", self.max_dt)?,
             max_steps: self.max_steps.map_or(defaults.max_steps, |steps| steps.0),
             replicates: self.replicates.map(|count| count.0),
+            seed: self.seed.map(|seed| seed.0),
             rescue: self.rescue.map(|RescueFile { method, precision, max_steps }| Rescue {
                 method,
                 precision: precision.map(Into::into),

@@ -1,11 +1,14 @@
 //! Sorting a sweep's events by how the solver learns that they fire.
 
+use clotilla_codegen::Float;
 use clotilla_codegen::Function::NotEqual;
 use clotilla_codegen::expr::{Graph, Id};
 use clotilla_input::{InputError, Key};
 use clotilla_models::{Cause, Equations, EventDefinition, EventInstance};
 
 use super::conditions::{Conditions, Kind};
+use super::equalities;
+use crate::define::Method;
 
 /// Up to this many events with `when` are watched by the observers, unless they are a family. The observers
 /// take each through every interval and trial of a step, but need not end the step at one that is only
@@ -21,6 +24,8 @@ pub(super) struct Acting {
     pub(super) stops: bool,
     /// Whether it has `when` and is only counted, so that its step does not count towards `max_steps`.
     pub(super) is_free: bool,
+    pub(super) is_persistent: bool,
+    pub(super) fires_at_start: bool,
 }
 
 /// What fires each of a sweep's events. An *owner* is the number of an acting event.
@@ -50,6 +55,7 @@ impl Causes {
         model: &Equations,
         definitions: &[EventDefinition],
         instances: &[EventInstance],
+        method: Method,
     ) -> Result<Self, InputError> {
         let mut all = Self::default();
         if instances.is_empty() {
@@ -57,22 +63,32 @@ impl Causes {
         }
         let zero = graph.constant(0.0);
         let roots = graph.balance(&Vec::from_iter(instances.iter().map(|it| it.condition.unwrap_or(zero))));
-        let mut conditions = Conditions::new(graph, model);
+        let mut conditions = Conditions::new(graph, model, method);
         let equalities = conditions.equalities();
         let has_when =
             |instance: &&EventInstance| matches!(definitions[instance.event].cause, Cause::When(_));
         let are_many = instances.iter().filter(has_when).count() > MAX_WATCHED;
+        // Only the observers see a `when` cross zero by a jump, as it does when a reaction fires.
+        let are_jumps_crossings = method == Method::Ssa;
         // A family is counted in one place, so all of it is watched if any of it must be.
-        let mut is_watched = Vec::from_iter(definitions.iter().map(|it| it.ranges.is_none() && !are_many));
-        instances
-            .iter()
-            .zip(&roots)
-            .for_each(|(it, &root)| is_watched[it.event] |= !conditions.is_smooth(root));
+        let may_be_watched = |it: &EventDefinition| it.ranges.is_none() && it.firing.delay.is_none();
+        let mut is_watched = Vec::from_iter(definitions.iter().map(|it| may_be_watched(it) && !are_many));
+        instances.iter().zip(&roots).for_each(|(it, &root)| {
+            is_watched[it.event] |= !conditions.is_smooth(root) || are_jumps_crossings
+        });
 
         for (number, (instance, root)) in instances.iter().zip(roots).enumerate() {
             let (definition, owner) = (&definitions[instance.event], all.acting.len());
             let is_free = has_when(&instance) && !instance.acts(definition);
             match definition.cause {
+                // The observers count an event where it crosses, and not where it fires.
+                Cause::When(_) if is_watched[instance.event] && instance.delay.is_some() => {
+                    return Err(Key::of(&["events"])
+                        .item(instance.event)
+                        .at("delay")
+                        .name()
+                        .invalid(ROUGH_DELAY));
+                }
                 Cause::When(_) if is_watched[instance.event] => {
                     all.watched.push(number);
                     if is_free {
@@ -101,6 +117,8 @@ impl Causes {
                 definition: instance.event,
                 stops: definition.stops,
                 is_free,
+                is_persistent: definition.firing.is_persistent,
+                fires_at_start: definition.firing.fires_at_start,
             });
         }
         all.relations = conditions.relations;
@@ -109,10 +127,13 @@ impl Causes {
     }
 
     /// The general triggers, whose switches must be frozen so that each ends a step.
-    pub(crate) fn general_triggers(&self) -> Vec<Id> {
-        self.general.iter().map(|&(_, trigger)| trigger).collect()
+    pub(crate) fn general_triggers(&self, graph: &mut Graph, float: Float) -> Vec<Id> {
+        let triggers = Vec::from_iter(self.general.iter().map(|&(_, trigger)| trigger));
+        if triggers.is_empty() { triggers } else { equalities::widen(graph, &triggers, float) }
     }
 }
 
+const ROUGH_DELAY: &str =
+    "a `when` with jumps, corners or this many terms cannot have a delay; make it a `trigger`";
 const MISSED_EQUALITY: &str = "`==` holds only for an instant here, which a trigger with this many terms or \
                                with switches would miss; write `>=` or `<=`, or use `when` or `at`";

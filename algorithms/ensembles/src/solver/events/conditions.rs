@@ -5,12 +5,13 @@
 //! one of its relations does. A trigger that has no such form, or is large, is *general*: its switches are
 //! frozen and scanned as those of the equations are.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use clotilla_codegen::Function::*;
 use clotilla_codegen::expr::{Graph, Id, Input, Node};
 use clotilla_models::{Between, Direction, Equations};
 
+use crate::define::Method;
 use crate::solver::groups::{SIDES, STATES, TIME};
 use crate::solver::switches::can_switch;
 
@@ -64,14 +65,17 @@ enum Logic {
 }
 
 impl<'g> Conditions<'g> {
-    pub(super) fn new(graph: &'g mut Graph, model: &Equations) -> Self {
+    pub(super) fn new(graph: &'g mut Graph, model: &Equations, method: Method) -> Self {
         let varies = graph.depends_on(|node| matches!(node, Node::Input(Input::Variable(TIME | STATES, _))));
         let (mut drifts, mut switches, mut sizes) = (Vec::new(), Vec::new(), Vec::<usize>::new());
         for node in (0..graph.node_count()).map(|index| graph.node(graph.id(index))) {
             let any = |of: &[bool], operands: &[Id]| operands.iter().any(|operand| of[operand.index()]);
             let operands = node.operands();
             drifts.push(match node {
-                Node::Input(Input::Variable(STATES, state)) => graph.value(model.rates[state]) != Some(0.0),
+                Node::Input(Input::Variable(STATES, state)) => {
+                    method != Method::Ssa
+                        && (graph.value(model.rates[state]) != Some(0.0) || model.is_noisy(state))
+                }
                 Node::Input(input) => input == Input::Variable(TIME, 0),
                 Node::Apply(If, _) => any(&drifts, &operands[1..]),
                 Node::Apply(function, _) if function.is_comparison() || matches!(function, Floor | Sign) => {
@@ -102,12 +106,19 @@ impl<'g> Conditions<'g> {
         Ok(logic.map(|logic| self.build(&logic)))
     }
 
-    /// For each node, whether it asks if something that drifts is equal to something else. A general trigger
-    /// would miss the instant at which it is.
+    /// For each node, whether it asks if something that drifts with the states is equal to something else. A
+    /// general trigger would miss the instant at which it is.
     pub(super) fn equalities(&self) -> Vec<bool> {
         let drifts = |id: &Id| self.drifts.get(id.index()) == Some(&true);
-        self.graph
-            .depends_on(|node| matches!(node, Node::Apply(Equal, _)) && node.operands().iter().any(drifts))
+        let ids = (0..self.drifts.len()).map(|index| self.graph.id(index));
+        let drifting = HashSet::<_>::from_iter(ids.filter(drifts).map(|id| self.graph.node(id)));
+        let has_state = self.graph.depends_on(|node| {
+            matches!(node, Node::Input(Input::Variable(STATES, _))) && drifting.contains(&node)
+        });
+        self.graph.depends_on(|node| {
+            let any = |holds: &dyn Fn(&Id) -> bool| node.operands().iter().any(holds);
+            matches!(node, Node::Apply(Equal, _)) && any(&drifts) && any(&|id| has_state[id.index()])
+        })
     }
 
     /// Whether `when` is small, changes all along and has no jump or corner, so that it can be a relation.

@@ -80,6 +80,11 @@ impl<'b> Shell<'b> {
         self.status.eq(RUNNING)
     }
 
+    /// Whether a member that has ended is neither ok nor stopped.
+    pub(crate) fn has_failed(&self) -> Value<'b> {
+        self.status.gt(Status::Stopped as i32)
+    }
+
     /// Ends the member with `status` if `condition` holds, unless it has ended already.
     pub(crate) fn end_if(&self, condition: Value<'b>, status: Status) {
         self.status.set((condition & self.is_running()).select(self.b.int(status as i32), self.status));
@@ -88,6 +93,20 @@ impl<'b> Shell<'b> {
     /// Counts an accepted step.
     pub(crate) fn count_step(&self) {
         self.steps.set(self.steps + 1);
+    }
+
+    /// How many more steps the member may take in this launch, beside the attempt that is under way.
+    pub(crate) fn spare_attempts(&self) -> Value<'b> {
+        let budget = self.b.argument(Argument::Budget as usize).broadcast();
+        let unused = self.meter.as_ref().map_or(budget, |meter| budget - (meter.work >> WORK_FRACTION_BITS));
+        self.attempts_left.min(unused) - 1
+    }
+
+    /// Counts this many accepted steps that an attempt has taken beside its own.
+    pub(crate) fn count_attempts(&self, count: Value<'b>) {
+        self.steps.set(self.steps + count);
+        self.attempts_left.set(self.attempts_left - count);
+        self.meter.iter().for_each(|meter| meter.work.set(meter.work + count * (1 << WORK_FRACTION_BITS)));
     }
 
     /// Counts work beyond that of a usual attempt against the launch's budget.
@@ -145,6 +164,7 @@ impl<'b> Shell<'b> {
             Buffer::RealCheckpoint | Buffer::IntCheckpoint => self.checkpoint.columns(buffer),
             Buffer::Status | Buffer::Work | Buffer::Records => 1,
             Buffer::Log => 0,
+            Buffer::Member => 2,
         }))
     }
 }
