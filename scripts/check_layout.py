@@ -26,6 +26,7 @@ ALLOWED: dict[str, set[str]] = {
     "scheduler": TASK_CRATE | {"policies", "models", "ensembles", "linalg", "arrays"},
     "files": {"clotilla", "input"},
     "cli": {"clotilla", "files"},
+    "python": {"clotilla", "files", "cli"},
 }
 USE = re.compile(r"\buse\s+([\w\s:{},*]+);")
 PATH = re.compile(r"(?<![\w.])(?<!::)\w+(?:::\w+)*")

@@ -10,6 +10,7 @@ const EXCERPT_RADIUS: usize = 60;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
+/// Why a command did not do its job.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The user must change something. Nothing was solved or written.
@@ -21,14 +22,14 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn exit_status(&self) -> u8 {
+    pub(crate) fn exit_status(&self) -> u8 {
         match self {
             Self::Input(_) => 2,
             Self::Runtime(_) => 1,
         }
     }
 
-    pub fn unreadable(path: &Path, cause: impl Display) -> Self {
+    pub(crate) fn unreadable(path: &Path, cause: impl Display) -> Self {
         Self::Input(format!("cannot read {}: {cause}", path.display()))
     }
 

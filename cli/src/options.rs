@@ -1,5 +1,6 @@
 //! The flags that every command takes, and the scheduler that they describe.
 
+use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -38,6 +39,10 @@ pub struct GlobalOptions {
     /// Print the code that each device would run (to standard error with --json)
     #[arg(long, global = true)]
     pub show_kernels: bool,
+
+    /// The words by which a script can start this command, unless it is the running program.
+    #[arg(skip)]
+    pub launcher: Option<Vec<OsString>>,
 }
 
 impl GlobalOptions {

@@ -50,4 +50,6 @@ pub use members_file::MembersFile;
 pub use results_reader::ResultsReader;
 #[cfg(feature = "parquet")]
 pub use run_directory::{ParseShardError, Progress, RunDirectory, RunStatus, RunSummary, Shard, Solve};
+#[doc(hidden)]
+pub use table::in_memory;
 pub use table::{Format, ResultsWriter, Value};

@@ -118,9 +118,14 @@ pub async fn run(arguments: &Arguments, options: &GlobalOptions) -> Result<()> {
 }
 
 fn script(arguments: &Arguments, options: &GlobalOptions, shards: &[u64]) -> Result<String> {
-    let program = std::env::current_exe()
-        .map_err(|error| Failure::Runtime(format!("cannot find this program: {error}")))?;
-    let mut words = vec![quoted_path(&program)?, "sweep".into(), quoted_path(&arguments.source.file)?];
+    let mut words = match &options.launcher {
+        Some(launcher) => launcher.iter().map(|word| quoted(word)).collect::<Result<_>>()?,
+        None => vec![quoted_path(
+            &std::env::current_exe()
+                .map_err(|error| Failure::Runtime(format!("cannot find this program: {error}")))?,
+        )?],
+    };
+    words.extend(["sweep".into(), quoted_path(&arguments.source.file)?]);
     let files = [
         ("members", arguments.source.members.as_ref()),
         ("doses", arguments.source.doses.as_ref()),

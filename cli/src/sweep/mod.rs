@@ -15,6 +15,7 @@ pub use destination::Destination;
 use futures::TryStreamExt;
 use futures::future::OptionFuture;
 use progress::{Outcome, ProgressDisplay};
+pub use summary::statistics_json;
 
 use crate::console::print_message;
 use crate::failure::{Failure, Result};

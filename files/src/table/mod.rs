@@ -5,6 +5,7 @@ pub(crate) mod csv;
 mod encoder;
 mod format;
 pub(crate) mod headings;
+pub mod in_memory;
 mod log;
 mod metadata;
 #[cfg(feature = "parquet")]

@@ -46,6 +46,12 @@ impl ResultsWriter {
     }
 }
 
+/// The whole table as one batch, unless the statistics have points or quantiles that `schema` lacks.
+pub(super) fn whole(schema: &Schema, statistics: Arc<Statistics>) -> Option<(Metadata, Batch)> {
+    let table = Table { metadata: metadata(schema), schema: schema.clone(), statistics };
+    table.batch(0..usize::MAX).map(|batch| (table.metadata, batch))
+}
+
 fn metadata(schema: &Schema) -> Metadata {
     let real = if schema.precision() == Precision::F32 { ColumnType::F32 } else { ColumnType::F64 };
     let fixed = [("t", real), ("quantity", ColumnType::Text), ("count", ColumnType::Integer)].into_iter();

@@ -54,6 +54,11 @@ impl<T: Task> Submit<T> {
 
     super::settings!();
 
+    /// Where the task has run up to the last poll, and how long it has waited and taken.
+    pub fn report(&self) -> Report {
+        self.submission.report()
+    }
+
     /// Also gives a [`Report`] of where the task ran and how long it waited.
     pub fn with_report(self) -> WithReport<T> {
         WithReport(self)

@@ -1,7 +1,7 @@
 //! A sweep's summary for scripts, which rely on its keys.
 
 use clotilla::statistics::Point;
-use clotilla::{Column, DeviceInfo, Histogram, Quantity, Schema};
+use clotilla::{Column, DeviceInfo, Histogram, Quantity, Schema, Statistics};
 use serde_json::{Map, Value, json};
 
 use super::facts::{end_states, status_counts};
@@ -23,14 +23,20 @@ pub fn summary(Outcome { statistics, shares, seconds }: &Outcome, schema: &Schem
         summary["values"] = Map::from_iter(ends).into();
     }
     if schema.reports_statistics() {
-        // Where statistics are by point, only the points have quantiles.
-        let levels = if schema.point_count().is_some() { 0 } else { schema.quantiles().len() };
-        summary["statistics"] = at_times(statistics.at_end(), statistics.at_saved(), levels);
-        if schema.point_count().is_some() {
-            summary["statistics"]["points"] = statistics.points().map(|it| point(it, schema)).collect();
-        }
+        summary["statistics"] = statistics_json(statistics, schema);
     }
     summary
+}
+
+/// What a sweep's summary has under `statistics`.
+pub fn statistics_json(statistics: &Statistics, schema: &Schema) -> Value {
+    // Where statistics are by point, only the points have quantiles.
+    let levels = if schema.point_count().is_some() { 0 } else { schema.quantiles().len() };
+    let mut value = at_times(statistics.at_end(), statistics.at_saved(), levels);
+    if schema.point_count().is_some() {
+        value["points"] = statistics.points().map(|it| point(it, schema)).collect();
+    }
+    value
 }
 
 fn point(point: Point<'_>, schema: &Schema) -> Value {

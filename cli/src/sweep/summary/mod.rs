@@ -7,6 +7,7 @@ mod text;
 use clotilla::{Schema, Status};
 use facts::status_counts;
 use indicatif::HumanCount;
+pub use json::statistics_json;
 
 use super::progress::Outcome;
 use crate::console::{print_message, print_result};

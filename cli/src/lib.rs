@@ -1,4 +1,7 @@
 //! The `clotilla` command: files in, files out. It uses only the libraries' public API.
+//!
+//! It is a library so that the Python package can have the same command and messages. Its items are outside
+//! the promise of compatibility.
 #![forbid(unsafe_code)]
 
 mod console;
@@ -18,12 +21,14 @@ mod source;
 mod sweep;
 mod trace;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser};
-use failure::{Failure, Result};
+pub use failure::Failure;
+use failure::Result;
 use options::GlobalOptions;
 use paths::Paths;
+pub use sweep::statistics_json;
 
 /// Run parameter sweeps of ODE models on every compute device in a machine
 #[derive(Parser)]
@@ -73,8 +78,13 @@ impl Command {
     }
 }
 
-fn main() -> ExitCode {
-    let status = match run(Arguments::parse()) {
+/// Runs the command with these `arguments`, and gives its exit status. The process must end straight afterwards.
+///
+/// `launcher` has the words by which a script can start the command, unless it is the running program.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: Option<Vec<OsString>>) -> u8 {
+    let mut arguments = Arguments::parse_from(["clotilla".into()].into_iter().chain(arguments));
+    arguments.options.launcher = launcher;
+    let status = match run(arguments) {
         Ok(()) => 0,
         Err(failure) => {
             console::print_message(format_args!("error: {failure}"));
@@ -82,7 +92,7 @@ fn main() -> ExitCode {
         }
     };
     exit::set_deadline(status);
-    status.into()
+    status
 }
 
 fn run(Arguments { command, options }: Arguments) -> Result<()> {
