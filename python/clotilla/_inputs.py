@@ -26,7 +26,7 @@ def as_array(value: Any, what: str) -> NDArray[Any]:
     """`value` as an array. What a mask or pandas marks as missing becomes NaN."""
     try:
         if isinstance(value, np.ma.MaskedArray) and value.dtype.kind in NUMERIC_KINDS:
-            value = value.astype(np.result_type(value.dtype, 1.0)).filled(np.nan)
+            value = np.where(np.ma.getmaskarray(value), np.nan, value.data)
         elif is_instance(value, "pandas", "Series") and value.hasnans and value.dtype.kind not in "mM":
             value = value.astype(float if value.dtype.kind in NUMERIC_KINDS else object).where(value.notna())
             value = value.to_numpy(na_value=np.nan)
@@ -49,7 +49,7 @@ def real_array(value: Any, what: str) -> NDArray[Any]:
 def contiguous(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """`array` in the machine's byte order, aligned and in C's layout. It is copied only if need be."""
     # The view drops an explicit byte order, as in `<f8`, which would show in the buffer's format.
-    return np.require(array, dtype, "CAE").view(dtype)
+    return np.require(array, dtype, ["C", "A", "E"]).view(dtype)
 
 
 def frame_columns(value: Any) -> dict[str, Any] | None:
@@ -133,4 +133,4 @@ def simplify(value: Any, key: str) -> object:
         raise InputError(f"{key}{key and ': '}expected a number, text, a list, a dict or an array, found {found}")
     if array.ndim == 1 and array.dtype.kind in NUMERIC_KINDS:
         return contiguous(array).data
-    return array[()] if array.ndim == 0 else list(array)
+    return array[()] if array.ndim == 0 else [math.nan if item is None else item for item in array]

@@ -144,7 +144,7 @@ def solve_ivp(
         "time": t_span,
         "method": SCIPY_METHODS.get(str(method).lower(), method),
         "rtol": rtol,
-        "atol": by_name(_by_state(atol, states, "atol")) if isinstance(atol, Mapping) or np.ndim(atol) else atol,
+        "atol": by_name(_by_state(atol, states, "atol")) if np.iterable(atol) else atol,
         "max_dt": None if max_step == math.inf else max_step,
         "max_steps": max_steps,
         "precision": precision,

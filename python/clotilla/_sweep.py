@@ -186,7 +186,7 @@ def _with_inputs(native: _native.Sweep, columns: Mapping[str, NDArray[Any]]) -> 
 
     They are then copied whole, and not read cell by cell.
     """
-    is_plain = all(column.dtype.kind in NUMERIC_KINDS and not np.isnan(column).any() for column in columns.values())
+    is_plain = all(column.dtype.kind in NUMERIC_KINDS for column in columns.values())
     if not (columns and is_plain and columns.keys() <= set(native.inputs())):
         return None
     listed: _native.Sweep = block(native.with_listed([(name, contiguous(it)) for name, it in columns.items()]))

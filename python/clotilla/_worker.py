@@ -12,7 +12,7 @@ from typing import Any
 
 import distributed
 import locket
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 
 from ._scheduler import Scheduler, devices
 
@@ -81,4 +81,6 @@ def _lock_path(worker: Any, gpu: str, place: int) -> str:
     visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
     name = visible[place] if place < len(visible) else gpu
     identity = repr((worker.scheduler.address, os.environ.get("SLURM_JOB_ID"), name))
-    return os.path.join(tempfile.gettempdir(), f"clotilla-gpu-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.lock")
+    return os.path.join(
+        tempfile.gettempdir(), f"clotilla-gpu-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.lock"
+    )

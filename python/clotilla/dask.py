@@ -45,7 +45,7 @@ def sweep(
 ) -> "dask.dataframe.DataFrame":
     """The rows of `Result.to_pandas`, with the same index, as a Dask data frame."""
     ranges, rows = _ranges(sweep, partitions), sweep._rows_per_member
-    divisions = [part.start * rows for part in ranges] + [ranges[-1].stop * rows - 1] if len(sweep) else None
+    divisions = (*(part.start * rows for part in ranges), ranges[-1].stop * rows - 1) if len(sweep) else None
     return _frame(_tasks(_rows, sweep, ranges, config, devices), empty_result(sweep).to_pandas(), divisions)
 
 
@@ -69,7 +69,7 @@ def statistics(
     devices: str | Iterable[str] = (),
 ) -> "Delayed":
     """What computes to the sweep's `Statistics`. Only totals and sketches move between workers, and no members."""
-    from dask import delayed
+    from dask.delayed import delayed
 
     ranges = _ranges(sweep, _PARTITIONS if partitions is None else partitions)
     parts = _tasks(_totals, sweep, ranges, config, devices)
@@ -91,7 +91,7 @@ def _ranges(sweep: Sweep, partitions: int | None) -> list[range]:
 
 def _shipped(sweep: Sweep) -> "Delayed":
     """The pickled sweep as one key of the graph, so that each worker gets it once."""
-    from dask import delayed
+    from dask.delayed import delayed
     from dask.base import tokenize
 
     pickled = pickle.dumps(sweep)
@@ -101,14 +101,16 @@ def _shipped(sweep: Sweep) -> "Delayed":
 def _tasks(
     work: Callable[[Scheduler, Sweep], object], sweep: Sweep, ranges: list[range], config: object, devices: Any
 ) -> list["Delayed"]:
-    from dask import delayed
+    from dask.delayed import delayed
 
     shipped, task = _shipped(sweep), delayed(_on_worker, name=f"clotilla{work.__name__.replace('_', '-')}", pure=True)
     settings, first = pickle.dumps((config, _words(devices))), sweep.members.start
     return [task(work, shipped, part.start - first, part.stop - first, settings) for part in ranges]
 
 
-def _frame(parts: list["Delayed"], meta: "pandas.DataFrame", divisions: list[int] | None) -> "dask.dataframe.DataFrame":
+def _frame(
+    parts: list["Delayed"], meta: "pandas.DataFrame", divisions: tuple[int, ...] | None
+) -> "dask.dataframe.DataFrame":
     import dask.dataframe
 
     # Labels keep the type that they have in one process.

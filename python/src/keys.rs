@@ -62,8 +62,11 @@ impl<'py> Copier<'_, 'py> {
             number.map_err(|_| self.invalid("the number is too large"))?
         } else if value.is_instance_of::<PyString>() {
             Keys::Text(value.extract().map_err(|_| self.invalid("the text is not Unicode"))?)
-        } else if value.is_instance_of::<PyMemoryView>() {
-            let numbers = PyBuffer::get(value)?.to_vec(value.py())?;
+        } else if value.is_instance_of::<PyMemoryView>()
+            && let Ok(buffer) = PyBuffer::get(value)
+            && (buffer.format(), buffer.dimensions()) == (c"d", 1)
+        {
+            let numbers = buffer.to_vec(value.py())?;
             self.values += numbers.len();
             Keys::Numbers(numbers)
         } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {

@@ -115,5 +115,5 @@ impl Scheduler {
 /// The machine's devices as JSON, without opening any.
 #[pyfunction]
 pub fn discover() -> Pending {
-    Pending::new(clotilla::Scheduler::discover().map(|devices| to_json(&devices)))
+    Pending::new(clotilla::Scheduler::discover().map(|devices| to_json(&devices.map_err(Raise::raise)?)))
 }

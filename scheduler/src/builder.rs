@@ -6,8 +6,7 @@ use std::sync::atomic::AtomicU64;
 
 use clotilla_core::data::AdoptedQueueExt;
 use clotilla_device_actors::fork::Process;
-use clotilla_device_actors::opencl::{discover, guard_exit};
-use clotilla_device_actors::{Backend, ThreadRegistry};
+use clotilla_device_actors::opencl::guard_exit;
 use clotilla_policies::config::{DEFAULT_TENANT, Settings};
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -19,7 +18,7 @@ use crate::placement::Placement;
 use crate::router::RouterLinks;
 use crate::runtime::{self, Sources};
 use crate::spin::RecentLatency;
-use crate::{AdoptedQueue, Config, DeviceInfo, Error, Scheduler};
+use crate::{AdoptedQueue, Config, Error, Scheduler};
 
 /// Sets up a [`Scheduler`].
 #[derive(Default)]
@@ -33,14 +32,6 @@ impl Scheduler {
     /// A builder with the default configuration.
     pub fn builder() -> SchedulerBuilder {
         SchedulerBuilder::default()
-    }
-
-    /// The devices that a scheduler would find, with the host last. None is opened, so processes that share a
-    /// machine can divide its GPUs before any of them takes memory there.
-    pub async fn discover() -> Vec<DeviceInfo> {
-        guard_exit();
-        let backends = discover(&ThreadRegistry::default()).await.backends;
-        backends.into_iter().chain([Backend::host()]).map(|backend| backend.capabilities.info()).collect()
     }
 }
 

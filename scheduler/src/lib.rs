@@ -25,6 +25,7 @@ mod configuration;
 pub mod custom;
 mod data;
 mod deferred;
+mod discover;
 pub mod dosing;
 mod error;
 pub mod events;

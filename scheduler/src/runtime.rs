@@ -84,7 +84,7 @@ pub(crate) async fn start(
 
 /// A tokio runtime with timers and no I/O driver. With an I/O driver, every message from another thread
 /// would cost a system call, and so would every round of the event loop.
-fn timers_only() -> tokio::runtime::Runtime {
+pub(crate) fn timers_only() -> tokio::runtime::Runtime {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     runtime.expect("only an I/O driver can fail to start")
 }
