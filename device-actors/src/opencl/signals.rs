@@ -13,11 +13,11 @@ use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, PoisonError};
 
-use libc::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGXCPU, SIGXFSZ, c_int, sigaction};
+use libc::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, c_int, sigaction};
 
 /// The signals whose handlers are restored. Those of faults, such as SIGSEGV, are left out: a CPU driver
 /// needs them for its kernels.
-const SIGNALS: [c_int; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGPIPE, SIGXCPU, SIGXFSZ];
+const SIGNALS: [c_int; 9] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE, SIGXCPU, SIGXFSZ];
 
 /// Parts of the file names of the compilers that drivers use, which may be loaded before or after the driver.
 const COMPILERS: [&str; 4] = ["LLVM", "clang", "libamd_comgr", "libigc"];
