@@ -16,7 +16,8 @@ from ._native import VERSION, Error, InputError
 
 if TYPE_CHECKING:
     from . import dask, linalg
-    from ._default import default_scheduler, reduce, run, set_default_scheduler, stream
+    from ._default import default_scheduler, fit, reduce, run, set_default_scheduler, stream
+    from ._fit import Fit
     from ._ivp import Solution, solve_ivp
     from ._result import Result
     from ._scheduler import Scheduler, devices
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = VERSION
 __all__ = [
     "Error",
+    "Fit",
     "InputError",
     "Result",
     "Scheduler",
@@ -39,6 +41,7 @@ __all__ = [
     "dask",
     "default_scheduler",
     "devices",
+    "fit",
     "linalg",
     "reduce",
     "run",
@@ -49,7 +52,8 @@ __all__ = [
 
 # Names are imported on first use, so that the `clotilla` command starts without NumPy.
 _NAMES = {
-    "_default": ["default_scheduler", "reduce", "run", "set_default_scheduler", "stream"],
+    "_default": ["default_scheduler", "fit", "reduce", "run", "set_default_scheduler", "stream"],
+    "_fit": ["Fit"],
     "_ivp": ["Solution", "solve_ivp"],
     "_result": ["Result"],
     "_scheduler": ["Scheduler", "devices"],

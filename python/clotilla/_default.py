@@ -4,9 +4,10 @@ import os
 import threading
 from typing import Unpack
 
+from ._fit import Fit
 from ._progress import Progress
 from ._result import Result
-from ._scheduler import Options, Scheduler
+from ._scheduler import Options, Placement, Scheduler
 from ._statistics import Statistics
 from ._stream import Stream
 from ._sweep import Sweep
@@ -43,6 +44,11 @@ def stream(sweep: Sweep, *, progress: Progress = None, **options: Unpack[Options
 def reduce(sweep: Sweep, *, progress: Progress = None, **options: Unpack[Options]) -> Statistics:
     """`Scheduler.reduce` on the default scheduler."""
     return default_scheduler().reduce(sweep, progress=progress, **options)
+
+
+def fit(sweep: Sweep, *, curve_points: int = 200, progress: Progress = None, **options: Unpack[Placement]) -> Fit:
+    """`Scheduler.fit` on the default scheduler."""
+    return default_scheduler().fit(sweep, curve_points=curve_points, progress=progress, **options)
 
 
 def _forget_parent() -> None:

@@ -25,7 +25,11 @@ class Display:
         self._start = time.monotonic()
         self._bar: Any = None
 
-    def show(self, done: int) -> None:
+    def show(self, done: int, total: int = 0) -> None:
+        """`total` is for work that learns it only after its start."""
+        self.total = total or self.total
+        if not self.total:
+            return
         if callable(self._progress):
             self._progress(done, self.total)
         elif self._bar is not None:

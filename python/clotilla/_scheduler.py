@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from . import _native
+from ._fit import Fit
 from ._inputs import simplify
 from ._native import InputError
 from ._progress import Display, Progress
@@ -17,12 +18,17 @@ from ._waiting import block, wait
 from ._warnings import warn
 
 
-class Options(TypedDict, total=False):
-    """What every task takes."""
+class Placement(TypedDict, total=False):
+    """Where and how soon work runs."""
 
     device: str | Iterable[str]
     """Pins the task to devices: a kind such as `gpu` or `host`, an id such as `gpu:1`, or part of a name."""
     priority: Literal["low", "normal", "high"]
+
+
+class Options(Placement, total=False):
+    """What every task takes."""
+
     timeout: float | None
     """Seconds after which the work stops with `TimeoutError`."""
 
@@ -100,6 +106,26 @@ class Scheduler:
         """`reduce` under asyncio."""
         pending = _native.reduce(self._with(**options), native_of(sweep))
         return reduced(sweep, await wait(pending, Display(progress, len(sweep))))
+
+    def fit(
+        self, sweep: Sweep, *, curve_points: int = 200, progress: Progress = None, **options: Unpack[Placement]
+    ) -> Fit:
+        """Fits the names in the sweep's `fit` to its `data`, from many starts. It raises `Error` if none converges.
+
+        `curve_points` is about how many points each fitted curve has, for plots. Progress counts starts.
+        """
+        return Fit(block(self._fit(sweep, curve_points, **options), Display(progress, 0, "starts")))
+
+    async def submit_fit(
+        self, sweep: Sweep, *, curve_points: int = 200, progress: Progress = None, **options: Unpack[Placement]
+    ) -> Fit:
+        """`fit` under asyncio."""
+        return Fit(await wait(self._fit(sweep, curve_points, **options), Display(progress, 0, "starts")))
+
+    def _fit(
+        self, sweep: Sweep, curve_points: int, *, device: str | Iterable[str] = (), priority: str = "normal"
+    ) -> _native.Pending:
+        return _native.fit(self._with(device=device, priority=priority), native_of(sweep), max(0, curve_points))
 
     def prepare(self, sweep: Sweep) -> None:
         """Builds the kernels that repeated runs of the sweep would come to use. Otherwise the host starts meanwhile."""

@@ -1,10 +1,12 @@
 """A sweep: a model, its members, and what to keep of their solutions."""
 
+import codecs
 import copy
 import functools
 import json
 import os
-from collections.abc import Mapping
+import pathlib
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._inputs import NUMERIC_KINDS, columns_of, contiguous, frame_columns, simplify, to_csv
 from ._native import InputError
+from ._table import suggestion
 from ._waiting import block
 from ._warnings import warn
 
@@ -20,6 +23,7 @@ Path: TypeAlias = str | os.PathLike[str]
 
 # The sections that are one table, whose columns make sense only together.
 TABLE_SECTIONS = ("members", "dose_records")
+VALUE_SECTIONS = ("constants", "parameters", "states", "discrete")
 # A list of more members than this is worth reading the model without them first, so as to copy them whole.
 LONG_LIST = 4096
 
@@ -70,6 +74,26 @@ class Sweep:
         return cls._complete(native, members, doses)
 
     @classmethod
+    def from_sbml(cls, source: Path, time: Sequence[float], **sections: Any) -> Self:
+        """An SBML model over a span of time, as under a sweep file's key `model`. `source` is its path or its text.
+
+        The other arguments are sections, as in `from_dict`: `parameters` and `states` override the model's values, and
+        the rest add to it. A model with submodels in other files needs a sweep file and `from_path`.
+        """
+        keys = sections | {"solve": {"time": time, **sections.get("solve", {})}}
+        if isinstance(source, str) and source.lstrip("\ufeff \t\r\n").startswith("<"):
+            return cls.from_dict(keys | {"model": {"sbml": source}})
+        try:
+            contents = pathlib.Path(source).read_bytes()
+            encoding = "utf-16" if contents.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig"
+            return cls.from_dict(keys | {"model": {"sbml": contents.decode(encoding, errors="replace")}})
+        except (OSError, InputError) as error:
+            mistake = error
+        # If the file is at fault, this message has its name and line.
+        block(_native.Sweep.check_sbml(source))
+        raise mistake
+
+    @classmethod
     def _complete(cls, native: _native.Sweep, members: Any, doses: Any) -> Self:
         if isinstance(members, str | os.PathLike):
             native = block(native.with_members(members))
@@ -97,10 +121,14 @@ class Sweep:
         """The whole sweep with other values for some keys, as in `sweep.replace(solve={"rtol": 1e-9}, sample=None)`.
 
         A dict changes only the entries of its section that it has, and None removes a section or an entry. A list,
-        `members` and `dose_records` are replaced whole.
+        `members` and `dose_records` are replaced whole. Values are only for names that the model has, since any other
+        is likely a slip.
         """
         keys = self.to_dict()
         for name, section in _with_frames_as_sections(sections).items():
+            if name in VALUE_SECTIONS and isinstance(section, Mapping):
+                _set_values(keys, name, section)
+                continue
             if isinstance(section, Mapping) and isinstance(keys.get(name), dict) and name not in TABLE_SECTIONS:
                 merged = keys[name] | {str(key): value for key, value in section.items()}
                 section = {key: value for key, value in merged.items() if value is not None}
@@ -160,6 +188,20 @@ def _unpickle(text: str, listed: list[tuple[str, NDArray[Any]]], members: range)
     if listed:
         native = block(native.with_listed([(name, contiguous(values)) for name, values in listed]))
     return Sweep(native)[members.start : members.stop]
+
+
+def _set_values(keys: dict[str, Any], section: str, values: Mapping[Any, Any]) -> None:
+    """Puts each value in the section that has its name, or among the overrides if it is an array's element."""
+    for key, value in values.items():
+        name = str(key)
+        owner = next((it for it in VALUE_SECTIONS if name in keys.get(it, {})), "overrides" if "[" in name else None)
+        if owner is None:
+            known = [known for it in VALUE_SECTIONS for known in keys.get(it, {})]
+            raise InputError(f"{section}.{name}: the model has no `{name}`{suggestion(name, known)}")
+        keys.setdefault(owner, {})[name] = value
+        if owner != "overrides":
+            overrides = keys.get("overrides", {}).items()
+            keys["overrides"] = {element: it for element, it in overrides if not element.startswith(f"{name}[")}
 
 
 def _with_frames_as_sections(keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Columns of equal length, for NumPy, pandas and Arrow."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -111,5 +111,9 @@ def find_name(name: object, names: Mapping[str, object]) -> str:
     for spelling in (text, text.replace(" ", ""), getattr(name, "name", text)):
         if spelling in names:
             return spelling
-    close = difflib.get_close_matches(text, names, n=1)
-    raise KeyError(f"there is no `{text}`" + "".join(f"; did you mean `{other}`?" for other in close))
+    raise KeyError(f"there is no `{text}`{suggestion(text, names)}")
+
+
+def suggestion(name: str, names: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    return "".join(f"; did you mean `{other}`?" for other in difflib.get_close_matches(name, names, n=1))

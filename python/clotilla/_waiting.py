@@ -20,7 +20,7 @@ def block(pending: Pending, display: Display | None = None) -> Any:
     try:
         while not pending.wait(POLL_MILLISECONDS):
             if display:
-                display.show(pending.progress())
+                display.show(*pending.progress())
         return _finish(pending, display)
     finally:
         _close(pending, display)
@@ -33,7 +33,7 @@ async def wait(pending: Pending, display: Display | None = None) -> Any:
     try:
         while not pending.poll(dispatcher.wakeups, token):
             if display:
-                display.show(pending.progress())
+                display.show(*pending.progress())
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(POLL_MILLISECONDS / 1000):
                         await woken.wait()
@@ -49,6 +49,7 @@ async def wait(pending: Pending, display: Display | None = None) -> Any:
 def _finish(pending: Pending, display: Display | None) -> Any:
     output = pending.take()
     if display:
+        display.total = pending.progress()[1] or display.total
         display.show(display.total)
     return output
 

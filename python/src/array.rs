@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use clotilla::{Layout, Matrix, Real};
+use clotilla::{Layout, Matrix, Real, Vector};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
@@ -80,13 +80,19 @@ impl<T: Element> From<Vec<T>> for Array {
     }
 }
 
+impl<T: Float> From<Vector<T>> for Array {
+    /// It copies, since a vector may share its values with a resident one, or lie in a driver's memory.
+    fn from(vector: Vector<T>) -> Self {
+        vector.to_vec().into()
+    }
+}
+
 impl<T: Float> From<Matrix<T>> for Array {
-    /// It copies, since a matrix may share its values with a resident one, or lie in a driver's memory.
     fn from(matrix: Matrix<T>) -> Self {
         let (rows, columns) = (matrix.rows(), matrix.columns());
         let steps = if matrix.layout() == Layout::RowMajor { [columns, 1] } else { [1, rows] };
         let strides = steps.map(|step| step * size_of::<T>()).into();
-        Self(Memory { shape: vec![rows, columns], strides, ..Self::from(matrix.values().to_vec()).0 })
+        Self(Memory { shape: vec![rows, columns], strides, ..Self::from(matrix.into_values()).0 })
     }
 }
 

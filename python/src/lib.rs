@@ -7,9 +7,9 @@
 
 mod array;
 mod error;
+mod fit;
 mod keys;
 mod linalg;
-mod operand;
 mod pending;
 mod rows;
 mod scheduler;
@@ -28,10 +28,10 @@ mod native {
     #[pymodule_export]
     use crate::{
         error::{Error, InputError},
-        linalg::{
-            axpy, dot, download, factorize, iterate, matmul, matmul_batch, matvec, norm, solve, upload,
-        },
-        operand::Operand,
+        fit::fit,
+        linalg::{decompositions::{decompose, least_squares}, direct::{determinants, factorize, invert_stack, solve, solve_stack},
+        iterative::{eigenpairs, iterate, largest_singular_values, precondition}, operand::Operand,
+        products::{axpy, dot, matmul, matmul_stacks, matvec, norm, transpose}, transfers::{download, upload}},
         pending::{Pending, Wakeups},
         rows::Rows,
         scheduler::{Scheduler, discover},

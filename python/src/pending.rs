@@ -27,13 +27,17 @@ enum State {
     Closed,
 }
 
-/// How many of a task's units are done, which its future updates.
+/// How many of a task's units are done, and their total if only the task knows that. Its future updates them.
 #[derive(Clone, Default)]
-pub struct Progress(Arc<AtomicU64>);
+pub struct Progress(Arc<[AtomicU64; 2]>);
 
 impl Progress {
-    pub fn set(&self, units: u64) {
-        self.0.store(units, Relaxed);
+    pub fn set_done(&self, units: u64) {
+        self.0[0].store(units, Relaxed);
+    }
+
+    pub fn set_total(&self, units: u64) {
+        self.0[1].store(units, Relaxed);
     }
 }
 
@@ -110,9 +114,9 @@ impl Pending {
         py.detach(|| self.advance(&waker))
     }
 
-    /// How many units were done at the last poll.
-    fn progress(&self) -> u64 {
-        self.progress.0.load(Relaxed)
+    /// How many units were done at the last poll, and their total or 0.
+    fn progress(&self) -> [u64; 2] {
+        self.progress.0.each_ref().map(|count| count.load(Relaxed))
     }
 
     /// Gives the output of work that has ended, or raises its error.

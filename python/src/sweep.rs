@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use clotilla::sbml::Import;
 use clotilla::{AnySweep, ColumnKind, Schema};
 use clotilla_files::{DosesFile, MembersFile};
 use pyo3::buffer::PyBuffer;
@@ -82,6 +83,12 @@ impl Sweep {
     #[staticmethod]
     fn from_path(path: PathBuf) -> Pending {
         Pending::on_thread(|| AnySweep::from_path(path).map(Self::from).map_err(Raise::raise))
+    }
+
+    /// Raises what `clotilla import` would say of an SBML file.
+    #[staticmethod]
+    fn check_sbml(path: PathBuf) -> Pending {
+        Pending::on_thread(|| Import::from_path(path).map(drop).map_err(Raise::raise))
     }
 
     #[staticmethod]

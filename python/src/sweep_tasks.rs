@@ -30,7 +30,7 @@ where
         let polls = poll_fn(|context| {
             let polled = task.poll_unpin(context);
             if polled.is_pending() {
-                counter.set(task.report().shares().iter().map(|share| share.units()).sum());
+                counter.set_done(task.report().shares().iter().map(|share| share.units()).sum());
             }
             polled
         });

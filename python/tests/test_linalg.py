@@ -84,6 +84,11 @@ def test_sparse_arrays_of_any_format(form: str) -> None:
     resident = linalg.upload(getattr(scipy.sparse, form)(dense))
     assert_array_equal(resident @ x, dense @ x)
     assert_array_equal(resident.download().toarray(), dense)
+    assert_array_equal(resident @ dense.T, dense @ dense.T)
+    assert_array_equal(dense.T @ resident, dense.T @ dense)
+    assert_array_equal(x @ resident.T, dense @ x)
+    assert_array_equal(resident.T @ resident, dense.T @ dense)
+    assert_array_equal((resident @ scipy.sparse.csr_array(dense.T)).toarray(), dense @ dense.T)
 
 
 @pytest.mark.parametrize("solver", [linalg.cg, linalg.bicgstab, linalg.gmres])
@@ -96,6 +101,54 @@ def test_iterative_solvers(solver: Any) -> None:
     assert solver(a, a @ x, preconditioner="ilu0").iterations <= 2
     with pytest.warns(RuntimeWarning, match="did not converge"):
         assert not solver(a, a @ x, maxiter=2).converged
+
+
+def test_a_preconditioner_is_built_once_for_solves_and_eigenpairs() -> None:
+    a = poisson(60)
+    built, exact = linalg.precondition(a, "ic0"), np.linalg.eigvalsh(a.toarray())
+    assert linalg.cg(a, np.ones(60), preconditioner=built).iterations <= 2
+    for found, expected in [
+        (linalg.eigsh(a, 2, which="SA", preconditioner=built), exact[:2]),
+        (linalg.eigsh(a, 2, which="LA"), exact[-2:]),
+    ]:
+        values, vectors = found
+        assert_allclose(values, expected)
+        assert_allclose(a @ vectors, vectors * values, atol=1e-6)
+
+
+def test_stacks_are_numpys() -> None:
+    a = RANDOM.random((2, 3, 4, 4)) + 2 * np.eye(4)
+    for b in (RANDOM.random(shape) for shape in [(2, 3, 4, 2), (4, 2), (4,)]):
+        assert_allclose(linalg.solve(a, b), np.linalg.solve(a, b), strict=True)
+    for matrices in [a, a[0, 0], a[0, 0].T]:
+        for given in [matrices, linalg.upload(matrices)]:
+            assert_allclose(linalg.inv(given), np.linalg.inv(matrices), strict=True)
+            assert_allclose(linalg.det(given), np.linalg.det(matrices), strict=True)
+    a[1, 2] = 0
+    assert linalg.det(a)[1, 2] == 0
+    with pytest.raises(InputError, match="singular"):
+        linalg.inv(a)
+
+
+def test_decompositions_are_numpys() -> None:
+    a, b = RANDOM.random((7, 4)), RANDOM.random((7, 2))
+    q, r = linalg.qr(a)
+    assert_allclose(q @ np.triu(r), a)
+    for right in (b, b[:, 0]):
+        x, norms, rank = linalg.lstsq(a, right)
+        expected, squares, *_ = np.linalg.lstsq(a, right)
+        assert_allclose(x, expected, strict=True)
+        assert (norms**2, rank) == (pytest.approx(squares), 4)
+    values, vectors = linalg.eigh(a.T @ a)
+    assert_allclose(vectors * values @ vectors.T, a.T @ a)
+    assert_allclose(linalg.eigvalsh(a.T @ a), np.linalg.eigvalsh(a.T @ a))
+    assert_allclose(linalg.eigvals([[1, -2], [2, 1]]), [1 - 2j, 1 + 2j])
+    u, s, vh = linalg.svd(a)
+    assert_allclose(u * s @ vh, a)
+    assert_allclose(linalg.svdvals(a), np.linalg.svdvals(a))
+    for matrix in (a, scipy.sparse.csr_array(a)):
+        top_u, top_s, top_vh = linalg.svds(matrix, 2)
+        assert_allclose(top_u * top_s @ top_vh, u[:, :2] * s[:2] @ vh[:2], atol=1e-6)
 
 
 def test_scipy_takes_a_resident_matrix_as_an_operator() -> None:

@@ -143,6 +143,13 @@ def test_replace_changes_only_what_it_is_given() -> None:
     changed = sweep.replace(solve={"time": [0, 2]}, sweep={"y": None})
     assert_allclose(clotilla.run(changed)["y"], 2 * np.exp([-2, -4]), rtol=1e-8)
     assert (len(sweep), len(changed), len(sweep.replace(sweep=None))) == (4, 2, 1)
+    with pytest.raises(InputError, match="parameters.kk: the model has no `kk`; did you mean `k`"):
+        sweep.replace(parameters={"kk": 2})
+
+    arrays = Sweep.from_dict(decay(parameters={"k": [1, 2]}, equations={"y": "k[0] + k[1]"}))
+    element = arrays.replace(parameters={"k[1]": 5})
+    assert_allclose(clotilla.run(element)["y"], [8])
+    assert_allclose(clotilla.run(element.replace(parameters={"k": np.zeros(2)}))["y"], [2])
 
 
 @pytest.mark.parametrize(

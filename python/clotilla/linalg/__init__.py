@@ -6,8 +6,9 @@ Every function takes the options `scheduler`, `device`, `priority` and `timeout`
 `submit`, as in `await linalg.solve.submit(a, b)`. With `keep=True`, a result stays on its device as a `Resident`.
 """
 
-from ._direct import Factors, cholesky, lu, solve, triangular
-from ._iterative import IterativeSolution, bicgstab, cg, gmres
+from ._decompositions import eigh, eigvals, eigvalsh, lstsq, qr, svd, svdvals
+from ._direct import Factors, cholesky, det, inv, lu, solve, triangular
+from ._iterative import IterativeSolution, Preconditioner, bicgstab, cg, eigsh, gmres, precondition, svds
 from ._operation import Operation
 from ._resident import Resident, axpy, download, matmul, norm, upload
 
@@ -15,17 +16,30 @@ __all__ = [
     "Factors",
     "IterativeSolution",
     "Operation",
+    "Preconditioner",
     "Resident",
     "axpy",
     "bicgstab",
     "cg",
     "cholesky",
+    "det",
     "download",
+    "eigh",
+    "eigsh",
+    "eigvals",
+    "eigvalsh",
     "gmres",
+    "inv",
+    "lstsq",
     "lu",
     "matmul",
     "norm",
+    "precondition",
+    "qr",
     "solve",
+    "svd",
+    "svds",
+    "svdvals",
     "triangular",
     "upload",
 ]

@@ -25,6 +25,10 @@ class Operand(NamedTuple):
     shape: tuple[int, ...]
     is_sparse: bool = False
 
+    def as_stack(self, count: int) -> tuple[_native.Operand, tuple[int, ...]]:
+        """As `count` matrices: its own, or its only one repeated."""
+        return self.native, (count, *self.shape[-2:])
+
 
 class Handle:
     """Data that a scheduler keeps. It is freed when its last handle is dropped."""
@@ -84,5 +88,18 @@ def _checked(value: Any, name: str) -> Any:
     return value if value.ndim == 2 else value.toarray()
 
 
+def shape_of(value: Any, name: str) -> tuple[int, ...]:
+    return tuple(value.shape) if hasattr(value, "shape") else real_array(value, name).shape
+
+
 def misfit(operation: str, *operands: Operand) -> InputError:
     return InputError(f"{operation}: the shapes {' and '.join(str(it.shape) for it in operands)} do not fit")
+
+
+def common_stack(operation: str, *operands: Operand) -> tuple[int, ...]:
+    """The shape before the matrices' own, where each operand is a stack of that shape or one dense matrix."""
+    stacks = {operand.shape[:-2] for operand in operands} - {()}
+    if len(stacks) != 1 or any(len(operand.shape) == 1 or operand.is_sparse for operand in operands):
+        shapes = " and ".join(str(operand.shape) for operand in operands)
+        raise InputError(f"{operation}: a stack goes with one dense matrix or a stack of the same shape, not {shapes}")
+    return stacks.pop()

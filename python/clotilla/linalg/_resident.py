@@ -1,13 +1,14 @@
 """Resident arrays, and the products that their operators stand for."""
 
+import math
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .. import _native
-from .._native import InputError
-from ._operands import Call, Handle, Operand, Options, misfit
+from .._waiting import block
+from ._operands import Call, Handle, Operand, Options, common_stack, misfit
 from ._operation import Operation, Steps
 
 
@@ -28,10 +29,12 @@ class Resident(Handle):
 
     @property
     def T(self) -> "Resident":
-        """The transpose of a dense matrix, which shares its memory."""
+        """The transpose of a matrix. That of a dense one shares its memory."""
         if self.ndim == 1:
             return self
-        return Resident(Operand(self._operand.native.transposed(), self.shape[::-1]), self.dtype, self.scheduler)
+        native, _, is_sparse = self._operand
+        native = block(_native.transpose(self.scheduler._native, native)) if is_sparse else native.transposed()
+        return Resident(Operand(native, self.shape[::-1], is_sparse), self.dtype, self.scheduler)
 
     def download(self) -> Any:
         """A copy as a NumPy array, or as SciPy's `csr_array`."""
@@ -53,11 +56,15 @@ class Resident(Handle):
         return np.asarray(self.download().toarray() if self._operand.is_sparse else self.download(), dtype)
 
 
-def result(call: Call, output: Any, shape: tuple[int, ...]) -> Any:
+def result(call: Call, output: Any, shape: tuple[int, ...], *, is_sparse: bool = False) -> Any:
     """A task's array or handle, with this shape."""
-    if isinstance(output, np.ndarray):
+    if isinstance(output, _native.Operand):
+        return Resident(Operand(output, shape, is_sparse), call.dtype, call.scheduler)
+    if not is_sparse:
         return output.reshape(shape)
-    return Resident(Operand(output, shape), call.dtype, call.scheduler)
+    from scipy.sparse import csr_array
+
+    return csr_array(output, shape=shape)
 
 
 @Operation
@@ -75,16 +82,12 @@ def download(array: Resident, **options: Unpack[Options]) -> Steps[Any]:
     call = Call({"array": array}, **options)
     (operand,) = call.operands
     output = yield _native.download(call.native, operand.native)
-    if not operand.is_sparse:
-        return result(call, output, operand.shape)
-    from scipy.sparse import csr_array
-
-    return csr_array(output, shape=operand.shape)
+    return result(call, output, operand.shape, is_sparse=operand.is_sparse)
 
 
 @Operation
 def matmul(a: Any, b: Any, *, keep: bool = False, **options: Unpack[Options]) -> Steps[Any]:
-    """`a @ b`, for vectors, matrices, a sparse `a`, or stacks of matrices. Two vectors give a float."""
+    """`a @ b`, for vectors, dense or sparse matrices, or stacks of matrices. Two vectors give a float."""
     call = Call({"a": a, "b": b}, **options)
     a, b = call.operands
     if a.shape[-1] != b.shape[-2 if len(b.shape) > 1 else 0]:
@@ -95,16 +98,22 @@ def matmul(a: Any, b: Any, *, keep: bool = False, **options: Unpack[Options]) ->
         case 2, 1:
             return result(call, (yield _native.matvec(call.native, a.native, b.native, keep)), a.shape[:1])
         case 1, 2:
-            return result(call, (yield _native.matvec(call.native, b.native.transposed(), a.native, keep)), b.shape[1:])
+            transposed = yield from _transposed(call, b)
+            return result(call, (yield _native.matvec(call.native, transposed, a.native, keep)), b.shape[1:])
+        case 2, 2 if b.is_sparse and not a.is_sparse:
+            transposed = yield from _transposed(call, b)
+            output = yield _native.matmul(call.native, transposed, a.native.transposed(), keep)
+            return result(call, output, (b.shape[1], a.shape[0])).T
         case 2, 2:
-            return result(call, (yield _native.matmul(call.native, a.native, b.native, keep)), (a.shape[0], b.shape[1]))
-    stacks = {operand.shape[:-2] for operand in (a, b)} - {()}
-    if len(stacks) != 1 or min(len(a.shape), len(b.shape)) == 1:
-        raise InputError(f"matmul: a stack takes one matrix or a stack of the same shape, not {a.shape} and {b.shape}")
-    (stack,) = stacks
-    batches = [(operand.native, (int(np.prod(stack)), *operand.shape[-2:])) for operand in (a, b)]
-    output = yield _native.matmul_batch(call.native, batches[0], batches[1], keep)
+            output = yield _native.matmul(call.native, a.native, b.native, keep)
+            return result(call, output, (a.shape[0], b.shape[1]), is_sparse=b.is_sparse)
+    stack = common_stack("matmul", a, b)
+    output = yield _native.matmul_stacks(call.native, a.as_stack(math.prod(stack)), b.as_stack(math.prod(stack)), keep)
     return result(call, output, (*stack, a.shape[-2], b.shape[-1]))
+
+
+def _transposed(call: Call, matrix: Operand) -> Steps[Any]:
+    return (yield _native.transpose(call.native, matrix.native)) if matrix.is_sparse else matrix.native.transposed()
 
 
 @Operation

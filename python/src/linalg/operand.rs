@@ -2,13 +2,14 @@
 
 use std::any::Any;
 
-use clotilla::{
+use clotilla::sparse::ResidentPreconditioner;
+use clotilla::{Batch, 
     CsrMatrix, CsrOperand, Factors, Layout, Matrix, MatrixOperand, Resident, Vector, VectorOperand,
 };
 use pyo3::buffer::{PyBuffer, PyUntypedBuffer};
 use pyo3::prelude::*;
 
-use crate::array::Float;
+use crate::array::{Array, Float};
 use crate::error::{Raise, invalid};
 
 pub enum Value<T: Float> {
@@ -19,6 +20,7 @@ pub enum Value<T: Float> {
     ResidentMatrix(Resident<Matrix<T>>),
     ResidentSparse(Resident<CsrMatrix<T>>),
     Factors(Factors<T>),
+    Preconditioner(ResidentPreconditioner<T>),
 }
 
 /// A [`Value`] of either precision.
@@ -38,7 +40,64 @@ macro_rules! with_precision {
     };
 }
 
-pub(crate) use with_precision;
+/// Submits a task whose result is a vector or a matrix, which it may keep on its device.
+macro_rules! submit {
+    ($scheduler:expr, $task:expr, $keep:expr) => {{
+        let task = $task;
+        if $keep {
+            $scheduler.pending(task.keep(), Operand::from)
+        } else {
+            $scheduler.pending(task, Array::from)
+        }
+    }};
+}
+
+pub(super) use {submit, with_precision};
+
+impl<T: Float> From<Resident<Vector<T>>> for Operand {
+    fn from(vector: Resident<Vector<T>>) -> Self {
+        Self::new(Value::ResidentVector(vector))
+    }
+}
+
+impl<T: Float> From<Resident<Matrix<T>>> for Operand {
+    fn from(matrix: Resident<Matrix<T>>) -> Self {
+        Self::new(Value::ResidentMatrix(matrix))
+    }
+}
+
+impl<T: Float> From<Resident<CsrMatrix<T>>> for Operand {
+    fn from(matrix: Resident<CsrMatrix<T>>) -> Self {
+        Self::new(Value::ResidentSparse(matrix))
+    }
+}
+
+/// A sparse matrix's values, indices and offsets, as SciPy takes them.
+#[derive(IntoPyObject)]
+pub struct SparseArrays(Array, Array, Array);
+
+impl<T: Float> From<CsrMatrix<T>> for SparseArrays {
+    fn from(matrix: CsrMatrix<T>) -> Self {
+        Self(matrix.values().to_vec().into(), matrix.column_indices().to_vec().into(), matrix.row_offsets().to_vec().into())
+    }
+}
+
+/// The values of a stack of matrices or one matrix to repeat, and the stack's count, rows and columns.
+#[derive(FromPyObject)]
+pub struct Stack<'py>(PyRef<'py, Operand>, [usize; 3]);
+
+impl Stack<'_> {
+    pub fn is_f32(&self) -> bool {
+        self.0.is_f32()
+    }
+
+    pub fn batch<T: Float>(&self) -> PyResult<Batch<T>> {
+        let Self(operand, [count, rows, columns]) = self;
+        operand.as_matrix().map(Batch::repeat).or_else(|_| {
+            Batch::new(*count, *rows, *columns, Layout::RowMajor, operand.as_vector()?).map_err(Raise::raise)
+        })
+    }
+}
 
 impl Operand {
     pub fn new<T: Float>(value: Value<T>) -> Self {
@@ -81,6 +140,13 @@ impl Operand {
         match self.value()? {
             Value::Factors(factors) => Ok(factors),
             _ => Err(invalid("expected factors")),
+        }
+    }
+
+    pub fn as_preconditioner<T: Float>(&self) -> PyResult<&ResidentPreconditioner<T>> {
+        match self.value()? {
+            Value::Preconditioner(preconditioner) => Ok(preconditioner),
+            _ => Err(invalid("expected a preconditioner")),
         }
     }
 }
@@ -128,7 +194,7 @@ impl Operand {
             Value::Matrix(matrix) => Ok(Self::new(Value::Matrix(matrix.transposed()))),
             Value::ResidentMatrix(matrix) => Ok(Self::new(Value::ResidentMatrix(matrix.transposed()))),
             Value::Factors(factors) => Ok(Self::new(Value::Factors(factors.transposed()))),
-            _ => Err(invalid("only a dense matrix can be transposed in place; upload the transpose instead")),
+            _ => Err(invalid("expected a dense matrix")),
         })
     }
 }
