@@ -5,16 +5,19 @@ import sys
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 """True for a bar, False for none, or a function of the count done and the total.
 
-None shows a bar in a terminal or a notebook, once the run has taken a second.
+None shows a bar in a terminal or a notebook, once the run has taken a second, unless another run has one.
 """
 
 SECONDS_BEFORE_BAR = 1.0
+
+_with_bars: "weakref.WeakSet[Display]" = weakref.WeakSet()
 
 
 class Display:
@@ -35,6 +38,7 @@ class Display:
         elif self._bar is not None:
             self._bar.update(done - self._bar.n)
         elif self._progress or (self._progress is None and self._is_due() and done < self.total):
+            _with_bars.add(self)
             self._bar = _bar_class()(
                 initial=done,
                 total=self.total,
@@ -46,10 +50,11 @@ class Display:
 
     def close(self) -> None:
         if self._bar is not None:
+            _with_bars.discard(self)
             self._bar.close()
 
     def _is_due(self) -> bool:
-        if time.monotonic() - self._start < SECONDS_BEFORE_BAR:
+        if time.monotonic() - self._start < SECONDS_BEFORE_BAR or _with_bars:
             return False
         return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 

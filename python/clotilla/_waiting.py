@@ -34,11 +34,7 @@ async def wait(pending: Pending, display: Display | None = None) -> Any:
         while not pending.poll(dispatcher.wakeups, token):
             if display:
                 display.show(*pending.progress())
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(POLL_MILLISECONDS / 1000):
-                        await woken.wait()
-            else:
-                await woken.wait()
+            await woken.wait()
             woken.clear()
         return _finish(pending, display)
     finally:

@@ -1,5 +1,6 @@
 //! Fitting a sweep's parameters to its data.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use clotilla::fit::{Fit, Fitted, Series};
@@ -58,15 +59,12 @@ fn outcome(fitted: &Fitted, seconds: f64) -> PyResult<Outcome> {
 
 #[pyfunction]
 pub fn fit(scheduler: &Scheduler, sweep: &Sweep, curve_points: usize) -> Pending {
-    let progress = Progress::default();
+    let progress = Arc::<Progress>::default();
     let counter = progress.clone();
     let pending = with_sweep!(&sweep.any, sweep => {
         let fitting = scheduler.inner.fit(Fit::new(sweep.clone()).curve_points(curve_points));
         let fitting = scheduler.devices.iter().fold(fitting, |fitting, word| fitting.device(word));
-        let fitting = fitting.priority(scheduler.priority).on_progress(move |now| {
-            counter.set_total(now.starts());
-            counter.set_done(now.finished());
-        });
+        let fitting = fitting.priority(scheduler.priority).on_progress(move |now| counter.set(now.finished(), now.starts()));
         Pending::new(async {
             let start = Instant::now();
             outcome(&fitting.await.map_err(Raise::raise)?, start.elapsed().as_secs_f64())

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
 use futures::future::{BoxFuture, FutureExt};
+use futures::task::AtomicWaker;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -27,17 +28,22 @@ enum State {
     Closed,
 }
 
-/// How many of a task's units are done, and their total if only the task knows that. Its future updates them.
-#[derive(Clone, Default)]
-pub struct Progress(Arc<[AtomicU64; 2]>);
+/// How far a task has got. Any thread may update it.
+#[derive(Default)]
+pub struct Progress {
+    done: AtomicU64,
+    /// 0, unless only the task knows its total.
+    total: AtomicU64,
+    /// Of whoever waits for the task, and shows its progress.
+    waker: AtomicWaker,
+}
 
 impl Progress {
-    pub fn set_done(&self, units: u64) {
-        self.0[0].store(units, Relaxed);
-    }
-
-    pub fn set_total(&self, units: u64) {
-        self.0[1].store(units, Relaxed);
+    pub fn set(&self, done: u64, total: u64) {
+        self.total.store(total, Relaxed);
+        if self.done.swap(done, Relaxed) != done {
+            self.waker.wake();
+        }
     }
 }
 
@@ -46,7 +52,7 @@ impl Progress {
 pub struct Pending {
     /// The mutex only makes it `Sync`, and is never locked.
     state: Mutex<State>,
-    progress: Progress,
+    progress: Arc<Progress>,
 }
 
 impl Pending {
@@ -56,7 +62,7 @@ impl Pending {
     {
         let boxed = |value: V| -> Output { Box::new(move |py| value.into_py_any(py)) };
         let future = future.map(move |result| result.map(boxed)).boxed();
-        Self { state: Mutex::new(State::Running(future)), progress: Progress::default() }
+        Self { state: Mutex::new(State::Running(future)), progress: Arc::default() }
     }
 
     /// Runs blocking `work` on a thread, so that Ctrl-C can end the wait for it. The work itself runs to its end.
@@ -72,7 +78,7 @@ impl Pending {
         })
     }
 
-    pub fn with_progress(self, progress: Progress) -> Self {
+    pub fn with_progress(self, progress: Arc<Progress>) -> Self {
         Self { progress, ..self }
     }
 
@@ -82,6 +88,7 @@ impl Pending {
 
     /// Polls once, and tells whether there is nothing more to wait for.
     fn advance(&mut self, waker: &Waker) -> bool {
+        self.progress.waker.register(waker);
         if let State::Running(future) = self.state() {
             let Poll::Ready(output) = future.poll_unpin(&mut Context::from_waker(waker)) else {
                 return false;
@@ -114,9 +121,9 @@ impl Pending {
         py.detach(|| self.advance(&waker))
     }
 
-    /// How many units were done at the last poll, and their total or 0.
+    /// How many units are done, and their total or 0.
     fn progress(&self) -> [u64; 2] {
-        self.progress.0.each_ref().map(|count| count.load(Relaxed))
+        [&self.progress.done, &self.progress.total].map(|count| count.load(Relaxed))
     }
 
     /// Gives the output of work that has ended, or raises its error.

@@ -24,13 +24,13 @@ fn counting<T: Task, V>(
 where
     V: for<'py> IntoPyObject<'py> + Send + 'static,
 {
-    let progress = Progress::default();
+    let progress = Arc::<Progress>::default();
     let counter = progress.clone();
     let future = async move {
         let polls = poll_fn(|context| {
             let polled = task.poll_unpin(context);
             if polled.is_pending() {
-                counter.set_done(task.report().shares().iter().map(|share| share.units()).sum());
+                counter.set(task.report().shares().iter().map(|share| share.units()).sum(), 0);
             }
             polled
         });
