@@ -58,4 +58,4 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="*", default=["host,32,1000", "host,1048577,9"], metavar="DEVICE,MEMBERS,RUNS")
     arguments = parser.parse_args()
     for device, members, runs in (case.split(",") for case in arguments.cases):
-        compare(arguments.program, device, int(members), int(runs))
+        compare(arguments.program.absolute(), device, int(members), int(runs))
