@@ -29,6 +29,7 @@ mod discover;
 pub mod dosing;
 mod error;
 pub mod events;
+pub mod fit;
 mod global;
 pub mod graph;
 mod inner;
@@ -45,6 +46,8 @@ mod report;
 mod reserve;
 mod router;
 mod runtime;
+#[cfg(feature = "sbml")]
+pub mod sbml;
 mod scheduler;
 mod shutdown;
 mod snapshot;
@@ -87,7 +90,7 @@ pub use submit::{Chunks, Submit, WithReport};
 
 /// The parts of a sweep's [`Statistics`].
 pub mod statistics {
-    pub use clotilla_ensembles::Point;
+    pub use clotilla_ensembles::{Point, SobolIndex};
 }
 
 /// The [`Elementwise`] tasks whose output is a matrix, several results or one number.
@@ -102,5 +105,5 @@ pub mod testing {
     pub use clotilla_core::testing::{Probe, SlowToPlan};
     pub use clotilla_device_actors::Backend;
     pub use clotilla_device_actors::testing::{Fault, Faults};
-    pub use clotilla_ensembles::{quantiles_source, statistics_source};
+    pub use clotilla_ensembles::{indices_source, quantiles_source, statistics_source};
 }

@@ -10,11 +10,17 @@ mod custom {}
 #[doc = include_str!("../../docs/files.md")]
 mod files {}
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/fitting.md")]
+mod fitting {}
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/doses.md")]
 mod doses {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/events.md")]
 mod events {}
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/gradients.md")]
+mod gradients {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/graphs.md")]
 mod graphs {}
@@ -30,6 +36,9 @@ mod reactions {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/resident-data.md")]
 mod resident_data {}
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sbml.md")]
+mod sbml {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/serde.md")]
 mod serde_page {}

@@ -20,11 +20,23 @@ impl Graph {
         outputs: &[Id],
         seed: impl Fn(&mut Self, Input) -> Rate,
     ) -> Vec<Rate> {
+        self.derive_saturating(needed, outputs, &[], seed)
+    }
+
+    /// As [`derive`](Self::derive), where some nodes `may_be_infinite`. A function that levels off at an infinite
+    /// operand, as `1 / (1 + exp(x))` does when `exp` overflows, has the derivative zero there, and not 0·∞.
+    pub fn derive_saturating(
+        &mut self,
+        needed: &[Id],
+        outputs: &[Id],
+        may_be_infinite: &[bool],
+        seed: impl Fn(&mut Self, Input) -> Rate,
+    ) -> Vec<Rate> {
         let mut rates: Vec<Rate> = vec![None; needed.last().map_or(0, |last| last.0 + 1)];
         for &id in needed {
             rates[id.0] = match self.node(id) {
                 Node::Input(input) => seed(self, input),
-                _ => self.chain_rule(id, &rates),
+                _ => self.saturating_chain_rule(id, &rates, may_be_infinite),
             };
         }
         outputs.iter().map(|output| rates[output.0]).collect()
@@ -32,7 +44,8 @@ impl Graph {
 
     /// The derivatives of `outputs` by each of `inputs`, as ([output, input], derivative), without those that
     /// are zero by structure. Each input costs only the nodes that depend on it. After each, `check` is given
-    /// the number of entries so far.
+    /// the number of entries so far. A term that levels off where an exponential overflows adds zero there, so
+    /// that the other terms of its entry are not lost.
     pub fn jacobian<E>(
         &mut self,
         outputs: &[Id],
@@ -45,13 +58,17 @@ impl Graph {
             self.nodes[id.0].operands().iter().for_each(|operand| users[operand.0].push(id));
         }
         outputs.iter().enumerate().for_each(|(row, output)| rows[output.0].push(row));
+        let may_overflow = self.depends_on(|node| matches!(node, Node::Apply(Exp | Expm1 | Sinh | Cosh, _)));
         let (mut rates, mut entries) = (vec![None; count], Vec::new());
         for (column, input) in inputs.into_iter().enumerate() {
             let seed = self.ids.get(&Node::Input(input)).copied().filter(|id| id.0 < count);
             let (mut pending, mut reached, first) = (BTreeSet::from_iter(seed), Vec::new(), entries.len());
             while let Some(id) = pending.pop_first() {
-                let rate =
-                    if Some(id) == seed { Some(self.constant(1.0)) } else { self.chain_rule(id, &rates) };
+                let rate = if Some(id) == seed {
+                    Some(self.constant(1.0))
+                } else {
+                    self.saturating_chain_rule(id, &rates, &may_overflow)
+                };
                 let Some(rate) = rate else { continue };
                 rates[id.0] = Some(rate);
                 reached.push(id);
@@ -63,6 +80,21 @@ impl Graph {
             check(self, entries.len())?;
         }
         Ok(entries)
+    }
+
+    /// As [`chain_rule`](Self::chain_rule), but zero in place of 0·∞ where a function levels off at an operand
+    /// that `may_be_infinite`.
+    fn saturating_chain_rule(&mut self, id: Id, rates: &[Rate], may_be_infinite: &[bool]) -> Rate {
+        let rate = self.chain_rule(id, rates)?;
+        Some(match self.node(id) {
+            Node::Apply(Div, [_, operand, _])
+            | Node::Apply(Exp | Expm1 | Exprel | Pow | Tanh | Atan | Erf, [operand, ..])
+                if may_be_infinite.get(operand.0) == Some(&true) =>
+            {
+                self.apply(FiniteOrZero, &[rate])
+            }
+            _ => rate,
+        })
     }
 
     /// The derivative of a node that is not an input, from the `rates` of the nodes before it.
@@ -113,7 +145,11 @@ impl Graph {
         let [zero, one] = [0.0, 1.0].map(|value| self.constant(value));
         let mut apply = |function, operands: &[Id]| self.apply(function, operands);
         let (by_a, by_b) = match function {
-            Less | LessOrEqual | Equal | NotEqual | Sign | Floor | FiniteOrZero => return None,
+            Less | LessOrEqual | Equal | NotEqual | Sign | Floor => return None,
+            FiniteOrZero => {
+                let symbols = Symbols::new(self);
+                return da.map(|da| symbols.of(a).is_finite().select(symbols.of(da), 0.0).id);
+            }
             If => return db.or(dc).map(|_| apply(If, &[a, db.unwrap_or(zero), dc.unwrap_or(zero)])),
             Min | Max | MinNumber | MaxNumber => {
                 let first = if matches!(function, Min | MinNumber) {

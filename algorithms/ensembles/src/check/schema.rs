@@ -37,6 +37,7 @@ impl Schema {
     }
 
     /// The names of the [values](crate::Sweep::output_value), whose columns follow those of the states.
+    /// The [gradients](crate::Sweep::gradients) of states and values are the last of them.
     pub fn values(&self) -> &[String] {
         &self.0.written[self.0.states.len()..]
     }
@@ -72,9 +73,9 @@ impl Schema {
         self.0.precision()
     }
 
-    /// Whether the sweep asks for statistics, as a file does with `[statistics]`.
+    /// Whether the sweep asks for statistics, as a file does with `[statistics]` or a saltelli sample.
     pub fn reports_statistics(&self) -> bool {
-        self.0.settings.reports_statistics
+        self.0.settings.reports_statistics || self.0.settings.saltelli().is_some()
     }
 
     /// Whether its listed members have doses of their own, as a file gives them with `[dose_records]`.

@@ -53,13 +53,13 @@ impl Bins {
 /// The end states and the summaries, and then, if they are wanted, the states at each saved time.
 pub(super) fn statistic_columns(
     settings: &Settings,
-    states: &[String],
+    [states, summaries]: [&[String]; 2],
     layout: &Layout,
     saves: usize,
 ) -> Result<Vec<StatisticColumn>, InputError> {
-    let names = states.iter().chain(settings.summaries.iter().map(|(name, _)| name));
+    let names = states.iter().chain(summaries).map(String::as_str);
     let mut columns: Vec<_> = (names.zip(layout.end_states.slots().chain(layout.summaries.slots())))
-        .map(|(name, column)| StatisticColumn { name: name.as_str().into(), column, bins: None })
+        .map(|(name, column)| StatisticColumn { name: name.into(), column, bins: None })
         .collect();
     let places: HashMap<_, _> = columns.iter().map(|column| column.name.clone()).zip(0..).collect();
     for (name, range, count) in &settings.histograms {

@@ -6,12 +6,14 @@ use super::SolverOptions;
 use super::constraints::{Constraints, Newton};
 use super::control::{Adaptive, Control, Fixed};
 use super::events::{Hooks, Marks, MemberEvents, Search};
-use super::groups::{CONSTRAINT_WEIGHTS, INFUSION, RIGHT_SIDE_HELD, SCANNED_HELD};
+use super::gradients::{Approach, Arrival, Gradients, JumpHooks, MemberGradients};
+use super::groups::{CONSTRAINT_WEIGHTS, INFUSION, INFUSION_SLOPES, RIGHT_SIDE_HELD, SCANNED_HELD};
+use super::next_time::NextTime;
 use super::observers::{Saves, Scan, Scanned, Watched, Written};
 use super::right_side::RightSide;
 use super::routines::Routines;
 use super::shell::{Shell, Simulation};
-use super::steppers::{Attempt, Step, Stepper};
+use super::steppers::{Attempt, Dense, Step, Stepper};
 use super::switches::Schedule;
 use super::system::System;
 use super::timetable::{Due, Timetable};
@@ -39,8 +41,11 @@ struct Integrator<'a, 'b> {
     newton: Option<Newton<'a, 'b>>,
     scan: Option<Scan<'a, 'b>>,
     events: Option<MemberEvents<'a, 'b>>,
+    gradients: Option<MemberGradients<'a, 'b>>,
     saves: Option<Saves<'a, 'b>>,
     written: Written<'a, 'b>,
+    /// Whether its accepted steps are searched, for switches, events or summaries.
+    is_followed: bool,
     /// Whether the member waits to take what is due in its timetable. None if it does that within its steps, as it
     /// must where other things happen at their ends.
     waiting: Option<Value<'b>>,
@@ -71,20 +76,26 @@ pub(super) fn program<'b>(
     held.extend(schedule.as_ref().map(|schedule| (RIGHT_SIDE_HELD, &schedule.held)));
     let timetable = routines.timetable.as_ref().map(|code| Timetable::new(shell, system, code));
     held.extend(timetable.as_ref().map(|timetable| (INFUSION, &timetable.infusions)));
+    held.extend(timetable.as_ref().map(|timetable| (INFUSION_SLOPES, &timetable.infusion_slopes)));
     let weights = b.variables(Type::Real, routines.constraints.as_ref().map_or(0, Constraints::held));
     held.extend((!weights.is_empty()).then_some((CONSTRAINT_WEIGHTS, &weights)));
     let segment = schedule.as_ref().filter(|_| routines.may_be_undefined);
     let right_side = &RightSide::new(system, &routines.rates, &held, segment);
     let stepper = routines.scheme.stepper(right_side, checkpoint);
+    let has_delays = routines.events.as_ref().is_some_and(|plan| plan.has_delays());
     let control: Box<dyn Control<'b>> = if options.has_fixed_step {
-        Box::new(Fixed::new(shell, timetable.is_some()))
+        Box::new(Fixed::new(shell, timetable.is_some() || has_delays || schedule.is_some()))
     } else {
         Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt))
     };
-    let written = Written { system, states: &options.written, values: routines.values.as_ref() };
+    let written = Written { system, states: &routines.written, values: routines.values.as_ref() };
     let has_relations = routines.events.as_ref().is_some_and(|plan| plan.relation_count() > 0);
     let is_followed = routines.watched.is_some() || has_relations;
-    let may_wait = timetable.is_some() && schedule.is_none() && !is_followed && b.form.parts == 1;
+    let has_jumps = routines.gradients.as_ref().is_some_and(Gradients::have_jumps);
+    let may_wait = timetable.is_some()
+        && schedule.is_none()
+        && !(is_followed || has_delays || has_jumps)
+        && b.form.parts == 1;
     shell.run(&Integrator {
         shell,
         system,
@@ -102,8 +113,13 @@ pub(super) fn program<'b>(
             .events
             .as_ref()
             .map(|plan| MemberEvents::new(shell, system, plan, !options.has_fixed_step)),
-        saves: options.has_saves.then(|| Saves::new(shell, written)),
+        gradients: routines
+            .gradients
+            .as_ref()
+            .map(|it| MemberGradients::new(shell, system, it, timetable.as_ref())),
+        saves: Saves::new(shell, written, options, routines.loss.as_ref()),
         written,
+        is_followed,
         waiting: may_wait.then(|| b.variable(b.mask(false))),
         t: checkpoint.variable(shell.memory.start()),
         y: checkpoint.vector(system.states()),
@@ -121,9 +137,11 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
         self.scan.iter().for_each(Scan::enter);
         self.events.iter().for_each(MemberEvents::start);
         let due = self.timetable.map(Timetable::start);
-        if self.events.is_some() || due.is_some() || self.newton.is_some() {
+        self.gradients.iter().for_each(MemberGradients::start);
+        if self.events.is_some() || due.is_some() || self.newton.is_some() || self.follows_switches() {
             self.shell.b.when(self.shell.is_running(), || {
-                self.act(due.as_ref().map(|due| (self.shell.b.mask(true), due)), None, true)
+                let arrival = self.arrive(None);
+                self.jump(due.as_ref().map(|due| (self.shell.b.mask(true), due)), None, true, arrival)
             });
         }
         self.end_if_done();
@@ -139,27 +157,28 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
     fn attempt(&self) {
         let (b, t, span_end) = (self.shell.b, self.t.snapshot(), self.shell.memory.end());
         let stop = self.schedule.map_or(span_end, Schedule::stop);
-        let end = self.control.end(t, self.timetable.map_or(stop, |timetable| timetable.stop(stop)));
+        let end = self.control.end(t, self.next_times().fold(stop, |stop, next| next.stop(stop)));
         let ends_at_switch = self.schedule.map_or(b.mask(false), |_| end.eq(stop) & end.ne(span_end));
         let step = Step { t, end, h: end - t, y: self.y.clone() };
         self.newton.iter().for_each(|newton| newton.weigh((t, &self.y)));
         let mut attempt = self.stepper.attempt(&step);
-        b.when(self.control.judge(&step, &attempt, ends_at_switch | self.is_due(end)), || {
-            self.stepper.accept(&step, &mut attempt);
-            self.schedule
-                .into_iter()
-                .for_each(|schedule| self.check_resolved(schedule, &step, &attempt, ends_at_switch));
-            if self.scan.is_some()
-                || self.events.as_ref().is_some_and(|events| events.plan.relation_count() > 0)
-            {
-                self.follow(&step, &attempt, ends_at_switch);
-            } else {
-                self.finish(&step, &attempt, ends_at_switch);
-            }
-            self.control.reached(&step, self.t);
-            self.shell.count_step();
-            self.end_if_done();
-        });
+        b.when(
+            self.control.judge(&step, &attempt, ends_at_switch | self.is_due(end) | self.is_firing_due(end)),
+            || {
+                self.stepper.accept(&step, &mut attempt);
+                self.schedule
+                    .into_iter()
+                    .for_each(|schedule| self.check_resolved(schedule, &step, &attempt, ends_at_switch));
+                if self.is_followed {
+                    self.follow(&step, &attempt, ends_at_switch);
+                } else {
+                    self.finish(&step, &attempt, ends_at_switch);
+                }
+                self.control.reached(&step, self.t);
+                self.shell.count_step();
+                self.end_if_done();
+            },
+        );
     }
 
     fn waiting(&self) -> Option<Value<'b>> {
@@ -169,7 +188,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
     fn catch_up(&self) {
         let no = self.shell.b.mask(false);
         self.waiting.into_iter().for_each(|waiting| waiting.set(no));
-        self.resume(no, no, None);
+        self.resume(no, no, None, None);
         self.end_if_done();
     }
 
@@ -179,6 +198,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
         let store = |column, value| memory.store_at(memory.layout.end_states, column, value);
         self.written.each(&self.y, |state| self.y.get(state), &values, store);
         self.scan.iter().for_each(|scan| scan.store(end));
+        self.gradients.iter().for_each(|gradients| gradients.store(end));
         self.events.iter().for_each(MemberEvents::store);
         self.saves.iter().for_each(|saves| saves.finish(end, &values));
         memory.store_end_time(self.t);
@@ -226,12 +246,55 @@ impl<'b> Integrator<'_, 'b> {
         self.stepper.advance(attempt);
     }
 
+    /// Whether gradients must see every switch of the right side.
+    fn follows_switches(&self) -> bool {
+        self.gradients.as_ref().is_some_and(MemberGradients::follow_switches)
+    }
+
+    /// Lets gradients look at the member's point before anything happens there, if jumps can move. Without
+    /// an `approach`, it is the start.
+    fn arrive(&self, approach: Option<&Approach<'_, 'b>>) -> Option<Arrival<'_, 'b>> {
+        let (at, gradients) = ((self.t, &self.y), self.gradients.as_ref()?);
+        if approach.is_none() && self.routines.gradients.as_ref().is_some_and(Gradients::have_jumps) {
+            self.newton.iter().for_each(|newton| newton.start(at));
+        }
+        gradients.arrive(at, approach)
+    }
+
+    /// Runs [`act`](Self::act), and carries any sensitivities through it.
+    fn jump(
+        &self,
+        due: Option<(Value<'b>, &Due<'b>)>,
+        scanned: Option<&Scanned<'b>>,
+        is_start: bool,
+        arrival: Option<Arrival<'_, 'b>>,
+    ) {
+        let (at, Some(gradients)) = ((self.t, &self.y), &self.gradients) else {
+            let give = || self.timetable.iter().zip(due).for_each(|(it, (_, due))| it.give(due, &self.y));
+            return self.act(due, scanned, is_start, JumpHooks { give: &give, retime: None });
+        };
+        gradients
+            .jump(at, arrival.as_ref(), due.map(|(_, due)| due), |it| self.act(due, scanned, is_start, it));
+        // The sensitivities of algebraic states were last solved for at the moving time.
+        for newton in self.newton.iter().filter(|_| arrival.is_some()) {
+            self.shell.b.when(self.shell.is_running(), || {
+                self.schedule.into_iter().for_each(|schedule| schedule.refresh(self.t));
+                newton.restore(at);
+            });
+        }
+    }
+
     /// Does all that happens at the member's time. This is the only place where states and discrete values
     /// jump. `due` has whether anything in the timetable is due, and what. `scanned` led there, unless
     /// nothing is scanned or it `is_start`.
-    fn act(&self, due: Option<(Value<'b>, &Due<'b>)>, scanned: Option<&Scanned<'b>>, is_start: bool) {
+    fn act(
+        &self,
+        due: Option<(Value<'b>, &Due<'b>)>,
+        scanned: Option<&Scanned<'b>>,
+        is_start: bool,
+        JumpHooks { give, retime }: JumpHooks<'_, 'b>,
+    ) {
         let (b, at, timetable) = (self.shell.b, (self.t, &self.y), self.timetable.zip(due));
-        let give = || timetable.into_iter().for_each(|(timetable, (_, due))| timetable.give(due, &self.y));
         let constrain = || {
             self.events.iter().zip(self.schedule).for_each(|(_, schedule)| schedule.refresh(self.t));
             self.newton
@@ -247,11 +310,12 @@ impl<'b> Integrator<'_, 'b> {
                 .map(|(flags, entries)| Marks { flags, entries }),
             doses: timetable
                 .filter(|(it, _)| !it.infusions.is_empty())
-                .map(|(_, (is_due, _))| (is_due, &give as _)),
+                .map(|(_, (is_due, _))| (is_due, give)),
             constrain: self.newton.as_ref().map(|_| &constrain as _),
             choose_branches: &|| {
                 self.scan.as_ref().map_or_else(|| b.list(&[]), |scan| scan.choose_branches(at))
             },
+            retime,
         };
         let Some(events) = &self.events else { return hooks.without_events(b) };
         events.act(at, &hooks, is_start);
@@ -266,22 +330,34 @@ impl<'b> Integrator<'_, 'b> {
 
     /// Goes on from the member's time, where a step has ended. If it `is_cut` or ends at anything else that
     /// changes the states or the equations, that is done, and the stepper restarts.
-    fn resume(&self, is_cut: Value<'b>, is_at_switch: Value<'b>, scanned: Option<&Scanned<'b>>) {
+    fn resume(
+        &self,
+        is_cut: Value<'b>,
+        is_at_switch: Value<'b>,
+        scanned: Option<&Scanned<'b>>,
+        approach: Option<&Approach<'_, 'b>>,
+    ) {
         let (b, at, is_due) = (self.shell.b, (self.t, &self.y), self.is_due(self.t));
         // A general trigger such as `floor(t) >= 10` may become true at the very end, where no switch is
         // seen.
-        let has_general =
-            self.scan.is_some() && self.events.as_ref().is_some_and(|it| it.plan.has_general_triggers());
-        let is_at_end = self.t.eq(self.shell.memory.end()) & has_general;
-        let may_jump = is_cut | is_due | is_at_end | (is_at_switch & self.newton.is_some());
+        let follows_end =
+            self.scans_triggers() || self.gradients.as_ref().is_some_and(MemberGradients::follow_end);
+        let is_at_end = self.t.eq(self.shell.memory.end()) & follows_end;
+        let is_firing_due = self.is_firing_due(self.t);
+        let jumps_at_switch = is_at_switch & (self.newton.is_some() || self.follows_switches());
+        let may_jump = is_cut | is_due | is_firing_due | is_at_end | jumps_at_switch;
         b.when(may_jump | is_at_switch, || {
             b.when(is_at_switch, || {
                 self.schedule.into_iter().for_each(Schedule::advance);
                 self.control.switched();
             });
+            // As after a timed `set`, the last step's length says nothing of what a delayed one begins.
+            b.when(is_firing_due, || self.control.switched());
+            self.events.iter().for_each(|events| events.clear_stalls(is_at_switch | is_due | is_firing_due));
             b.when(may_jump, || {
+                let arrival = self.arrive(approach);
                 let due = self.timetable.map(|timetable| timetable.advance(self.t, is_due));
-                self.act(due.as_ref().map(|due| (is_due, due)), scanned, false);
+                self.jump(due.as_ref().map(|due| (is_due, due)), scanned, false, arrival);
             });
             self.scan.iter().for_each(|scan| _ = scan.choose_branches(at));
             let rates = self.restart();
@@ -292,12 +368,31 @@ impl<'b> Integrator<'_, 'b> {
 
     /// Whether a dose or a timed event is due at `t`.
     fn is_due(&self, t: Value<'b>) -> Value<'b> {
-        self.timetable.map_or(self.shell.b.mask(false), |timetable| timetable.is_due(t))
+        self.timetable.map_or(self.shell.b.mask(false), |timetable| timetable.next.is_due(t))
+    }
+
+    /// Whether an event's delay is over at `t`.
+    fn is_firing_due(&self, t: Value<'b>) -> Value<'b> {
+        self.next_firing().map_or(self.shell.b.mask(false), |next| next.is_due(t))
+    }
+
+    fn next_firing(&self) -> Option<NextTime<'b>> {
+        self.events.as_ref()?.next_firing()
+    }
+
+    /// The times that no step may pass, beside those of switches.
+    fn next_times(&self) -> impl Iterator<Item = NextTime<'b>> {
+        self.timetable.map(|timetable| timetable.next).into_iter().chain(self.next_firing())
+    }
+
+    /// Whether some triggers change only at the switches that the scan finds.
+    fn scans_triggers(&self) -> bool {
+        self.scan.is_some() && self.events.as_ref().is_some_and(|events| events.plan.has_general_triggers())
     }
 
     /// The time before which a step that gets as far as `t` saves.
     fn save_limit(&self, t: Value<'b>) -> Value<'b> {
-        self.timetable.map_or(t, |timetable| timetable.save_limit(t))
+        self.next_times().fold(t, |limit, next| next.save_limit(limit))
     }
 
     /// Takes an accepted step that nothing observes.
@@ -310,9 +405,13 @@ impl<'b> Integrator<'_, 'b> {
             });
         }
         self.advance(step, attempt);
+        // An explicit method has overwritten its first stage, and here needs no dense output.
+        let dense = || self.stepper.dense(step, attempt);
+        let dense = self.routines.scheme.is_stiff().then_some(&dense as _);
+        let approach = Approach { step, dense, theta: b.real(1.0) };
         match self.waiting {
             Some(waiting) => waiting.set(self.is_due(self.t)),
-            None => self.resume(b.mask(false), ends_at_switch, None),
+            None => self.resume(b.mask(false), ends_at_switch, None, Some(&approach)),
         }
     }
 
@@ -332,13 +431,16 @@ impl<'b> Integrator<'_, 'b> {
             }
         };
         let is_cut = search.as_ref().map_or(is_cut, |search| is_cut | search.has_limit());
+        self.gradients.iter().zip(&self.scan).for_each(|(it, scan)| it.follow(scan, step, &dense, theta));
         search.iter().for_each(|search| search.arrive(theta, is_cut));
         if let Some(saves) = &self.saves {
-            saves.save_before(
-                step,
-                &dense,
-                is_cut.select(saves.just_before(step, time), self.save_limit(step.end)),
-            );
+            let mut limit = is_cut.select(saves.just_before(step, time), self.save_limit(step.end));
+            if let Some(is_strict) = search.as_ref().and_then(|search| search.ends_step_strictly_at(theta)) {
+                let is_alone =
+                    scanned.as_ref().map_or(b.mask(true), |it| !(it.is_at_event | it.is_at_switch));
+                limit = (is_strict & is_alone).select(self.save_limit(time), limit);
+            }
+            saves.save_before(step, &dense, limit);
         }
         b.when(!is_cut, || self.advance(step, attempt));
         b.when(is_cut, || {
@@ -347,13 +449,13 @@ impl<'b> Integrator<'_, 'b> {
             for scanned in scanned.iter() {
                 b.when(scanned.is_at_event | scanned.is_too_long, || self.control.interrupted(step, theta));
             }
-            let has_general = self.events.as_ref().is_some_and(|events| events.plan.has_general_triggers());
-            let at_switch = (scanned.as_ref().filter(|_| has_general))
+            let at_switch = (scanned.as_ref().filter(|_| self.scans_triggers()))
                 .map(|scanned| scanned.is_at_switch & theta.gt(step.resolution(b) * 64.0));
             for may_fire in search.iter().map(|search| search.ends_step_at(theta)).chain(at_switch) {
                 b.when(may_fire, || self.control.interrupted(step, theta * TRIGGER_SPACING));
             }
         });
-        self.resume(is_cut, ends_at_switch & self.t.eq(step.end), scanned.as_ref());
+        let approach = Approach { step, dense: Some(&|| Dense(dense.0.clone())), theta };
+        self.resume(is_cut, ends_at_switch & self.t.eq(step.end), scanned.as_ref(), Some(&approach));
     }
 }
