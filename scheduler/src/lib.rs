@@ -19,6 +19,7 @@
 
 mod admission;
 pub mod arrays;
+pub mod batches;
 mod builder;
 mod completion;
 mod configuration;
@@ -27,6 +28,7 @@ mod data;
 mod deferred;
 mod discover;
 pub mod dosing;
+pub mod eigen;
 mod error;
 pub mod events;
 pub mod fit;
@@ -40,6 +42,7 @@ pub mod partition;
 pub mod placement;
 mod planning;
 mod prepare;
+pub mod qr;
 mod recipients;
 mod reconfigure;
 mod report;
