@@ -28,6 +28,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser};
 pub use failure::Failure;
 use failure::Result;
+pub use fit::fit_json;
 use options::GlobalOptions;
 use paths::Paths;
 pub use sweep::statistics_json;

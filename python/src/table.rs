@@ -1,4 +1,4 @@
-//! The event log and the table of statistics, on their way to Python.
+//! The tables of events, statistics and a fit's starts, on their way to Python.
 
 use std::collections::HashMap;
 

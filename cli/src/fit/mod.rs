@@ -10,6 +10,7 @@ use clotilla::{AnySweep, Real};
 use clotilla_files::ResultsWriter;
 use futures::future::OptionFuture;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use summary::json as fit_json;
 
 use crate::console::{print_message, print_result};
 use crate::failure::{Failure, Result};

@@ -1,8 +1,9 @@
-//! The event log and the table of statistics as columns in memory, for the Python package. Outside the
-//! promise of compatibility.
+//! The tables of events, statistics and a fit's starts as columns in memory, for the Python package. Outside
+//! the promise of compatibility.
 
 use std::sync::Arc;
 
+use clotilla::fit::Fitted;
 use clotilla::{Chunk, Real, Schema, Statistics};
 
 use super::batch::{ABSENT, Array, Batch};
@@ -38,6 +39,12 @@ pub fn events<T: Real>(schema: &Schema, chunks: &[Chunk<T>]) -> Result<Option<Ve
 pub fn statistics(schema: &Schema, statistics: Arc<Statistics>) -> Result<Vec<(String, Column)>> {
     let (metadata, batch) = super::statistics::whole(schema, statistics).ok_or(Error::ColumnMismatch)?;
     Ok(named_columns(metadata, batch))
+}
+
+/// The table that [`write_starts`](crate::ResultsWriter::write_starts) writes.
+pub fn starts(fitted: &Fitted) -> Vec<(String, Column)> {
+    let (metadata, batch) = super::starts::table(fitted);
+    named_columns(metadata, batch)
 }
 
 fn named_columns(metadata: Metadata, batch: Batch) -> Vec<(String, Column)> {

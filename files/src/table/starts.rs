@@ -21,6 +21,13 @@ impl ResultsWriter {
     /// # Errors
     /// [`Error::Write`](crate::Error::Write). Any older file is then as it was.
     pub fn write_starts(self, fitted: &Fitted) -> impl Future<Output = Result<u64>> + Send + use<> {
+        let (metadata, batch) = table(fitted);
+        let job: BatchJob = Box::new(|| Ok(batch));
+        self.write_batches(&metadata, stream::iter([Ok(job)]).boxed()).map_ok(|totals| totals.rows)
+    }
+}
+
+pub(super) fn table(fitted: &Fitted) -> (Metadata, Batch) {
         let (starts, names) = (fitted.starts(), fitted.parameters().iter().map(|parameter| parameter.name()));
         let mut taken: HashSet<_> = names.clone().map(String::from).collect();
         let mut unique = |mut name: String| {
@@ -51,7 +58,5 @@ impl ResultsWriter {
             .map(|(name, (column_type, array))| (Column { name, column_type }, array))
             .unzip();
         let metadata = Metadata { version: env!("CARGO_PKG_VERSION").into(), columns, sweep: String::new() };
-        let job: BatchJob = Box::new(|| Ok(Batch { columns: arrays, statistics: Statistics::default() }));
-        self.write_batches(&metadata, stream::iter([Ok(job)]).boxed()).map_ok(|totals| totals.rows)
-    }
+(metadata, Batch { columns: arrays, statistics: Statistics::default() })
 }
