@@ -54,6 +54,7 @@ pub mod sbml;
 mod scheduler;
 mod shutdown;
 mod snapshot;
+pub mod sparse;
 mod spin;
 mod submit;
 mod tasks;
