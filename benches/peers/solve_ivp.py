@@ -1,8 +1,8 @@
 """Times the Python package beside a loop over SciPy's `solve_ivp` and beside diffrax, on the same cores.
 
-Each solver gets the loosest tolerance, in steps of √10, at which the workload's 17 reference members are within the
-target error. SciPy and diffrax get a process on each core. All compile at once, and then take the cores in turn.
-A time is from an array of parameters to an array of end states.
+Each solver gets the loosest tolerance, from ten times the target error down in steps of √10, at which the workload's
+17 reference members are within that error. SciPy and diffrax get a process on each core. All compile at once, and
+then take the cores in turn. A time is from an array of parameters to an array of end states.
 """
 
 import argparse
@@ -19,7 +19,6 @@ from workloads import Workload
 
 # From an array of the swept parameter and a relative tolerance, to each member's end state.
 Solver = Callable[[Any, float], Any]
-TOLERANCES = [10 ** (-half / 2) for half in range(6, 23)]
 SECONDS = 0.7
 FUNCTIONS = ["exp", "log", "sin", "cos", "sqrt", "tanh"]
 
@@ -103,11 +102,12 @@ def serve(pipe: Connection, name: str, kind: str, variant: str, cores: list[int]
         pin(cores)
     workload = Workload(name)
     solve, checked = SOLVERS[kind](workload, variant), workload.values[workload.checked]
-    rtol, error = next((it, error) for it in TOLERANCES if (error := workload.error(solve(checked, it))) <= target)
+    tolerances = [10 * target / 10 ** (half / 2) for half in range(12)]
+    rtol, error = next((it, error) for it in tolerances if (error := workload.error(solve(checked, it))) <= target)
     pipe.send((rtol, error))
     pipe.recv()
     pin(cores)
-    count, seconds = {"scipy": 4, "diffrax": 1024, "clotilla": 65536}[kind], 0.0
+    count, seconds = 4 if kind == "scipy" else 1024, 0.0
     while seconds < SECONDS / 2:
         count *= max(1, int(SECONDS / seconds)) if seconds else 1
         values = np.resize(workload.values[:: max(1, len(workload.values) // count)], count)

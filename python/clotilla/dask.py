@@ -91,8 +91,8 @@ def _ranges(sweep: Sweep, partitions: int | None) -> list[range]:
 
 def _shipped(sweep: Sweep) -> "Delayed":
     """The pickled sweep as one key of the graph, so that each worker gets it once."""
-    from dask.delayed import delayed
     from dask.base import tokenize
+    from dask.delayed import delayed
 
     pickled = pickle.dumps(sweep)
     return delayed(pickled, name=f"clotilla-sweep-{tokenize(pickled)}", traverse=False)  # type: ignore[no-any-return]

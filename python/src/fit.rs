@@ -61,10 +61,11 @@ fn outcome(fitted: &Fitted, seconds: f64) -> PyResult<Outcome> {
 pub fn fit(scheduler: &Scheduler, sweep: &Sweep, curve_points: usize) -> Pending {
     let progress = Arc::<Progress>::default();
     let counter = progress.clone();
+    let count = move |now: clotilla::fit::Progress| counter.set(now.finished(), now.starts());
     let pending = with_sweep!(&sweep.any, sweep => {
         let fitting = scheduler.inner.fit(Fit::new(sweep.clone()).curve_points(curve_points));
         let fitting = scheduler.devices.iter().fold(fitting, |fitting, word| fitting.device(word));
-        let fitting = fitting.priority(scheduler.priority).on_progress(move |now| counter.set(now.finished(), now.starts()));
+        let fitting = fitting.priority(scheduler.priority).on_progress(count);
         Pending::new(async {
             let start = Instant::now();
             outcome(&fitting.await.map_err(Raise::raise)?, start.elapsed().as_secs_f64())

@@ -65,7 +65,7 @@ impl Pending {
         Self { state: Mutex::new(State::Running(future)), progress: Arc::default() }
     }
 
-    /// Runs blocking `work` on a thread, so that Ctrl-C can end the wait for it. The work itself runs to its end.
+    /// Runs blocking `work` on a thread, so that Ctrl-C can end the wait for it. The work itself goes on.
     pub fn on_thread<V>(work: impl FnOnce() -> PyResult<V> + Send + 'static) -> Self
     where
         V: for<'py> IntoPyObject<'py> + Send + 'static,

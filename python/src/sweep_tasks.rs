@@ -82,7 +82,8 @@ impl Chunks {
         let threads = scheduler.host_threads();
         let stream = with_sweep!(&sweep.any, sweep => {
             let chunks = with_settings!(scheduler, scheduler.inner.stream(sweep.clone())).map_err(Raise::raise);
-            chunks.map_ok(move |chunk| Rows::new(chunk.schema().clone(), vec![chunk], threads, None)).fuse().boxed()
+            let rows = chunks.map_ok(move |chunk| Rows::new(chunk.schema().clone(), vec![chunk], threads, None));
+            rows.fuse().boxed()
         });
         Self(Arc::new(Reader { stream: Some(stream), waker: None }.into()))
     }

@@ -82,5 +82,5 @@ def test_a_fit_to_a_data_frame_is_scipys() -> None:
     assert_allclose(clotilla.run(sweep.replace(parameters=fit.parameters))["loss"], fit.loss, rtol=1e-5)
     assert asyncio.run(clotilla.default_scheduler().submit_fit(sweep)).parameters == fit.parameters
 
-    with pytest.raises(InputError, match="data"):
+    with pytest.raises(InputError, match="what to fit"):
         clotilla.fit(Sweep.from_dict(decay()))

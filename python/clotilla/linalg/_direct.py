@@ -55,8 +55,8 @@ def triangular(a: Any, *, lower: bool = False, **options: Unpack[Options]) -> St
 def solve(a: Any, b: Any, *, keep: bool = False, **options: Unpack[Options]) -> Steps[Any]:
     """Solves `a @ x = b`, where `a` is a dense matrix or its `Factors`, and `b` a vector or a matrix.
 
-    `a` may also be a stack of matrices of up to 1,024 rows. `b` is then a stack of matrices too, or one vector or matrix
-    for all of them, and the result is not kept.
+    `a` may also be a stack of matrices of up to 1,024 rows. `b` is then a stack of matrices too, or one vector or
+    matrix for all of them, and the result is not kept.
     """
     is_factorized = isinstance(a, Factors)
     if len(shape_of(a, "a")) > 2:

@@ -24,7 +24,7 @@ pub fn decompose(scheduler: &Scheduler, a: &Operand, kind: &str) -> PyResult<Pen
             "eigh" => scheduler.pending(SymmetricEigen::new(a), pair),
             "eigvalsh" => scheduler.pending(SymmetricEigenvalues::new(a), Array::from),
             "eigvals" => scheduler.pending(Eigenvalues::new(a), pair),
-            "svd" => scheduler.pending(Svd::new(a), |(u, s, v)| (Array::from(u), Array::from(s), Array::from(v))),
+            "svd" => scheduler.pending(Svd::new(a), |(u, s, v)| [Array::from(u), s.into(), v.into()]),
             "svdvals" => scheduler.pending(SingularValues::new(a), Array::from),
             _ => return Err(invalid(format!("unknown decomposition {kind:?}"))),
         })

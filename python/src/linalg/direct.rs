@@ -47,7 +47,9 @@ fn all_or_nothing<T: Float>(scheduler: &Scheduler, task: impl Task<Output = (Vec
 
 #[pyfunction]
 pub fn solve_stack(scheduler: &Scheduler, a: Stack<'_>, b: Stack<'_>) -> PyResult<Pending> {
-    with_precision!(a.is_f32(), T => Ok(all_or_nothing(scheduler, SolveBatch::<T>::new(a.batch()?, b.batch()?))))
+    with_precision!(a.is_f32(), T => {
+        Ok(all_or_nothing(scheduler, SolveBatch::<T>::new(a.batch()?, b.batch()?)))
+    })
 }
 
 #[pyfunction]

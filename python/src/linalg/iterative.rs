@@ -112,8 +112,8 @@ pub fn eigenpairs(
     maxiter: Option<u64>,
 ) -> PyResult<Pending> {
     with_precision!(a.is_f32(), T => {
-        let a = a.as_sparse()?;
-        let mut task = if largest { SparseEigen::<T>::largest(a, count) } else { SparseEigen::smallest(a, count) };
+        let search = if largest { SparseEigen::<T>::largest } else { SparseEigen::smallest };
+        let mut task = search(a.as_sparse()?, count);
         if let Some(built) = preconditioner {
             task = task.preconditioned_by(built.as_preconditioner()?);
         }

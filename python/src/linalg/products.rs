@@ -19,7 +19,9 @@ pub fn axpy(scheduler: &Scheduler, alpha: f64, x: &Operand, y: &Operand, keep: b
 
 #[pyfunction]
 pub fn dot(scheduler: &Scheduler, x: &Operand, y: &Operand) -> PyResult<Pending> {
-    with_precision!(x.is_f32(), T => Ok(scheduler.pending(Dot::<T>::new(x.as_vector()?, y.as_vector()?), |it| it)))
+    with_precision!(x.is_f32(), T => {
+        Ok(scheduler.pending(Dot::<T>::new(x.as_vector()?, y.as_vector()?), |it| it))
+    })
 }
 
 #[pyfunction]
@@ -62,5 +64,7 @@ pub fn matmul_stacks(scheduler: &Scheduler, a: Stack<'_>, b: Stack<'_>, keep: bo
 /// The transpose of a sparse matrix, as a new resident one.
 #[pyfunction]
 pub fn transpose(scheduler: &Scheduler, a: &Operand) -> PyResult<Pending> {
-    with_precision!(a.is_f32(), T => Ok(scheduler.pending(Transpose::<T>::new(a.as_sparse()?).keep(), Operand::from)))
+    with_precision!(a.is_f32(), T => {
+        Ok(scheduler.pending(Transpose::<T>::new(a.as_sparse()?).keep(), Operand::from))
+    })
 }
