@@ -26,6 +26,7 @@ mod configuration;
 pub mod custom;
 mod data;
 mod deferred;
+mod discover;
 pub mod dosing;
 pub mod eigen;
 mod error;
