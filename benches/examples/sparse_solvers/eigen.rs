@@ -56,10 +56,10 @@ pub fn spectra(scheduler: &Scheduler, path: &str) {
             ("smallest", SparseEigen::smallest(&a, PAIRS)),
         ];
         if let Ok(cholesky) = block_on(scheduler.submit(Precondition::new(&a, Preconditioner::Ic0))) {
-            tasks.push((
-                "smallest, with IC(0)",
-                SparseEigen::smallest(&a, PAIRS).preconditioned_by(&cholesky),
-            ));
+            tasks.insert(
+                1,
+                ("smallest, with IC(0)", SparseEigen::smallest(&a, PAIRS).preconditioned_by(&cholesky)),
+            );
         }
         for (search, task) in tasks {
             let found = block_on(scheduler.submit(task).device(device)).expect("it runs");

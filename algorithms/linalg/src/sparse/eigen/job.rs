@@ -54,6 +54,9 @@ impl Job for SearchJob {
     fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
         let shape =
             cost::shape(device, self.0.precision, self.0.iteration_work(), self.0.iteration_launches())?;
+        let serial =
+            self.0.inverse.as_ref().map_or(0.0, |inverse| inverse.serial_work()) * self.0.width() as f64;
+        let shape = cost::with_serial(shape, device, self.0.iteration_work(), serial);
         Ok(Shape { traffic: self.profile().output_bytes_per_unit as f64, ..shape })
     }
 

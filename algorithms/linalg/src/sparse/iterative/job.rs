@@ -75,6 +75,8 @@ impl Job for SolveJob {
     fn shape(&self, device: &Capabilities) -> Result<Shape, String> {
         let shape =
             cost::shape(device, self.0.precision, self.0.iteration_work(), self.0.iteration_launches())?;
+        let serial = self.0.inverse.as_ref().map_or(0.0, |inverse| inverse.serial_work());
+        let shape = cost::with_serial(shape, device, self.0.iteration_work(), serial);
         // A device's speed on a factorisation depends on its levels, which are known only once it is built.
         let is_unknown = self.builds() && self.0.settings.preconditioner != Preconditioner::Amg;
         let fallback_rank = if is_unknown { cost::host_first(device) } else { 0 };

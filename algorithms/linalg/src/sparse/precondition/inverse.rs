@@ -125,6 +125,15 @@ impl Inverse {
         self.steps.iter().map(|step| self.step_work(step)).sum()
     }
 
+    /// The part of [`work`](Self::work) that the host does on one thread.
+    pub(in crate::sparse) fn serial_work(&self) -> f64 {
+        self.steps
+            .iter()
+            .filter(|step| matches!(step, Step::Substitute(_)))
+            .map(|step| self.step_work(step))
+            .sum()
+    }
+
     /// The most kernels that one application launches on an OpenCL device.
     pub(in crate::sparse) fn launches(&self) -> f64 {
         let launches = |step: &Step| match step {
