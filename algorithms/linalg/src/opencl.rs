@@ -43,9 +43,9 @@ pub(crate) fn define(
     }
 }
 
-/// The largest work-group that `device` allows, and at most [`MAX_GROUP_SIZE`].
+/// The largest work-group that `device` allows.
 pub(crate) fn device_group_limit(device: &Capabilities) -> usize {
-    device.max_group_size.unwrap_or(1).min(device.max_group_sizes[0]).clamp(1, MAX_GROUP_SIZE)
+    device.max_group_size.unwrap_or(1).min(device.max_group_sizes[0]).max(1)
 }
 
 /// A launch of `count` work-groups of exactly this size.

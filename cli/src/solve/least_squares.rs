@@ -3,12 +3,15 @@
 use std::time::Instant;
 
 use clotilla::qr::LeastSquaresMany;
-use clotilla::{CsrMatrix, Matrix, Scheduler};
+use clotilla::{CsrMatrix, Matrix, Scheduler, Vector};
 
 use super::answer::{Answer, Attempt, device_of};
 use super::system::System;
 use super::tolerance::Tolerance;
 use crate::failure::{Failure, Result};
+
+/// Each refinement factorises the matrix again, and the first is nearly always enough.
+const MAX_REFINEMENTS: usize = 2;
 
 /// The numbers by which the rows and the columns of a system are divided.
 pub struct Scales {
@@ -59,6 +62,11 @@ impl Scales {
         }
         Ok(LeastSquaresMany::new(Matrix::from_column_major(rows, columns, values)?, b))
     }
+
+    /// The unknowns for the right side with this `index`, from the `solutions` of the scaled system.
+    fn unknowns(&self, solutions: &Matrix<f64>, index: usize) -> impl Iterator<Item = f64> {
+        solutions.values()[index * self.columns.len()..].iter().zip(&self.columns).map(|(x, scale)| x / scale)
+    }
 }
 
 fn overflow() -> Failure {
@@ -79,27 +87,51 @@ pub async fn solve(
         scales = Scales::none(matrix);
         (solutions, found) = scheduler.submit(scales.task(system)?).await?;
     }
-    let (sizes, mut answers) = (row_sizes(matrix), Vec::new());
+    // Only independent rows have an exact solution for any right side. Otherwise the residual is the best fit's.
+    let tolerance = (found.rank() == matrix.rows()).then_some(tolerance);
+    let mut answers = Vec::new();
     for (index, b) in sides.iter().enumerate() {
-        let scaled = solutions.values()[index * matrix.columns()..].iter();
-        let x = Vec::from_iter(scaled.zip(&scales.columns).map(|(x, scale)| x / scale));
-        let mut errors = b.to_vec();
-        matrix
-            .triplets()
-            .for_each(|(row, column, value)| errors[row] = value.mul_add(-x[column], errors[row]));
-        if !x.iter().chain(&errors).all(|value| value.is_finite()) {
-            return Err(overflow());
+        answers.push(measure(matrix, b, scales.unknowns(&solutions, index).collect(), tolerance)?);
+    }
+    for _ in 0..MAX_REFINEMENTS {
+        if answers.iter().all(|answer| answer.converged) {
+            break;
         }
-        let relative = |size: &dyn Fn(usize) -> f64| {
-            let norm = |of: &[f64]| (0..of.len()).map(|row| of[row] / size(row)).fold(0.0, f64::hypot);
-            norm(&errors) / norm(b).max(f64::MIN_POSITIVE)
-        };
-        let (residual, scaled_residual) = (relative(&|_| 1.0), relative(&|row| sizes[row]));
-        let answer = Answer { x, converged: true, residual, scaled_residual, iterations: None };
-        // Only independent rows have an exact solution for any right side. Otherwise the residual is the best fit's.
-        let converged = found.rank() < matrix.rows() || tolerance.residual(&answer) <= tolerance.rtol;
-        answers.push(Answer { converged, ..answer });
+        let errors = sides.iter().zip(&answers).map(|(b, answer)| errors(matrix, b, &answer.x));
+        let remainder = System { matrix: matrix.clone(), sides: errors.map(Vector::from).collect() };
+        let (steps, _) = scheduler.submit(scales.task(&remainder)?).await?;
+        for (index, answer) in answers.iter_mut().enumerate().filter(|(_, answer)| !answer.converged) {
+            let x = answer.x.iter().zip(scales.unknowns(&steps, index)).map(|(x, step)| x + step);
+            *answer = measure(matrix, &sides[index], x.collect(), tolerance)?;
+        }
     }
     let (device, seconds) = (device_of(&report), start.elapsed().as_secs_f64());
     Ok(Attempt { answers, rank: Some(found.rank()), device, seconds })
+}
+
+/// `b − Ax`, with each row's rounding errors added up apart, so that cancellation cannot hide an error.
+fn errors(matrix: &CsrMatrix<f64>, b: &[f64], x: &[f64]) -> Vec<f64> {
+    let (mut sums, mut lost) = (b.to_vec(), vec![0.0; b.len()]);
+    for (row, column, value) in matrix.triplets() {
+        let (before, term) = (sums[row], -value * x[column]);
+        sums[row] += term;
+        let added = sums[row] - before;
+        lost[row] += (before - (sums[row] - added)) + (term - added) - value.mul_add(x[column], term);
+    }
+    sums.into_iter().zip(lost).map(|(sum, lost)| sum + lost).collect()
+}
+
+/// `x` with its residuals. With no `tolerance`, it counts as converged.
+fn measure(matrix: &CsrMatrix<f64>, b: &[f64], x: Vec<f64>, tolerance: Option<Tolerance>) -> Result<Answer> {
+    let (errors, sizes) = (errors(matrix, b, &x), row_sizes(matrix));
+    if !x.iter().chain(&errors).all(|value| value.is_finite()) {
+        return Err(overflow());
+    }
+    let relative = |size: &dyn Fn(usize) -> f64| {
+        let norm = |of: &[f64]| (0..of.len()).map(|row| of[row] / size(row)).fold(0.0, f64::hypot);
+        norm(&errors) / norm(b).max(f64::MIN_POSITIVE)
+    };
+    let (residual, scaled_residual) = (relative(&|_| 1.0), relative(&|row| sizes[row]));
+    let answer = Answer { x, converged: true, residual, scaled_residual, iterations: None };
+    Ok(Answer { converged: tolerance.is_none_or(|it| it.residual(&answer) <= it.rtol), ..answer })
 }

@@ -138,6 +138,9 @@ fn qr_gives_least_squares_for_any_shape_and_rank() {
     assert!(
         (summary["residual"].as_f64().unwrap() - 0.5_f64.sqrt()).abs() < 1e-15 && summary["columns"] == 1
     );
+    // Only refinement finds the exact solution, which is 1, 2, 3.
+    let dir = dir_with_matrix(MATRIX);
+    assert_eq!(dir.json(&format!("{SOLVE} --rhs b.mtx --method qr --rtol 0"))["residual"], 0.0);
     let huge = dir_with_matrix(format!("{BANNER} coordinate real general\n2000000000 2 1\n1 1 1\n"));
     huge.fail(&format!("{SOLVE} --method qr"), 2, &["above its limit of 400000000 values"]);
 }

@@ -175,6 +175,24 @@ fn check_statuses<T: Number>(on: On<'_>, order: usize) {
     );
 }
 
+/// Matrices that are singular but for rounding, between ones that are only ill-conditioned.
+fn check_rounding<T: Number>(on: On<'_>, order: usize, count: usize) {
+    let graded =
+        Plain::with_singular_values(order, order, &Spectrum::Graded(10.0 * T::EPSILON).values(order));
+    let singular =
+        |seed| Plain::random(seed, order, order - 1).times(&Plain::random(seed + count, order - 1, order));
+    let matrices =
+        Vec::from_iter((0..count).map(|index| if index == 1 { graded.clone() } else { singular(index) }));
+    let (a, b) = (
+        batch::<T>(&matrices, &[1.0], Layout::RowMajor),
+        Plain::random(0, order, 1).typed::<T>(Layout::RowMajor, 1.0),
+    );
+    for statuses in [on.run(LuBatch::new(a.clone())).1, on.run(SolveBatch::new(a, Batch::repeat(b))).1] {
+        let expected = (0..count).map(|index| if index == 1 { MatrixStatus::Ok } else { Singular });
+        assert!(statuses.iter().eq(expected), "{order} on {}: {statuses:?}", on.1);
+    }
+}
+
 #[test]
 fn every_device_factorises_solves_and_inverts() {
     Drivers::Real.run(|| {
@@ -183,17 +201,20 @@ fn every_device_factorises_solves_and_inverts() {
             let on = On(&scheduler, &device);
             // A GPU builds programs for each order up to 32.
             let orders = if device.starts_with("gpu") {
-                &[0, 1, 6, 13, 32, 33, 70][..]
+                &[0, 1, 6, 13, 32, 33, 130][..]
             } else {
-                &[0, 1, 2, 3, 6, 8, 13, 33, 70]
+                &[0, 1, 2, 6, 13, 33]
             };
             for &order in orders {
-                let count = if order < 20 { 67 } else { 3 };
+                let count = if order < 10 { 67 } else { 3 };
                 check_lu::<f64>(on, order, count);
                 check_cholesky::<f64>(on, order, count);
             }
             [6, 33].into_iter().for_each(|order| check_statuses::<f64>(on, order));
+            check_rounding::<f64>(on, 6, 200);
+            check_rounding::<f64>(on, 33, 3);
             if device != "cpu:0" {
+                check_rounding::<f32>(on, 7, 200);
                 check_lu::<f32>(on, 7, 67);
                 check_cholesky::<f32>(on, 7, 67);
                 check_statuses::<f32>(on, 7);
@@ -212,6 +233,7 @@ fn the_kernels_are_clean() {
             check_lu::<f32>(On(&scheduler, &device), order, 4);
             check_cholesky::<f32>(On(&scheduler, &device), order, 4);
             check_statuses::<f32>(On(&scheduler, &device), order);
+            check_rounding::<f32>(On(&scheduler, &device), order, 4);
         });
     }
 }

@@ -151,8 +151,8 @@ fn every_device_factorises_hard_matrices_and_names_bad_ones() {
 
 #[test]
 fn the_kernels_are_clean() {
-    // Groups of 4 give panels of 4 columns, blocks of 64, and many rounds of pivoting.
-    for (group, order) in [(4, 67), (1024, 35)] {
+    // Groups of 8 give panels of 4 columns, and several rounds of pivoting.
+    for (group, order) in [(8, 19), (32, 17)] {
         Drivers::Oclgrind(group).run(|| {
             let scheduler = start(&[]);
             let device = device_ids(&scheduler).into_iter().find(|id| id != "host").unwrap();

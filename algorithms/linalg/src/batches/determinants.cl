@@ -5,6 +5,7 @@ __kernel void determinants(PARAMETERS) {
     const ulong matrix = first + get_global_id(0);
     if (statuses[matrix]) {
         results[matrix] = statuses[matrix] == SINGULAR ? 0 : NAN;
+        atomic_max(has_failures, 1);
         return;
     }
     real fraction = 1;
@@ -18,5 +19,5 @@ __kernel void determinants(PARAMETERS) {
     }
     const real product = CHOLESKY ? ldexp(fraction * fraction, 2 * exponent) : ldexp(fraction, exponent);
     results[matrix] = isfinite(product) ? product : NAN;
-    if (!isfinite(product)) statuses[matrix] = OVERFLOWED;
+    if (!isfinite(product)) statuses[matrix] = OVERFLOWED, atomic_max(has_failures, 1);
 }

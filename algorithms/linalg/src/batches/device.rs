@@ -5,18 +5,22 @@ use clotilla_core::data::{Layout, ResultArray};
 use clotilla_core::task::key_of;
 use clotilla_core::{Precision, PrecisionExt};
 use clotilla_device_actors::launch::Request;
+use clotilla_device_actors::memory::zeros;
 use clotilla_device_actors::opencl::{Argument, Buffer, Need, Program, Session, Source};
 use clotilla_device_actors::{Capabilities, JobError};
 
 use super::MatrixStatus;
-use super::problem::{BatchProblem, Goal};
+use super::matrix::{NOISE_MARGIN, suspect_bits};
+use super::problem::{BatchProblem, Goal, MAX_ORDER};
 use crate::opencl::{PACK_BYTES, define, device_group_limit, max_group_size, program_source, whole_groups};
 use crate::outputs::Results;
 
 /// The largest order whose rows a GPU's work-items hold in registers. Each such order has its own programs.
 const MAX_REGISTER_ORDER: usize = 32;
 /// The work-items of a group that takes several matrices, or several right sides.
-const GROUP_SIZE: usize = 64;
+const GROUP_SIZE: usize = 128;
+/// The most local memory for a work-group's matrices, so that several groups share a compute unit.
+const MAX_LOCAL_BYTES: usize = 24 << 10;
 /// The most work-items in one launch.
 const MAX_ITEMS: usize = 1 << 30;
 
@@ -27,8 +31,10 @@ enum Kernel {
         matrices: usize,
         solves: bool,
     },
-    /// `memory.cl`.
-    InMemory,
+    /// `memory.cl`, for matrices of up to this many rows.
+    InMemory {
+        max_rows: usize,
+    },
     Substitute,
     Determinants,
 }
@@ -43,19 +49,25 @@ pub(super) struct Stage {
     order: Option<usize>,
 }
 
+/// The most rows that the program of `memory.cl` for this order has local memory for.
+fn row_limit(order: usize) -> usize {
+    if order <= 128 { 128 } else { MAX_ORDER }
+}
+
 /// With the goal and the precision, what determines a problem's programs on any device.
 pub(super) fn variant(problem: &BatchProblem) -> impl std::hash::Hash {
-    let order = problem.order().min(MAX_REGISTER_ORDER + 1);
+    let order =
+        if problem.order() <= MAX_REGISTER_ORDER { problem.order() } else { row_limit(problem.order()) };
     (order, problem.squares.is_cholesky, problem.squares.factorised.is_some(), problem.result().columns == 1)
 }
 
 /// The kernels that `problem` runs on `device`, in order.
 pub(super) fn stages(problem: &BatchProblem, device: &Capabilities) -> Vec<Stage> {
     let (order, precision, is_cholesky) = (problem.order(), problem.precision, problem.squares.is_cholesky);
-    // A tile's rows are padded, and beside the tile are a key for each row and a status.
-    let local_bytes = (order + 1) * (order * precision.bytes() + 3 * PACK_BYTES);
-    let matrices =
-        (device_group_limit(device).min(GROUP_SIZE) / order.max(1)).min(device.local_memory / local_bytes);
+    // A tile's rows are padded, and beside the tile are a key and scratch values for each row.
+    let local_bytes = (order + 1) * (order * precision.bytes() + 4 * PACK_BYTES);
+    let matrices = (device_group_limit(device).min(GROUP_SIZE) / order.max(1))
+        .min(device.local_memory.min(MAX_LOCAL_BYTES) / local_bytes);
     let in_registers = !device.kind.is_cpu() && (1..=MAX_REGISTER_ORDER).contains(&order) && matrices > 0;
     let stage = |kernel, is_unrolled: bool| Stage {
         kernel,
@@ -67,7 +79,11 @@ pub(super) fn stages(problem: &BatchProblem, device: &Capabilities) -> Vec<Stage
     if problem.squares.factorised.is_none() {
         let solves = in_registers && problem.right_sides().is_some_and(|b| b.dimensions.columns == 1);
         stages.push(stage(
-            if in_registers { Kernel::InRegisters { matrices, solves } } else { Kernel::InMemory },
+            if in_registers {
+                Kernel::InRegisters { matrices, solves }
+            } else {
+                Kernel::InMemory { max_rows: row_limit(order) }
+            },
             in_registers,
         ));
         if solves {
@@ -98,12 +114,18 @@ impl Stage {
                 .into_iter()
                 .chain(self.order.map(|it| ("ORDER", it))),
         );
+        define(&mut text, [("SUSPECT_BITS", suspect_bits(self.precision)), ("NOISE_MARGIN", NOISE_MARGIN)]);
         let kernel = match self.kernel {
             Kernel::InRegisters { matrices, solves } => {
                 define(&mut text, [("MATRICES", matrices), ("SOLVES", solves.into())]);
-                include_str!("registers.cl")
+                define(&mut text, [("FACTORS_SPACE", "__local")]);
+                concat!(include_str!("noise.cl"), include_str!("registers.cl"))
             }
-            Kernel::InMemory => include_str!("memory.cl"),
+            Kernel::InMemory { max_rows } => {
+                define(&mut text, [("MAX_ROWS", max_rows)]);
+                define(&mut text, [("FACTORS_SPACE", "__global")]);
+                concat!(include_str!("noise.cl"), include_str!("memory.cl"))
+            }
             Kernel::Substitute => include_str!("substitute.cl"),
             Kernel::Determinants => include_str!("determinants.cl"),
         };
@@ -123,23 +145,21 @@ impl Stage {
     async unsafe fn launch(
         self,
         problem: &BatchProblem,
-        buffers: [&Buffer; 5],
+        buffers: [&Buffer; 6],
         session: &Session,
     ) -> Result<(), JobError> {
         let (program, device, order) = (self.program(session).await?, session.device(), problem.order());
         let (squares, result) = (&problem.squares.matrices, problem.result());
-        let name = if self.kernel == Kernel::Substitute {
-            "substitute"
-        } else if self.kernel == Kernel::Determinants {
-            "determinants"
-        } else {
-            "factorise"
+        let name = match self.kernel {
+            Kernel::InRegisters { .. } | Kernel::InMemory { .. } => "factorise",
+            Kernel::Substitute => "substitute",
+            Kernel::Determinants => "determinants",
         };
         // The work-items of a group, and those of a matrix.
         let (group, items) = match self.kernel {
             Kernel::InRegisters { matrices, .. } => (matrices * order, order),
-            Kernel::InMemory if device.kind.is_cpu() => (1, 1),
-            Kernel::InMemory => {
+            Kernel::InMemory { .. } if device.kind.is_cpu() => (1, 1),
+            Kernel::InMemory { .. } => {
                 let group = max_group_size(session, &program, name)?.min(2 * order.next_power_of_two());
                 (group, group)
             }
@@ -192,17 +212,25 @@ pub(super) async fn run(problem: &BatchProblem, session: &Session) -> Result<Res
         reals(problem.result_len()),
         factorised.map_or(own_pivots, |[pivots, _]| Need::Read(pivots)),
         factorised.map_or(indices(1), |[_, statuses]| Need::Update(statuses)),
+        Need::Fresh(size_of::<u32>()),
     ];
-    let [squares, b, factors, results, pivots, statuses] = session.reserve(needs).await?;
+    let [squares, b, factors, results, pivots, statuses, has_failures] = session.reserve(needs).await?;
+    session.zero(&has_failures, 0..has_failures.bytes())?;
     for (index, stage) in stages.iter().enumerate() {
         let (from, to) = (
             if index == 0 { &squares } else { &factors },
             if index + 1 == stages.len() { &results } else { &factors },
         );
         // SAFETY: the operands' sizes were checked, and the other buffers were sized for these stages above.
-        unsafe { stage.launch(problem, [from, &b, to, &pivots, &statuses], session).await? };
+        unsafe { stage.launch(problem, [from, &b, to, &pivots, &statuses, &has_failures], session).await? };
     }
-    let downloaded = ResultArray::on_device(statuses.clone(), false, session).await?;
+    // Downloading the statuses of small matrices would take a good part of the time.
+    let downloaded =
+        if session.download(&has_failures, 0..has_failures.bytes()).await?.as_slice::<u32>() == [0] {
+            ResultArray::Downloaded(zeros::<u32>(problem.count)?.into())
+        } else {
+            ResultArray::on_device(statuses.clone(), false, session).await?
+        };
     let mut arrays = vec![ResultArray::on_device(results, problem.keep, session).await?];
     if gives_factors {
         arrays.push(ResultArray::on_device(pivots, true, session).await?);

@@ -1,19 +1,17 @@
-//! Batches on the host device: plain loops for each matrix, and runs of matrices for each thread.
+//! Batches on the host device: a run of matrices for each thread.
 
-use clotilla_core::data::Layout;
 use clotilla_device_actors::memory::{Bytes, zeros};
 use clotilla_device_actors::{Host, JobError, yield_now};
 use rayon::prelude::*;
 
 use super::MatrixStatus;
+use super::matrix::{Factors, cholesky, is_finite, load, lu};
 use super::problem::{BatchProblem, Goal};
-use crate::dense_host::{FaerReal, fold_in_lanes};
+use crate::dense_host::FaerReal;
 use crate::outputs::Results;
 
 /// The work, in multiplications, that one thread takes at a time. Less takes less time than waking it.
 const WORK_PER_PIECE: f64 = (1 << 19) as f64;
-/// A dot product of at least this many terms is worth vectorising.
-const LONG_DOT: usize = 32;
 const OK: u32 = MatrixStatus::Ok as u32;
 
 /// The values of a problem's operands. Those that it does not have are empty.
@@ -163,144 +161,5 @@ impl<T: FaerReal> Inputs<'_, T> {
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn is_finite<T: FaerReal>(values: &[T]) -> bool {
-    values.iter().fold(true, |all, &value| all & (value.magnitude() < T::nearest(f64::INFINITY)))
-}
-
-#[inline(always)]
-fn dot<T: FaerReal>(x: &[T], y: &[T]) -> T {
-    if x.len() >= LONG_DOT {
-        return fold_in_lanes(x, y, T::default(), |x, y| x * y, |sum, term| sum + term);
-    }
-    x.iter().zip(y).fold(T::default(), |sum, (&x, &y)| sum + x * y)
-}
-
-/// Copies a matrix in `layout` into the row-major `square`, with zeros above the diagonal if `lower_only`.
-/// Returns whether the copy is finite.
-#[inline(always)]
-fn load<T: FaerReal>(given: &[T], layout: Layout, lower_only: bool, square: &mut [T], order: usize) -> bool {
-    if layout == Layout::RowMajor {
-        square.copy_from_slice(given);
-    } else {
-        (0..order)
-            .for_each(|row| (0..order).for_each(|at| square[row * order + at] = given[at * order + row]));
-    }
-    if lower_only {
-        (0..order).for_each(|row| square[row * order..][row + 1..order].fill(T::default()));
-    }
-    is_finite(square)
-}
-
-/// A bound on the rounding error in a pivot, as a fraction of the magnitudes that were subtracted from it.
-#[inline(always)]
-fn relative_noise<T: FaerReal>(order: usize) -> T {
-    T::nearest(order as f64 * T::EPSILON)
-}
-
-/// Replaces the row-major `square` by L and U, and writes the row of the matrix that each row comes from.
-#[inline(always)]
-fn lu<T: FaerReal>(square: &mut [T], pivots: &mut [u32], order: usize) -> MatrixStatus {
-    pivots.iter_mut().zip(0..).for_each(|(pivot, row)| *pivot = row);
-    for step in 0..order {
-        let (mut chosen, mut largest) = (step, square[step * order + step].magnitude());
-        for row in step + 1..order {
-            let size = square[row * order + step].magnitude();
-            (chosen, largest) = if size > largest { (row, size) } else { (chosen, largest) };
-        }
-        (0..order).for_each(|column| square.swap(step * order + column, chosen * order + column));
-        pivots.swap(step, chosen);
-        let noise = (0..step).fold(T::default(), |sum, at| {
-            sum + (relative_noise::<T>(order) * square[step * order + at] * square[at * order + step])
-                .magnitude()
-        });
-        if !is_finite(&[largest, noise]) {
-            return MatrixStatus::Overflow;
-        } else if largest <= noise {
-            return MatrixStatus::Singular;
-        }
-        let (above, below) = square.split_at_mut((step + 1) * order);
-        let top = &above[step * order..];
-        for row in below.chunks_exact_mut(order) {
-            let multiplier = row[step] / top[step];
-            row[step] = multiplier;
-            row[step + 1..]
-                .iter_mut()
-                .zip(&top[step + 1..])
-                .for_each(|(to, &top)| *to = *to - multiplier * top);
-        }
-    }
-    MatrixStatus::Ok
-}
-
-/// Replaces the lower triangle of the row-major `square` by L.
-#[inline(always)]
-fn cholesky<T: FaerReal>(square: &mut [T], order: usize) -> MatrixStatus {
-    for step in 0..order {
-        let (above, row) = square.split_at_mut(step * order);
-        for (column, earlier) in above.chunks_exact(order).enumerate() {
-            row[column] = (row[column] - dot(&row[..column], &earlier[..column])) / earlier[column];
-        }
-        let subtracted = dot(&row[..step], &row[..step]);
-        let pivot = row[step] - subtracted;
-        if pivot > relative_noise::<T>(order) * subtracted {
-            row[step] = T::nearest(pivot.into().sqrt());
-        } else {
-            return MatrixStatus::NotPositiveDefinite;
-        }
-    }
-    MatrixStatus::Ok
-}
-
-/// The row-major factors of one matrix.
-struct Factors<'a, T> {
-    order: usize,
-    square: &'a [T],
-    /// `None` for Cholesky.
-    pivots: Option<&'a [u32]>,
-}
-
-impl<T: FaerReal> Factors<'_, T> {
-    /// Replaces `x`, a right side whose rows are already permuted, by its solution.
-    #[inline(always)]
-    fn solve(&self, x: &mut [T]) {
-        let row = |step: usize| &self.square[step * self.order..][..self.order];
-        for step in 0..self.order {
-            x[step] = x[step] - dot(&row(step)[..step], &x[..step]);
-            if self.pivots.is_none() {
-                x[step] = x[step] / row(step)[step];
-            }
-        }
-        for step in (0..self.order).rev() {
-            if self.pivots.is_some() {
-                x[step] = (x[step] - dot(&row(step)[step + 1..], &x[step + 1..])) / row(step)[step];
-            } else {
-                let solved = x[step] / row(step)[step];
-                x[step] = solved;
-                x[..step].iter_mut().zip(row(step)).for_each(|(x, &entry)| *x = *x - entry * solved);
-            }
-        }
-    }
-
-    /// The product of the pivots. Its exponent is kept apart, so that only the product itself can overflow.
-    fn determinant(&self) -> T {
-        let (mut fraction, mut exponent) = (1.0, 0);
-        for step in 0..self.order {
-            let (of_pivot, power) = libm::frexp(self.square[step * self.order + step].into());
-            let (product, carry) = libm::frexp(fraction * of_pivot);
-            (fraction, exponent) = (product, exponent + power + carry);
-        }
-        let Some(pivots) = self.pivots else {
-            return T::nearest(libm::ldexp(fraction * fraction, 2 * exponent));
-        };
-        let inversions =
-            (0..self.order).map(|row| pivots[..row].iter().filter(|&&it| it > pivots[row]).count());
-        T::nearest(libm::ldexp(
-            if inversions.sum::<usize>() % 2 == 0 { fraction } else { -fraction },
-            exponent,
-        ))
     }
 }

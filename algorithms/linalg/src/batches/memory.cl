@@ -1,6 +1,6 @@
-// Factorises matrices of up to 1,024 rows where their factors will be, with a work-group for each. The group's
+// Factorises matrices where their factors will be, with a work-group for each. The group's
 // size is a power of two, and on a CPU it is one work-item. Cholesky is the elimination of L D L', with D L' above
-// the diagonal until the end.
+// the diagonal until the end. The host code defines MAX_ROWS, which is at most 1,024.
 
 #define SLOT_MASK 1023
 #define FOR_ITEMS(index, from) for (uint index = (from) + item; index < order; index += items)
@@ -13,6 +13,7 @@
 
 __kernel void factorise(PARAMETERS) {
     __local uint fault, best;
+    __local real scratch[2][MAX_ROWS];
     const uint item = get_local_id(0), items = get_local_size(0), team = min(items, (uint)MAX_TEAM);
     const ulong matrix = first + get_group_id(0);
     __global real *const square = results + matrix * order * order;
@@ -60,12 +61,18 @@ __kernel void factorise(PARAMETERS) {
         for (uint j = 0; j < i; j++) noise += fabs(RELATIVE_NOISE(order) * square[i * order + j] * square[j * order + i]);
         const uint found = pivot_fault(square[i * order + i], noise);
         if (found) atomic_max(&fault, found);
+        const uint suspicion = suspect_key(square[i * order + i], noise, i);
+        if (suspicion) atomic_max(&best, suspicion);
         if (CHOLESKY) square[i * order + i] = sqrt(square[i * order + i]);
     }
+    SYNCHRONISE;
+    if (!CHOLESKY && item == 0 && best && !fault && is_noise(square, order, SUSPECT_ROW(best), scratch[0], scratch[1]))
+        fault = SINGULAR;
     SYNCHRONISE;
     if (CHOLESKY || fault) FOR_ENTRIES(i, j, 0) {
         if (fault) square[i * order + j] = NAN;
         else if (j != i) square[i * order + j] = j < i ? square[i * order + j] * square[j * order + j] : 0;
     }
     if (item == 0) statuses[matrix] = fault;
+    if (item == 0 && fault) atomic_max(has_failures, 1);
 }

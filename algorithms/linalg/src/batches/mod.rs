@@ -3,6 +3,7 @@
 mod device;
 mod host;
 mod job;
+mod matrix;
 mod problem;
 mod status;
 mod task;

@@ -9,6 +9,10 @@ use clotilla_device_actors::Operand;
 
 use crate::dense_host::WORK_PER_VALUE;
 
+/// The limits on one matrix, which bound the time for which it holds a thread or a work-group.
+pub(super) const MAX_ORDER: usize = 1024;
+pub(super) const MAX_RIGHT_SIDE_VALUES: usize = 1 << 22;
+
 /// Matrices of one shape, one after another.
 #[derive(Clone, Debug)]
 pub(super) struct Matrices {

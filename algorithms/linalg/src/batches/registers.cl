@@ -23,7 +23,8 @@
 __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAMETERS) {
     __local pack all_tiles[MATRICES][TILE_PACKS];
     __local uint4 all_keys[MATRICES][KEY_VECTORS];
-    __local uint faults[MATRICES];
+    __local uint faults[MATRICES], suspects[MATRICES];
+    __local real scratch[MATRICES][2][ORDER];
     const uint item = get_local_id(0), own = item / ORDER, lane = item % ORDER;
     const uint done = get_group_id(0) * MATRICES, matrices = min(count - done, (uint)MATRICES);
     const ulong first_matrix = first + done;
@@ -44,7 +45,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
         const uint index = j * GROUP + item, line = index % AREA / ORDER, along = index % ORDER;
         ((__local real *)all_tiles[index / AREA])[by_rows ? line * PITCH + along : along * PITCH + line] = row[j];
     }
-    if (lane == 0) faults[own] = 0;
+    if (lane == 0) faults[own] = suspects[own] = 0;
     for (uint unused = ORDER + lane; unused < 4 * KEY_VECTORS; unused += ORDER) keys[unused] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLLED_FOR(j, ORDER) row[j] = CHOLESKY && j > lane ? 0 : tile[lane * PITCH + j];
@@ -85,6 +86,16 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
     const real pivot = tile[position * (PITCH + 1)];
     const uint fault = pivot_fault(pivot, noise);
     if (fault) atomic_max(faults + own, fault);
+#if !CHOLESKY
+    const uint suspicion = suspect_key(pivot, noise, position);
+    if (suspicion) atomic_max(suspects + own, suspicion);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const bool is_suspect = suspects[own] && !faults[own];
+    if (SOLVES && is_suspect) UNROLLED_FOR(j, ORDER) if (j < position) tile[position * PITCH + j] = row[j];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (is_suspect && lane == 0 && is_noise(tile, PITCH, SUSPECT_ROW(suspects[own]), scratch[own][0], scratch[own][1]))
+        faults[own] = SINGULAR;
+#endif
 #if SOLVES
     barrier(CLK_LOCAL_MEM_FENCE);
     // Back substitution, with the solution in the first row of the tile.
@@ -110,4 +121,5 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
     }
 #endif
     if (is_inside && lane == 0) statuses[first_matrix + own] = faults[own];
+    if (is_inside && lane == 0 && faults[own]) atomic_max(has_failures, 1);
 }

@@ -17,7 +17,7 @@ pub enum MatrixStatus {
     Ok,
     /// Its factors or its results are too large for the precision.
     Overflow,
-    /// A pivot of LU is 0, or no larger than its own rounding error.
+    /// A pivot of LU is 0, or within its own rounding error.
     Singular,
     /// A pivot of Cholesky is negative, 0, or no larger than its own rounding error.
     NotPositiveDefinite,

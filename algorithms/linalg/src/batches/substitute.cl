@@ -38,6 +38,6 @@ __kernel void substitute(PARAMETERS) {
     }
     // The factors of a matrix that failed are NaN, so its solutions fail here too, and it keeps its higher status.
     if (!fault && zero != 0) fault = OVERFLOWED;
-    if (fault) atomic_max(statuses + matrix, fault);
+    if (fault) atomic_max(statuses + matrix, fault), atomic_max(has_failures, 1);
     FOR_ROWS(i, 0, ORDER) results[i * row_stride] = fault ? NAN : X(i);
 }

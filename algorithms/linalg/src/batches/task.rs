@@ -15,15 +15,12 @@ use clotilla_input::{InputError, InputErrorKind};
 
 use super::Statuses;
 use super::job::BatchJob;
-use super::problem::{BatchProblem, Goal, Matrices, Squares};
+use super::problem::{BatchProblem, Goal, MAX_ORDER, MAX_RIGHT_SIDE_VALUES, Matrices, Squares};
 use crate::assemble::checked_result_len;
 use crate::direct::input_error;
 use crate::gemm::Batch;
 use crate::outputs::{Checked, Handle, Output, Remaining, keepable_tasks};
 
-/// The limits on one matrix, which bound the time for which it holds a thread or a work-group.
-const MAX_ORDER: usize = 1024;
-const MAX_RIGHT_SIDE_VALUES: usize = 1 << 22;
 /// Kernels number matrices with 32 bits.
 const MAX_COUNT: usize = (1 << 31) - 1;
 

@@ -1,13 +1,10 @@
 // The parts of a blocked LU or Cholesky factorisation that are not matrix products. `square` is column-major,
 // with `order` rows. A panel is WIDTH columns from the diagonal down, and starts at row and column `first`.
-// `block` holds the factors of the panel's top WIDTH x WIDTH, column-major, until `solve_panel` stores them.
 //
 // The host code defines:
 //   WIDTH  the columns in a panel
-//   GROUP  the size of a work-group, a power of two that is at least WIDTH
-//   ROWS   the rows that one work-item of `choose_pivots` holds. GROUP * ROWS is at least 2 * WIDTH.
+//   GROUP  the size of a work-group, a power of two that is at least 2 * WIDTH
 
-#define SLOTS (GROUP * ROWS)
 #define WITH_GROUP(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
 
 #ifdef GPU
@@ -19,6 +16,17 @@
 #define FOR_STEPS(step) _Pragma("unroll 1") for (int step = 0; step < WIDTH; step++)
 #define FOR_AFTER(index, step) for (int index = step + 1; index < WIDTH; index++)
 #endif
+
+// Dividing by a pivot is multiplying by both of these. That takes a GPU far less time, above all for a dividend of
+// 0. The first is a power of two that keeps the second from overflowing or underflowing.
+typedef WITH_WIDTH(REAL, 2) reciprocal;
+#define DIVIDED(value, by) ((value) * (by).x * (by).y)
+
+// Below a pivot of 0 there are only zeros, so it counts as 1.
+reciprocal reciprocal_of(real pivot) {
+    const real scale = fabs(pivot) < 0x1p-64f ? 0x1p64f : fabs(pivot) > 0x1p64f ? 0x1p-64f : 1;
+    return (reciprocal)(scale, 1 / (pivot != 0 ? pivot * scale : 1));
+}
 
 // Copies `matrix` to `square`, a tile of WIDTH x WIDTH for each work-group. With `lower_only`, zeros stand for
 // what is above the diagonal. Also numbers the rows in `pivots`, if there are any.
@@ -46,10 +54,11 @@ WITH_GROUP(GROUP) load_square(__global const real *restrict matrix, __global rea
 //
 // The round's `count` candidate rows, of `width` values, are column-major. In the first round they are
 // the panel, and `rows` is the square. Later, `numbers` has the row of the panel that each is a copy of.
-// Each work-group eliminates SLOTS of them with partial pivoting, and copies its pivot rows as they were to
-// `next_rows`, which has `next_count` rows.
+// Each work-group eliminates GROUP of them with partial pivoting, a row in each work-item, and copies its pivot
+// rows as they were to `next_rows`, which has `next_count` rows.
 //
-// A round of one work-group is the last. It writes `block`, and `moves`: row i of the panel comes from row
+// A round of one work-group is the last. It writes the factors of the panel's top WIDTH x WIDTH to `block`,
+// column-major. And it writes `moves`: row i of the panel comes from row
 // moves[i], which gets row moves[WIDTH + i] if it is below the block. It applies those moves to `pivots`.
 WITH_GROUP(GROUP) choose_pivots(__global const real *restrict rows, __global const uint *restrict numbers,
                                 __global real *restrict next_rows, __global uint *restrict next_numbers,
@@ -60,39 +69,31 @@ WITH_GROUP(GROUP) choose_pivots(__global const real *restrict rows, __global con
     __local uint best[WIDTH], winners[WIDTH], new_place[WIDTH];
     __local real (*const chosen)[WIDTH] = (__local real (*)[WIDTH])chosen_packs;
     const uint item = get_local_id(0), group = get_group_id(0);
-    const uint height = min(count - group * SLOTS, (uint)SLOTS), winner_count = min(height, width);
+    const uint height = min(count - group * GROUP, (uint)GROUP), winner_count = min(height, width);
     const bool is_last_round = get_num_groups(0) == 1;
     const ulong pitch = is_first_round ? order : count;
-    rows += (is_first_round ? first * pitch + first : 0) + group * SLOTS;
+    rows += (is_first_round ? first * pitch + first : 0) + group * GROUP;
 
-    real row[ROWS][WIDTH];
-    bool is_live[ROWS];
-    UNROLLED_FOR(r, ROWS) {
-        is_live[r] = r * GROUP + item < height;
-        UNROLLED_FOR(j, WIDTH) row[r][j] = is_live[r] && j < width ? rows[j * pitch + r * GROUP + item] : 0;
-    }
+    real row[WIDTH];
+    bool is_live = item < height;
+    UNROLLED_FOR(j, WIDTH) row[j] = is_live && j < width ? rows[j * pitch + item] : 0;
     if (item < WIDTH) best[item] = 0, new_place[item] = WIDTH;
     for (uint index = item; index < WIDTH * WIDTH; index += GROUP) chosen[index / WIDTH][index % WIDTH] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_STEPS(step) {
-        uint keys[ROWS], key = 0;
-        UNROLLED_FOR(r, ROWS) {
-            keys[r] = is_live[r] ? pivot_key(row[r][step], r * GROUP + item, SLOTS - 1) : 0;
-            key = max(key, keys[r]);
-        }
+        const uint key = is_live ? pivot_key(row[step], item, GROUP - 1) : 0;
         atomic_max(best + step, key);
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLLED_FOR(r, ROWS) if (is_live[r] && keys[r] == best[step]) {
-            is_live[r] = false;
-            winners[step] = r * GROUP + item;
+        if (is_live && key == best[step]) {
+            is_live = false;
+            winners[step] = item;
             UNROLLED_FOR(p, WIDTH / PACK) if ((p + 1) * PACK > step || is_last_round)
-                chosen_packs[step][p] = LOAD_PACK(row[r] + p * PACK);
+                chosen_packs[step][p] = LOAD_PACK(row + p * PACK);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        // Below a pivot of 0 there are only zeros, so any divisor will do.
-        const real pivot = chosen[step][step] != 0 ? chosen[step][step] : 1;
-        UNROLLED_FOR(r, ROWS) row[r][step] /= pivot;
-        FOR_AFTER(j, step) UNROLLED_FOR(r, ROWS) row[r][j] -= row[r][step] * chosen[step][j];
+        const reciprocal pivot = reciprocal_of(chosen[step][step]);
+        row[step] = DIVIDED(row[step], pivot);
+        FOR_AFTER(j, step) row[j] -= row[step] * chosen[step][j];
     }
 
     for (uint index = item; index < WIDTH * WIDTH; index += GROUP) {
@@ -102,7 +103,7 @@ WITH_GROUP(GROUP) choose_pivots(__global const real *restrict rows, __global con
     }
     const bool has_winner = item < winner_count, is_moving = has_winner && is_last_round;
     uint from = item;
-    if (has_winner) from = is_first_round ? group * SLOTS + winners[item] : numbers[group * SLOTS + winners[item]];
+    if (has_winner) from = is_first_round ? group * GROUP + winners[item] : numbers[group * GROUP + winners[item]];
     if (has_winner && !is_last_round) next_numbers[group * WIDTH + item] = from;
     if (is_moving && from < WIDTH) new_place[from] = item;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -130,63 +131,77 @@ WITH_GROUP(GROUP) move_rows(__global real *square, __global const uint *restrict
     if (is_moving && from >= WIDTH) square[from] = outgoing;
 }
 
-// Writes to `block` the Cholesky factor of the panel's top `width` rows, with a work-item for each. The
-// elimination is that of L D L', which leaves the square roots to the end. A pivot that is not above 0 leaves
-// 0 or NaN on the diagonal.
-WITH_GROUP(WIDTH) factor_block(__global const real *restrict square, __global real *restrict block, uint order,
-                               uint first, uint width) {
-    __local real columns[WIDTH][WIDTH], roots[WIDTH];
-    const uint item = get_local_id(0);
-    square += (ulong)first * order + first;
-    real row[WIDTH];
-    UNROLLED_FOR(j, WIDTH) row[j] = j <= item && item < width ? square[(ulong)j * order + item] : j == item;
-    FOR_STEPS(step) {
-        columns[step][item] = row[step];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        const real multiplier = (item > step ? row[step] : 1) / columns[step][step];
-        FOR_AFTER(j, step) row[j] -= multiplier * columns[step][j];
-    }
-    const real root = sqrt(columns[item][item]);
-    roots[item] = 1 / root;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLLED_FOR(j, WIDTH) block[j * WIDTH + item] = j < item ? row[j] * roots[j] : j == item ? root : 0;
-}
-
-// Stores `block` in `square`, and solves with it for the rest of the panel, with a work-item for each row. The
-// work-groups from `row_groups` on solve for the rows of U to the right of the block, a column each.
+// Stores the `block` of LU in `square`, and solves with it for the rest of the panel, with a work-item for each row.
+// The work-groups from `row_groups` on solve for the rows of U to the right of the block, a column each.
 WITH_GROUP(WIDTH) solve_panel(__global real *square, __global const real *restrict block, uint order, uint first,
-                              uint row_groups, uint is_cholesky) {
+                              uint row_groups) {
     __local real upper[WIDTH][WIDTH + PACK];
+    __local reciprocal diagonal[WIDTH];
     const uint item = get_local_id(0), group = get_group_id(0);
     const bool is_column = group >= row_groups;
-    square += (ulong)first * order + first;
-    real line[WIDTH];
-    UNROLLED_FOR(j, WIDTH) line[j] = block[j * WIDTH + item];
-    if (group == 0) {
-        UNROLLED_FOR(j, WIDTH) if (first + max(item, (uint)j) < order) square[(ulong)j * order + item] = line[j];
-    }
-    UNROLLED_FOR(j, WIDTH) *(is_column || is_cholesky ? &upper[j][item] : &upper[item][j]) = line[j];
     const uint index = (is_column ? group - row_groups + 1 : group) * WIDTH + item;
-    const bool is_inside = group > 0 && first + index < order;
+    const bool is_inside = first + index < order;
     const ulong stride = is_column ? 1 : order;
-    square += !is_inside ? 0 : is_column ? (ulong)index * order : index;
-    UNROLLED_FOR(j, WIDTH) line[j] = is_inside ? square[j * stride] : 1;
+    square += (ulong)first * order + first + (!is_inside ? 0 : is_column ? (ulong)index * order : index);
+    real line[WIDTH], of_block[WIDTH];
+    UNROLLED_FOR(j, WIDTH) of_block[j] = block[j * WIDTH + item], line[j] = group > 0 && is_inside ? square[j * stride] : 0;
+    diagonal[item] = reciprocal_of(is_column ? 1 : block[item * (WIDTH + 1)]);
+    UNROLLED_FOR(j, WIDTH) *(is_column ? &upper[j][item] : &upper[item][j]) = of_block[j];
     barrier(CLK_LOCAL_MEM_FENCE);
     if (!is_inside) return;
+    if (group == 0) {
+        for (uint j = 0; j < WIDTH && first + j < order; j++) square[j * stride] = upper[item][j];
+        return;
+    }
     FOR_STEPS(step) {
-        if (!is_column && upper[step][step] != 0) line[step] /= upper[step][step];
+        line[step] = DIVIDED(line[step], diagonal[step]);
         FOR_AFTER(j, step) line[j] -= line[step] * upper[step][j];
     }
     UNROLLED_FOR(j, WIDTH) square[j * stride] = line[j];
 }
 
+// Factorises a panel of Cholesky, with a work-item for each row. The elimination is that of L D L', which leaves
+// the square roots to the end. A pivot that is not above 0 leaves 0 or NaN on the diagonal.
+//
+// Each work-group takes the panel's top WIDTH rows, and WIDTH of its own below them. Since all read the top rows,
+// their factors go to `blocks`, which has WIDTH values for each column, until `measure_pivots` stores them.
+WITH_GROUP(2 * WIDTH) factor_panel(__global real *square, __global real *restrict blocks, uint order, uint first) {
+    __local real columns[WIDTH][WIDTH], inverse_roots[WIDTH];
+    const uint item = get_local_id(0), group = get_group_id(0);
+    const bool is_top = item < WIDTH;
+    const uint index = is_top ? item : group * WIDTH + item;
+    const bool is_inside = first + index < order;
+    square += (ulong)first * order + (is_inside ? first + index : 0);
+    real row[WIDTH];
+    UNROLLED_FOR(j, WIDTH) row[j] = is_inside && j <= index ? square[(ulong)j * order] : j == index;
+    FOR_STEPS(step) {
+        if (is_top) columns[step][item] = row[step];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        const reciprocal pivot = reciprocal_of(columns[step][step]);
+        const real multiplier = DIVIDED(row[step], pivot);
+        FOR_AFTER(j, step) row[j] -= multiplier * columns[step][j];
+    }
+    const real root = sqrt(columns[item % WIDTH][item % WIDTH]);
+    if (is_top) inverse_roots[item] = 1 / root;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (!is_inside || (is_top && group > 0)) return;
+    __global real *const to = is_top ? blocks + (ulong)first * WIDTH + item : square;
+    const ulong stride = is_top ? WIDTH : order;
+    UNROLLED_FOR(j, WIDTH) if (j <= index) to[j * stride] = j < index ? row[j] * inverse_roots[j] : root;
+}
+
 // For each column, writes its pivot to `sizes`, and after it what the pivot is judged by. For LU that is the
-// largest magnitude in the column of U, or NaN. For Cholesky it is the diagonal entry of `matrix`.
-WITH_GROUP(GROUP) measure_pivots(__global const real *restrict square, __global const real *restrict matrix,
-                                 __global real *restrict sizes, uint order, uint is_cholesky) {
+// largest magnitude in the column of U, or NaN. For Cholesky it is the diagonal entry of `matrix`, and
+// the column's part of `blocks` is stored too.
+WITH_GROUP(GROUP) measure_pivots(__global real *square, __global const real *restrict matrix,
+                                 __global const real *restrict blocks, __global real *restrict sizes, uint order,
+                                 uint is_cholesky) {
     __local real largest[GROUP];
     const uint item = get_local_id(0), column = get_group_id(0);
     const ulong diagonal = (ulong)column * order + column;
+    const uint in_block = column % WIDTH + item;
+    if (is_cholesky && in_block < WIDTH && column + item < order)
+        square[diagonal + item] = blocks[(ulong)column * WIDTH + in_block];
     real own = 0;
     for (uint row = item; row <= column && !is_cholesky; row += GROUP) {
         const real size = fabs(square[(ulong)column * order + row]);

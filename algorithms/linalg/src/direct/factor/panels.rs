@@ -1,8 +1,9 @@
 //! Blocked LU and Cholesky in an OpenCL device's buffers. Nearly all of the work goes to the matrix product
 //! kernels.
 //!
-//! Panels are factorised in blocks. Within a block, a panel's columns and its rows of U are updated only when
-//! their turn comes, as in Crout's method. After a block, one large product updates the rest of the matrix.
+//! Panels are factorised in blocks, and after a block one large product updates the rest of the matrix. Within
+//! a block, LU updates a panel's columns and its rows of U only when their turn comes, as in Crout's method, since
+//! only then are those rows known. Cholesky follows the recursion by halves, whose products are shorter.
 
 use std::ops::Range;
 
@@ -17,42 +18,41 @@ use crate::gemm::{GemmCall, GemmKernels, MatrixView};
 use crate::opencl::{define, device_group_limit, program_source, whole_groups};
 
 /// The panels in a block: enough for the product that updates the rest to run near full speed.
-const PANELS_PER_BLOCK: usize = 16;
-/// The narrowest panel. A row of it is at least one `pack`.
-const MIN_WIDTH: usize = 4;
+const PANELS_PER_LU_BLOCK: usize = 16;
+const PANELS_PER_CHOLESKY_BLOCK: usize = 32;
+/// The smallest work-group. A panel is half as wide, and a row of it is at least one `pack`.
+const MIN_GROUP: usize = 8;
 
 /// The sizes that `panels.cl` is built for, which describes them.
 #[derive(Clone, Copy)]
 pub(super) struct PanelSizes {
     width: usize,
     group: usize,
-    rows: usize,
 }
 
 impl PanelSizes {
     /// The sizes for `device`, or why it has none.
     pub(super) fn of(device: &Capabilities) -> Result<Self, String> {
-        // Few GPUs but NVIDIA's have the registers for large groups that hold two rows in each work-item.
+        // Larger groups need fewer rounds of pivoting, but few GPUs other than NVIDIA's have the registers.
         let (width, group) =
-            if device.kind.is_cpu() { (16, 64) } else { (32, if device.ptx { 256 } else { 128 }) };
+            if device.kind.is_cpu() { (16, 64) } else { (32, if device.ptx { 512 } else { 128 }) };
         let group = group.min(1 << device_group_limit(device).ilog2());
-        if group < MIN_WIDTH {
-            return Err(format!("its work-groups have fewer than {MIN_WIDTH} work-items"));
+        if group < MIN_GROUP {
+            return Err(format!("its work-groups have fewer than {MIN_GROUP} work-items"));
         }
-        Ok(Self { width: width.min(group), group, rows: if device.ptx || group <= width { 2 } else { 1 } })
+        Ok(Self { width: width.min(group / 2), group })
     }
 
     pub(super) fn source(self, device: &Capabilities, precision: Precision) -> Source {
         let mut text = String::new();
-        define(&mut text, [("WIDTH", self.width), ("GROUP", self.group), ("ROWS", self.rows)]);
+        define(&mut text, [("WIDTH", self.width), ("GROUP", self.group)]);
         text.extend([include_str!("../../pivot_key.cl"), include_str!("panels.cl")]);
         program_source(precision, device, &text)
     }
 
     /// The work-groups of a round of pivoting among `count` rows, and the rows that they pass to the next.
     fn round(self, count: usize) -> (usize, usize) {
-        let slots = self.group * self.rows;
-        (count.div_ceil(slots), count / slots * self.width + self.width.min(count % slots))
+        (count.div_ceil(self.group), count / self.group * self.width + self.width.min(count % self.group))
     }
 }
 
@@ -63,6 +63,7 @@ pub(super) struct Buffers {
     /// Empty for Cholesky.
     pub(super) pivots: Buffer,
     pub(super) sizes: Buffer,
+    /// LU's `block`, or Cholesky's `blocks`.
     block: Buffer,
     moves: Buffer,
     /// The candidate rows and their numbers, twice: each round of pivoting reads what the last one wrote.
@@ -104,7 +105,7 @@ impl<'a> PanelKernels<'a> {
             reals(order * order),
             indices(pivoted),
             reals(2 * order),
-            reals(width * width),
+            reals(width * if self.problem.is_lu() { width } else { order }),
             indices(2 * width),
             reals(candidates * width),
             indices(candidates),
@@ -148,47 +149,56 @@ impl<'a> PanelKernels<'a> {
     /// Enqueues the factorisation of `square` in place, and the measuring of its pivots into `sizes`. It waits
     /// now and then, so that it can be cancelled and other work gets its turn.
     pub(super) async fn factorise(&self, buffers: &Buffers) -> Result<(), JobError> {
-        let (order, PanelSizes { width, group, .. }, is_lu) =
-            (self.order(), self.sizes, self.problem.is_lu());
-        let (Buffers { matrix, square, sizes, block, moves, .. }, mut queued_work) = (buffers, 0.0);
-        for start in (0..order).step_by(width * PANELS_PER_BLOCK) {
-            let end = order.min(start + width * PANELS_PER_BLOCK);
+        let (order, PanelSizes { width, group }, is_lu) = (self.order(), self.sizes, self.problem.is_lu());
+        let block_width = width * if is_lu { PANELS_PER_LU_BLOCK } else { PANELS_PER_CHOLESKY_BLOCK };
+        let (Buffers { matrix, square, sizes, block, .. }, mut queued_work) = (buffers, 0.0);
+        for start in (0..order).step_by(block_width) {
+            let end = order.min(start + block_width);
             for first in (start..end).step_by(width) {
-                let (panel, row_groups) = (first..order.min(first + width), (order - first).div_ceil(width));
-                self.update(square, first..order, panel.clone(), start..first).await?;
-                // SAFETY: the panel lies within `square`, and each kernel keeps to its `order` rows and columns.
-                // `block` and `moves` have the kernels' sizes, and the moves are of the panel's own rows.
-                unsafe {
-                    if is_lu {
-                        self.choose_pivots(buffers, &panel)?;
-                        let groups = (order * width).div_ceil(group);
-                        self.launch("move_rows", [groups, group], &[square, moves], &[order, first])?;
-                        self.update(square, panel.clone(), panel.end..order, start..first).await?;
-                    } else {
-                        self.launch(
-                            "factor_block",
-                            [1, width],
-                            &[square, block],
-                            &[order, first, panel.len()],
-                        )?;
-                    }
-                    let groups = if is_lu { 2 * row_groups - 1 } else { row_groups };
-                    let numbers = [order, first, row_groups, (!is_lu).into()];
-                    self.launch("solve_panel", [groups, width], &[square, block], &numbers)?;
+                if is_lu {
+                    self.lu_panel(buffers, start, first).await?;
+                } else {
+                    self.cholesky_panel(buffers, start, first).await?;
                 }
-                queued_work += (2 * (order - first) * width * (panel.end - start)) as f64;
+                queued_work += (2 * (order - first) * width * (first + width - start)) as f64;
                 // Waiting before the large product lets the next block be enqueued while that product runs.
-                if queued_work > self.session.launch_work() || (panel.end == end && end < order) {
+                if queued_work > self.session.launch_work() || (first + width == end && end < order) {
                     self.session.finish().await;
                     queued_work = 0.0;
                 }
             }
             self.update(square, end..order, end..order, start..end).await?;
         }
-        // SAFETY: a group reads one column of each matrix, and `sizes` has two values for each.
-        unsafe {
-            self.launch("measure_pivots", [order, group], &[square, matrix, sizes], &[order, (!is_lu).into()])
-        }
+        let (buffers, numbers) = ([square, matrix, block, sizes], [order, (!is_lu).into()]);
+        // SAFETY: a group takes one column of each matrix and of Cholesky's blocks, and has two values in `sizes`.
+        unsafe { self.launch("measure_pivots", [order, group], &buffers, &numbers) }
+    }
+
+    /// Enqueues LU's panel from column `first`, which is in the matrix, of the block from column `start`.
+    async fn lu_panel(&self, buffers: &Buffers, start: usize, first: usize) -> Result<(), JobError> {
+        let (order, PanelSizes { width, group }) = (self.order(), self.sizes);
+        let Buffers { square, block, moves, .. } = buffers;
+        let (panel, row_groups) = (first..order.min(first + width), (order - first).div_ceil(width));
+        self.update(square, first..order, panel.clone(), start..first).await?;
+        self.choose_pivots(buffers, &panel)?;
+        let groups = (order * width).div_ceil(group);
+        // SAFETY: the kernel keeps to `order` columns, and `choose_pivots` moves only the panel's own rows.
+        unsafe { self.launch("move_rows", [groups, group], &[square, moves], &[order, first])? };
+        self.update(square, panel.clone(), panel.end..order, start..first).await?;
+        let groups = 2 * row_groups - 1;
+        // SAFETY: the kernel keeps to `order` rows and columns, and `block` has `width²` values.
+        unsafe { self.launch("solve_panel", [groups, width], &[square, block], &[order, first, row_groups]) }
+    }
+
+    /// Enqueues Cholesky's panel from column `first`, which is in the matrix, of the block from column `start`.
+    async fn cholesky_panel(&self, buffers: &Buffers, start: usize, first: usize) -> Result<(), JobError> {
+        let (order, width, Buffers { square, block, .. }) = (self.order(), self.sizes.width, buffers);
+        // The largest power of two that divides the columns done: the last so many update the next so many.
+        let span = if first == start { 0 } else { 1 << (first - start).trailing_zeros() };
+        self.update(square, first..order, first..order.min(first + span), first - span..first).await?;
+        let groups = ((order - first).div_ceil(width) - 1).max(1);
+        // SAFETY: the kernel keeps to `order` rows and columns, and `block` has `width` values for each column.
+        unsafe { self.launch("factor_panel", [groups, 2 * width], &[square, block], &[order, first]) }
     }
 
     /// Enqueues the rounds that choose the pivots of `panel`, which must lie within the matrix.
