@@ -1,4 +1,5 @@
-//! Running a long call that cannot yield, such as one of faer's eigensolvers, without holding a device's threads.
+//! Running a long call that cannot yield, such as one of faer's eigensolvers, without holding a device's
+//! threads.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;

@@ -149,7 +149,8 @@ macro_rules! tuples {
 
 tuples!((A, B)(A, B, C)(A, B, C, D));
 
-/// Makes each type a task with a `keep` method. It needs a method `check(&self, keep)` that gives a [`Checked`].
+/// Makes each type a task with a `keep` method. It needs a method `check(&self, keep)` that gives a
+/// [`Checked`].
 ///
 /// The types after it are its output, its kept output, and its handles if it is deferred.
 macro_rules! keepable_tasks {

@@ -87,7 +87,8 @@ pub async fn solve(
         scales = Scales::none(matrix);
         (solutions, found) = scheduler.submit(scales.task(system)?).await?;
     }
-    // Only independent rows have an exact solution for any right side. Otherwise the residual is the best fit's.
+    // Only independent rows have an exact solution for any right side. Otherwise the residual is the best
+    // fit's.
     let tolerance = (found.rank() == matrix.rows()).then_some(tolerance);
     let mut answers = Vec::new();
     for (index, b) in sides.iter().enumerate() {

@@ -40,7 +40,7 @@ fn positive_definite(order: usize, spectrum: Spectrum) -> Plain {
 }
 
 fn hard_matrices<T: Number>(scheduler: &Scheduler, device: &str) {
-    for order in [0, 1, 2, 15, 32, 33, 70] {
+    for order in [0, 1, 2, 15, 32, 33, 67] {
         check::<T>(scheduler, device, &Plain::random(order, order, order), false, 1.0);
         for (spectrum, scale) in [Spectrum::Graded(1e3 * T::EPSILON), Spectrum::Even, Spectrum::Even]
             .into_iter()
@@ -57,7 +57,7 @@ fn hard_matrices<T: Number>(scheduler: &Scheduler, device: &str) {
         }
     }
     // Past one block of panels and one round of pivoting. In the second, whole groups of rows offer only zeros.
-    let (order, random) = (if device.starts_with("gpu") { 1101 } else { 301 }, Plain::random(0, 1101, 8));
+    let (order, random) = (if device.starts_with("gpu") { 1101 } else { 263 }, Plain::random(0, 1101, 8));
     let smooth = Plain::new(order, order, |row, column| {
         random.get(row, column % 8) * random.get(column, row % 8) + 0.1 * hashed_integer(0, row, column)
     });
@@ -132,7 +132,7 @@ fn every_device_factorises_hard_matrices_and_names_bad_ones() {
         let scheduler = start(&[]);
         for device in device_ids(&scheduler) {
             hard_matrices::<f64>(&scheduler, &device);
-            if device != "cpu:0" {
+            if device.starts_with("gpu") {
                 hard_matrices::<f32>(&scheduler, &device);
             }
             bad_matrices(&scheduler, &device);

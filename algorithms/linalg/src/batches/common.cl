@@ -29,5 +29,6 @@ uint pivot_fault(real pivot, real noise) {
 // from which `SUSPECT_ROW` gives its row.
 #define SUSPECT_ROW(key) (1023 - (key) % 1024)
 uint suspect_key(real pivot, real noise, uint row) {
-    return !CHOLESKY && fabs(pivot) < noise * (1 << SUSPECT_BITS) ? pivot_key(noise / fabs(pivot), row, 1023) : 0;
+    const bool is_suspect = !CHOLESKY && fabs(pivot) < noise * (1 << SUSPECT_BITS);
+    return is_suspect ? pivot_key(noise / fabs(pivot), row, 1023) : 0;
 }

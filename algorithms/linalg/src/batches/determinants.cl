@@ -1,5 +1,5 @@
-// The product of the pivots of the factors in `a`, with a work-item for each matrix. The exponent is kept apart,
-// so that only the product itself can overflow.
+// The product of the pivots of the factors in `a`, with a work-item for each matrix. The exponent is kept
+// apart, so that only the product itself can overflow.
 __kernel void determinants(PARAMETERS) {
     if (get_global_id(0) >= count) return;
     const ulong matrix = first + get_global_id(0);
@@ -14,7 +14,7 @@ __kernel void determinants(PARAMETERS) {
         int power, carry;
         fraction = frexp(fraction * frexp(a[(matrix * order + i) * order + i], &power), &carry);
         exponent += power + carry;
-        for (uint j = 0; j < i && !CHOLESKY; j++)
+        for (uint j = 0; j < (CHOLESKY ? 0 : i); j++)
             if (pivots[matrix * order + j] > pivots[matrix * order + i]) fraction = -fraction;
     }
     const real product = CHOLESKY ? ldexp(fraction * fraction, 2 * exponent) : ldexp(fraction, exponent);

@@ -13,8 +13,8 @@ const LONG_DOT: usize = 32;
 /// matrices stay below 2.5 times it, and those of matrices with a condition number of `0.1 / ε` above 30 times.
 pub(super) const NOISE_MARGIN: u32 = 4;
 
-/// A pivot's whole error is estimated only if it is within 2 to this power of the errors made in the pivot itself.
-/// The rest of the error is inherited from earlier steps, and is very seldom larger by so much.
+/// A pivot's whole error is estimated only if it is within 2 to this power of the errors made in the pivot
+/// itself. The rest of the error is inherited from earlier steps, and is very seldom larger by so much.
 pub(super) fn suspect_bits(precision: Precision) -> u32 {
     if precision == Precision::F32 { 10 } else { 20 }
 }
@@ -54,7 +54,8 @@ pub(super) fn load<T: FaerReal>(
     is_finite(square)
 }
 
-/// A bound on the rounding errors made in a pivot, as a fraction of the magnitudes that were subtracted from it.
+/// A bound on the rounding errors made in a pivot, as a fraction of the magnitudes that were subtracted from
+/// it.
 #[inline(always)]
 fn relative_noise<T: FaerReal>(order: usize) -> T {
     T::nearest(order as f64 * T::EPSILON)
@@ -105,10 +106,10 @@ pub(super) fn lu<T: FaerReal>(square: &mut [T], pivots: &mut [u32], order: usize
 
 /// Whether the pivot of row `last` of the LU `factors` is within its own rounding error.
 ///
-/// Let `x` and `y` be the null vectors, ending in 1, that the leading rows of `U` and columns of `L` would have if
-/// the pivot were 0. An error `E` in the matrix moves the pivot by `yᵀ·E·x`, and step `j` of the elimination makes
-/// errors of about `ε` times column `j` of `L` times row `j` of `U`. This adds them as independent ones. Scaling
-/// rows or columns does not change the answer.
+/// Let `x` and `y` be the null vectors, ending in 1, that the leading rows of `U` and columns of `L` would
+/// have if the pivot were 0. An error `E` in the matrix moves the pivot by `yᵀ·E·x`, and step `j` of the
+/// elimination makes errors of about `ε` times column `j` of `L` times row `j` of `U`. This adds them as
+/// independent ones. Scaling rows or columns does not change the answer.
 fn is_noise<T: FaerReal>(factors: &[T], order: usize, last: usize) -> bool {
     let entry = |row: usize, column: usize| -> f64 { factors[row * order + column].into() };
     // The sum of some terms, and a bound on their norm that squares none of them.

@@ -1,6 +1,6 @@
-// Factorises matrices where their factors will be, with a work-group for each. The group's
-// size is a power of two, and on a CPU it is one work-item. Cholesky is the elimination of L D L', with D L' above
-// the diagonal until the end. The host code defines MAX_ROWS, which is at most 1,024.
+// Factorises matrices where their factors will be, with a work-group for each. The group's size is a power of
+// two, and on a CPU it is one work-item. Cholesky is the elimination of L D L', with D L' above the diagonal
+// until the end. The host code defines MAX_ROWS, which is at most 1,024.
 
 #define SLOT_MASK 1023
 #define FOR_ITEMS(index, from) for (uint index = (from) + item; index < order; index += items)
@@ -52,13 +52,15 @@ __kernel void factorise(PARAMETERS) {
             if (top[step] != 0) square[i * order + step] /= top[step];
         }
         SYNCHRONISE;
-        FOR_ENTRIES(i, j, step + 1) if (!CHOLESKY || j <= i) square[i * order + j] -= square[i * order + step] * top[j];
+        FOR_ENTRIES(i, j, step + 1) if (!CHOLESKY || j <= i)
+            square[i * order + j] -= square[i * order + step] * top[j];
         SYNCHRONISE;
     }
 
     FOR_ITEMS(i, 0) {
         real noise = 0;
-        for (uint j = 0; j < i; j++) noise += fabs(RELATIVE_NOISE(order) * square[i * order + j] * square[j * order + i]);
+        for (uint j = 0; j < i; j++)
+            noise += fabs(RELATIVE_NOISE(order) * square[i * order + j] * square[j * order + i]);
         const uint found = pivot_fault(square[i * order + i], noise);
         if (found) atomic_max(&fault, found);
         const uint suspicion = suspect_key(square[i * order + i], noise, i);
@@ -66,7 +68,9 @@ __kernel void factorise(PARAMETERS) {
         if (CHOLESKY) square[i * order + i] = sqrt(square[i * order + i]);
     }
     SYNCHRONISE;
-    if (!CHOLESKY && item == 0 && best && !fault && is_noise(square, order, SUSPECT_ROW(best), scratch[0], scratch[1]))
+    const bool is_suspect = !CHOLESKY && best && !fault;
+    SYNCHRONISE;
+    if (is_suspect && item == 0 && is_noise(square, order, SUSPECT_ROW(best), scratch[0], scratch[1]))
         fault = SINGULAR;
     SYNCHRONISE;
     if (CHOLESKY || fault) FOR_ENTRIES(i, j, 0) {

@@ -43,7 +43,8 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
         row[j] = SOLVES && j == ORDER && is_inside ? b[(first_matrix + own) * b_stride + lane] : 0;
     UNROLLED_FOR(j, ORDER) {
         const uint index = j * GROUP + item, line = index % AREA / ORDER, along = index % ORDER;
-        ((__local real *)all_tiles[index / AREA])[by_rows ? line * PITCH + along : along * PITCH + line] = row[j];
+        __local real *const to = (__local real *)all_tiles[index / AREA];
+        to[by_rows ? line * PITCH + along : along * PITCH + line] = row[j];
     }
     if (lane == 0) faults[own] = suspects[own] = 0;
     for (uint unused = ORDER + lane; unused < 4 * KEY_VECTORS; unused += ORDER) keys[unused] = 0;
@@ -82,7 +83,8 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
     }
 
     real noise = 0;
-    UNROLLED_FOR(j, ORDER) if (j < position) noise += fabs(RELATIVE_NOISE(ORDER) * row[j] * tile[j * PITCH + position]);
+    UNROLLED_FOR(j, ORDER) if (j < position)
+        noise += fabs(RELATIVE_NOISE(ORDER) * row[j] * tile[j * PITCH + position]);
     const real pivot = tile[position * (PITCH + 1)];
     const uint fault = pivot_fault(pivot, noise);
     if (fault) atomic_max(faults + own, fault);
@@ -93,7 +95,8 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
     const bool is_suspect = suspects[own] && !faults[own];
     if (SOLVES && is_suspect) UNROLLED_FOR(j, ORDER) if (j < position) tile[position * PITCH + j] = row[j];
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (is_suspect && lane == 0 && is_noise(tile, PITCH, SUSPECT_ROW(suspects[own]), scratch[own][0], scratch[own][1]))
+    if (is_suspect && lane == 0
+        && is_noise(tile, PITCH, SUSPECT_ROW(suspects[own]), scratch[own][0], scratch[own][1]))
         faults[own] = SINGULAR;
 #endif
 #if SOLVES
@@ -116,7 +119,8 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
     for (uint index = item; index < matrices * AREA; index += GROUP) {
         const __local real *const from = (__local real *)all_tiles[index / AREA];
         const uint i = index % AREA / ORDER, j = index % ORDER;
-        const real value = !CHOLESKY || i == j ? from[i * PITCH + j] : j < i ? from[j * PITCH + i] / from[j * (PITCH + 1)] : 0;
+        const real value = !CHOLESKY || i == j ? from[i * PITCH + j]
+            : j < i ? from[j * PITCH + i] / from[j * (PITCH + 1)] : 0;
         results[first_matrix * AREA + index] = faults[index / AREA] ? NAN : value;
     }
 #endif

@@ -36,7 +36,8 @@ __kernel void substitute(PARAMETERS) {
         X(i) = value /= a[i * ORDER + i];
         zero += 0 * value;
     }
-    // The factors of a matrix that failed are NaN, so its solutions fail here too, and it keeps its higher status.
+    // The factors of a matrix that failed are NaN, so its solutions fail here too, and it keeps its higher
+    // status.
     if (!fault && zero != 0) fault = OVERFLOWED;
     if (fault) atomic_max(statuses + matrix, fault), atomic_max(has_failures, 1);
     FOR_ROWS(i, 0, ORDER) results[i * row_stride] = fault ? NAN : X(i);

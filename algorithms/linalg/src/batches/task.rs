@@ -86,8 +86,8 @@ pub struct LuBatch<T>(Squares, PhantomData<T>);
 
 /// The Cholesky factorisation of each symmetric positive definite matrix of a batch.
 ///
-/// Only the lower triangles are read. Its output is the [`BatchFactors`], which stay resident, and each matrix's
-/// status.
+/// Only the lower triangles are read. Its output is the [`BatchFactors`], which stay resident, and each
+/// matrix's status.
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct CholeskyBatch<T>(Squares, PhantomData<T>);
@@ -138,8 +138,8 @@ factorisations! {
 pub struct SolveBatch<T>(Squares, Batch<T>);
 
 impl<T: Real> SolveBatch<T> {
-    /// The task that solves by LU with partial pivoting. Each matrix of `b` has a right side in each column. The
-    /// shapes and counts are checked when it is submitted.
+    /// The task that solves by LU with partial pivoting. Each matrix of `b` has a right side in each column.
+    /// The shapes and counts are checked when it is submitted.
     pub fn new(a: Batch<T>, b: Batch<T>) -> Self {
         Self(squares(&a, false), b)
     }

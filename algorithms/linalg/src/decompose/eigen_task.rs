@@ -10,7 +10,8 @@ use crate::outputs::{Checked, keepable_tasks};
 /// The eigenvalues and eigenvectors of a symmetric matrix, of which only the lower triangle is read. It runs on
 /// the host device.
 ///
-/// Its output is the eigenvalues, rising, and a column-major matrix whose columns are their orthonormal vectors.
+/// Its output is the eigenvalues, rising, and a column-major matrix whose columns are their orthonormal
+/// vectors.
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct SymmetricEigen<T>(MatrixOperand<T>);
@@ -62,8 +63,8 @@ impl<T: Real> Eigenvalues<T> {
 
 /// The thin singular value decomposition `A = U·diag(s)·Vᵀ` of any matrix. It runs on the host device.
 ///
-/// Its output is `U`, `s` and `V`. There are as many singular values as the lesser of the rows and columns, and they
-/// fall. `U` and `V` are column-major, with an orthonormal column for each.
+/// Its output is `U`, `s` and `V`. There are as many singular values as the lesser of the rows and columns,
+/// and they fall. `U` and `V` are column-major, with an orthonormal column for each.
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Svd<T>(MatrixOperand<T>);

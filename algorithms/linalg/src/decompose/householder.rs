@@ -87,7 +87,8 @@ impl Householder {
         let mut norms = pivots.then(|| Norms { current: vec![-1.0; count], computed: vec![0.0; count] });
         while qr.taus.len() < steps {
             let first = qr.taus.len();
-            // Pivoting needs every column's norm after each reflection. Otherwise the columns past the panel wait.
+            // Pivoting needs every column's norm after each reflection. Otherwise the columns past the panel
+            // wait.
             let end = if pivots { count } else { count.min(first + PANEL_COLUMNS) };
             qr.factorise_panel(end, norms.as_mut(), host).await?;
             if end < count {
@@ -164,8 +165,8 @@ impl Householder {
         Ok(())
     }
 
-    /// Brings column `step` up to date and makes its reflection. Adds its column to `f`, and brings row `step` of
-    /// the later `columns` up to date.
+    /// Brings column `step` up to date and makes its reflection. Adds its column to `f`, and brings row
+    /// `step` of the later `columns` up to date.
     fn reflect(&mut self, step: usize, columns: Range<usize>, f: &mut Scaled, host: &Host) {
         let done = step - columns.start;
         let (earlier, column) =

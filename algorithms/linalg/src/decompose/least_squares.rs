@@ -17,8 +17,8 @@ pub struct LeastSquaresReport {
 }
 
 impl LeastSquaresReport {
-    /// The numerical rank of `A`. If it is below the number of columns, other solutions fit equally well, and the
-    /// one given has the least norm.
+    /// The numerical rank of `A`. If it is below the number of columns, other solutions fit equally well, and
+    /// the one given has the least norm.
     pub fn rank(&self) -> usize {
         self.rank
     }

@@ -13,8 +13,8 @@ use crate::outputs::{Checked, keepable_tasks};
 
 /// The thin factorisation `A = Q·R` of any matrix. It runs on the host device.
 ///
-/// Its output is `Q` and `R`, both column-major. `Q` has orthonormal columns, as many as the lesser of the rows and
-/// columns of `A`. `R` is upper triangular, with no negative entry on its diagonal.
+/// Its output is `Q` and `R`, both column-major. `Q` has orthonormal columns, as many as the lesser of the
+/// rows and columns of `A`. `R` is upper triangular, with no negative entry on its diagonal.
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct Qr<T>(MatrixOperand<T>);
@@ -54,8 +54,8 @@ impl<T: Real> PivotedQr<T> {
     }
 }
 
-/// The `x` that minimises `‖b − A·x‖₂`, for `A` of any shape and rank. Of several, it is the one of least norm. It
-/// runs on the host device.
+/// The `x` that minimises `‖b − A·x‖₂`, for `A` of any shape and rank. Of several, it is the one of least
+/// norm. It runs on the host device.
 ///
 /// Its output is `x` and a [`LeastSquaresReport`].
 #[derive(Clone, Debug)]

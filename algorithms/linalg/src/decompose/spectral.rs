@@ -25,8 +25,8 @@ pub(super) fn work(rows: usize, columns: usize) -> f64 {
     10.0 * rows as f64 * columns as f64 * rows.min(columns) as f64
 }
 
-/// The result of `decompose` for `matrix`, with up to this many threads. Unless it is brief, the caller's thread
-/// is free meanwhile.
+/// The result of `decompose` for `matrix`, with up to this many threads. Unless it is brief, the caller's
+/// thread is free meanwhile.
 pub(super) async fn run<R: Send + 'static>(
     matrix: Scaled,
     threads: usize,
@@ -56,7 +56,8 @@ fn not_converged(what: &str) -> Failure {
         .into()
 }
 
-/// The eigenvalues, rising, of the symmetric matrix whose lower triangle is `a`. Then, if asked, the eigenvectors.
+/// The eigenvalues, rising, of the symmetric matrix whose lower triangle is `a`. Then, if asked, the
+/// eigenvectors.
 pub(super) fn symmetric(a: Scaled, has_vectors: bool, par: Par) -> Result<Vec<Scaled>, Failure> {
     let (order, wanted) =
         (a.rows, if has_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No });
@@ -86,7 +87,8 @@ pub(super) fn general(mut a: Scaled, par: Par) -> Result<Vec<Scaled>, Failure> {
             .map_err(|_| not_converged("eigenvalues"))?;
     }
     let mut pairs = Vec::from_iter(real.values.iter().copied().zip(imaginary.values.iter().copied()));
-    // faer does not report an iteration that gave up. But the sum of the eigenvalues' squares is the trace of A².
+    // faer does not report an iteration that gave up. But the sum of the eigenvalues' squares is the trace of
+    // A².
     let diagonal_of_square =
         (0..order).map(|at| (0..order).map(|by| a.column(by)[at] * a.column(at)[by]).sum::<f64>());
     let error = pairs.iter().map(|(re, im)| re * re - im * im).sum::<f64>() - diagonal_of_square.sum::<f64>();
@@ -98,9 +100,10 @@ pub(super) fn general(mut a: Scaled, par: Par) -> Result<Vec<Scaled>, Failure> {
     Ok(vec![real, imaginary])
 }
 
-/// Replaces `a` by `D⁻¹·A·D`, with powers of two in the diagonal `D` that bring each row's norm near its column's.
-/// The eigenvalues are the same, and rounding then moves them less. This is the form of R. James, J. Langou and
-/// B. Lowery, "On matrix balancing and eigenvector computation" (2014), whose norms include the diagonal.
+/// Replaces `a` by `D⁻¹·A·D`, with powers of two in the diagonal `D` that bring each row's norm near its
+/// column's. The eigenvalues are the same, and rounding then moves them less. This is the form of R. James,
+/// J. Langou and B. Lowery, "On matrix balancing and eigenvector computation" (2014), whose norms include the
+/// diagonal.
 fn balance(a: &mut Scaled) {
     let (order, mut row) = (a.rows, Vec::new());
     for _ in 0..MAX_BALANCING_PASSES {

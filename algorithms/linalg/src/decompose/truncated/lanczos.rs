@@ -1,9 +1,9 @@
 //! Restarted block Lanczos bidiagonalisation, with every block made orthogonal to all before it.
 //!
-//! An iteration builds orthonormal bases `V` and `U`, a block at a time, from products with `A` and `Aᵀ`. The SVD
-//! of the small `Uᵀ·A·V` then gives the best singular vectors in them, from which the next iteration starts.
-//! Everything of the matrix's height or width is a matrix product in the workspace, so only matrices of the
-//! bases' width reach the host.
+//! An iteration builds orthonormal bases `V` and `U`, a block at a time, from products with `A` and `Aᵀ`. The
+//! SVD of the small `Uᵀ·A·V` then gives the best singular vectors in them, from which the next iteration
+//! starts. Everything of the matrix's height or width is a matrix product in the workspace, so only matrices
+//! of the bases' width reach the host.
 
 use std::marker::PhantomData;
 
@@ -218,8 +218,8 @@ impl<T: FaerReal, W: Workspace<T>> Run<'_, T, W> {
         Ok(())
     }
 
-    /// One iteration from the block in `NEXT`, where it leaves the next one's. It puts the wanted vectors in their
-    /// arrays, and returns their scaled values and their residuals.
+    /// One iteration from the block in `NEXT`, where it leaves the next one's. It puts the wanted vectors in
+    /// their arrays, and returns their scaled values and their residuals.
     async fn iterate(&mut self) -> Result<(Vec<f64>, Vec<f64>), Failure> {
         let (a, (block, basis), count) = (self.problem.tall(), self.problem.widths(), self.problem.count);
         let Dimensions { rows, columns, .. } = a.dimensions;
@@ -288,8 +288,8 @@ impl<T: FaerReal, W: Workspace<T>> Run<'_, T, W> {
 
     /// Writes to `target` orthonormal columns that are orthogonal to `basis`, and with it span `source`.
     ///
-    /// Each pass removes what lies in the basis, and then scales along the eigenvectors of the Gram matrix, as in
-    /// A. Stathopoulos and K. Wu, "A block orthogonalization procedure with constant synchronization
+    /// Each pass removes what lies in the basis, and then scales along the eigenvectors of the Gram matrix,
+    /// as in A. Stathopoulos and K. Wu, "A block orthogonalization procedure with constant synchronization
     /// requirements", SIAM J. Sci. Comput. 23 (2002).
     async fn orthonormalise(&mut self, source: Block, basis: Block, target: Block) -> Result<(), Failure> {
         let Dimensions { rows, columns, .. } = source.dimensions;
@@ -321,7 +321,8 @@ impl<T: FaerReal, W: Workspace<T>> Run<'_, T, W> {
             if is_last {
                 return Ok(());
             } else if squares[0] < floor {
-                // Such a direction may be exactly zero, so it gets random values, as large as its rounding errors.
+                // Such a direction may be exactly zero, so it gets random values, as large as its rounding
+                // errors.
                 self.random_offset = (self.random_offset + 1571) % RANDOM_OFFSETS;
                 let random = Block { first: self.random_offset, ..Block::new(RANDOM, rows, columns) };
                 let size = (T::EPSILON * self.problem.tall().dimensions.rows as f64 / rows as f64).sqrt();

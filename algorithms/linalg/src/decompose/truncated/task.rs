@@ -15,8 +15,8 @@ use super::lanczos::Problem;
 use crate::direct::input_error;
 use crate::outputs::{Checked, keepable_tasks};
 
-/// The largest singular values of a dense matrix, and their vectors. It runs on any device, and reads the matrix
-/// only through products.
+/// The largest singular values of a dense matrix, and their vectors. It runs on any device, and reads the
+/// matrix only through products.
 ///
 /// Its output is `U`, `s` and `V` as for [`Svd`](crate::decompose::Svd), with `count` values, and the
 /// [`SvdConvergence`]. Not converging is no error, so check that.
@@ -30,7 +30,8 @@ pub struct TruncatedSvd<T> {
 }
 
 impl<T: Real> TruncatedSvd<T> {
-    /// The task that finds the `count` largest singular values of `matrix`. Both are checked when it is submitted.
+    /// The task that finds the `count` largest singular values of `matrix`. Both are checked when it is
+    /// submitted.
     pub fn new(matrix: impl Into<MatrixOperand<T>>, count: usize) -> Self {
         Self {
             matrix: matrix.into(),
@@ -40,8 +41,8 @@ impl<T: Real> TruncatedSvd<T> {
         }
     }
 
-    /// The most that a [residual](SvdConvergence::residuals) may be. The default is about 4e-11 in `f64`, and 2e-5
-    /// in `f32`.
+    /// The most that a [residual](SvdConvergence::residuals) may be. The default is about 4e-11 in `f64`, and
+    /// 2e-5 in `f32`.
     pub fn rtol(self, rtol: f64) -> Self {
         Self { rtol, ..self }
     }

@@ -46,8 +46,8 @@ pub(super) trait Workspace<T> {
     /// The host's threads that it may use beside it.
     fn threads(&self) -> usize;
 
-    /// Sets `c = alpha·a·b + beta·c`, where `beta` is 0 or 1. `b` and `c` are column-major, and `c` is in an array
-    /// of its own.
+    /// Sets `c = alpha·a·b + beta·c`, where `beta` is 0 or 1. `b` and `c` are column-major, and `c` is in an
+    /// array of its own.
     async fn multiply(&mut self, c: Block, alpha: f64, a: Block, b: Block, beta: f64)
     -> Result<(), JobError>;
 

@@ -22,7 +22,8 @@ use crate::background::in_background;
 use crate::dense_host::{FaerReal, parallel_copy};
 use crate::direct::factorisation::Factorisation;
 
-/// How often the device gets a command while the host examines its factors, so that it is not taken to be stuck.
+/// How often the device gets a command while the host examines its factors, so that it is not taken to be
+/// stuck.
 const HEARTBEAT: Duration = Duration::from_millis(250);
 
 /// The inner error is a fault of the matrix, and the outer one a fault of the device.

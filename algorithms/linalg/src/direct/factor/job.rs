@@ -72,8 +72,8 @@ impl FactorJob {
         Ok(outcome.map(|()| problem.factorisation(host.keep(square.into()), host.keep(pivots.into()))))
     }
 
-    /// Examines doubtful factors, and replaces them by better ones if the rows' scales misled LU's pivoting. The
-    /// inner error is that the matrix is singular.
+    /// Examines doubtful factors, and replaces them by better ones if the rows' scales misled LU's pivoting.
+    /// The inner error is that the matrix is singular.
     async fn improve<T: FaerReal>(
         &self,
         values: &[T],

@@ -17,8 +17,8 @@
 #define FOR_AFTER(index, step) for (int index = step + 1; index < WIDTH; index++)
 #endif
 
-// Dividing by a pivot is multiplying by both of these. That takes a GPU far less time, above all for a dividend of
-// 0. The first is a power of two that keeps the second from overflowing or underflowing.
+// Dividing by a pivot is multiplying by both of these. That takes a GPU far less time, above all for a
+// dividend of 0. The first is a power of two that keeps the second from overflowing or underflowing.
 typedef WITH_WIDTH(REAL, 2) reciprocal;
 #define DIVIDED(value, by) ((value) * (by).x * (by).y)
 
@@ -99,11 +99,13 @@ WITH_GROUP(GROUP) choose_pivots(__global const real *restrict rows, __global con
     for (uint index = item; index < WIDTH * WIDTH; index += GROUP) {
         const uint i = index % WIDTH, j = index / WIDTH;
         if (is_last_round) block[index] = chosen[i][j];
-        else if (i < winner_count) next_rows[j * next_count + group * WIDTH + i] = rows[j * pitch + winners[i]];
+        else if (i < winner_count)
+            next_rows[j * next_count + group * WIDTH + i] = rows[j * pitch + winners[i]];
     }
     const bool has_winner = item < winner_count, is_moving = has_winner && is_last_round;
     uint from = item;
-    if (has_winner) from = is_first_round ? group * GROUP + winners[item] : numbers[group * GROUP + winners[item]];
+    if (has_winner) from = group * GROUP + winners[item];
+    if (has_winner && !is_first_round) from = numbers[from];
     if (has_winner && !is_last_round) next_numbers[group * WIDTH + item] = from;
     if (is_moving && from < WIDTH) new_place[from] = item;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -120,7 +122,8 @@ WITH_GROUP(GROUP) choose_pivots(__global const real *restrict rows, __global con
 }
 
 // Applies the `moves` of `choose_pivots` to every column of `square`, with WIDTH work-items for each.
-WITH_GROUP(GROUP) move_rows(__global real *square, __global const uint *restrict moves, uint order, uint first) {
+WITH_GROUP(GROUP) move_rows(__global real *square, __global const uint *restrict moves, uint order,
+                            uint first) {
     const uint to = get_local_id(0) % WIDTH, column = get_global_id(0) / WIDTH, from = moves[to];
     const bool is_moving = column < order && from != to;
     square += (ulong)min(column, order - 1) * order + first;
@@ -131,10 +134,11 @@ WITH_GROUP(GROUP) move_rows(__global real *square, __global const uint *restrict
     if (is_moving && from >= WIDTH) square[from] = outgoing;
 }
 
-// Stores the `block` of LU in `square`, and solves with it for the rest of the panel, with a work-item for each row.
-// The work-groups from `row_groups` on solve for the rows of U to the right of the block, a column each.
-WITH_GROUP(WIDTH) solve_panel(__global real *square, __global const real *restrict block, uint order, uint first,
-                              uint row_groups) {
+// Stores the `block` of LU in `square`, and solves with it for the rest of the panel, with a work-item for
+// each row. The work-groups from `row_groups` on solve for the rows of U to the right of the block, a column
+// each.
+WITH_GROUP(WIDTH) solve_panel(__global real *square, __global const real *restrict block, uint order,
+                              uint first, uint row_groups) {
     __local real upper[WIDTH][WIDTH + PACK];
     __local reciprocal diagonal[WIDTH];
     const uint item = get_local_id(0), group = get_group_id(0);
@@ -144,7 +148,8 @@ WITH_GROUP(WIDTH) solve_panel(__global real *square, __global const real *restri
     const ulong stride = is_column ? 1 : order;
     square += (ulong)first * order + first + (!is_inside ? 0 : is_column ? (ulong)index * order : index);
     real line[WIDTH], of_block[WIDTH];
-    UNROLLED_FOR(j, WIDTH) of_block[j] = block[j * WIDTH + item], line[j] = group > 0 && is_inside ? square[j * stride] : 0;
+    UNROLLED_FOR(j, WIDTH) of_block[j] = block[j * WIDTH + item];
+    UNROLLED_FOR(j, WIDTH) line[j] = group > 0 && is_inside ? square[j * stride] : 0;
     diagonal[item] = reciprocal_of(is_column ? 1 : block[item * (WIDTH + 1)]);
     UNROLLED_FOR(j, WIDTH) *(is_column ? &upper[j][item] : &upper[item][j]) = of_block[j];
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -160,12 +165,14 @@ WITH_GROUP(WIDTH) solve_panel(__global real *square, __global const real *restri
     UNROLLED_FOR(j, WIDTH) square[j * stride] = line[j];
 }
 
-// Factorises a panel of Cholesky, with a work-item for each row. The elimination is that of L D L', which leaves
-// the square roots to the end. A pivot that is not above 0 leaves 0 or NaN on the diagonal.
+// Factorises a panel of Cholesky, with a work-item for each row. The elimination is that of L D L', which
+// leaves the square roots to the end. A pivot that is not above 0 leaves 0 or NaN on the diagonal.
 //
-// Each work-group takes the panel's top WIDTH rows, and WIDTH of its own below them. Since all read the top rows,
-// their factors go to `blocks`, which has WIDTH values for each column, until `measure_pivots` stores them.
-WITH_GROUP(2 * WIDTH) factor_panel(__global real *square, __global real *restrict blocks, uint order, uint first) {
+// Each work-group takes the panel's top WIDTH rows, and WIDTH of its own below them. Since all read the top
+// rows, their factors go to `blocks`, which has WIDTH values for each column, until `measure_pivots` stores
+// them.
+WITH_GROUP(2 * WIDTH) factor_panel(__global real *square, __global real *restrict blocks, uint order,
+                                   uint first) {
     __local real columns[WIDTH][WIDTH], inverse_roots[WIDTH];
     const uint item = get_local_id(0), group = get_group_id(0);
     const bool is_top = item < WIDTH;
@@ -194,8 +201,8 @@ WITH_GROUP(2 * WIDTH) factor_panel(__global real *square, __global real *restric
 // largest magnitude in the column of U, or NaN. For Cholesky it is the diagonal entry of `matrix`, and
 // the column's part of `blocks` is stored too.
 WITH_GROUP(GROUP) measure_pivots(__global real *square, __global const real *restrict matrix,
-                                 __global const real *restrict blocks, __global real *restrict sizes, uint order,
-                                 uint is_cholesky) {
+                                 __global const real *restrict blocks, __global real *restrict sizes,
+                                 uint order, uint is_cholesky) {
     __local real largest[GROUP];
     const uint item = get_local_id(0), column = get_group_id(0);
     const ulong diagonal = (ulong)column * order + column;
@@ -213,5 +220,7 @@ WITH_GROUP(GROUP) measure_pivots(__global real *square, __global const real *res
         const real size = item < half_size ? largest[item + half_size] : 0;
         if (size > own || isnan(size)) largest[item] = own = size;
     }
-    if (item == 0) sizes[2 * column] = square[diagonal], sizes[2 * column + 1] = is_cholesky ? matrix[diagonal] : own;
+    if (item > 0) return;
+    sizes[2 * column] = square[diagonal];
+    sizes[2 * column + 1] = is_cholesky ? matrix[diagonal] : own;
 }

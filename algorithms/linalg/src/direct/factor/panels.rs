@@ -1,9 +1,10 @@
 //! Blocked LU and Cholesky in an OpenCL device's buffers. Nearly all of the work goes to the matrix product
 //! kernels.
 //!
-//! Panels are factorised in blocks, and after a block one large product updates the rest of the matrix. Within
-//! a block, LU updates a panel's columns and its rows of U only when their turn comes, as in Crout's method, since
-//! only then are those rows known. Cholesky follows the recursion by halves, whose products are shorter.
+//! Panels are factorised in blocks, and after a block one large product updates the rest of the matrix.
+//! Within a block, LU updates a panel's columns and its rows of U only when their turn comes, as in Crout's
+//! method, since only then are those rows known. Cholesky follows the recursion by halves, whose products are
+//! shorter.
 
 use std::ops::Range;
 
@@ -140,7 +141,8 @@ impl<'a> PanelKernels<'a> {
         let (tiles, by_rows) =
             (self.order().div_ceil(self.sizes.width), self.problem.dimensions.layout == Layout::RowMajor);
         let numbers = [self.order(), by_rows.into(), (!self.problem.is_lu()).into()];
-        // SAFETY: both matrices have `order²` values, and `pivots` is written only for LU, where it has `order`.
+        // SAFETY: both matrices have `order²` values, and `pivots` is written only for LU, where it has
+        // `order`.
         unsafe {
             self.launch("load_square", [tiles * tiles, self.sizes.group], &[matrix, square, pivots], &numbers)
         }
@@ -170,7 +172,8 @@ impl<'a> PanelKernels<'a> {
             self.update(square, end..order, end..order, start..end).await?;
         }
         let (buffers, numbers) = ([square, matrix, block, sizes], [order, (!is_lu).into()]);
-        // SAFETY: a group takes one column of each matrix and of Cholesky's blocks, and has two values in `sizes`.
+        // SAFETY: a group takes one column of each matrix and of Cholesky's blocks, and has two values in
+        // `sizes`.
         unsafe { self.launch("measure_pivots", [order, group], &buffers, &numbers) }
     }
 
@@ -247,7 +250,8 @@ impl<'a> PanelKernels<'a> {
             beta: 1.0,
             first_diagonal: (!self.problem.is_lu()).then_some(columns.start as i32 - rows.start as i32),
         };
-        // SAFETY: the ranges are within the matrix, and `inner` ends before the rows and columns that are written.
+        // SAFETY: the ranges are within the matrix, and `inner` ends before the rows and columns that are
+        // written.
         unsafe { self.gemm.multiply(call).await }
     }
 }
