@@ -1,6 +1,7 @@
 //! Dense linear algebra: `cargo run --release -p clotilla-benches --example dense [PART…]`.
 //!
-//! The parts whose names start with `host` need no GPU. The other parts need one, and use the default configuration.
+//! The parts whose names start with `host` need no GPU. The other parts need one, and use the default
+//! configuration.
 
 mod gpu;
 mod host;

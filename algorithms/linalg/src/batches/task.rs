@@ -186,9 +186,15 @@ impl<T: Real> DeterminantBatch<T> {
 }
 
 keepable_tasks! {
-    SolveBatch => (Vector<T>, Statuses), (Resident<Vector<T>>, Statuses), (Resident<Vector<T>>, Pending<Statuses>);
-    InverseBatch => (Vector<T>, Statuses), (Resident<Vector<T>>, Statuses), (Resident<Vector<T>>, Pending<Statuses>);
-    DeterminantBatch => (Vector<T>, Statuses), (Resident<Vector<T>>, Statuses), (Resident<Vector<T>>, Pending<Statuses>);
+    SolveBatch => (Vector<T>, Statuses),
+        (Resident<Vector<T>>, Statuses),
+        (Resident<Vector<T>>, Pending<Statuses>);
+    InverseBatch => (Vector<T>, Statuses),
+        (Resident<Vector<T>>, Statuses),
+        (Resident<Vector<T>>, Pending<Statuses>);
+    DeterminantBatch => (Vector<T>, Statuses),
+        (Resident<Vector<T>>, Statuses),
+        (Resident<Vector<T>>, Pending<Statuses>);
 }
 
 /// The factors of a batch, from [`LuBatch`] or [`CholeskyBatch`].

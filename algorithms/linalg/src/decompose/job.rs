@@ -9,6 +9,7 @@ use clotilla_core::data::{
 };
 use clotilla_core::task::{key_of, misshapen};
 use clotilla_core::{Precision, PrecisionExt, Real, with_real};
+use clotilla_device_actors::memory::Bytes;
 use clotilla_device_actors::opencl::Session;
 use clotilla_device_actors::{Capabilities, DeviceKind, Done, Host, Job, JobError, Operand, Profile, Shape};
 use clotilla_input::{InputError, InputErrorKind};
@@ -161,7 +162,8 @@ impl DecompositionJob {
         };
         let mut results = Results { arrays: Vec::new(), report };
         for (matrix, shape) in matrices.into_iter().zip(&self.shapes) {
-            with_real!(self.precision, T => results.push_on_host(matrix.store::<T>(shape.layout)?, self.keep, host));
+            let stored: Bytes = with_real!(self.precision, T => matrix.store::<T>(shape.layout)?.into());
+            results.push_on_host(stored, self.keep, host);
         }
         Ok(results)
     }

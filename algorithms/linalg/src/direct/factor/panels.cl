@@ -58,8 +58,8 @@ WITH_GROUP(GROUP) load_square(__global const real *restrict matrix, __global rea
 // rows as they were to `next_rows`, which has `next_count` rows.
 //
 // A round of one work-group is the last. It writes the factors of the panel's top WIDTH x WIDTH to `block`,
-// column-major. And it writes `moves`: row i of the panel comes from row
-// moves[i], which gets row moves[WIDTH + i] if it is below the block. It applies those moves to `pivots`.
+// column-major. It also writes `moves`, and applies them to `pivots`: row i of the panel comes from row
+// moves[i], which gets row moves[WIDTH + i] if it is below the block.
 WITH_GROUP(GROUP) choose_pivots(__global const real *restrict rows, __global const uint *restrict numbers,
                                 __global real *restrict next_rows, __global uint *restrict next_numbers,
                                 __global real *restrict block, __global uint *restrict moves,
