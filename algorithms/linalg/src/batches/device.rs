@@ -5,7 +5,6 @@ use clotilla_core::data::{Layout, ResultArray};
 use clotilla_core::task::key_of;
 use clotilla_core::{Precision, PrecisionExt};
 use clotilla_device_actors::launch::Request;
-use clotilla_device_actors::memory::zeros;
 use clotilla_device_actors::opencl::{Argument, Buffer, Need, Program, Session, Source};
 use clotilla_device_actors::{Capabilities, JobError};
 
@@ -129,7 +128,7 @@ impl Stage {
             Kernel::Substitute => include_str!("substitute.cl"),
             Kernel::Determinants => include_str!("determinants.cl"),
         };
-        text.extend([include_str!("../pivot_key.cl"), include_str!("common.cl"), kernel]);
+        text.extend([include_str!("../pivots.cl"), include_str!("common.cl"), kernel]);
         program_source(self.precision, device, &text)
     }
 
@@ -199,7 +198,12 @@ impl Stage {
     }
 }
 
-pub(super) async fn run(problem: &BatchProblem, session: &Session) -> Result<Results, JobError> {
+/// Runs `problem`. `is_part` says whether its results will be joined with others.
+pub(super) async fn run(
+    problem: &BatchProblem,
+    is_part: bool,
+    session: &Session,
+) -> Result<Results, JobError> {
     let (stages, factorised) = (stages(problem, session.device()), problem.squares.factorised.as_ref());
     let reals = |each: usize| Need::Fresh(problem.count * each * problem.precision.bytes());
     let indices = |each: usize| Need::Fresh(problem.count * each * size_of::<u32>());
@@ -224,18 +228,16 @@ pub(super) async fn run(problem: &BatchProblem, session: &Session) -> Result<Res
         // SAFETY: the operands' sizes were checked, and the other buffers were sized for these stages above.
         unsafe { stage.launch(problem, [from, &b, to, &pivots, &statuses, &has_failures], session).await? };
     }
-    // Downloading the statuses of small matrices would take a good part of the time.
-    let downloaded =
-        if session.download(&has_failures, 0..has_failures.bytes()).await?.as_slice::<u32>() == [0] {
-            ResultArray::Downloaded(zeros::<u32>(problem.count)?.into())
-        } else {
-            ResultArray::on_device(statuses.clone(), false, session).await?
-        };
+    // Downloading the statuses of small matrices would take a good part of the time. Those of a whole batch are
+    // left out if all are good.
+    let flag = session.download(&has_failures, 0..has_failures.bytes()).await?;
+    let is_left_out = flag.as_slice::<u32>() == [0] && !is_part;
+    let downloaded = session.download(&statuses, 0..if is_left_out { 0 } else { statuses.bytes() }).await?;
     let mut arrays = vec![ResultArray::on_device(results, problem.keep, session).await?];
     if gives_factors {
         arrays.push(ResultArray::on_device(pivots, true, session).await?);
         arrays.push(ResultArray::on_device(statuses, true, session).await?);
     }
-    arrays.push(downloaded);
+    arrays.push(ResultArray::Downloaded(downloaded.into()));
     Ok(Results { arrays, report: None })
 }

@@ -119,7 +119,7 @@ impl Job for BatchJob {
     ) -> LocalBoxFuture<'static, Result<Done, JobError>> {
         async move {
             let part = self.0.part(units);
-            Ok(Done::part(device::run(&part, &session).await?, work(&part)))
+            Ok(Done::part(device::run(&part, part.count < self.0.count, &session).await?, work(&part)))
         }
         .boxed_local()
     }

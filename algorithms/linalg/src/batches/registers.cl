@@ -101,10 +101,13 @@ __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void factorise(PARAM
 #endif
 #if SOLVES
     barrier(CLK_LOCAL_MEM_FENCE);
-    // Back substitution, with the solution in the first row of the tile.
+    // Back substitution, with the solution in the first row of the tile. Dividing in each step would keep all
+    // other work-items waiting, so a step multiplies by a reciprocal, and corrects that by the remainder.
+    const reciprocal by = reciprocal_of(pivot);
     UNROLLED_FOR(solved, ORDER) {
         const int step = ORDER - 1 - solved;
-        if (position == step) tile[step] = row[ORDER] / pivot;
+        const real dividend = row[ORDER] * by.x, quotient = dividend * by.y;
+        if (position == step) tile[step] = fma(fma(-quotient, pivot * by.x, dividend), by.y, quotient);
         barrier(CLK_LOCAL_MEM_FENCE);
         row[ORDER] -= row[step] * tile[step];
     }

@@ -49,32 +49,40 @@ impl fmt::Display for MatrixStatus {
 /// The status of each matrix of a batch, in host memory.
 #[derive(Clone)]
 #[must_use = "some matrices may have failed"]
-pub struct Statuses(Vector<u32>);
+pub struct Statuses {
+    len: usize,
+    /// The number of each status. It may be empty if all are `Ok`.
+    codes: Vector<u32>,
+}
 
 impl Statuses {
     /// The number of matrices.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.len
     }
 
     /// Whether the batch has no matrices.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len == 0
     }
 
     /// The status of the matrix with this index, or `None` past the last.
     pub fn get(&self, index: usize) -> Option<MatrixStatus> {
-        self.0.get(index).copied().map(MatrixStatus::of)
+        (index < self.len).then(|| self.at(index))
+    }
+
+    fn at(&self, index: usize) -> MatrixStatus {
+        self.codes.get(index).map_or(MatrixStatus::Ok, |&code| MatrixStatus::of(code))
     }
 
     /// Each matrix's status, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = MatrixStatus> {
-        self.0.iter().copied().map(MatrixStatus::of)
+        (0..self.len).map(|index| self.at(index))
     }
 
     /// The index and the status of each matrix that failed.
     pub fn failures(&self) -> impl Iterator<Item = (usize, MatrixStatus)> {
-        self.iter().enumerate().filter(|&(_, status)| status != MatrixStatus::Ok)
+        self.iter().take(self.codes.len()).enumerate().filter(|&(_, status)| status != MatrixStatus::Ok)
     }
 
     /// Checks that no matrix failed.
@@ -107,6 +115,7 @@ impl fmt::Debug for Statuses {
 
 impl Output for Statuses {
     fn take(remaining: &mut Remaining) -> Option<Self> {
-        Output::take(remaining).map(Self)
+        let (codes, shape) = remaining.array()?;
+        Some(Self { len: shape.rows, codes: codes.into_vector()? })
     }
 }

@@ -17,17 +17,6 @@
 #define FOR_AFTER(index, step) for (int index = step + 1; index < WIDTH; index++)
 #endif
 
-// Dividing by a pivot is multiplying by both of these. That takes a GPU far less time, above all for a
-// dividend of 0. The first is a power of two that keeps the second from overflowing or underflowing.
-typedef WITH_WIDTH(REAL, 2) reciprocal;
-#define DIVIDED(value, by) ((value) * (by).x * (by).y)
-
-// Below a pivot of 0 there are only zeros, so it counts as 1.
-reciprocal reciprocal_of(real pivot) {
-    const real scale = fabs(pivot) < 0x1p-64f ? 0x1p64f : fabs(pivot) > 0x1p64f ? 0x1p-64f : 1;
-    return (reciprocal)(scale, 1 / (pivot != 0 ? pivot * scale : 1));
-}
-
 // Copies `matrix` to `square`, a tile of WIDTH x WIDTH for each work-group. With `lower_only`, zeros stand for
 // what is above the diagonal. Also numbers the rows in `pivots`, if there are any.
 WITH_GROUP(GROUP) load_square(__global const real *restrict matrix, __global real *restrict square,

@@ -47,7 +47,7 @@ impl PanelSizes {
     pub(super) fn source(self, device: &Capabilities, precision: Precision) -> Source {
         let mut text = String::new();
         define(&mut text, [("WIDTH", self.width), ("GROUP", self.group)]);
-        text.extend([include_str!("../../pivot_key.cl"), include_str!("panels.cl")]);
+        text.extend([include_str!("../../pivots.cl"), include_str!("panels.cl")]);
         program_source(precision, device, &text)
     }
 
