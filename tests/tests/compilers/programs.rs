@@ -100,7 +100,7 @@ fn linear_algebra<T: Real + From<f32>>(backend: &Backend) -> Vec<Program> {
         Program::of("gemv", &Gemv::new(&by_rows, one), backend),
         Program::of("gemm by rows", &Gemm::new(&by_rows, &by_rows), backend),
         Program { is_variant: true, ..Program::of("gemm by columns", &other_layouts, backend) },
-        Program::of("lu and cholesky", &Lu::new(&by_rows), backend),
+        Program { is_variant: true, ..Program::of("lu and cholesky", &Lu::new(&by_rows), backend) },
         Program::of("a direct solve", &factors.solve(one), backend),
         Program::of("spmv", &Spmv::new(&sparse, one), backend),
         Program::of("cg", &IterativeSolve::cg(&sparse, one), backend),
