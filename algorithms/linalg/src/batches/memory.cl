@@ -1,6 +1,6 @@
-// Factorises matrices of up to 1,024 rows where their factors will be, with a work-group for each. The group's
-// size is a power of two, and on a CPU it is one work-item. Cholesky is the elimination of L D L', with D L' above
-// the diagonal until the end.
+// Factorises matrices where their factors will be, with a work-group for each. The group's size is a power of
+// two, and on a CPU it is one work-item. Cholesky is the elimination of L D L', with D L' above the diagonal
+// until the end. The host code defines MAX_ROWS, which is at most 1,024.
 
 #define SLOT_MASK 1023
 #define FOR_ITEMS(index, from) for (uint index = (from) + item; index < order; index += items)
@@ -13,6 +13,7 @@
 
 __kernel void factorise(PARAMETERS) {
     __local uint fault, best;
+    __local real scratch[2][MAX_ROWS];
     const uint item = get_local_id(0), items = get_local_size(0), team = min(items, (uint)MAX_TEAM);
     const ulong matrix = first + get_group_id(0);
     __global real *const square = results + matrix * order * order;
@@ -51,21 +52,31 @@ __kernel void factorise(PARAMETERS) {
             if (top[step] != 0) square[i * order + step] /= top[step];
         }
         SYNCHRONISE;
-        FOR_ENTRIES(i, j, step + 1) if (!CHOLESKY || j <= i) square[i * order + j] -= square[i * order + step] * top[j];
+        FOR_ENTRIES(i, j, step + 1) if (!CHOLESKY || j <= i)
+            square[i * order + j] -= square[i * order + step] * top[j];
         SYNCHRONISE;
     }
 
     FOR_ITEMS(i, 0) {
         real noise = 0;
-        for (uint j = 0; j < i; j++) noise += fabs(RELATIVE_NOISE(order) * square[i * order + j] * square[j * order + i]);
+        for (uint j = 0; j < i; j++)
+            noise += fabs(RELATIVE_NOISE(order) * square[i * order + j] * square[j * order + i]);
         const uint found = pivot_fault(square[i * order + i], noise);
         if (found) atomic_max(&fault, found);
+        const uint suspicion = suspect_key(square[i * order + i], noise, i);
+        if (suspicion) atomic_max(&best, suspicion);
         if (CHOLESKY) square[i * order + i] = sqrt(square[i * order + i]);
     }
+    SYNCHRONISE;
+    const bool is_suspect = !CHOLESKY && best && !fault;
+    SYNCHRONISE;
+    if (is_suspect && item == 0 && is_noise(square, order, SUSPECT_ROW(best), scratch[0], scratch[1]))
+        fault = SINGULAR;
     SYNCHRONISE;
     if (CHOLESKY || fault) FOR_ENTRIES(i, j, 0) {
         if (fault) square[i * order + j] = NAN;
         else if (j != i) square[i * order + j] = j < i ? square[i * order + j] * square[j * order + j] : 0;
     }
     if (item == 0) statuses[matrix] = fault;
+    if (item == 0 && fault) atomic_max(has_failures, 1);
 }

@@ -15,15 +15,12 @@ use clotilla_input::{InputError, InputErrorKind};
 
 use super::Statuses;
 use super::job::BatchJob;
-use super::problem::{BatchProblem, Goal, Matrices, Squares};
+use super::problem::{BatchProblem, Goal, MAX_ORDER, MAX_RIGHT_SIDE_VALUES, Matrices, Squares};
 use crate::assemble::checked_result_len;
 use crate::direct::input_error;
 use crate::gemm::Batch;
 use crate::outputs::{Checked, Handle, Output, Remaining, keepable_tasks};
 
-/// The limits on one matrix, which bound the time for which it holds a thread or a work-group.
-const MAX_ORDER: usize = 1024;
-const MAX_RIGHT_SIDE_VALUES: usize = 1 << 22;
 /// Kernels number matrices with 32 bits.
 const MAX_COUNT: usize = (1 << 31) - 1;
 
@@ -89,8 +86,8 @@ pub struct LuBatch<T>(Squares, PhantomData<T>);
 
 /// The Cholesky factorisation of each symmetric positive definite matrix of a batch.
 ///
-/// Only the lower triangles are read. Its output is the [`BatchFactors`], which stay resident, and each matrix's
-/// status.
+/// Only the lower triangles are read. Its output is the [`BatchFactors`], which stay resident, and each
+/// matrix's status.
 #[derive(Clone, Debug)]
 #[must_use = "a task does nothing until it is submitted"]
 pub struct CholeskyBatch<T>(Squares, PhantomData<T>);
@@ -141,8 +138,8 @@ factorisations! {
 pub struct SolveBatch<T>(Squares, Batch<T>);
 
 impl<T: Real> SolveBatch<T> {
-    /// The task that solves by LU with partial pivoting. Each matrix of `b` has a right side in each column. The
-    /// shapes and counts are checked when it is submitted.
+    /// The task that solves by LU with partial pivoting. Each matrix of `b` has a right side in each column.
+    /// The shapes and counts are checked when it is submitted.
     pub fn new(a: Batch<T>, b: Batch<T>) -> Self {
         Self(squares(&a, false), b)
     }
@@ -189,9 +186,15 @@ impl<T: Real> DeterminantBatch<T> {
 }
 
 keepable_tasks! {
-    SolveBatch => (Vector<T>, Statuses), (Resident<Vector<T>>, Statuses), (Resident<Vector<T>>, Pending<Statuses>);
-    InverseBatch => (Vector<T>, Statuses), (Resident<Vector<T>>, Statuses), (Resident<Vector<T>>, Pending<Statuses>);
-    DeterminantBatch => (Vector<T>, Statuses), (Resident<Vector<T>>, Statuses), (Resident<Vector<T>>, Pending<Statuses>);
+    SolveBatch => (Vector<T>, Statuses),
+        (Resident<Vector<T>>, Statuses),
+        (Resident<Vector<T>>, Pending<Statuses>);
+    InverseBatch => (Vector<T>, Statuses),
+        (Resident<Vector<T>>, Statuses),
+        (Resident<Vector<T>>, Pending<Statuses>);
+    DeterminantBatch => (Vector<T>, Statuses),
+        (Resident<Vector<T>>, Statuses),
+        (Resident<Vector<T>>, Pending<Statuses>);
 }
 
 /// The factors of a batch, from [`LuBatch`] or [`CholeskyBatch`].
