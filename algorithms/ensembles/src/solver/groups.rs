@@ -55,3 +55,5 @@ pub(crate) const PEAKS: Group = Group(107);
 pub(crate) const HIGHEST: Group = Group(108);
 /// How the time of the last jump moves with each name that can move one.
 pub(crate) const PEAK_SHIFTS: Group = Group(109);
+/// The mean of each integrand, as the observers found it.
+pub(crate) const MEANS: Group = Group(110);

@@ -225,7 +225,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
         let store = |column, value| memory.store_at(memory.layout.end_states, column, value);
         self.written.each(&self.y, |state| self.y.get(state), &values, store);
         self.scan.iter().for_each(|scan| scan.store(end));
-        self.gradients.iter().for_each(|gradients| gradients.store(end));
+        self.gradients.iter().zip(&self.scan).for_each(|(gradients, scan)| gradients.store(scan, end));
         self.events.iter().for_each(MemberEvents::store);
         self.saves.iter().for_each(|saves| saves.finish(end, &values));
         memory.store_end_time(self.t);

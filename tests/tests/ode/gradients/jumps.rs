@@ -3,7 +3,7 @@
 use clotilla::dosing::{DoseRecord, DoseRecords};
 use clotilla::{Method, Status, Sweep};
 
-use super::{Case, check};
+use super::{Case, builds_all, check};
 use crate::{assert_near, everywhere, on_host, only, rows};
 
 const BALL: &str = "[parameters]\ng = 9.8\ne = 0.8\nfloor = 0.1\n[states]\nh = 2\nv = 0\n[discrete]\nlast = 0\n\
@@ -229,11 +229,12 @@ fn jumps_work_in_single_precision() {
 #[test]
 fn jumps_work_on_every_device_and_in_any_chunks() {
     everywhere(|on| {
-        for (text, of, by, method) in [
+        let cases = [
             (BALL, "h v last", &OF_BALL[1..3], Method::Tsit5),
             (DOSING, "central alarms", &OF_DOSING[3..], Method::Rodas5p),
             (DELAYED, "x y seen", &[("wait", 0.45)], Method::Dopri5),
-        ] {
+        ];
+        for (text, of, by, method) in cases.into_iter().take(if builds_all() { usize::MAX } else { 1 }) {
             let case = Case::new(on, text, of, by);
             let sweep = case.with_gradients().method(method).rtol(1e-8).vary(by[0].0, [by[0].1]);
             assert_eq!(case.faults(on, &sweep, 1e-5), [""; 0]);

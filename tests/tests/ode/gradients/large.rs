@@ -3,8 +3,8 @@
 use clotilla::Method::{self, Rodas5p, Tsit5};
 use clotilla_tests::{Drivers, start};
 
-use super::Case;
-use crate::{On, everywhere, only, rows};
+use super::{Case, on_chosen_devices};
+use crate::{On, only, rows};
 
 /// A ring of cells, each of which feeds the next, and a chain that only `late` drives. With `jumps`, cells fire.
 fn network(cells: usize, jumps: bool) -> String {
@@ -33,8 +33,8 @@ fn check(on: On<'_>, cells: usize, jumps: bool, method: Method) {
 }
 
 #[test]
-fn large_models_have_gradients_on_real_devices() {
-    everywhere(|on| {
+fn large_models_have_gradients() {
+    on_chosen_devices(|on| {
         check(on, 21, false, Rodas5p);
         check(on, 13, true, Tsit5);
     });
@@ -54,7 +54,7 @@ fn a_full_jacobian_is_factorised_once_for_all_names() {
     let text = "[constants]\nn = 17\n[parameters]\nk = 1\nloss = 1\n[states]\n'y[i in 0..n]' = 'sin(i)'\n\
         [let]\nmean = 'sum(y[i]^3 / (1 + i) for i in 0..n)'\n\
         [equations]\n'y[i in 0..n]' = 'k * (mean / 9 - y[i]) - loss * y[i]^3'\n[solve]\ntime = [0, 1]\nmethod = 'rodas5p'\n";
-    everywhere(|on| {
+    on_chosen_devices(|on| {
         let case = Case::new(on, text, "y[0] y[9]", &[("k", 2.0), ("loss", 0.5)]);
         // With a fixed step, only exact factors give the method's order.
         assert_eq!(case.faults(on, &case.with_gradients().dt(0.02), 1e-7), [""; 0]);

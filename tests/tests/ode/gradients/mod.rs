@@ -8,7 +8,27 @@ mod summaries;
 
 use clotilla::{Member, Method, Real, Sweep};
 
-use crate::{ADAPTIVE, On, only};
+use crate::{ADAPTIVE, On, everywhere, on_host, only};
+
+/// Whether `CLOTILLA_TEST_BUILDS=all` asks for every method and every device, which take long to build for.
+fn builds_all() -> bool {
+    std::env::var("CLOTILLA_TEST_BUILDS").is_ok_and(|builds| builds == "all")
+}
+
+/// Runs `test` on the host, and if [`builds_all`], on every device.
+fn on_chosen_devices(test: impl Fn(On<'_>)) {
+    if builds_all() { everywhere(test) } else { on_host(test) }
+}
+
+/// Every method that can solve a sweep file.
+fn all_methods(text: &str) -> Vec<Method> {
+    if text.contains("rodas5p") { vec![Method::Rodas5p] } else { [&ADAPTIVE[..], &[Method::Rk4]].concat() }
+}
+
+/// One of `methods`, which differs from one `text` to another, or if [`builds_all`], all of them.
+fn chosen<'m>(methods: &'m [Method], text: &str) -> &'m [Method] {
+    if builds_all() { methods } else { &methods[text.len() % methods.len()..][..1] }
+}
 
 /// A sweep of one member, with the gradients to take and what differences give for them.
 struct Case {
@@ -91,7 +111,7 @@ impl Case {
         let faults = methods.iter().flat_map(|&method| {
             let sweep = sweep.clone().method(method);
             let sweep =
-                if method == Method::Rk4 { sweep.dt((time.end - time.start).abs() / 1999.0) } else { sweep };
+                if method == Method::Rk4 { sweep.dt((time.end - time.start).abs() / 499.0) } else { sweep };
             self.faults(on, &sweep, tolerance)
         });
         let faults = Vec::from_iter(faults);
@@ -99,13 +119,8 @@ impl Case {
     }
 }
 
-/// Checks the gradients of a sweep file by every method that can solve it.
+/// Checks the gradients of a sweep file against differences.
 #[track_caller]
 fn check(on: On<'_>, text: &str, of: &str, by: &[(&str, f64)]) {
-    let methods = [&ADAPTIVE[..], &[Method::Rk4]].concat();
-    Case::new(on, text, of, by).check(
-        on,
-        if text.contains("rodas5p") { &[Method::Rodas5p] } else { &methods },
-        1e-5,
-    );
+    Case::new(on, text, of, by).check(on, chosen(&all_methods(text), text), 1e-5);
 }

@@ -5,8 +5,8 @@ use clotilla_tests::runner;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
-use super::{Case, check};
-use crate::{ADAPTIVE, On, assert_near, everywhere, on_host, only, rows};
+use super::{Case, all_methods, builds_all, check, on_chosen_devices};
+use crate::{ADAPTIVE, On, assert_near, on_host, only, rows};
 
 /// Every operator and function, of `A` and `B`. Each is defined for any arguments of moderate size.
 const TERMS: [&str; 44] = [
@@ -99,14 +99,15 @@ impl Models {
 
 #[test]
 fn random_models_of_every_function_agree_with_differences_by_every_method() {
-    let rounds = std::env::var("CLOTILLA_TEST_BUILDS").map_or(2, |_| 20);
+    let rounds = if builds_all() { 20 } else { 2 };
     on_host(|on| {
         let mut models = Models(runner(1));
         for round in 0..rounds {
             let terms = models.draw(proptest::strategy::Just(TERMS.to_vec()).prop_shuffle());
             for &terms in terms.as_chunks().0 {
                 let by = ["a", "b", "x"].map(|name| (name, models.draw(0.7..1.3)));
-                check(on, &models.model(terms, round % 2 == 1), "x y z v area", &by);
+                let text = models.model(terms, round % 2 == 1);
+                Case::new(on, &text, "x y z v area", &by).check(on, &all_methods(&text), 1e-5);
             }
         }
     });
@@ -131,7 +132,7 @@ fn a_stiff_step_has_its_full_order_through_guarded_derivatives() {
 fn a_state_at_rest_has_the_right_gradient() {
     let model = Model::builder().parameter("k", 0.0).state("x", 0.0, "v").state("v", 0.0, "k - 400 * x");
     let sweep = Sweep::<f64>::new(model.build().unwrap(), 0.0..3.0).rtol(1e-8).atol(1e-11);
-    everywhere(|on| {
+    on_chosen_devices(|on| {
         for method in [Method::Tsit5, Method::Rodas5p] {
             let ensemble = on.solve(&sweep.clone().method(method).gradients(["x"], ["k", "x"]));
             assert_eq!(only(&ensemble).state("x"), Some(0.0));
@@ -167,7 +168,7 @@ const ROBERTSON: &str = "[parameters]\nk1 = 0.04\nk2 = 3e7\nk3 = 1e4\n[states]\n
 #[test]
 fn stiff_kinetics_and_their_constrained_form_take_few_more_steps() {
     let constrained = ROBERTSON.replace("c = 'k2 * b^2'", "[constraints]\nc = 'a + b + c - 1'");
-    everywhere(|on| {
+    on_chosen_devices(|on| {
         for text in [ROBERTSON, &constrained] {
             let case = Case::new(on, text, "log_a c", &[("k1", 0.04), ("k2", 3e7), ("k3", 1e4), ("a", 1.0)]);
             assert_eq!(case.faults(on, &case.with_gradients(), 1e-4), [""; 0]);
@@ -193,7 +194,7 @@ fn gradients_are_rescued_reduced_and_the_same_in_any_chunks() {
             .summary("area", "integral(y)")
             .gradients(["y", "area"], ["k", "y"])
             .rescue(Rescue::new().method(Method::Rodas5p).precision(Precision::F64));
-    everywhere(|on| {
+    on_chosen_devices(|on| {
         let ensemble = on.solve(&sweep);
         for (member, k) in ensemble.iter().zip([1.0, 1e5f64]) {
             assert_eq!((member.status(), member.was_rescued()), (Status::Ok, k > 1.0));

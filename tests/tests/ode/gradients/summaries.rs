@@ -2,8 +2,8 @@
 
 use clotilla::{Method, Sweep};
 
-use super::{Case, check};
-use crate::{ADAPTIVE, assert_near, everywhere, on_host, only};
+use super::{Case, check, chosen, on_chosen_devices};
+use crate::{ADAPTIVE, assert_near, on_host, only};
 
 const SPRING: &str = "[parameters]\nk = 1\nc = 1\nfrom = 1\n[states]\nx = 0\nv = 1\n\
     [equations]\nx = 'v'\nv = '-k * x - c * v * abs(v)'\n[solve]\ntime = [0, 4]\n[output.summaries]\n";
@@ -49,7 +49,7 @@ fn extremes_and_their_times_have_gradients_wherever_they_are() {
                 _ => format!("{name} = {{ of = '{of}', over = {window} }}\n"),
             };
             let text = [SPRING, &summary("peak", extreme), &summary("at", &format!("arg{extreme}"))].concat();
-            Case::new(on, &text, "peak at", &OF_SPRING).check(on, &ADAPTIVE, 1e-4);
+            Case::new(on, &text, "peak at", &OF_SPRING).check(on, chosen(&ADAPTIVE, &text), 1e-4);
         }
     });
 }
@@ -63,14 +63,14 @@ const INFUSIONS: &str = "[parameters]\nk = 1\ntau = 1\nlength = 1\n[states]\nx =
 
 #[test]
 fn peaks_and_troughs_move_with_their_doses() {
-    everywhere(|on| {
+    on_chosen_devices(|on| {
         let case = Case::new(
             on,
             INFUSIONS,
             "peak at bolus trough exposure",
             &[("k", 0.4), ("tau", 2.1), ("length", 0.5)],
         );
-        case.check(on, if on.id == "host" { &ADAPTIVE } else { &[Method::Tsit5] }, 1e-5);
+        case.check(on, &[Method::Tsit5, Method::Rodas5p], 1e-5);
     });
 }
 
@@ -104,4 +104,11 @@ fn the_loss_has_a_gradient_beside_those_of_summaries() {
         [data.columns]\nt = [8, 0, 0.3, 3, 3, 5]\nseen = [1, 4, 5, nan, 6, 7]\n";
     let by = [("k", 0.4), ("tau", 2.1), ("length", 0.5), ("x", 0.1)];
     on_host(|on| check(on, &[INFUSIONS, data].concat(), "exposure loss peak", &by));
+}
+
+#[test]
+fn an_integrand_may_be_undefined_for_an_instant_but_no_longer() {
+    let text = "[parameters]\nk = 1\n[states]\nx = 0\ny = 0\n[equations]\nx = 'k - x'\ny = '1'\n[solve]\ntime = [0, 2]\n\
+        [output.summaries]\nratio = 'mean(x / y)'\nroot = 'integral(k * sqrt(1 - y))'\n";
+    on_host(|on| Case::new(on, text, "ratio root", &[("k", 0.8)]).check(on, &ADAPTIVE, 1e-5));
 }

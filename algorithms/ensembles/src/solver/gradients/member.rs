@@ -6,7 +6,7 @@ use super::Gradients;
 use super::jumps::{Approach, Arrival, Jumps};
 use super::peaks::Peaks;
 use crate::solver::events::Timing;
-use crate::solver::groups::{INFUSION, INFUSION_SLOPES, MOMENT, PEAKS, STATES, TIME};
+use crate::solver::groups::{INFUSION, INFUSION_SLOPES, MEANS, MOMENT, PEAKS, STATES, TIME};
 use crate::solver::observers::Scan;
 use crate::solver::right_side::Point;
 use crate::solver::shell::Shell;
@@ -113,11 +113,11 @@ impl<'a, 'b> MemberGradients<'a, 'b> {
     }
 
     /// Stores the gradients of the summaries of a member that ended at this point. They are its last.
-    pub(crate) fn store(&self, (t, y): Point<'_, 'b>) {
+    pub(crate) fn store(&self, scan: &Scan<'_, 'b>, (t, y): Point<'_, 'b>) {
         let (&Shell { b, memory, .. }, Some(routine)) = (self.shell, &self.code.summaries) else { return };
         self.peaks.iter().for_each(|peaks| peaks.pass(t, None));
         let (time, moment) = (b.list(&[t]), b.list(&[memory.start(), memory.end(), memory.rtol()]));
-        let mut arguments = vec![(TIME, &time), (STATES, y), (MOMENT, &moment)];
+        let mut arguments = vec![(TIME, &time), (STATES, y), (MOMENT, &moment), (MEANS, scan.means())];
         arguments.extend(self.peaks.iter().map(|peaks| (PEAKS, &peaks.records)));
         let gradients = self.system.evaluate(routine, &arguments);
         let first = memory.layout.summaries.len() - gradients.len();

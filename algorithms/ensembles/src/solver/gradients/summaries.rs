@@ -3,13 +3,13 @@
 //! An integral is the end of one more state, whose rate is the integrand. That gets the same sensitivities,
 //! error control and jump terms as any other. An extreme has the records of [`peaks`](super::peaks).
 
-use clotilla_codegen::Function::{Equal, NotEqual, Sign, Sqrt};
+use clotilla_codegen::Function::{Equal, FiniteOrZero, NotEqual, Sign, Sqrt};
 use clotilla_codegen::expr::{Graph, Id, Input, Routine, Symbol, Symbols};
 
 use super::peaks::{Field, Operand, Record};
 use super::roots::ROUNDINGS;
 use super::sensitivities::{Sensitivities, Time};
-use crate::solver::groups::{MOMENT, STATES, TIME};
+use crate::solver::groups::{MEANS, MOMENT, STATES, TIME};
 use crate::solver::observers::{Definitions, Reduction, WINDOW_ROUNDINGS};
 
 /// A point takes the time of a peak from an earlier one only if it is higher by this many times `rtol`.
@@ -28,8 +28,8 @@ struct Summary {
     reduction: Reduction,
     /// The start and the end of its window.
     window: Option<[Id; 2]>,
-    /// An integral's value at the end.
-    integral: Option<Id>,
+    /// An integral's value at the end, and its place among the sweep's integrals.
+    integral: Option<(Id, usize)>,
     /// The places of an extreme's terms among the operands.
     operands: Vec<usize>,
 }
@@ -46,6 +46,7 @@ impl Summaries {
         let operands = terms()
             .map(|(term, it)| Operand { term, node: it.operand, is_timed: it.reduction.is_time() })
             .collect();
+        let may_be_undefined = graph.may_be_undefined();
         let symbols = &Symbols::new(graph);
         let (t, mut windows) = (symbols.input(Input::Variable(TIME, 0)), Vec::new());
         let mut summary = |number: &usize| {
@@ -56,7 +57,11 @@ impl Summaries {
             let is_inside = window.map(|ends| ends.map(|end| t.gt(symbols.of(end))));
             let is_inside = is_inside.map(|[first, second]| first.with(NotEqual, second));
             let mut integrate = |integrand: Id| {
-                let integrand = symbols.of(integrand);
+                // An integrand may be undefined for an instant, as a ratio is that starts from 0 / 0.
+                let integrand = match may_be_undefined[definition.operand.index()] {
+                    true => symbols.of(integrand).apply(FiniteOrZero),
+                    false => symbols.of(integrand),
+                };
                 rates.push(is_inside.map_or(integrand, |it| it.select(integrand, 0.0)).id);
                 symbols.input(Input::Variable(STATES, rates.len() - 1))
             };
@@ -76,7 +81,9 @@ impl Summaries {
             Some(Summary {
                 reduction: definition.reduction,
                 window,
-                integral: integral.map(|it| it.id),
+                integral: integral
+                    .map(|it| it.id)
+                    .zip(definitions.integrals.iter().position(|it| it.number == *number)),
                 operands: own.map(|(place, _)| place).collect(),
             })
         };
@@ -90,10 +97,10 @@ impl Summaries {
     }
 
     /// From the point at which a member ends, gives each summary's derivative by each name. It also reads the
-    /// records of the peaks, and as the group [`MOMENT`] the start of the span, its end and `rtol`.
+    /// records of the peaks, the group [`MEANS`], and as the group [`MOMENT`] the start of the span, its end and `rtol`.
     pub(super) fn routine(&self, graph: &mut Graph, sensitivities: &Sensitivities, epsilon: f64) -> Routine {
         let t = graph.input(Input::Variable(TIME, 0));
-        let nodes = (self.summaries.iter().map(|summary| summary.integral.unwrap_or(t)))
+        let nodes = (self.summaries.iter().map(|summary| summary.integral.map_or(t, |(value, _)| value)))
             .chain(self.operands.iter().map(|operand| operand.node));
         let at_end = sensitivities.scaled(graph, &Vec::from_iter(nodes), Time::Shifted);
 
@@ -112,6 +119,9 @@ impl Summaries {
                     .into_iter()
                     .fold(symbols.constant(1.0), |all, [a, b]| are_in_order(a, b).select(all, 0.0))
             });
+            if let Some((_, place)) = summary.integral {
+                has_result = symbols.input(Input::Variable(MEANS, place)).is_finite().select(has_result, 0.0);
+            }
             let ends_inside =
                 summary.window.map_or(symbols.constant(1.0), |[_, last]| are_in_order(t.id, last));
             let (is_timed, mut highest) = (summary.reduction.is_time(), None::<Peak<'_, '_>>);

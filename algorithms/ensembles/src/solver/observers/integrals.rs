@@ -40,7 +40,7 @@ pub(super) struct Integrals<'a, 'b> {
     windows: Option<Windows<'b>>,
     is_rms: Flags<'b>,
     /// The mean so far of each integrand.
-    means: Array<'b>,
+    pub(super) means: Array<'b>,
     /// As `means`, but each interval adds the magnitude of its own mean.
     magnitudes: Array<'b>,
     /// The integral of each integrand's magnitude over the intervals that may hold a pole.

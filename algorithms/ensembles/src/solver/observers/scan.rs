@@ -330,6 +330,11 @@ impl<'a, 'b> Scan<'a, 'b> {
         self.extremes.peaks()
     }
 
+    /// The mean so far of each integrand.
+    pub(crate) fn means(&self) -> &Array<'b> {
+        &self.integrals.means
+    }
+
     /// Stores the summaries and the events of a member that ended at this point.
     pub(crate) fn store(&self, at: Point<'_, 'b>) {
         let operands = self.operands(at);
