@@ -6,22 +6,20 @@
 use std::collections::HashMap;
 
 use clotilla_codegen::Float;
-use clotilla_codegen::expr::{Graph, Id, Input, Node, Routine};
-use clotilla_input::{InputError, InputErrorKind, Key, within};
-use clotilla_models::{CAPTURED, Cause, EventInstance};
+use clotilla_codegen::expr::{Graph, Id, Input, Node};
+use clotilla_input::{InputError, Key, within};
+use clotilla_models::{CAPTURED, EventInstance};
 
 use super::dependence::Dependence;
 use super::jumps::JumpCode;
-use super::peaks::PeakCode;
-use super::plan::{GradientPlan, Subject};
-use super::roots::{Context, Firing, Roots, Sources};
+use super::plan::GradientPlan;
+use super::roots::Roots;
 use super::sensitivities::{Name, Sensitivities, Time, scale_of};
-use super::summaries::Summaries;
+use super::shifts::{Context, RootCode};
 use crate::define::Method;
 use crate::limits;
 use crate::solver::SolverOptions;
 use crate::solver::groups::{DISCRETE, INFUSION, INFUSION_SLOPES, STATES};
-use crate::solver::observers::Definitions;
 use crate::solver::steppers::Origin;
 use crate::solver::timetable::TimetableCode;
 
@@ -44,156 +42,47 @@ pub(crate) struct Expressions<'a> {
     pub(crate) timetable: Option<&'a mut TimetableCode>,
 }
 
-/// All that the code for a sweep's gradients depends on, beside the extended expressions.
-pub(crate) struct Gradients {
-    /// What each state that is a sensitivity stands for.
-    pub(crate) origins: Vec<Origin>,
-    /// Expressions at each of whose switches a step must end exactly.
-    pub(crate) cuts: Vec<Id>,
-    /// Whether a summary that is differentiated has a window, which may end with the span.
-    pub(super) has_windows: bool,
-    /// For each name that the timetable reads, the sensitivities of the states that can be dosed.
-    pub(super) dosed: Vec<Vec<usize>>,
-    pub(super) jumps: Option<JumpCode>,
-    pub(super) peaks: Option<PeakCode>,
-    /// Gives the gradients of the summaries, if any are differentiated.
-    pub(super) summaries: Option<Routine>,
-}
-
-fn key() -> Key {
-    Key::of(&["output", "gradients"])
+/// The key that is at fault if gradients pass a limit.
+pub(super) fn by_key() -> Key {
+    Key::of(&["output", "gradients", "by"])
 }
 
 /// The variable with this `number`, where the first `states` are states.
-fn variable(number: usize, states: usize) -> Input {
+pub(super) fn variable(number: usize, states: usize) -> Input {
     number.checked_sub(states).map_or(Input::Variable(STATES, number), |it| Input::Variable(DISCRETE, it))
 }
 
 /// The number of a state or a discrete value, where there are this many `states`.
-fn number(variable: Input, states: usize) -> usize {
+pub(super) fn number(variable: Input, states: usize) -> usize {
     match variable {
         Input::Variable(DISCRETE, place) => states + place,
         Input::Variable(_, place) | Input::Parameter(place) => place,
     }
 }
 
-/// What fires each event.
-fn firings(events: &[EventInstance], options: &SolverOptions) -> Vec<Firing> {
-    let timetable = options.timetable.iter();
-    let mut clocks = timetable.flat_map(|plan| plan.clocks.iter().map(|clock| plan.dosed.len() + clock));
-    let firing = |instance: &EventInstance| {
-        let definition = &options.events[instance.event];
-        let firing = match definition.cause {
-            Cause::When(_) => instance.condition.map(Firing::When),
-            Cause::Trigger(_) => instance.condition.map(Firing::Trigger),
-            Cause::At(_) => clocks.next().map(Firing::Clock),
-        };
-        firing.filter(|_| definition.stops || !instance.sets.is_empty()).unwrap_or(Firing::Ignored)
-    };
-    events.iter().map(firing).collect()
-}
-
-impl Gradients {
-    /// Extends `expressions` as `plan` asks. `definitions` has the sweep's summaries.
-    pub(crate) fn new(
-        graph: &mut Graph,
-        (plan, options): (&GradientPlan, &SolverOptions),
-        definitions: &Definitions,
-        mut expressions: Expressions<'_>,
-        float: Float,
-    ) -> Result<Self, InputError> {
-        let model_states = expressions.rates.len();
-        let summaries = Summaries::new(graph, definitions, &plan.summaries, expressions.rates);
-        let rates = expressions.rates.clone();
-        let operands = Vec::from_iter(summaries.operands.iter().map(|operand| operand.node));
-        let mut cuts = [operands, summaries.windows.clone()].concat();
-        // A corner in a constraint is one in its state, where a peak may be.
-        let constraints = expressions.algebraic.iter().flatten().filter(|_| !cuts.is_empty());
-        let peaked = Vec::from_iter(cuts.iter().copied().chain(constraints.map(|&state| rates[state])));
-        let firings = firings(expressions.events, options);
-        let roots = Roots::find(graph, Sources { rates: &rates, peaked: &peaked, firings });
-
-        let mut extension = Extension::new(graph, plan, options, &roots, &mut expressions, model_states)?;
-        extension.add_variables(graph, &mut expressions);
-        extension.add_captures(graph, expressions.events, options);
-        extension.add_sets(graph, expressions.events);
-        let subject = |subject: &Subject| match *subject {
-            Subject::Variable(number) => graph.input(variable(number, model_states)),
-            Subject::Value(number) => expressions.values[number],
-        };
-        let subjects = Vec::from_iter(plan.subjects.iter().map(subject));
-        expressions.values.extend(extension.sensitivities.of(graph, &subjects));
-        if plan.has_loss {
-            let gradients = extension.sensitivities.of(graph, expressions.loss);
-            expressions.loss.extend(gradients);
-        }
-        for written in expressions.written {
-            *written = number(variable(*written, model_states), expressions.rates.len());
-        }
-
-        let mut is_algebraic = vec![false; expressions.rates.len()];
-        expressions.algebraic.iter().flatten().for_each(|&state| is_algebraic[state] = true);
-        let jumps = (!extension.shifts.is_empty())
-            .then(|| extension.jumps(graph, &roots, options, (&rates, &is_algebraic[..rates.len()]), float));
-        cuts.extend(roots.jumping.iter().filter(|_| jumps.is_some()));
-        let Extension { sensitivities, origins, dosed, .. } = extension;
-        let peaks = (!summaries.operands.is_empty()).then(|| {
-            PeakCode::new(graph, &summaries.operands, &sensitivities, expressions.rates, &is_algebraic)
-        });
-        let gradients = Self {
-            has_windows: summaries.have_windows(),
-            summaries: (!plan.summaries.is_empty())
-                .then(|| summaries.routine(graph, &sensitivities, float.epsilon())),
-            origins,
-            cuts,
-            dosed,
-            jumps,
-            peaks,
-        };
-        graph.check_size().map_err(|cause| {
-            key().at("by").error(InputErrorKind::Limit, format!("the gradients are too large: {cause}"))
-        })?;
-        Ok(gradients)
-    }
-
-    /// Whether the time of any jump can move with a name.
-    pub(crate) fn have_jumps(&self) -> bool {
-        self.jumps.is_some()
-    }
-
-    /// About how many operations they have when unrolled, beside those in steps, values and events. Jumps are
-    /// written at the start and after a step.
-    pub(crate) fn code_size(&self) -> usize {
-        2 * self.jumps.as_ref().map_or(0, JumpCode::operations)
-            + self.peaks.as_ref().map_or(0, PeakCode::code_size)
-            + self.summaries.as_ref().map_or(0, Routine::operations)
-            + 8 * self.dosed.iter().map(Vec::len).sum::<usize>()
-    }
-}
-
 /// The variables that are added.
-struct Extension {
-    sensitivities: Sensitivities,
+pub(super) struct Extension {
+    pub(super) sensitivities: Sensitivities,
     /// How many states the model has, without the integrals of summaries.
     model_states: usize,
     /// The variables that are no sensitivities, each with its initial value.
     own: Vec<(Input, Id)>,
     /// For each name, the variable whose initial value it is, if it is no parameter.
     starts: Vec<Option<Input>>,
-    origins: Vec<Origin>,
+    pub(super) origins: Vec<Origin>,
     /// How many states there are in all.
     states: usize,
     /// The discrete values that are shifts, which are the last.
-    shifts: std::ops::Range<usize>,
+    pub(super) shifts: std::ops::Range<usize>,
     /// The places of the names that the timetable reads.
     timed: Vec<usize>,
-    /// As in [`Gradients`].
-    dosed: Vec<Vec<usize>>,
+    /// For each of those, the sensitivities of the states that can be dosed.
+    pub(super) dosed: Vec<Vec<usize>>,
 }
 
 impl Extension {
     /// Numbers the sensitivities that are not zero throughout.
-    fn new(
+    pub(super) fn new(
         graph: &mut Graph,
         plan: &GradientPlan,
         options: &SolverOptions,
@@ -233,12 +122,7 @@ impl Extension {
                 reach = dependence.reach(graph, &[&changed[..], &jumping].concat());
             }
             count += reach.variables.len();
-            within(
-                &key().at("by"),
-                count,
-                limits::SENSITIVITIES,
-                "derivatives of states and discrete values",
-            )?;
+            within(&by_key(), count, limits::SENSITIVITIES, "derivatives of states and discrete values")?;
 
             let mut reached = Vec::from_iter(reach.variables);
             reached.sort_unstable_by_key(|&variable| number(variable, rates.len()));
@@ -272,7 +156,7 @@ impl Extension {
     }
 
     /// Adds the initial values, the rates and the constraints of the sensitivities.
-    fn add_variables(&self, graph: &mut Graph, expressions: &mut Expressions<'_>) {
+    pub(super) fn add_variables(&self, graph: &mut Graph, expressions: &mut Expressions<'_>) {
         let Expressions { initial, rates, algebraic, .. } = expressions;
         let (sensitivities, blocks) = (&self.sensitivities, algebraic.clone());
         let values = Vec::from_iter(self.own.iter().map(|&(_, value)| value));
@@ -308,7 +192,12 @@ impl Extension {
 
     /// Makes each firing that waits in a queue keep the shifts of its cause and the derivatives of its delay, and
     /// then each value that it captures with that value's derivatives.
-    fn add_captures(&mut self, graph: &mut Graph, events: &mut [EventInstance], options: &SolverOptions) {
+    pub(super) fn add_captures(
+        &mut self,
+        graph: &mut Graph,
+        events: &mut [EventInstance],
+        options: &SolverOptions,
+    ) {
         let most = events.iter().map(|event| event.captures.len()).max().unwrap_or(0);
         if most == 0 && !options.events.iter().any(|event| event.firing.needs_queue()) {
             return;
@@ -342,7 +231,7 @@ impl Extension {
     }
 
     /// Makes each event set the sensitivities of what it sets.
-    fn add_sets(&self, graph: &mut Graph, events: &mut [EventInstance]) {
+    pub(super) fn add_sets(&self, graph: &mut Graph, events: &mut [EventInstance]) {
         let values = Vec::from_iter(events.iter().flat_map(|event| &event.sets).map(|&(_, value)| value));
         let values = graph.balance(&values);
         let (derivatives, mut first) = (self.sensitivities.scaled(graph, &values, Time::Shifted), 0);
@@ -363,7 +252,7 @@ impl Extension {
     }
 
     /// The code of the jumps, where the states that are no sensitivities have these `rates`.
-    fn jumps(
+    pub(super) fn jumps(
         &self,
         graph: &mut Graph,
         roots: &Roots,
@@ -383,7 +272,7 @@ impl Extension {
         let column =
             |it: &Origin| sensitivities.names[it.name].shift.map_or(0, |it| it + 1 - self.shifts.start);
         JumpCode {
-            routines: roots.code(graph, &context),
+            routines: RootCode::new(graph, roots, &context),
             rows: [roots.switches, roots.events(), targets[0]],
             shifts: self.shifts.clone(),
             origins: (0..rates.len()).chain(self.origins.iter().map(|origin| origin.state)).collect(),

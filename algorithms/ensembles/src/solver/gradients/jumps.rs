@@ -9,7 +9,7 @@
 use clotilla_codegen::expr::Group;
 use clotilla_codegen::ir::{Array, Builder, Fold, Op, Type, Value};
 
-use super::roots::{Moment, ROUNDINGS, RootCode};
+use super::shifts::{Moment, ROUNDINGS, RootCode};
 use crate::solver::events::Timing;
 use crate::solver::groups::{BIAS, DUE_SHIFTS, INFUSION, MOMENT, OFFSETS, SIZES, STATES, TANGENT, TIME};
 use crate::solver::right_side::Point;

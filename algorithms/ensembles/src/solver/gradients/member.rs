@@ -2,7 +2,7 @@
 
 use clotilla_codegen::ir::{Array, Value};
 
-use super::Gradients;
+use super::code::Gradients;
 use super::jumps::{Approach, Arrival, Jumps};
 use super::peaks::Peaks;
 use crate::solver::events::Timing;

@@ -8,8 +8,8 @@ use clotilla_codegen::Function::{Equal, FiniteOrZero};
 use clotilla_codegen::expr::{Graph, Id, Input, Routine, Symbol, Symbols};
 use clotilla_codegen::ir::{Array, Fold, Op, Type, Value};
 
-use super::roots::ROUNDINGS;
 use super::sensitivities::{Sensitivities, Time, may_be_infinite};
+use super::shifts::ROUNDINGS;
 use crate::solver::groups::{CURVATURE, HIGHEST, MOMENT, PEAK_SHIFTS, PEAKS, STATES, TANGENT, TIME};
 use crate::solver::shell::Shell;
 use crate::solver::steppers::{Dense, Step};

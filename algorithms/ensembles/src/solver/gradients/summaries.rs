@@ -7,8 +7,8 @@ use clotilla_codegen::Function::{Equal, FiniteOrZero, NotEqual, Sign, Sqrt};
 use clotilla_codegen::expr::{Graph, Id, Input, Routine, Symbol, Symbols};
 
 use super::peaks::{Field, Operand, Record};
-use super::roots::ROUNDINGS;
 use super::sensitivities::{Sensitivities, Time};
+use super::shifts::ROUNDINGS;
 use crate::solver::groups::{MEANS, MOMENT, STATES, TIME};
 use crate::solver::observers::{Definitions, Reduction, WINDOW_ROUNDINGS};
 
