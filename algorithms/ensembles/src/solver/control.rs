@@ -7,7 +7,7 @@
 use clotilla_codegen::ir::{Array, EXP_BITS, Fold, LOG_BITS, Op, Type, Value};
 
 use super::shell::Shell;
-use super::steppers::{Attempt, Step};
+use super::steppers::{Attempt, Origin, Step};
 use crate::Status;
 
 /// A step aims at this share of the length that would just meet the tolerance.
@@ -114,6 +114,8 @@ pub(crate) struct Adaptive<'a, 'b> {
     /// The power of a step's length that its estimated error grows with.
     order: f64,
     has_max_dt: bool,
+    /// For each state, the one that it is a sensitivity of, or else itself. Empty unless their rounding matters.
+    origins: Vec<usize>,
     /// The length of the next step.
     size: Value<'b>,
     /// What the last accepted step's error adds to the logarithm of the next factor.
@@ -128,12 +130,16 @@ fn exponent(factor: f64) -> i32 {
 }
 
 impl<'a, 'b> Adaptive<'a, 'b> {
-    pub(crate) fn new(shell: &'a Shell<'b>, order: f64, has_max_dt: bool) -> Self {
-        let Shell { b, checkpoint, .. } = shell;
+    /// The last states are sensitivities, with these `origins`.
+    pub(crate) fn new(shell: &'a Shell<'b>, order: f64, has_max_dt: bool, origins: &[Origin]) -> Self {
+        let Shell { b, checkpoint, memory, .. } = shell;
+        let own = 0..memory.layout.counts.states - origins.len();
+        let is_coarse = !origins.is_empty() && b.float.bytes() < size_of::<f64>();
         Self {
             shell,
             order,
             has_max_dt,
+            origins: own.chain(origins.iter().map(|it| it.state)).filter(|_| is_coarse).collect(),
             size: checkpoint.variable(b.real(0.0)),
             integral_term: checkpoint.variable(b.int(exponent(SAFETY))),
             max_exponent: checkpoint.variable(b.int(exponent(MAX_FIRST_FACTOR))),
@@ -154,6 +160,24 @@ impl<'a, 'b> Adaptive<'a, 'b> {
             let scaled = values.get(state) * tolerance.apply(Op::RoughReciprocal, &[]);
             scaled.mul_add(scaled, sum)
         })
+    }
+
+    /// Gives the magnitude that sets each state's tolerance in a step.
+    ///
+    /// A sensitivity's rate has the rounding errors of its state. In single precision they are far above `atol`,
+    /// so one that decays to zero is held to no less than a rounding of that state.
+    fn magnitudes(&self, before: &Array<'b>, after: &Array<'b>) -> impl Fn(Value<'b>) -> Value<'b> {
+        let &Shell { b, memory, .. } = self.shell;
+        let floor = (!self.origins.is_empty()).then(|| {
+            let states = if before.is_divided() { before.to_memory() } else { before.clone() };
+            (states, b.real(b.float.epsilon()) / memory.rtol())
+        });
+        move |state| {
+            let own = before.get(state).apply(Op::MaxAbs, &[after.get(state)]);
+            floor.as_ref().map_or(own, |(states, share)| {
+                own.apply(Op::MaxAbs, &[states.get(b.column(&self.origins, 0, state)) * *share])
+            })
+        }
     }
 
     /// The logarithm of the mean square, from a sum of [`squares`](Self::squares).
@@ -197,8 +221,7 @@ impl<'b> Control<'b> for Adaptive<'_, 'b> {
 
     fn judge(&self, step: &Step<'b>, attempt: &Attempt<'b>, is_forced: Value<'b>) -> Value<'b> {
         let b = self.shell.b;
-        let squares = self
-            .squares(&attempt.error, |state| step.y.get(state).apply(Op::MaxAbs, &[attempt.y.get(state)]));
+        let squares = self.squares(&attempt.error, self.magnitudes(&step.y, &attempt.y));
         let accepted = squares.le(self.states()) & attempt.is_reliable;
         let (error, min_exponent) = (self.logarithm(squares), exponent(MIN_FACTOR));
         let factor =

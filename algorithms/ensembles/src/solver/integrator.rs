@@ -108,9 +108,10 @@ pub(super) fn program<'b>(
         (Box::new(Sde::new(shell, method, right_side, grid, has_crossings)), Box::new(grid))
     } else {
         let stepper = routines.scheme.stepper(right_side, checkpoint);
+        let origins = routines.gradients.as_ref().map_or(&[][..], |it| &it.origins);
         let control: Box<dyn Control<'b>> = match options.has_fixed_step {
             true => Box::new(grid()),
-            false => Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt)),
+            false => Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt, origins)),
         };
         (stepper, control)
     };

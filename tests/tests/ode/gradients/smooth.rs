@@ -152,6 +152,19 @@ fn the_gradient_by_a_large_parameter_is_not_lost_below_the_tolerance() {
 }
 
 #[test]
+fn a_gradient_that_decays_to_rounding_does_not_stall_single_precision() {
+    let model = Model::builder().parameter("a", 5e3).parameter("b", 50.0).state("y", 0.0, "b * (a - y)");
+    let sweep = Sweep::<f32>::new(model.build().unwrap(), 0.0..10.0).gradients(["y"], ["a", "b"]);
+    on_host(|on| {
+        for method in [Method::Tsit5, Method::Rodas5p] {
+            let ensemble = on.solve(&sweep.clone().method(method));
+            assert!(only(&ensemble).steps() < 1_000, "{:?}", only(&ensemble));
+            assert_near(only(&ensemble).gradient("y", "a").unwrap(), 1.0, 1e-4);
+        }
+    });
+}
+
+#[test]
 fn a_function_that_levels_off_at_infinity_has_a_gradient() {
     let text = "[parameters]\nK = 1\nn = 2.5\nw = 1\n[states]\nx = 0\ny = 0\n[discrete]\nlast = -inf\n[equations]\n\
         x = '1 + exp((last - t) / w)'\ny = '1 / (1 + (K / x)^n) + 1 / (1 + exp(2000 * w * (2 - x))) + exp(-K / x)'\n\
