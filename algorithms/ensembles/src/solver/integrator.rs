@@ -108,9 +108,10 @@ pub(super) fn program<'b>(
         (Box::new(Sde::new(shell, method, right_side, grid, has_crossings)), Box::new(grid))
     } else {
         let stepper = routines.scheme.stepper(right_side, checkpoint);
+        let origins = routines.gradients.as_ref().map_or(&[][..], |it| &it.origins);
         let control: Box<dyn Control<'b>> = match options.has_fixed_step {
             true => Box::new(grid()),
-            false => Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt)),
+            false => Box::new(Adaptive::new(shell, stepper.error_order(), options.has_max_dt, origins)),
         };
         (stepper, control)
     };
@@ -225,7 +226,7 @@ impl<'b> Simulation<'b> for Integrator<'_, 'b> {
         let store = |column, value| memory.store_at(memory.layout.end_states, column, value);
         self.written.each(&self.y, |state| self.y.get(state), &values, store);
         self.scan.iter().for_each(|scan| scan.store(end));
-        self.gradients.iter().for_each(|gradients| gradients.store(end));
+        self.gradients.iter().zip(&self.scan).for_each(|(gradients, scan)| gradients.store(scan, end));
         self.events.iter().for_each(MemberEvents::store);
         self.saves.iter().for_each(|saves| saves.finish(end, &values));
         memory.store_end_time(self.t);
