@@ -38,10 +38,25 @@ struct SeriesArrays {
 
 impl From<&Series> for SeriesArrays {
     fn from(series: &Series) -> Self {
-        let [t, measured, sigma, fitted, curve_t, curve] =
-            [Series::times, Series::measured, Series::sigmas, Series::fitted, Series::curve_times, Series::curve]
-                .map(|values| values(series).to_vec().into());
-        Self { id: series.id().map(Into::into), name: series.name().into(), t, measured, sigma, fitted, curve_t, curve }
+        let [t, measured, sigma, fitted, curve_t, curve] = [
+            Series::times,
+            Series::measured,
+            Series::sigmas,
+            Series::fitted,
+            Series::curve_times,
+            Series::curve,
+        ]
+        .map(|values| values(series).to_vec().into());
+        Self {
+            id: series.id().map(Into::into),
+            name: series.name().into(),
+            t,
+            measured,
+            sigma,
+            fitted,
+            curve_t,
+            curve,
+        }
     }
 }
 

@@ -29,9 +29,14 @@ mod native {
     use crate::{
         error::{Error, InputError},
         fit::fit,
-        linalg::{decompositions::{decompose, least_squares}, direct::{determinants, factorize, invert_stack, solve, solve_stack},
-        iterative::{eigenpairs, iterate, largest_singular_values, precondition}, operand::Operand,
-        products::{axpy, dot, matmul, matmul_stacks, matvec, norm, transpose}, transfers::{download, upload}},
+        linalg::{
+            decompositions::{decompose, least_squares},
+            direct::{determinants, factorize, invert_stack, solve, solve_stack},
+            iterative::{eigenpairs, iterate, largest_singular_values, precondition},
+            operand::Operand,
+            products::{axpy, dot, matmul, matmul_stacks, matvec, norm, transpose},
+            transfers::{download, upload},
+        },
         pending::{Pending, Wakeups},
         rows::Rows,
         scheduler::{Scheduler, discover},

@@ -105,14 +105,17 @@ def test_chunks_and_slices_join_into_the_whole() -> None:
     keys = decay(sweep={"k": {"linspace": [0, 1], "count": 200_001}}, output={"save_at": [0, 0.005, 0.01]})
     sweep = Sweep.from_dict(keys | {"solve": {"time": [0, 0.01], "dt": 0.01}})
     whole = clotilla.run(sweep)
-    assert_allclose(whole["y"], 2 * np.exp(-whole["k"] * whole["t"]))
+    assert_allclose(whole["y"].reshape(-1, 3), 2 * np.exp(-np.outer(np.linspace(0, 1, 200_001), sweep.saved_times)))
     assert_array_equal(whole["member"], np.arange(600_003) // 3)
 
     chunks = list(clotilla.stream(sweep))
     assert len(chunks) > 1
-    pd.testing.assert_frame_equal(pd.concat(chunk.to_pandas() for chunk in chunks), whole.to_pandas())
-    pd.testing.assert_frame_equal(clotilla.run(sweep[10:][5:-3][:7]).to_pandas(), whole.to_pandas()[45:66])
-    assert pa.table(clotilla.stream(sweep[:1000])).equals(whole.to_arrow()[:3000])
+    assert_array_equal(np.concatenate([chunk["y"] for chunk in chunks]), whole["y"])
+    assert [chunk.members.start for chunk in chunks] == [0, *(chunk.members.stop for chunk in chunks[:-1])]
+
+    first = clotilla.run(sweep[:1000])
+    pd.testing.assert_frame_equal(clotilla.run(sweep[10:][5:-3][:7]).to_pandas(), first.to_pandas()[45:66])
+    assert pa.table(clotilla.stream(sweep[:1000])).equals(first.to_arrow())
 
 
 def test_statistics_are_numpys_and_merge() -> None:

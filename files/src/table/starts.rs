@@ -28,35 +28,33 @@ impl ResultsWriter {
 }
 
 pub(super) fn table(fitted: &Fitted) -> (Metadata, Batch) {
-        let (starts, names) = (fitted.starts(), fitted.parameters().iter().map(|parameter| parameter.name()));
-        let mut taken: HashSet<_> = names.clone().map(String::from).collect();
-        let mut unique = |mut name: String| {
-            while !taken.insert(name.clone()) {
-                name.push('_');
-            }
-            name
-        };
-        let reals =
-            |value: &dyn Fn(&Start) -> f64| (ColumnType::F64, Array::F64(starts.iter().map(value).collect()));
-        let integers = |values: Vec<i64>| (ColumnType::Integer, Array::Integer(values));
-        let mut outcomes = TextArray::default();
-        outcomes.extend(starts.iter().map(|start| start.status().as_str()));
+    let (starts, names) = (fitted.starts(), fitted.parameters().iter().map(|parameter| parameter.name()));
+    let mut taken: HashSet<_> = names.clone().map(String::from).collect();
+    let mut unique = |mut name: String| {
+        while !taken.insert(name.clone()) {
+            name.push('_');
+        }
+        name
+    };
+    let reals =
+        |value: &dyn Fn(&Start) -> f64| (ColumnType::F64, Array::F64(starts.iter().map(value).collect()));
+    let integers = |values: Vec<i64>| (ColumnType::Integer, Array::Integer(values));
+    let mut outcomes = TextArray::default();
+    outcomes.extend(starts.iter().map(|start| start.status().as_str()));
 
-        let mut columns = vec![(unique("start".into()), integers((0..starts.len() as i64).collect()))];
-        columns.extend(names.clone().zip(0..).map(|(name, at)| (name.into(), reals(&|it| it.values()[at]))));
-        columns.extend([
-            (unique("loss".into()), reals(&|start| start.loss().unwrap_or(f64::NAN))),
-            (unique("outcome".into()), (ColumnType::Text, Array::Text(outcomes))),
-            (unique("iterations".into()), integers(starts.iter().map(|it| it.iterations() as i64).collect())),
-        ]);
-        columns.extend(
-            names.zip(0..).map(|(name, at)| (unique(format!("{name}_start")), reals(&|it| it.initial()[at]))),
-        );
+    let mut columns = vec![(unique("start".into()), integers((0..starts.len() as i64).collect()))];
+    columns.extend(names.clone().zip(0..).map(|(name, at)| (name.into(), reals(&|it| it.values()[at]))));
+    columns.extend([
+        (unique("loss".into()), reals(&|start| start.loss().unwrap_or(f64::NAN))),
+        (unique("outcome".into()), (ColumnType::Text, Array::Text(outcomes))),
+        (unique("iterations".into()), integers(starts.iter().map(|it| it.iterations() as i64).collect())),
+    ]);
+    columns.extend(
+        names.zip(0..).map(|(name, at)| (unique(format!("{name}_start")), reals(&|it| it.initial()[at]))),
+    );
 
-        let (columns, arrays) = columns
-            .into_iter()
-            .map(|(name, (column_type, array))| (Column { name, column_type }, array))
-            .unzip();
-        let metadata = Metadata { version: env!("CARGO_PKG_VERSION").into(), columns, sweep: String::new() };
-(metadata, Batch { columns: arrays, statistics: Statistics::default() })
+    let (columns, arrays) =
+        columns.into_iter().map(|(name, (column_type, array))| (Column { name, column_type }, array)).unzip();
+    let metadata = Metadata { version: env!("CARGO_PKG_VERSION").into(), columns, sweep: String::new() };
+    (metadata, Batch { columns: arrays, statistics: Statistics::default() })
 }

@@ -36,9 +36,11 @@ pub fn solve(scheduler: &Scheduler, factors: &Operand, b: &Operand, keep: bool) 
     })
 }
 
-
 /// Submits a task over a stack, which fails if any of its matrices does.
-fn all_or_nothing<T: Float>(scheduler: &Scheduler, task: impl Task<Output = (Vector<T>, Statuses)>) -> Pending {
+fn all_or_nothing<T: Float>(
+    scheduler: &Scheduler,
+    task: impl Task<Output = (Vector<T>, Statuses)>,
+) -> Pending {
     Pending::new(scheduler.submit(task).map(|output| {
         let (values, statuses) = output.map_err(Raise::raise)?;
         statuses.check().map(|()| Array::from(values)).map_err(Raise::raise)

@@ -46,7 +46,9 @@ fn kind(word: &str) -> PyResult<Preconditioner> {
         "ilu0" => Ok(Preconditioner::Ilu0),
         "ic0" => Ok(Preconditioner::Ic0),
         "amg" => Ok(Preconditioner::Amg),
-        _ => Err(invalid(format!("unknown preconditioner {word:?}; expected none, jacobi, ilu0, ic0 or amg"))),
+        _ => {
+            Err(invalid(format!("unknown preconditioner {word:?}; expected none, jacobi, ilu0, ic0 or amg")))
+        }
     }
 }
 

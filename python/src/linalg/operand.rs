@@ -3,8 +3,8 @@
 use std::any::Any;
 
 use clotilla::sparse::ResidentPreconditioner;
-use clotilla::{Batch, 
-    CsrMatrix, CsrOperand, Factors, Layout, Matrix, MatrixOperand, Resident, Vector, VectorOperand,
+use clotilla::{
+    Batch, CsrMatrix, CsrOperand, Factors, Layout, Matrix, MatrixOperand, Resident, Vector, VectorOperand,
 };
 use pyo3::buffer::{PyBuffer, PyUntypedBuffer};
 use pyo3::prelude::*;
@@ -78,7 +78,11 @@ pub struct SparseArrays(Array, Array, Array);
 
 impl<T: Float> From<CsrMatrix<T>> for SparseArrays {
     fn from(matrix: CsrMatrix<T>) -> Self {
-        Self(matrix.values().to_vec().into(), matrix.column_indices().to_vec().into(), matrix.row_offsets().to_vec().into())
+        Self(
+            matrix.values().to_vec().into(),
+            matrix.column_indices().to_vec().into(),
+            matrix.row_offsets().to_vec().into(),
+        )
     }
 }
 

@@ -45,7 +45,6 @@ pub fn matvec(scheduler: &Scheduler, a: &Operand, x: &Operand, keep: bool) -> Py
     }))
 }
 
-
 #[pyfunction]
 pub fn matmul(scheduler: &Scheduler, a: &Operand, b: &Operand, keep: bool) -> PyResult<Pending> {
     with_precision!(a.is_f32(), T => Ok(match (a.as_sparse::<T>(), b.as_sparse::<T>()) {

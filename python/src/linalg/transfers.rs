@@ -40,4 +40,3 @@ pub fn download(scheduler: &Scheduler, operand: &Operand) -> PyResult<Pending> {
         _ => return Err(invalid("only a resident array can be downloaded")),
     }))
 }
-
