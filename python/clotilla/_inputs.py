@@ -111,6 +111,9 @@ def simplify(value: Any, key: str) -> object:
         return simplify_sympy(value, key)
     if isinstance(value, Mapping):
         return dict(value)
+    if is_instance(value, "pandas", "Series") and "." not in key:
+        # A section is a table, as a row of a data frame is.
+        return value.to_dict()
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, bytes):

@@ -56,7 +56,8 @@ class Display:
     def _is_due(self) -> bool:
         if time.monotonic() - self._start < SECONDS_BEFORE_BAR or _with_bars:
             return False
-        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        is_notebook = "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+        return is_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @functools.cache

@@ -154,6 +154,8 @@ class Scheduler:
     def _with(
         self, *, device: str | Iterable[str] = (), priority: str = "normal", timeout: float | None = None
     ) -> _native.Scheduler:
+        if (device, priority, timeout) == ((), "normal", None):
+            return self._native
         return self._native.with_settings(priority, _words(device), timeout)
 
     def __repr__(self) -> str:

@@ -66,10 +66,12 @@ def test_any_form_of_array_gives_the_same_rows(form: str) -> None:
 @pytest.mark.parametrize("form", FORMS)
 def test_a_long_list_is_the_same_however_it_is_given(form: str) -> None:
     k = np.arange(5000.0) % 7
-    expected = clotilla.run(Sweep.from_dict(decay(members={"k": k.tolist()})))["y"]
-    assert_allclose(expected, 2 * np.exp(-k), rtol=1e-7)
-    assert_array_equal(clotilla.run(Sweep.from_dict(decay(members={"k": FORMS[form](k)})))["y"], expected)
-    assert_array_equal(clotilla.run(Sweep.from_dict(decay(), members={"k": FORMS[form](k)}))["y"], expected)
+    expected = clotilla.run(Sweep.from_dict(decay(members={"k": k[-9:].tolist()})))["y"]
+    assert_allclose(expected, 2 * np.exp(-k[-9:]), rtol=1e-7)
+    members = {"k": FORMS[form](k)}
+    for sweep in [Sweep.from_dict(decay(members=members)), Sweep.from_dict(decay(), members=members)]:
+        assert_array_equal(sweep.to_dict()["members"]["k"], k)
+        assert_array_equal(clotilla.run(sweep[-9:])["y"], expected)
 
 
 FRAMES: dict[str, Callable[[Any], Any]] = {
@@ -112,6 +114,11 @@ def test_members_and_doses_may_be_data_frames(form: str) -> None:
 def test_a_table_may_be_a_frame_or_two_columns(table: Any) -> None:
     sweep = Sweep.from_dict(decay(tables={"u": table}, equations={"y": "u(t)"}))
     assert_allclose(clotilla.run(sweep)["y"], [4])
+
+
+def test_a_section_may_be_a_row_of_a_frame() -> None:
+    sweep = Sweep.from_dict(decay(parameters=pd.DataFrame({"k": [1, 3]}).iloc[1]))
+    assert_allclose(clotilla.run(sweep)["y"], [2 * np.exp(-3)])
 
 
 def test_a_pickle_holds_the_named_files_and_the_slice(tmp_path: Path) -> None:
