@@ -153,7 +153,6 @@ impl<T: Float> Gather<'_, T> {
             (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
             work();
         });
-        drop(pieces);
         column.into()
     }
 }

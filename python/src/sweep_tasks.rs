@@ -104,6 +104,8 @@ impl Chunks {
     fn close(&self) {
         let mut reader = lock(&self.0);
         reader.stream = None;
-        reader.waker.take().map(Waker::wake);
+        if let Some(waker) = reader.waker.take() {
+            waker.wake();
+        }
     }
 }
