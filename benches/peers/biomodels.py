@@ -46,6 +46,8 @@ class Peer:
         self.value = runner[self.name]
         species = model.getFloatingSpeciesIds()
         self.compared = list(dict.fromkeys([*species, *runner.getRateRuleIds()]))
+        if not self.compared:
+            raise RuntimeError("no states")
         are_amounts = {name for name in species if runner.getHasOnlySubstanceUnits(name)}
         all_species = {*species, *model.getBoundarySpeciesIds()} - are_amounts
         runner.timeCourseSelections = [f"[{name}]" if name in all_species else name for name in self.compared]

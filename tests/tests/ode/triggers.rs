@@ -35,6 +35,8 @@ fn an_equality_in_time_fires_at_each_root_however_it_is_spelt() {
         assert_times(on, &sweep, "mod(t, 24) == 8", &[8.0, 32.0, 56.0], 1e-12);
         assert_times(on, &sweep, "mod(t, 24) == 0", &[0.0, 24.0, 48.0, 72.0], 1e-12);
         assert_times(on, &sweep, "mod(t, 24) == 24 || mod(t, 30) == 20 && y > 30", &[50.0], 1e-12);
+        assert_times(on, &sweep, "mod(1000.001 - t, 50) == 0", &[0.001, 50.001], 1e-6);
+        assert_times(on, &sweep, "t == 25 * ceil(t / 25) && y > 1", &[25.0, 50.0], 1e-7);
         assert_times(on, &sweep, "abs(t - 5)^2 == 9 * k", &[2.0, 8.0], 1e-9);
         let times = Vec::from_iter((1..50).map(|count| 1.3 * f64::from(count)));
         let listed = Vec::from_iter(times.iter().map(|time| format!("t == {time}")));

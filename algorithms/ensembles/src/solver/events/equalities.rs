@@ -1,13 +1,14 @@
 //! Equalities in time, such as `mod(t, 24) == 8`, for the triggers that are scanned as switches.
 //!
 //! A scan finds only what holds for some length of time. So such an equality is widened to a short interval
-//! that begins at its root, and the trigger still becomes true exactly there.
+//! that begins at its root, and the trigger still becomes true exactly there. If a `floor` in it drops just after
+//! the root, as in `mod(24 - t, 24) == 0`, there is no such interval, and the one that ends at the root counts.
 
 use std::collections::HashMap;
 
 use clotilla_codegen::Float;
-use clotilla_codegen::Function::{Abs, Equal, Sign, Sub};
-use clotilla_codegen::expr::{Graph, Id, Input, Node, Symbols};
+use clotilla_codegen::Function::{Abs, Equal, Floor, Sign, Sub};
+use clotilla_codegen::expr::{Graph, Id, Input, Node, Symbol, Symbols};
 
 use crate::solver::groups::TIME;
 
@@ -17,28 +18,50 @@ const WIDTH_EXPONENT: f64 = 2.0 / 3.0;
 
 /// `triggers`, with each equality widened that changes with the time.
 pub(super) fn widen(graph: &mut Graph, triggers: &[Id], float: Float) -> Vec<Id> {
-    let (needed, time) = (graph.needed(triggers), graph.input(Input::Variable(TIME, 0)));
-    let sides =
-        |&id: &Id| if let Node::Apply(Equal, [a, b, _]) = graph.node(id) { Some((id, [a, b])) } else { None };
-    let (equalities, sides): (Vec<_>, Vec<_>) = needed.iter().filter_map(sides).unzip();
-    let gaps = Vec::from_iter(sides.iter().map(|sides| graph.apply(Sub, sides)));
-    let of_time =
-        |value: Id| move |_: &mut Graph, input| (input == Input::Variable(TIME, 0)).then_some(value);
-    let (one, size) = (graph.constant(1.0), graph.apply(Abs, &[time]));
-    let slopes = graph.derive(&graph.needed(&gaps), &gaps, of_time(one));
-    let errors = graph.bound_errors(&gaps, of_time(size));
-
-    let (symbols, mut new) = (Symbols::new(graph), HashMap::new());
-    for (place, slope) in slopes.into_iter().enumerate() {
-        let Some(slope) = slope else { continue };
-        let [gap, slope, error, time] = [gaps[place], slope, errors[place], time].map(|id| symbols.of(id));
-        let end =
-            (error + (slope * time).abs()) * slope.apply(Sign) * libm::pow(float.epsilon(), WIDTH_EXPONENT);
-        new.insert(equalities[place], symbols.constant(0.0).le(gap).select(gap.le(end), end.le(gap)));
+    let (needed, mut gaps) = (graph.needed(triggers), Vec::new());
+    for &id in &needed {
+        match graph.node(id) {
+            Node::Apply(Equal, [a, b, _]) => gaps.push((id, graph.apply(Sub, &[a, b]))),
+            Node::Apply(Floor, [a, ..]) => gaps.push((id, graph.apply(Sub, &[a, id]))),
+            _ => {}
+        }
     }
+    let ends = ends(graph, &Vec::from_iter(gaps.iter().map(|&(_, gap)| gap)), float);
+    let moving = gaps.into_iter().zip(ends).filter_map(|((id, gap), end)| Some((id, [gap, end?])));
+    let moving = HashMap::<_, _>::from_iter(moving);
+
+    let symbols = Symbols::new(graph);
+    // For each node, its widened form, and whether any `floor` in it is about to drop.
+    let (mut new, mut drops) = (HashMap::new(), HashMap::<Id, Symbol<'_, '_>>::new());
     for id in needed {
-        let rebuilt = new.get(&id).copied().unwrap_or_else(|| symbols.rebuild(id, |operand| new[&operand]));
+        let (node, zero) = (symbols.of(id).node(), symbols.constant(0.0));
+        let mut will_drop = node.operands().iter().fold(zero, |count, operand| count + drops[operand]);
+        let mut rebuilt = symbols.rebuild(id, |operand| new[&operand]);
+        if let Some([gap, end]) = moving.get(&id).map(|ids| ids.map(|id| symbols.of(id))) {
+            let [before, after] = [-end, end].map(|end| zero.le(gap).select(gap.le(end), end.le(gap)));
+            match node {
+                Node::Apply(Floor, _) => will_drop = will_drop + gap.lt(end * -2.0),
+                _ => rebuilt = will_drop.select(before.select(1.0, after), after),
+            }
+        }
         new.insert(id, rebuilt);
+        drops.insert(id, will_drop);
     }
     triggers.iter().map(|trigger| new[trigger].id).collect()
+}
+
+/// For each of `gaps` that changes with the time, its value at the end of the interval that begins at its root.
+fn ends(graph: &mut Graph, gaps: &[Id], float: Float) -> Vec<Option<Id>> {
+    let of_time =
+        |value: Id| move |_: &mut Graph, input| (input == Input::Variable(TIME, 0)).then_some(value);
+    let (one, time) = (graph.constant(1.0), graph.input(Input::Variable(TIME, 0)));
+    let size = graph.apply(Abs, &[time]);
+    let slopes = graph.derive(&graph.needed(gaps), gaps, of_time(one));
+    let errors = graph.bound_errors(gaps, of_time(size));
+    let (symbols, rounding) = (Symbols::new(graph), libm::pow(float.epsilon(), WIDTH_EXPONENT));
+    let end = |(slope, error): (Option<Id>, Id)| {
+        let [slope, error, time] = [slope?, error, time].map(|id| symbols.of(id));
+        Some(((error + (slope * time).abs()) * slope.apply(Sign) * rounding).id)
+    };
+    slopes.into_iter().zip(errors).map(end).collect()
 }
