@@ -57,12 +57,18 @@ fn ties(times: u64) -> Sweep<f64> {
 
 #[test]
 fn overlapping_delays_keep_their_own_values_on_every_device() {
+    // These two are tied at each wrap, so `gate` tells which was first each time.
+    let tied = |digit| {
+        Event::trigger(format!("tied{digit}"), "y >= 1")
+            .priority(0)
+            .set("gate", format!("gate / 2 + {digit}"))
+    };
+    let sweep = echoes::<f64>().event(tied(1)).event(tied(2)).seed(1 << 63 | 5);
     everywhere(|on| {
-        check_echoes(on, &echoes::<f64>(), 1e-9);
-        assert_eq!(
-            rows(on.solve_in_parts(&echoes::<f64>(), 2, 1.0).chunks()),
-            rows(on.solve(&echoes::<f64>()).chunks())
-        );
+        check_echoes(on, &sweep, 1e-9);
+        assert_eq!(rows(on.solve_in_parts(&sweep, 2, 1.0).chunks()), rows(on.solve(&sweep).chunks()));
+        let gates = |on: On<'_>| Vec::from_iter(on.solve(&sweep).iter().map(|it| it.state("gate")));
+        assert_eq!(gates(on), gates(On { id: "host", ..on }));
     });
     on_host(|on| {
         check_echoes(on, &echoes::<f32>(), 1e-3);
@@ -87,16 +93,14 @@ fn shared_members_keep_their_queues_with_no_races() {
 fn equal_priorities_take_every_order_alike_by_the_seed_and_the_member_alone() {
     let orders =
         |ensemble: clotilla::Ensemble<f64>| Vec::from_iter(ensemble.iter().map(|it| it.state("a").unwrap()));
-    everywhere(|on| {
+    on_host(|on| {
         let sweep = ties(2).replicates(6000).seed(1 << 63 | 5);
         let found = orders(on.solve_in_parts(&sweep, 1000, 1e9));
-        assert_eq!(found, orders(On { id: "host", ..on }.solve(&sweep)));
+        assert_eq!(found, orders(on.solve(&sweep)));
         // Each count has a standard deviation of 29.
         for order in [123.0, 132.0, 213.0, 231.0, 312.0, 321.0] {
             assert_near(found.iter().filter(|&&it| it == order).count() as f64, 1000.0, 120.0);
         }
-    });
-    on_host(|on| {
         let [first, reseeded, later] =
             [ties(2), ties(2).seed(1 << 32), ties(3)].map(|sweep| orders(on.solve(&sweep.replicates(20))));
         assert!(first != reseeded && first != later);

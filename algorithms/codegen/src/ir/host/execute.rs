@@ -3,7 +3,8 @@
 use super::assembly::{Code, Instruction};
 use super::random::{Drawn, exponential};
 use super::register::{Register, RegisterFile};
-use super::{Assembly, Environment, Lane, elementary};
+use super::{Assembly, Environment, Lane, elementary, power};
+use crate::Function;
 use crate::ir::TablePart;
 
 /// Runs `assembly` once. It is inlined so that it gets its caller's target features.
@@ -231,6 +232,7 @@ fn out_of_line<T: Lane, const W: usize, const V: usize>(
             let pairs = values.iter_mut().zip(get(b).into_iter().flatten());
             pairs.for_each(|(x, y)| *x = T::from_f64(function.evaluate([(*x).into(), y.into(), 0.0])));
         }
+        Code::Elementary(Function::Pow) => power::apply(values, get(b).as_flattened()),
         Code::Elementary(function) => match function.arity() {
             1 => elementary::apply(function, values, &[], &[]),
             2 => elementary::apply(function, values, get(b).as_flattened(), &[]),

@@ -11,6 +11,7 @@ mod execute;
 mod lane;
 mod liveness;
 mod machine;
+mod power;
 mod random;
 mod register;
 
