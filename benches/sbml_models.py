@@ -8,10 +8,10 @@ import argparse
 import json
 import subprocess
 import tempfile
-import xml.etree.ElementTree as ElementTree
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 
 def swept(model: Path) -> tuple[str, float]:
