@@ -190,20 +190,21 @@ fn a_whole_power_on_the_host_is_rounded_once_whatever_its_neighbours() {
     crate::on_host(|on| {
         let model = clotilla::Model::builder().parameter("x", 0.0).parameter("n", 0.0).discrete("p", "x^n");
         let sweep = clotilla::Sweep::<f64>::new(model.build().unwrap(), 0.0..0.0);
-        let powers =
-            |sweep| Vec::from_iter(on.solve(&sweep).iter().map(|it| it.state("p").unwrap().to_bits()));
+        let powers = |sweep: clotilla::Sweep<f64>| {
+            Vec::from_iter(on.solve(&sweep).iter().map(|it| it.state("p").unwrap().to_bits()))
+        };
         let wholes = Vec::from_iter((-100..100).map(|x: i128| 2 * x + 1));
         let rare = [0.0, -0.0, 1e-100, -1e-105, 1e200, f64::NEG_INFINITY];
         let bases = Vec::from_iter(wholes.iter().map(|&x| x as f64).chain(rare));
         for n in [1, 3, 9, 16] {
-            let alike = powers(sweep.clone().set("n", n.into()).list("x", bases.clone()));
+            let alike = powers(sweep.clone().set("n", f64::from(n)).list("x", bases.clone()));
             for (&found, x) in alike.iter().zip(&wholes) {
                 assert_eq!(f64::from_bits(found), x.pow(n) as f64, "{x} to the {n}");
             }
             for (found, x) in alike[wholes.len()..].iter().zip(rare) {
-                assert!(found.abs_diff(x.powf(n.into()).to_bits()) <= 1, "{x} to the {n}");
+                assert!(found.abs_diff(x.powf(f64::from(n)).to_bits()) <= 1, "{x} to the {n}");
             }
-            let mixed = powers(sweep.clone().list("x", bases.clone()).vary("n", [n.into(), 0.5]));
+            let mixed = powers(sweep.clone().list("x", bases.clone()).vary("n", [f64::from(n), 0.5]));
             assert!(mixed.iter().step_by(2).eq(&alike));
         }
     });

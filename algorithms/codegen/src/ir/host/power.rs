@@ -3,14 +3,14 @@
 //! An exponent that is a parameter is not known when a program is written, and is mostly such a number, as Hill
 //! coefficients are. Each lane's result depends on its own operands alone.
 
-use super::{Lane, Machine, elementary};
+use super::{Lane, elementary};
 use crate::Function;
 
 /// The greatest exponent that is multiplied out.
 const MAX_EXPONENT: f64 = 16.0;
 /// Every register has a whole number of vectors of this many lanes, and at most this many lanes in all.
 const VECTOR: usize = 8;
-const MAX_LANES: usize = Machine::<u8>::MAX_REGISTER_BYTES / size_of::<f32>();
+const MAX_LANES: usize = 128;
 
 /// Replaces each of `values` with its power to that lane of `exponents`.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
