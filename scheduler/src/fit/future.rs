@@ -40,7 +40,9 @@ impl Scheduler {
 
 impl<T> Fitting<T> {
     fn change(mut self, change: impl FnOnce(&mut Request<T>)) -> Self {
-        self.request.as_deref_mut().map(change);
+        if let Some(request) = &mut self.request {
+            change(request);
+        }
         self
     }
 

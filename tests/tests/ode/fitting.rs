@@ -137,7 +137,7 @@ fn experiments_with_their_own_doses_and_times_share_parameters() {
 fn about_95_per_cent_of_the_intervals_cover_the_truth() {
     const TRIALS: usize = 300;
     let (times, truth) = (Vec::from_iter((1..=20).map(|row| f64::from(row) * 0.5)), [0.8, 10.0, 0.5]);
-    let sweep = Sweep::<f64>::new(model(1.0, "a * y * (1 - y / b)"), 0.0..10.0);
+    let sweep = Sweep::<f64>::new(model(1.0, "a * y * (1 - y / b)"), 0.0..10.0).set("b", 8.0);
     // With a known sigma the quantile is the normal one, and otherwise Student's for 17 degrees of freedom.
     let (noise, mut covered) = (normals(TRIALS * times.len()), [0; 2]);
     on_host(|on| {
@@ -150,7 +150,7 @@ fn about_95_per_cent_of_the_intervals_cover_the_truth() {
                 .vary("a", 0.1..5.0)
                 .vary("b", 1.0..100.0)
                 .vary("y", 0.0..5.0);
-            for (found, truth) in on.fit(fit.starts(2)).parameters().iter().zip(truth) {
+            for (found, truth) in on.fit(fit.starts(1)).parameters().iter().zip(truth) {
                 covered[trial % 2] +=
                     i32::from((found.value() - truth).abs() <= quantile * found.standard_error().unwrap());
             }

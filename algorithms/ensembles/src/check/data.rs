@@ -205,12 +205,11 @@ fn check_numbers(settings: &Settings, data: &Data, rows: &[u32]) -> Result<(), I
     Ok(())
 }
 
-/// If members have rows of their own, the owner of each listed row's, and the owner of each of the data's `rows`.
-fn owners(
-    settings: &Settings,
-    data: &Data,
-    rows: &[u32],
-) -> Result<Option<(Vec<u32>, Vec<u32>)>, InputError> {
+/// The owner of each listed row's data, and the owner of each row of the data.
+type Owners = (Vec<u32>, Vec<u32>);
+
+/// The owners of the `rows` that have a measurement, if members have rows of their own.
+fn owners(settings: &Settings, data: &Data, rows: &[u32]) -> Result<Option<Owners>, InputError> {
     let Some(ids) = &data.ids else { return Ok(None) };
     let Some(labels) = member_ids(settings) else {
         let message = "the data are of several IDs, so the sweep needs a list of members with the column `ID`; \

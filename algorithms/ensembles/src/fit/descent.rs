@@ -14,8 +14,8 @@ const FIRST_RADIUS: f64 = 1.0;
 const MAX_RADIUS: f64 = 4.0;
 /// A start has converged when a step would lessen its loss by less than this share, or is shorter than this.
 const TOLERANCE: f64 = 1e-10;
-/// A change in the model's values matters if it is as large as the residuals, or as this share of the data.
-const NOTICEABLE: f64 = 0.01;
+/// A change in the model's values matters if it is these shares of the residuals and of the data.
+const NOTICEABLE: [f64; 2] = [0.1, 0.001];
 
 /// The residuals at one point, and their derivatives by the parameters' coordinates.
 pub(super) struct Linearisation {
@@ -89,8 +89,10 @@ impl Descent {
     /// Chooses the next trial point, or gives the reason to end.
     fn propose(&mut self, space: &Space) -> Option<StartStatus> {
         let Some(Linearisation { loss, problem }) = &self.current else { return Some(StartStatus::Failed) };
-        let (parameters, noticeable) =
-            (space.parameters.iter().zip(&self.values), loss.sqrt().max(NOTICEABLE * space.data_norm));
+        let (parameters, noticeable) = (
+            space.parameters.iter().zip(&self.values),
+            (NOTICEABLE[0] * loss.sqrt()).max(NOTICEABLE[1] * space.data_norm),
+        );
         let freedom = |(column, (parameter, &value)): (usize, (&Parameter, &f64))| Freedom {
             unit: parameter.unit(value, noticeable / problem.column_norm(column)),
             room: parameter.room(value),

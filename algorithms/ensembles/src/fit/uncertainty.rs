@@ -34,7 +34,11 @@ impl Spectrum {
                 *length = 1.0;
             }
         }
-        (0..MAX_SWEEPS).find(|_| !rotate_pairs(&mut columns));
+        for _ in 0..MAX_SWEEPS {
+            if !rotate_pairs(&mut columns) {
+                break;
+            }
+        }
         let directions = columns.into_iter().map(|column| (norm(&column[..count]), column[count..].into()));
         Self { lengths, directions: directions.collect(), resolution }
     }

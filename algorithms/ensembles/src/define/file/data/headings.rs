@@ -34,7 +34,9 @@ fn nearest<T>(items: impl Iterator<Item = (Option<usize>, T)>) -> Vec<T> {
 
 /// The places of the `headings` that match `name` best.
 pub(super) fn columns_called(headings: &[String], name: &str) -> Vec<usize> {
-    nearest(headings.iter().map(|heading| distance(heading, name)).zip(0..))
+    // Respelling every heading for every name would be slow in a wide table.
+    let equal = Vec::from_iter((0..headings.len()).filter(|&column| headings[column] == name));
+    if equal.is_empty() { nearest(headings.iter().map(|it| distance(it, name)).zip(0..)) } else { equal }
 }
 
 /// Names that a heading may mean, by their spelling in lower case.

@@ -233,7 +233,7 @@ impl DataFile {
     }
 
     /// The table whose order is that of the loss's terms.
-    pub(in crate::define::file) fn observed(&self) -> &Named<Expression> {
+    pub(crate) fn observed(&self) -> &Named<impl Sized + use<>> {
         &self.observe
     }
 }
