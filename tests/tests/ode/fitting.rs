@@ -47,10 +47,10 @@ fn simulated(y: impl Fn(f64) -> f64, noise: f64) -> Data {
 }
 
 /// The problem BoxBOD of NIST's Statistical Reference Datasets.
-fn oxygen_demand<T: Real>() -> Fit<T> {
+fn oxygen_demand<T: Real>(atol: f64) -> Fit<T> {
     let data =
         Data::new([1.0, 2.0, 3.0, 5.0, 7.0, 10.0]).column("y", [109.0, 149.0, 149.0, 191.0, 213.0, 224.0]);
-    Fit::new(Sweep::new(model(0.0, "b * (a - y)"), 0.0..10.0).data(data))
+    Fit::new(Sweep::new(model(0.0, "b * (a - y)"), 0.0..10.0).atol(atol).data(data))
         .vary("a", 0.0..1e4)
         .vary("b", 0.0..100.0)
 }
@@ -59,12 +59,12 @@ fn oxygen_demand<T: Real>() -> Fit<T> {
 fn a_certified_fit_is_found_on_every_device_and_in_either_precision() {
     let right = [[213.80940889, 12.354515176], [0.54723748542, 0.10455993237]];
     everywhere(|on| {
-        let fitted = on.fit(oxygen_demand::<f64>());
+        let fitted = on.fit(oxygen_demand::<f64>(1e-9));
         assert_estimates(&fitted, &right, [1e-4; 2]);
         assert_near(fitted.loss().unwrap(), 1168.0088766, 0.01);
         assert!(fitted.at_best() > 32 && fitted.warnings().is_empty(), "{fitted:?}");
     });
-    on_host(|on| assert_estimates(&on.fit(oxygen_demand::<f32>()), &right, [5e-3; 2]));
+    on_host(|on| assert_estimates(&on.fit(oxygen_demand::<f32>(0.01).starts(8)), &right, [5e-3; 2]));
 }
 
 #[test]
@@ -137,10 +137,10 @@ fn experiments_with_their_own_doses_and_times_share_parameters() {
 fn about_95_per_cent_of_the_intervals_cover_the_truth() {
     const TRIALS: usize = 300;
     let (times, truth) = (Vec::from_iter((1..=20).map(|row| f64::from(row) * 0.5)), [0.8, 10.0, 0.5]);
-    let sweep = Sweep::<f64>::new(model(1.0, "a * y * (1 - y / b)"), 0.0..10.0).set("b", 8.0);
+    let sweep = Sweep::<f64>::new(model(1.0, "a * y * (1 - y / b)"), 0.0..10.0).set("b", 8.0).rtol(1e-4);
     // With a known sigma the quantile is the normal one, and otherwise Student's for 17 degrees of freedom.
-    let (noise, mut covered) = (normals(TRIALS * times.len()), [0; 2]);
     on_host(|on| {
+        let (noise, mut covered) = (normals(TRIALS * times.len()), [0; 2]);
         for (trial, noise) in noise.chunks(times.len()).enumerate() {
             let values =
                 times.iter().zip(noise).map(|(t, z)| 10.0 / (1.0 + 19.0 * (-0.8 * t).exp()) + 0.2 * z);
@@ -155,9 +155,11 @@ fn about_95_per_cent_of_the_intervals_cover_the_truth() {
                     i32::from((found.value() - truth).abs() <= quantile * found.standard_error().unwrap());
             }
         }
+        println!("of {} intervals of each kind, {covered:?} cover the truth", 3 * TRIALS / 2);
+        covered
+            .into_iter()
+            .for_each(|count| assert_near(f64::from(count) / (1.5 * TRIALS as f64), 0.95, 0.035));
     });
-    println!("of {} intervals of each kind, {covered:?} cover the truth", 3 * TRIALS / 2);
-    covered.into_iter().for_each(|count| assert_near(f64::from(count) / (1.5 * TRIALS as f64), 0.95, 0.035));
 }
 
 #[test]
@@ -240,7 +242,7 @@ fn a_fit_reports_its_progress_and_ends_when_it_is_dropped() {
     on_host(|on| {
         let (sender, receiver) = mpsc::channel();
         let fitted = block_on(
-            on.scheduler.fit(oxygen_demand::<f64>()).on_progress(move |now| sender.send(now).unwrap()),
+            on.scheduler.fit(oxygen_demand::<f64>(1e-9)).on_progress(move |now| sender.send(now).unwrap()),
         );
         let all = Vec::from_iter(receiver.try_iter());
         assert!(

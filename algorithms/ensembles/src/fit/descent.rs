@@ -14,6 +14,8 @@ const FIRST_RADIUS: f64 = 1.0;
 const MAX_RADIUS: f64 = 4.0;
 /// A start has converged when a step would lessen its loss by less than this share, or is shorter than this.
 const TOLERANCE: f64 = 1e-10;
+/// A start that ends this near a point that cannot be solved, and would go further, has not converged.
+const BESIDE_FAULT: f64 = 1e-3;
 /// A change in the model's values matters if it is these shares of the residuals and of the data.
 const NOTICEABLE: [f64; 2] = [0.1, 0.001];
 
@@ -49,17 +51,30 @@ pub(super) struct Descent {
     radius: f64,
     /// How many steps have been tried.
     pub(super) iterations: u64,
-    /// Why the trust region last shrank, if that was not for the loss.
+    /// Why the last point that had no residuals had none, and at most how far that is from the best one.
     pub(super) fault: Option<Fault>,
+    fault_distance: f64,
     /// `None` until it has ended.
     pub(super) status: Option<StartStatus>,
 }
 
 impl Descent {
     pub(super) fn new(initial: Vec<f64>) -> Self {
-        let (current, length, predicted, iterations, fault, status) = Default::default();
+        let (current, length, predicted, iterations, fault, fault_distance, status) = Default::default();
         let (values, trial, radius) = (initial.clone(), initial.clone(), FIRST_RADIUS);
-        Self { initial, values, current, trial, length, predicted, radius, iterations, fault, status }
+        Self {
+            initial,
+            values,
+            current,
+            trial,
+            length,
+            predicted,
+            radius,
+            iterations,
+            fault,
+            fault_distance,
+            status,
+        }
     }
 
     pub(super) fn loss(&self) -> Option<f64> {
@@ -75,11 +90,13 @@ impl Descent {
         };
         if ratio < 0.25 {
             self.radius = self.length * if ratio > 0.0 { 0.5 } else { 0.25 };
-            self.fault = found.as_ref().err().copied();
         } else if ratio > 0.75 {
             self.radius = self.radius.max(2.0 * self.length).min(MAX_RADIUS);
         }
-        if ratio > 0.0 {
+        if let Err(fault) = found {
+            (self.fault, self.fault_distance) = (Some(fault), self.length);
+        } else if ratio > 0.0 {
+            self.fault_distance += self.length;
             self.current = found.ok();
             self.values.clone_from(&self.trial);
         }
@@ -108,7 +125,7 @@ impl Descent {
             Some(StartStatus::Stalled)
         } else if self.predicted <= tolerance * loss || self.length <= tolerance || self.trial == self.values
         {
-            Some(if step.is_damped && self.fault.is_some() {
+            Some(if step.is_damped && self.fault.is_some() && self.fault_distance < BESIDE_FAULT {
                 StartStatus::Stalled
             } else {
                 StartStatus::Converged
