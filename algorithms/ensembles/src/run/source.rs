@@ -23,6 +23,8 @@ const PTX_LOCAL_BYTES: usize = 37_120;
 const PTX_UNIT_LOCAL_BYTES: usize = 228 << 10;
 /// Limits on a work-item's registers, each with the warps that one of NVIDIA's multiprocessors can then hold.
 const PTX_REGISTERS: [(usize, usize); 4] = [(96, 20), (128, 16), (168, 12), (255, 8)];
+/// The limit for a program that spills. It measured 4% faster than 255 on a stiff model, and level on another.
+const PTX_SPILLED_REGISTERS: usize = 248;
 /// On NVIDIA's cards, a model with no more states and operations than these loads its numbers from constant
 /// memory. That saves instructions but takes registers, so it makes larger models slower.
 const MAX_LOADING_STATES: usize = 4;
@@ -97,9 +99,9 @@ pub(super) fn source(solver: &Solver, device: &Capabilities, target: Target) -> 
         &members::kernel_source(),
         &kernel,
     ];
-    let registers = sharing
-        .filter(|_| device.ptx)
-        .map(|sharing| format!("-cl-nv-maxrregcount={}", ptx_registers(program, sharing)));
+    let registers = sharing.map(|sharing| ptx_registers(program, sharing));
+    let registers = registers.or(spilled.is_some().then_some(PTX_SPILLED_REGISTERS)).filter(|_| device.ptx);
+    let registers = registers.map(|registers| format!("-cl-nv-maxrregcount={registers}"));
     let division = opencl::division_option(program).filter(|_| device.rounds_f32_division);
     Source {
         text: parts.join("\n"),
