@@ -52,7 +52,7 @@ fn peer(scheduler: &Scheduler, arguments: &Arguments) {
         .gradients(["size"], BY);
     let (taken, ensemble) = time(scheduler, arguments, &sweep);
     let last = |ensemble: &Ensemble<f64>| {
-        let member = ensemble.iter().last().expect("a member");
+        let member = ensemble.iter().next_back().expect("a member");
         BY.map(|by| member.gradient("size", by).expect("a gradient"))
     };
     let precise = sweep.rtol(1e-13).atol(1e-15).range(arguments.members - 1..arguments.members);

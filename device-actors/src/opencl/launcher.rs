@@ -73,9 +73,8 @@ impl PreparedLaunch {
             let value = value.map(u64::from_ne_bytes);
             let value = value.as_ref().map_or(null(), |aligned| std::ptr::from_ref(aligned).cast());
             // SAFETY: `value` is null or points to `size` bytes, and the worker leaves the kernel alone meanwhile.
-            if let Err(code) =
-                unsafe { opencl3::kernel::set_kernel_arg(kernel, index, *size as usize, value) }
-            {
+            let result = unsafe { opencl3::kernel::set_kernel_arg(kernel, index, *size as usize, value) };
+            if let Err(code) = result {
                 return code;
             }
         }

@@ -173,7 +173,7 @@ fn values_are_from_the_firing_unless_they_are_from_the_trigger() {
             .set("a", format!("at_trigger({large})"));
         let [a, b] = ends(
             on,
-            &clock(3.0).event(late.set("b", format!("sum(at_trigger(y) * (t + i) for i in 0..200)"))),
+            &clock(3.0).event(late.set("b", "sum(at_trigger(y) * (t + i) for i in 0..200)")),
             ["a", "b"],
         );
         assert_near(a, 20100.0, 1e-6);

@@ -91,10 +91,7 @@ pub(super) fn lu<T: FaerReal>(square: &mut [T], pivots: &mut [u32], order: usize
         for row in below.chunks_exact_mut(order) {
             let multiplier = row[step] / top[step];
             row[step] = multiplier;
-            row[step + 1..]
-                .iter_mut()
-                .zip(&top[step + 1..])
-                .for_each(|(to, &top)| *to = *to - multiplier * top);
+            row[step + 1..].iter_mut().zip(&top[step + 1..]).for_each(|(to, &top)| *to -= multiplier * top);
         }
     }
     if suspect.is_some_and(|row| is_noise(square, order, row)) {
@@ -163,9 +160,10 @@ impl<T: FaerReal> Factors<'_, T> {
     pub(super) fn solve(&self, x: &mut [T]) {
         let row = |step: usize| &self.square[step * self.order..][..self.order];
         for step in 0..self.order {
-            x[step] = x[step] - dot(&row(step)[..step], &x[..step]);
+            let known = dot(&row(step)[..step], &x[..step]);
+            x[step] -= known;
             if self.pivots.is_none() {
-                x[step] = x[step] / row(step)[step];
+                x[step] /= row(step)[step];
             }
         }
         for step in (0..self.order).rev() {
@@ -174,7 +172,7 @@ impl<T: FaerReal> Factors<'_, T> {
             } else {
                 let solved = x[step] / row(step)[step];
                 x[step] = solved;
-                x[..step].iter_mut().zip(row(step)).for_each(|(x, &entry)| *x = *x - entry * solved);
+                x[..step].iter_mut().zip(row(step)).for_each(|(x, &entry)| *x -= entry * solved);
             }
         }
     }

@@ -15,7 +15,7 @@ pub(super) fn normal(seed: u64, member: u64, step: u32, stream: u32) -> f64 {
     let angle = (f64::from(second % (1 << 23)) / 2f64.powi(22) - 1.0) * FRAC_PI_2;
     radius
         * if second >> 31 == 1 { -1.0 } else { 1.0 }
-        * if step % 2 == 0 { angle.cos() } else { angle.sin() }
+        * if step.is_multiple_of(2) { angle.cos() } else { angle.sin() }
 }
 
 /// Wiener processes with steps of 1: the own one of the second state, and two named ones.

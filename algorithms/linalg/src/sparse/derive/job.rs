@@ -21,6 +21,7 @@ use crate::sparse::{construct, cost};
 /// The values that the host touches in a second of such work, on each core.
 const VALUES_PER_SECOND: f64 = 5e8;
 
+#[expect(clippy::large_enum_variant, reason = "a job has one, behind its `Arc`")]
 pub(super) enum Operation {
     /// Its part is a `CsrMatrix`, or with `keep` a resident one.
     Transpose { keep: bool },

@@ -17,6 +17,7 @@ const SEARCH_WORK: f64 = 4.0;
 
 /// Its shapes have been checked against the pattern's.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a task has one")]
 pub(super) enum Fill {
     Transpose(CsrArrays),
     Product(Box<[CsrArrays; 2]>),

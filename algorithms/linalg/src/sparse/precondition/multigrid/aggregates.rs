@@ -53,8 +53,8 @@ impl Aggregates {
 
         // What is left has only one-sided couplings, as with strong advection.
         let mut members = Vec::new();
-        for row in 0..matrix.row_count() {
-            if aggregates.of[row] == NONE && thresholds[row].is_finite() {
+        for (row, threshold) in thresholds.iter().enumerate() {
+            if aggregates.of[row] == NONE && threshold.is_finite() {
                 members.extend(
                     strong(row).map(|(column, _)| column).filter(|&column| aggregates.of[column] == NONE),
                 );
