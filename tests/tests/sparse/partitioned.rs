@@ -47,13 +47,17 @@ fn products_equal_the_whole(rig: &Rig) {
 
 fn only_the_faces_move(rig: &Rig) {
     let (scheduler, halves) = (&rig.scheduler, [("cpu:0", 1.0), ("cpu:1", 1.0)]);
-    let a = block_on(scheduler.partition_by(grids::poisson(10), halves)).unwrap();
-    let x = block_on(scheduler.partition_by(integers(1000), halves)).unwrap();
+    // Each half has several pages of columns, so that some blocks are known to need no ghosts.
+    let matrix = grids::diffusion([10, 10, 800], |_, _| 1.0);
+    let a = block_on(scheduler.partition_by(&matrix, halves)).unwrap();
+    let x = block_on(scheduler.partition_by(integers(80_000), halves)).unwrap();
     let y = block_on(scheduler.submit(Spmv::new(&a, x).keep())).unwrap();
     let traffic = || halves.map(|(id, _)| [rig.device(id).uploaded_bytes, rig.device(id).downloaded_bytes]);
     let before = traffic();
     drop(block_on(scheduler.submit(Spmv::new(&a, &y).keep())).unwrap());
     assert_eq!(traffic(), before.map(|device| device.map(|bytes| bytes + 8 * 100)));
+    let expected = product(80_000, &Vec::from_iter(matrix.triplets()), &integers(80_000));
+    assert_eq!(block_on(scheduler.download(&y)).unwrap(), expected);
 }
 
 fn cg_takes_the_iterations_of_the_whole(rig: &Rig) {

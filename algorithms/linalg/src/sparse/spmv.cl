@@ -203,6 +203,20 @@ INLINE real2 multiply(MATRIX_WITH(), __global const real *x, __global real *y, r
 #else
     FOR_OWN(index, blocks) {
         const uint4 block = row_blocks[index];
+#ifdef PARTITIONED
+        // Choosing between x and the ghosts for each entry costs a CPU a fifth of its speed. So a block whose
+        // pages lie within the own columns reads x directly.
+        const uint4 pages = row_blocks[blocks + counts.y + index];
+        if (pages.x != UINT_MAX && all((pages == UINT_MAX) | ((pages | ((1u << PAGE_BITS) - 1)) < own_columns))) {
+            for (uint row = block.x; row < block.x + block.y; row++) {
+                real sum = 0;
+                for (uint i = offsets[row]; i < offsets[row + 1]; i++) sum += values[i] * x[indices[i]];
+                y[row] = sum = ROW_RESULT(w[row]);
+                if (kind == WITH_DOTS) sums += sum * (real2)(w[row], sum);
+            }
+            continue;
+        }
+#endif
         for (uint row = block.x; row < block.x + max(block.y, 1u); row++) {
             real sum = 0;
             if (block.y == 0)
