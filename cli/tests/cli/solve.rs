@@ -222,9 +222,9 @@ fn a_solve_that_does_not_converge_says_so_and_writes_nothing() {
     dir.fail(&format!("{SOLVE} --method gmres --restart 1"), 1, &["zeros on its diagonal", "--method lu"]);
     dir.write("a.mtx", format!("{BANNER} array real general\n2 2\n1\n2\n2\n4\n"));
     dir.fail(&format!("{SOLVE} --method gmres"), 1, &["may be singular"]);
+    dir.fail(&format!("{SOLVE} --method lu"), 2, &["singular"]);
     dir.write("a.mtx", format!("{BANNER} array real general\n2 2\n4\n1\n2\n4\n"));
     dir.fail(&format!("{SOLVE} --method cg --preconditioner ic0"), 2, &["IC(0) needs a symmetric matrix"]);
-    dir.fail(&format!("{SOLVE} --method lu"), 2, &["singular"]);
     dir.write("a.mtx", format!("{BANNER} array real general\n1 1\n3\n"));
     dir.fail(&format!("{SOLVE} --method lu --rtol 1e-30"), 1, &["lu did not converge", "5.551e-17"]);
     assert_eq!(dir.read("x.mtx"), "kept");

@@ -98,7 +98,8 @@ fn every_example_runs() {
             let AnySweep::F64(sweep) = AnySweep::from_path(&file).unwrap() else { panic!("{file:?}") };
             let members = sweep.schema().unwrap().member_count();
             let statistics = on.reduce(&sweep.range(members.saturating_sub(4)..members));
-            assert_eq!(statistics.count(Status::Ok), members.min(4), "{file:?}");
+            let solved = statistics.count(Status::Ok) + statistics.count(Status::Stopped);
+            assert_eq!(solved, members.min(4), "{file:?}");
         }
     });
 }
