@@ -2,7 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
+use std::ptr::{null, null_mut};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -76,6 +77,16 @@ pub(super) fn signatures(program: &Handle) -> Result<Vec<Signature>, JobError> {
         Ok(Signature { name: name.into(), parameters: (0..count).map(|at| parameter(&kernel, at)).collect() })
     };
     names.split(';').map(str::trim).filter(|name| !name.is_empty()).map(signature).collect()
+}
+
+/// Enqueues a launch with no event, and returns the driver's status. The kernel's arguments must have been set.
+pub(super) fn enqueue_kernel(
+    cl: &cl3::OpenCl,
+    (queue, kernel): (*mut c_void, *mut c_void),
+    (dimensions, sizes): (u32, Launch),
+) -> Option<i32> {
+    let (global, local) = (sizes.global.as_ptr(), sizes.local.as_ptr());
+    cl.clEnqueueNDRangeKernel(queue, kernel, dimensions, null(), global, local, 0, null(), null_mut())
 }
 
 pub(super) fn parameter_count(kernel: &Handle) -> Result<u32, JobError> {

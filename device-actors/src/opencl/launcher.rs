@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 use std::sync::{Arc, mpsc};
@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 
+use super::kernel::enqueue_kernel;
 use super::{Argument, status};
 use crate::JobError;
 use crate::launch::Launch;
@@ -68,7 +69,7 @@ impl PreparedLaunch {
 
     /// Makes the launch, and returns OpenCL's status.
     pub(super) fn enqueue(self) -> i32 {
-        let Self { queue, kernel, dimensions, sizes: Launch { global, local }, arguments, count } = self;
+        let Self { queue, kernel, dimensions, sizes, arguments, count } = self;
         for (index, (size, value)) in (0..).zip(&arguments[..count]) {
             let value = value.map(u64::from_ne_bytes);
             let value = value.as_ref().map_or(null(), |aligned| std::ptr::from_ref(aligned).cast());
@@ -78,10 +79,7 @@ impl PreparedLaunch {
                 return code;
             }
         }
-        let (global, local) = (global.as_ptr(), local.as_ptr());
-        let enqueue = |cl: &cl3::OpenCl| {
-            cl.clEnqueueNDRangeKernel(queue, kernel, dimensions, null(), global, local, 0, null(), null_mut())
-        };
+        let enqueue = |cl: &cl3::OpenCl| enqueue_kernel(cl, (queue, kernel), (dimensions, sizes));
         cl3::load_library().as_ref().ok().and_then(|cl| enqueue(cl)).unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE)
     }
 }

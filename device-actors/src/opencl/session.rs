@@ -13,7 +13,7 @@ use opencl3::{command_queue as queue, kernel};
 
 use super::claims::Claimant;
 use super::commands::CommandTracker;
-use super::kernel::{Kernel, parameter_count};
+use super::kernel::{Kernel, enqueue_kernel, parameter_count};
 use super::launcher::{Launcher, PreparedLaunch};
 use super::loop_limit::LoopFlags;
 use super::timeline::{DOWNLOAD_QUEUE, UPLOAD_QUEUE};
@@ -247,11 +247,9 @@ impl Session {
         let (raw, dimensions) = (kernel.handle.raw(), request.dimensions.min(3) as u32);
         let mut buffers = Vec::with_capacity(arguments.len());
         for argument in arguments {
-            buffers.extend(if let Argument::Buffer(buffer) = argument {
-                Some(Buffer::clone(buffer))
-            } else {
-                None
-            });
+            if let Argument::Buffer(buffer) = argument {
+                buffers.push(Buffer::clone(buffer));
+            }
         }
         if let Some(launcher) = self.launcher_for(program, &kernel, &buffers) {
             let handles = (self.commands.raw_queue(), raw);
@@ -279,24 +277,11 @@ impl Session {
                 .map_err(status::of("clSetKernelArg"))?;
         }
         let loop_flags = self.pass_loop_flags(&kernel, arguments.len() as u32)?;
-        let (global, local) = (sizes.global.as_ptr(), sizes.local.as_ptr());
         // The launch is within the limits, and the caller vouches for the kernel's bounds.
         self.commands.enqueue(
             "clEnqueueNDRangeKernel",
             (buffers, kernel.clone(), program.clone()),
-            |cl| {
-                cl.clEnqueueNDRangeKernel(
-                    queue,
-                    raw,
-                    dimensions,
-                    null(),
-                    global,
-                    local,
-                    0,
-                    null(),
-                    null_mut(),
-                )
-            },
+            |cl| enqueue_kernel(cl, (queue, raw), (dimensions, sizes)),
         )?;
         kernel.has_launched.set(true);
         loop_flags.map_or(Ok(()), |flags| flags.check(queue))
